@@ -1,0 +1,22 @@
+"""Comparators, relation networks and the parts around them, for any Keras backend."""
+
+from keras_relational.layers.low_dim_comparator import LowDimComparator
+from keras_relational.layers.low_dim_projection import LowDimProjection
+from keras_relational.layers.mlp import MLP, ResidualMLP
+from keras_relational.layers.pairwise_relation import PairwiseRelation
+from keras_relational.layers.panel_encoder import PanelEncoder
+from keras_relational.layers.position_tags import PositionTags
+from keras_relational.layers.row_column_comparator import RowColumnComparator
+from keras_relational.layers.triple_relation import TripleRelation
+
+__all__ = [
+    "MLP",
+    "LowDimComparator",
+    "LowDimProjection",
+    "PairwiseRelation",
+    "PanelEncoder",
+    "PositionTags",
+    "ResidualMLP",
+    "RowColumnComparator",
+    "TripleRelation",
+]

@@ -1,0 +1,174 @@
+"""Comparison of two objects in learned low-dimensional spaces."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_relational.layers import checks
+from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.low_dim_projection import LowDimProjection
+from keras_relational.layers.mlp import MLP, ResidualMLP
+from keras_relational.layers.parallel_mlp import ParallelMLP
+
+COMPARISONS = ("difference", "absolute", "concat")
+
+
+@register
+class LowDimComparator(WeightedLayer):
+    """Projects two objects onto K small spaces and compares them in each.
+
+    `f(a, b) = g(c_1(p_1(a), p_1(b)) || ... || c_K(p_K(a), p_K(b)))`, equation 1 of Wang,
+    Jamnik and Lio, "Extrapolatable Relational Reasoning with Comparators in
+    Low-Dimensional Manifolds". With `"difference"` or `"absolute"`, adding one vector to
+    both objects changes nothing, which is what carries a comparison beyond the training
+    range. `"absolute"` is also symmetric.
+
+    Args:
+        num_projections: K, the number of linear projections `p_k`.
+        projection_dim: The size of each projection.
+        comparison: What `c_k` is given: `"difference"` is `p(a) - p(b)`, `"absolute"` is
+            `|p(a) - p(b)|` and `"concat"` is `p(a) || p(b)`.
+        comparator_units: The layer widths of each `c_k`. If empty, it is the identity.
+        share_comparator: Whether all projections use one comparator network.
+        combiner_units: The layer widths of `g`. If empty, it is the identity.
+        activation: The activation inside `c_k` and `g`. Their last layers are linear.
+        residual_combiner: Whether `g` is a `ResidualMLP`.
+        projection_initializer: The initializer of the projections, if not
+            `kernel_initializer`. `"identity"` starts by comparing feature with feature.
+        **kwargs: `Dense`'s initializers, regularizers and constraints.
+
+    Call arguments:
+        inputs: `[a, b]`, float tensors `(..., features)` whose leading axes broadcast.
+            A result is masked where either object is.
+
+    Returns:
+        Float tensor `(..., combiner_units[-1])`, or without a combiner `(..., K * width)`,
+        where `width` is that of one comparison.
+
+    Example:
+
+    >>> layer = LowDimComparator(num_projections=8)
+    >>> a, b = ops.ones((4, 5, 1, 16)), ops.ones((4, 1, 5, 16))
+    >>> tuple(layer([a, b]).shape)  # every pair of five objects
+    (4, 5, 5, 8)
+    """
+
+    def __init__(
+        self,
+        num_projections: int = 8,
+        projection_dim: int = 1,
+        comparison: str = "difference",
+        comparator_units: Sequence[int] = (),
+        share_comparator: bool = False,
+        combiner_units: Sequence[int] = (),
+        activation: Any = "relu",
+        *,
+        residual_combiner: bool = False,
+        projection_initializer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.num_projections = checks.positive_int("num_projections", num_projections)
+        self.projection_dim = checks.positive_int("projection_dim", projection_dim)
+        self.comparison = checks.one_of("comparison", comparison, COMPARISONS)
+        self.comparator_units = checks.positive_ints("comparator_units", comparator_units)
+        self.share_comparator = share_comparator
+        self.combiner_units = checks.positive_ints("combiner_units", combiner_units)
+        self.activation = keras.activations.get(activation)
+        self.residual_combiner = residual_combiner
+        self.projection_initializer = keras.initializers.get(
+            projection_initializer or self.kernel_initializer
+        )
+        self.supports_masking = True
+        self._compared_width = self.projection_dim * (2 if comparison == "concat" else 1)
+        self._joined_width = (
+            self.num_projections * (self._compared_width, *self.comparator_units)[-1]
+        )
+
+    def build(self, input_shape: Any) -> None:
+        a, b = checks.input_list(input_shape, "a", "b")
+        features = checks.feature_count("a", a)
+        if checks.feature_count("b", b) != features:
+            raise ValueError(
+                "`a` and `b` must have the same number of features. "
+                f"Received: a.shape={tuple(a)}, b.shape={tuple(b)}"
+            )
+        _broadcast(a, b)
+        settings = self._sublayer_settings("projection")
+        settings["kernel_initializer"] = self.projection_initializer
+        self.projection = LowDimProjection(self.num_projections, self.projection_dim, **settings)
+        self.projection.build((None, features))
+        if self.comparator_units:
+            self.comparator = (MLP if self.share_comparator else ParallelMLP)(
+                self.comparator_units, self.activation, **self._sublayer_settings("comparator")
+            )
+            self.comparator.build((None, self.num_projections, self._compared_width))
+        if self.combiner_units:
+            self.combiner = (ResidualMLP if self.residual_combiner else MLP)(
+                self.combiner_units, self.activation, **self._sublayer_settings("combiner")
+            )
+            self.combiner.build((None, self._joined_width))
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        a, b = inputs
+        return self.compare(self.project(a), self.project(b))
+
+    def project(self, objects: Tensor) -> Tensor:
+        """Maps `(..., features)` to `(..., num_projections, projection_dim)`."""
+        if not self.built:
+            self.build([tuple(objects.shape)] * 2)
+        return self.projection(objects)
+
+    def compare(self, a: Tensor, b: Tensor) -> Tensor:
+        """Finishes a call on two results of `project`, so that each object is projected once."""
+        if self.comparison == "concat":
+            x = ops.concatenate([a + ops.zeros_like(b), ops.zeros_like(a) + b], axis=-1)
+        else:
+            x = a - b if self.comparison == "difference" else ops.abs(a - b)
+        if self.comparator_units:
+            x = self.comparator(x)
+        x = ops.reshape(x, (*ops.shape(x)[:-2], self._joined_width))
+        return self.combiner(x) if self.combiner_units else x
+
+    def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Any) -> Tensor | None:
+        if previous_mask is None or all(mask is None for mask in previous_mask):
+            return None
+        a, b = (
+            ops.ones_like(objects[..., 0], dtype="bool") if mask is None else mask
+            for objects, mask in zip(inputs, previous_mask, strict=True)
+        )
+        return ops.logical_and(a, b)
+
+    def compute_output_shape(self, input_shape: Any) -> checks.Shape:
+        return (*_broadcast(*input_shape), (self._joined_width, *self.combiner_units)[-1])
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "num_projections": self.num_projections,
+            "projection_dim": self.projection_dim,
+            "comparison": self.comparison,
+            "comparator_units": self.comparator_units,
+            "share_comparator": self.share_comparator,
+            "combiner_units": self.combiner_units,
+            "activation": keras.activations.serialize(self.activation),
+            "residual_combiner": self.residual_combiner,
+            "projection_initializer": keras.initializers.serialize(self.projection_initializer),
+        }
+
+
+def _broadcast(a: checks.Shape, b: checks.Shape) -> checks.Shape:
+    """Returns the leading axes of the result."""
+    leading = []
+    for pair in zip_longest(reversed(a[:-1]), reversed(b[:-1]), fillvalue=1):
+        known = {size for size in pair if size not in (1, None)}
+        if len(known) > 1:
+            raise ValueError(
+                "The leading axes of `a` and `b` must broadcast. "
+                f"Received: a.shape={tuple(a)}, b.shape={tuple(b)}"
+            )
+        leading.append(known.pop() if known else None if None in pair else 1)
+    return leading[::-1]

@@ -1,0 +1,155 @@
+"""Stacks of dense layers, with or without skip connections."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_relational.layers import checks
+from keras_relational.layers.base import Tensor, WeightedLayer, register
+
+NORMALIZATIONS = ("none", "batch", "layer")
+
+
+def normalization_layer(kind: str, **kwargs: Any) -> keras.layers.Layer:
+    """Makes a normalisation layer. Batch statistics follow PyTorch, as in the papers."""
+    if kind == "batch":
+        return keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, **kwargs)
+    return keras.layers.LayerNormalization(epsilon=1e-5, **kwargs)
+
+
+@register
+class MLP(WeightedLayer):
+    """Dense layers on the last axis. Each hidden one is normalised, then activated.
+
+    Args:
+        units: The width of each layer.
+        activation: The activation of the hidden layers.
+        activate_final: Whether the last layer is treated like a hidden one, or is linear.
+        normalization: `"none"`, `"batch"` or `"layer"`.
+        dropout: The rate at which the last activated output is dropped in training.
+        **kwargs: `Dense`'s initializers, regularizers and constraints.
+
+    Call arguments:
+        inputs: Float tensor `(..., features)`.
+
+    Returns:
+        Float tensor `(..., units[-1])`.
+
+    Example:
+
+    >>> tuple(MLP((32, 3))(ops.ones((4, 16))).shape)
+    (4, 3)
+    """
+
+    def __init__(
+        self,
+        units: Sequence[int],
+        activation: Any = "relu",
+        *,
+        activate_final: bool = False,
+        normalization: str = "none",
+        dropout: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if not 0 <= dropout < 1:
+            raise ValueError(f"`dropout` must be in [0, 1). Received: dropout={dropout!r}")
+        self.units = checks.positive_ints("units", units, allow_empty=False)
+        self.activation = keras.activations.get(activation)
+        self.activate_final = activate_final
+        self.normalization = checks.one_of("normalization", normalization, NORMALIZATIONS)
+        self.dropout = dropout
+        self.supports_masking = True
+        self._activated = len(self.units) - (not activate_final)
+
+    def build(self, input_shape: checks.Shape) -> None:
+        features = checks.feature_count("inputs", input_shape)
+        self.dense_layers = []
+        self.norm_layers = []
+        for index, width in enumerate(self.units):
+            dense = keras.layers.Dense(width, **self._sublayer_settings(f"dense_{index}"))
+            dense.build((None, features))
+            self.dense_layers.append(dense)
+            if self.normalization != "none" and index < self._activated:
+                norm = normalization_layer(
+                    self.normalization, name=f"norm_{index}", dtype=self.dtype_policy
+                )
+                norm.build((None, width))
+                self.norm_layers.append(norm)
+            features = width
+        if self.dropout:
+            self.dropout_layer = keras.layers.Dropout(self.dropout, dtype=self.dtype_policy)
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        rows = self.dense_layers[0](ops.reshape(inputs, (-1, inputs.shape[-1])))
+        return self._rest(rows, ops.shape(inputs)[:-1], training)
+
+    def partial_product(self, inputs: Tensor, offset: int) -> Tensor:
+        """Multiplies one part of a concatenated input by its rows of the first kernel.
+
+        The products of all parts add up to the argument of `from_product`. A relation
+        network thus multiplies each object once, and not once for every tuple it is in.
+
+        Args:
+            inputs: Float tensor `(..., width)`, the part.
+            offset: Where the part starts in the concatenation.
+        """
+        kernel = self.dense_layers[0].kernel[offset : offset + inputs.shape[-1]]
+        rows = ops.matmul(ops.reshape(inputs, (-1, inputs.shape[-1])), kernel)
+        return ops.reshape(rows, (*ops.shape(inputs)[:-1], self.units[0]))
+
+    def from_product(self, product: Tensor, training: bool | None = None) -> Tensor:
+        """Finishes a call, given the input's product with the first kernel."""
+        rows = ops.reshape(product, (-1, self.units[0])) + self.dense_layers[0].bias
+        return self._rest(rows, ops.shape(product)[:-1], training)
+
+    def _rest(self, x: Tensor, leading: Sequence[Any], training: bool | None) -> Tensor:
+        """Runs all that follows the first dense layer, and restores the leading axes."""
+        skip = None
+        for index, dense in enumerate(self.dense_layers):
+            if index:
+                skip, x = x, dense(x)
+            if index < self._activated:
+                if self.norm_layers:
+                    x = self.norm_layers[index](x, training=training)
+                x = self._join(skip, self.activation(x))
+            if self.dropout and index == self._activated - 1:
+                x = self.dropout_layer(x, training=training)
+        return ops.reshape(x, (*leading, self.units[-1]))
+
+    def _join(self, layer_input: Tensor | None, layer_output: Tensor) -> Tensor:
+        return layer_output
+
+    def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
+        return (*input_shape[:-1], self.units[-1])
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "units": self.units,
+            "activation": keras.activations.serialize(self.activation),
+            "activate_final": self.activate_final,
+            "normalization": self.normalization,
+            "dropout": self.dropout,
+        }
+
+
+@register
+class ResidualMLP(MLP):
+    """An `MLP` with skip connections: the combiner g of the comparators paper (Appendix E).
+
+    After the first layer, every activated layer as wide as the one before it computes
+    `x + activation(x @ W + b)`. The arguments are those of `MLP`.
+
+    Example:
+
+    >>> tuple(ResidualMLP((32, 32, 32, 8))(ops.ones((4, 16))).shape)
+    (4, 8)
+    """
+
+    def _join(self, layer_input: Tensor | None, layer_output: Tensor) -> Tensor:
+        if layer_input is None or layer_input.shape[-1] != layer_output.shape[-1]:
+            return layer_output
+        return layer_input + layer_output

@@ -1,0 +1,169 @@
+"""The two-level comparator for 3 x 3 puzzles."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_relational.layers import checks
+from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.low_dim_comparator import LowDimComparator
+from keras_relational.layers.low_dim_projection import LowDimProjection
+from keras_relational.layers.mlp import MLP
+
+# Cells count from 0 in reading order. Rows come before columns throughout.
+_COMPLETE_LINES = ((0, 1, 2), (3, 4, 5), (0, 3, 6), (1, 4, 7))
+_OPEN_LINES = ((6, 7), (2, 5))
+_OPEN_CELLS = (*(i for i, _ in _OPEN_LINES), *(j for _, j in _OPEN_LINES))
+_CONTEXT_PAIRS = (
+    *((i, j) for i, j, _ in _COMPLETE_LINES),
+    *_OPEN_LINES,
+    *((i, k) for i, _, k in _COMPLETE_LINES),
+    *((j, k) for _, j, k in _COMPLETE_LINES),
+)
+
+
+@register
+class RowColumnComparator(WeightedLayer):
+    """Compares panels within each row and column, then compares the rows and the columns.
+
+    From section 2.4 and Appendix E of the comparators paper. A `LowDimComparator`
+    takes differences, `e_ij = f1(o_i, o_j)`, and a line's embedding is
+    `r_ijk = e_ij || e_ik || e_jk`. The second level is `f2(r, s) = g(|p(r) - p(s)|)`. A
+    candidate's score is the sum of `f2` between the row it completes and the other two
+    rows, and between the column it completes and the other two columns.
+
+    With `per_projection`, the first level's K projections stay apart until that last `g`.
+    One small comparator network and one `p` serve them all, so a rule that is learned on
+    one attribute holds for every other.
+
+    Each panel and line is projected once, and 14 pairs serve all candidates: 8 candidates
+    take 46 pairs, not 144. No score depends on another candidate.
+
+    Args:
+        pair_projections: K of the first level.
+        pair_units: The layer widths of the first level's residual combiner, or with
+            `per_projection` of its shared comparator.
+        line_projections: K of the second level.
+        line_units: The hidden widths of the second level's combiner, which ends in a score.
+        activation: The activation inside both levels.
+        per_projection: Whether each first-level projection is compared on its own.
+        projection_initializer: The initializer of the first level's projections, if not
+            `kernel_initializer`.
+        return_lines: Whether to return the sum of the four complete lines' embeddings too.
+        **kwargs: `Dense`'s initializers, regularizers and constraints.
+
+    Call arguments:
+        inputs: `[context, candidates]`, float tensors `(batch, 8, features)` and
+            `(batch, n, features)`.
+
+    Returns:
+        Scores `(batch, n)`; if `return_lines`, also a tensor `(batch, 3 * pair_units[-1])`,
+        which `per_projection` makes K times as wide.
+
+    Example:
+
+    >>> layer = RowColumnComparator(16, (32, 32, 8), 16, (32,))
+    >>> tuple(layer([ops.ones((2, 8, 10)), ops.ones((2, 5, 10))]).shape)
+    (2, 5)
+    """
+
+    def __init__(
+        self,
+        pair_projections: int,
+        pair_units: Sequence[int],
+        line_projections: int,
+        line_units: Sequence[int],
+        activation: Any = "relu",
+        *,
+        per_projection: bool = False,
+        projection_initializer: Any = None,
+        return_lines: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.pair_projections = checks.positive_int("pair_projections", pair_projections)
+        self.pair_units = checks.positive_ints("pair_units", pair_units, allow_empty=False)
+        self.line_projections = checks.positive_int("line_projections", line_projections)
+        self.line_units = checks.positive_ints("line_units", line_units)
+        self.activation = keras.activations.get(activation)
+        self.per_projection = per_projection
+        self.projection_initializer = keras.initializers.get(
+            projection_initializer or self.kernel_initializer
+        )
+        self.return_lines = return_lines
+        self._groups = self.pair_projections if per_projection else 1
+        self._line_width = self._groups * 3 * self.pair_units[-1]
+
+    def build(self, input_shape: Any) -> None:
+        features = checks.puzzle_features(*checks.input_list(input_shape, "context", "candidates"))
+        self.pair_comparator = LowDimComparator(
+            self.pair_projections,
+            comparator_units=self.pair_units if self.per_projection else (),
+            share_comparator=True,
+            combiner_units=() if self.per_projection else self.pair_units,
+            activation=self.activation,
+            residual_combiner=True,
+            projection_initializer=self.projection_initializer,
+            **self._sublayer_settings("pair_comparator"),
+        )
+        self.pair_comparator.build([(None, features)] * 2)
+        self.line_projection = LowDimProjection(
+            self.line_projections, **self._sublayer_settings("line_projection")
+        )
+        self.line_projection.build((None, 3 * self.pair_units[-1]))
+        self.combiner = MLP(
+            (*self.line_units, 1), self.activation, **self._sublayer_settings("combiner")
+        )
+        self.combiner.build((None, self._groups * self.line_projections))
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor | list[Tensor]:
+        complete, completed = self._embed_lines(*inputs)
+        count, width = ops.shape(inputs[1])[1], self._groups * self.line_projections
+        # (batch, candidate, direction, other line, width)
+        own = ops.reshape(self.line_projection(completed), (-1, count, 2, 1, width))
+        other = ops.reshape(self.line_projection(complete), (-1, 1, 2, 2, width))
+        scores = ops.sum(self.combiner(ops.abs(own - other)), axis=(2, 3, 4))
+        if not self.return_lines:
+            return scores
+        return [scores, ops.reshape(ops.sum(complete, axis=1), (-1, self._line_width))]
+
+    def _embed_lines(self, context: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
+        """Embeds the 4 complete lines, and the 2 that each candidate completes.
+
+        Returns:
+            `(batch, 4, groups, width)` and `(batch, n, 2, groups, width)`.
+        """
+        pairs, count = self.pair_comparator, ops.shape(candidates)[1]
+        one_pair = (self._groups, self.pair_units[-1])
+        context, candidates = pairs.project(context), pairs.project(candidates)
+
+        def cells(indices: Iterable[int]) -> Tensor:
+            return ops.take(context, list(indices), axis=1)
+
+        shared = pairs.compare(*map(cells, zip(*_CONTEXT_PAIRS, strict=True)))
+        shared = ops.reshape(shared, (-1, len(_CONTEXT_PAIRS), *one_pair))
+        complete = ops.concatenate([shared[:, :4], shared[:, 6:10], shared[:, 10:]], axis=-1)
+        own = pairs.compare(ops.expand_dims(cells(_OPEN_CELLS), 1), ops.expand_dims(candidates, 2))
+        own = ops.reshape(own, (-1, count, len(_OPEN_CELLS), *one_pair))
+        first, second = ops.split(own, 2, axis=2)
+        opening = ops.expand_dims(shared[:, 4:6], 1) + ops.zeros_like(first)
+        return complete, ops.concatenate([opening, first, second], axis=-1)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        batch, count, _ = input_shape[1]
+        return [(batch, count), (batch, self._line_width)] if self.return_lines else (batch, count)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "pair_projections": self.pair_projections,
+            "pair_units": self.pair_units,
+            "line_projections": self.line_projections,
+            "line_units": self.line_units,
+            "activation": keras.activations.serialize(self.activation),
+            "per_projection": self.per_projection,
+            "projection_initializer": keras.initializers.serialize(self.projection_initializer),
+            "return_lines": self.return_lines,
+        }

@@ -1,0 +1,81 @@
+"""What the solvers share: their inputs, the compact encoder and the attribute head."""
+
+from dataclasses import dataclass
+
+import keras
+from keras import ops
+
+from keras_relational.layers import PanelEncoder
+from keras_relational.layers.base import Tensor
+
+_SIDE = 160
+_COMPACT_FEATURES = 64
+
+
+def spread_biases() -> keras.Initializer:
+    """Starts biases apart. With zero biases, a ReLU network cannot yet tell levels apart."""
+    return keras.initializers.RandomUniform(-0.5, 0.5)
+
+
+@dataclass(frozen=True)
+class Perception:
+    """The symbolic front half of a solver."""
+
+    inputs: dict[str, Tensor]
+    context: Tensor
+    candidates: Tensor
+    attributes: Tensor | None
+
+    def finish(self, name: str, logits: Tensor, rules: Tensor | None) -> keras.Model:
+        """Makes the model. Each output's layer takes its name, and so does its loss."""
+        if rules is None and self.attributes is None:
+            return keras.Model(self.inputs, logits, name=name)
+        outputs = {"logits": logits, "rules": rules, "attributes": self.attributes}
+        named = {
+            key: keras.layers.Identity(name=key)(x) for key, x in outputs.items() if x is not None
+        }
+        return keras.Model(self.inputs, named, name=name)
+
+
+def perceive(encoder: PanelEncoder, attribute_bits: int) -> Perception:
+    """Embeds all panels with `encoder`. Attributes are read off by a linear head."""
+    inputs, embeddings = _embed(encoder)
+    attributes = None
+    if attribute_bits:
+        attributes = keras.layers.Dense(attribute_bits, name="attribute_head")(embeddings)
+    return Perception(inputs, *_split(embeddings), attributes)
+
+
+def perceive_compactly(attribute_bits: int) -> Perception:
+    """Embeds all panels as features from 0 to 1, the first of which are the attributes.
+
+    Attribute labels thus train the very numbers that are compared, as section 2.1 of the
+    comparators paper allows. The strides leave a 7 x 7 map of 40-pixel windows, 20 pixels
+    apart, which are centred on PGM's slots and on most of RAVEN's.
+    """
+    encoder = PanelEncoder(
+        filters=(32, 64, 64, 128),
+        units=(192, max(_COMPACT_FEATURES, attribute_bits)),
+        kernel_sizes=(10, 2, 2, 1),
+        strides=(10, 2, 1, 1),
+        spatial_channels=16,
+        kernel_initializer="he_uniform",
+        name="encoder",
+    )
+    inputs, embeddings = _embed(encoder)
+    features = keras.layers.Activation("sigmoid", name="features")(embeddings)
+    attributes = embeddings[:, :, :attribute_bits] if attribute_bits else None
+    return Perception(inputs, *_split(features), attributes)
+
+
+def _embed(encoder: PanelEncoder) -> tuple[dict[str, Tensor], Tensor]:
+    inputs = {
+        name: keras.Input((panels, _SIDE, _SIDE), dtype="uint8", name=name)
+        for name, panels in (("context", 8), ("candidates", None))
+    }
+    return inputs, encoder(keras.layers.Concatenate(axis=1, name="panels")(list(inputs.values())))
+
+
+def _split(panels: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the context, whose count the reshape makes known again, and the candidates."""
+    return ops.reshape(panels[:, :8], (-1, 8, panels.shape[-1])), panels[:, 8:]
