@@ -1,0 +1,129 @@
+"""`python -m serving`: score puzzle files, or measure accuracy on them."""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from serving import cli
+from serving.errors import UserError, printable
+from serving.evaluation import as_text, evaluate
+from serving.formats import Puzzle, read_puzzles
+from serving.formats.puzzle import SPLITS, split_of
+from serving.plot import check_plot_path, save_plot, verdict
+from serving.runtimes import RUNTIMES
+from serving.scorer import Scorer
+
+_MOST_PLOTTED = 16
+
+
+class _Failures:
+    """Reports bad files as they come, so that the good ones are still scored."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def report(self, error: UserError) -> None:
+        self.count += 1
+        cli.note(f"error: {error}")
+
+    @property
+    def status(self) -> int:
+        return cli.MISTAKE if self.count else 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    if arguments.model is None:
+        raise UserError("no model given; pass --model with a run folder or an exported model")
+    return arguments.command(arguments, Scorer.load(arguments.model, arguments.runtime))
+
+
+def _parser() -> cli.Parser:
+    parser = cli.Parser("python -m serving", "Runs an exported model on puzzle files.")
+    commands = parser.add_subparsers(required=True, metavar="score|evaluate")
+    where = "an npz file, a folder, or a tar or zip archive"
+
+    about = "Print the answer to each puzzle. Candidates count from 0."
+    score = commands.add_parser("score", help=about, description=about)
+    score.set_defaults(command=_score)
+    score.add_argument("paths", nargs="+", type=Path, metavar="PATH", help=where)
+    score.add_argument("--plot", type=Path, metavar="FILE", help="draw the puzzles and the scores")
+
+    about = "Print the accuracy on labelled puzzles, by rule and by layout."
+    measure = commands.add_parser("evaluate", help=about, description=about)
+    measure.set_defaults(command=_evaluate)
+    measure.add_argument("path", type=Path, metavar="PATH", help=where)
+    measure.add_argument(
+        "--split",
+        choices=(*SPLITS, "all"),
+        help="default: test, or all if no file's name says test",
+    )
+    for command in (score, measure):
+        command.add_argument("--model", metavar="NAME|DIR", help="a run or model folder")
+        command.add_argument("--runtime", choices=RUNTIMES, default="onnx", help="default: onnx")
+        command.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
+def _score(arguments: argparse.Namespace, scorer: Scorer) -> int:
+    if arguments.plot:
+        check_plot_path(arguments.plot)
+    failures, plotted, count = _Failures(), [], 0
+    for path in arguments.paths:
+        for puzzle in read_puzzles(path, on_error=failures.report):
+            result = scorer.score(puzzle.context, puzzle.candidates)
+            count += 1
+            if arguments.json:
+                record = {
+                    "source": puzzle.source,
+                    "answer": result.answer,
+                    "probabilities": result.probabilities.tolist(),
+                    "target": puzzle.answer,
+                }
+                print(json.dumps(record))
+            else:
+                print(f"{printable(puzzle.source)}: {verdict(puzzle, result)}")
+            if arguments.plot and count <= _MOST_PLOTTED:
+                plotted.append((puzzle, result))
+    if plotted:
+        save_plot(arguments.plot, plotted)
+        cli.note(f"Drew {len(plotted)} of {count} puzzles in {arguments.plot}")
+    return failures.status
+
+
+def _evaluate(arguments: argparse.Namespace, scorer: Scorer) -> int:
+    failures, skipped = _Failures(), 0
+
+    def labelled(split: str) -> Iterator[Puzzle]:
+        def select(source: str) -> bool:
+            nonlocal skipped
+            wanted = split in ("all", split_of(source))
+            skipped += not wanted
+            return wanted
+
+        for puzzle in read_puzzles(arguments.path, select=select, on_error=failures.report):
+            if puzzle.answer is None:
+                cause = "has no 'target' to check against; use the score command"
+                failures.report(UserError(f"{puzzle.source}: {cause}"))
+            else:
+                yield puzzle
+
+    split = arguments.split or "test"
+    report = evaluate(scorer, labelled(split))
+    if report is None and not failures.count:
+        if arguments.split:
+            raise UserError(f"{arguments.path}: no file's name says '{split}'; try --split all")
+        cli.note("No file's name says 'test', so all files count.")
+        split, skipped = "all", 0
+        report = evaluate(scorer, labelled(split))
+    if report is not None:
+        if skipped:
+            cli.note(f"Left out {skipped} files not named '{split}'; --split all takes them.")
+        report |= {"split": split, "failed": failures.count}
+        print(json.dumps(report) if arguments.json else as_text(report))
+    return failures.status
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,66 @@
+"""Accuracy over labelled puzzles: overall, by rule and by layout."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from serving.formats import Puzzle
+from serving.scorer import Scorer
+
+
+def wilson_interval(accuracy: float, count: int) -> tuple[float, float]:
+    """Returns the 95% Wilson score interval of an accuracy over `count` puzzles."""
+    spread = 1.96**2 / count
+    middle = accuracy + spread / 2
+    radius = math.sqrt(spread * accuracy * (1 - accuracy) + spread**2 / 4)
+    return max(0.0, (middle - radius) / (1 + spread)), min(1.0, (middle + radius) / (1 + spread))
+
+
+def evaluate(scorer: Scorer, puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:
+    """Scores puzzles that have answers. A puzzle counts towards each of its rules.
+
+    Returns:
+        What `evaluate --json` prints, or None if there were no puzzles.
+    """
+    outcomes = []
+    by_rule, by_layout = defaultdict(list), defaultdict(list)
+    for puzzle in puzzles:
+        right = bool(scorer.score(puzzle.context, puzzle.candidates).answer == puzzle.answer)
+        outcomes.append(right)
+        for rule in puzzle.rules:
+            by_rule[rule].append(right)
+        if puzzle.layout:
+            by_layout[puzzle.layout].append(right)
+    if not outcomes:
+        return None
+    overall = _summary(outcomes)
+    return {
+        **overall,
+        "interval": wilson_interval(overall["accuracy"], len(outcomes)),
+        "supervision": scorer.card.get("supervision"),
+        "by_rule": {name: _summary(by_rule[name]) for name in sorted(by_rule)},
+        "by_layout": {name: _summary(by_layout[name]) for name in sorted(by_layout)},
+    }
+
+
+def as_text(report: dict[str, Any]) -> str:
+    """Lays out the result of `evaluate` for a terminal."""
+    low, high = report["interval"]
+    lines = [
+        f"accuracy {report['accuracy']:.1%} on {report['count']} puzzles (95% interval {low:.1%} "
+        f"to {high:.1%}); supervision: {report['supervision'] or 'not recorded'}"
+    ]
+    for title in ("rule", "layout"):
+        if groups := report[f"by_{title}"]:
+            width = max(map(len, [title, *groups]))
+            lines += ["", f"{title:<{width}}  accuracy  puzzles"]
+            lines += [
+                f"{name:<{width}}  {group['accuracy']:>8.1%}  {group['count']:>7}"
+                for name, group in groups.items()
+            ]
+    return "\n".join(lines)
+
+
+def _summary(outcomes: Sequence[bool]) -> dict[str, Any]:
+    return {"count": len(outcomes), "accuracy": sum(outcomes) / len(outcomes)}

@@ -1,0 +1,52 @@
+"""The puzzle that every reader returns, and what a file's name says about it."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+
+PANEL_SIDE = 160
+CONTEXT_PANELS = 8
+MAX_CANDIDATES = 64
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True, eq=False)
+class Puzzle:
+    """A 3 x 3 matrix with its last cell missing, and the candidates for that cell.
+
+    Attributes:
+        context: uint8 `(8, 160, 160)` in reading order; white is 255.
+        candidates: uint8 `(n, 160, 160)`.
+        source: The file, or `archive:member`.
+        answer: The right candidate, counted from 0, if the file gives it.
+        family: `"pgm"` or `"raven"`, if the file's keys or name tell.
+        rules: The names of its rules, if the file gives them.
+        meta_target: The family's 12 or 9 rule bits, if the file gives them.
+        layout: A RAVEN puzzle's layout, by its official folder name.
+    """
+
+    context: np.ndarray
+    candidates: np.ndarray
+    source: str = ""
+    answer: int | None = None
+    family: str | None = None
+    rules: tuple[str, ...] = ()
+    meta_target: np.ndarray | None = None
+    layout: str | None = None
+
+    @property
+    def split(self) -> str | None:
+        """`"train"`, `"val"` or `"test"`, if the file's name tells."""
+        return split_of(self.source)
+
+
+def name_fields(source: str) -> list[str]:
+    """Splits a name such as `PGM_neutral_train_2.npz` or `RAVEN_7_val.npz` into its fields."""
+    return PurePosixPath(source.replace(":", "/").replace("\\", "/")).stem.split("_")
+
+
+def split_of(source: str) -> str | None:
+    """Returns the split in the third field of a file's name. Its folders do not count."""
+    fields = name_fields(source)
+    return fields[2] if len(fields) > 2 and fields[2] in SPLITS else None

@@ -1,0 +1,48 @@
+"""The engines that run an exported model, behind one calling convention."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from serving import model_folder
+from serving.errors import UserError
+from serving.quiet import load_tensorflow
+
+#: Takes the model's inputs by name, and returns its outputs by name.
+Runtime = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
+
+
+def _onnx(folder: Path, card: dict[str, Any]) -> Runtime:
+    import onnxruntime
+
+    model_folder.verify(folder, card, [model_folder.ONNX_FILE])
+    session = onnxruntime.InferenceSession(
+        folder / model_folder.ONNX_FILE, providers=["CPUExecutionProvider"]
+    )
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(names, dict(inputs)), strict=True))
+
+
+def _tensorflow(folder: Path, card: dict[str, Any]) -> Runtime:
+    model_folder.verify(folder, card, ["saved_model.pb", "variables/"])
+    tf = load_tensorflow()
+    loaded = tf.saved_model.load(str(folder))
+
+    def run(inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        tensors = {name: tf.constant(value) for name, value in inputs.items()}
+        outputs = loaded.signatures["serving_default"](**tensors)
+        return {name: value.numpy() for name, value in outputs.items()}
+
+    return run
+
+
+RUNTIMES = {"onnx": _onnx, "tensorflow": _tensorflow}
+
+
+def load_runtime(name: str, folder: Path, card: dict[str, Any]) -> Runtime:
+    """Verifies the files that runtime `name` needs, and loads them."""
+    if name not in RUNTIMES:
+        raise UserError(f"unknown runtime {name!r}; choose from {', '.join(RUNTIMES)}")
+    return RUNTIMES[name](folder, card)
