@@ -1,0 +1,80 @@
+"""What a PGM-like puzzle shows, before it is drawn."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+SHAPE_TYPES = ("circle", "triangle", "square", "pentagon", "hexagon", "octagon", "star")
+LINE_TYPES = ("diagonal_down", "diagonal_up", "horizontal", "vertical", "diamond", "circle")
+SLOTS = 9
+ABSENT = -1
+
+#: How many values each dimension has. The order is that of the attribute labels.
+DIMENSIONS = {
+    "shape type": len(SHAPE_TYPES),
+    "shape size": 10,
+    "shape color": 10,
+    "shape number": SLOTS + 1,
+    "shape position": SLOTS,
+    "line type": len(LINE_TYPES),
+    "line color": 10,
+}
+ATTRIBUTE_BITS = sum(DIMENSIONS.values())
+
+
+class Rule(NamedTuple):
+    """One of the 29 triples, and whether it runs down columns or along rows."""
+
+    dimension: str
+    relation: str
+    columns: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.dimension} {self.relation}"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The objects in 8 context panels and 8 candidates.
+
+    Attributes:
+        shapes: int8 `(16, 9, 3)`: the type, size and colour in each slot, or `ABSENT`.
+        lines: int8 `(16, 6)`: the colour of each type of line, or `ABSENT`.
+        rules: The rules that the puzzle follows.
+        answer: The candidate that completes them, counted from 0.
+    """
+
+    shapes: np.ndarray
+    lines: np.ndarray
+    rules: tuple[Rule, ...]
+    answer: int
+
+
+def attribute_labels(shapes: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """Marks the values that each panel shows in every dimension.
+
+    Args:
+        shapes: `(..., 9, 3)`, as in `Scene`.
+        lines: `(..., 6)`, as in `Scene`.
+
+    Returns:
+        Boolean `(..., ATTRIBUTE_BITS)`, in the order of `DIMENSIONS`.
+    """
+    occupied = shapes[..., 0] != ABSENT
+    values = {
+        "shape type": shapes[..., 0],
+        "shape size": shapes[..., 1],
+        "shape color": shapes[..., 2],
+        "shape number": occupied.sum(-1, keepdims=True),
+        "shape position": np.where(occupied, np.arange(SLOTS), ABSENT),
+        "line type": np.where(lines != ABSENT, np.arange(len(LINE_TYPES)), ABSENT),
+        "line color": lines,
+    }
+    bits = []
+    for dimension, count in DIMENSIONS.items():
+        # Shifting by one more than the value parks ABSENT in bit 0, which is dropped.
+        present = np.bitwise_or.reduce(1 << (values[dimension].astype(np.int16) + 1), axis=-1)
+        bits.append(present[..., None] & (2 << np.arange(count)) != 0)
+    return np.concatenate(bits, axis=-1)

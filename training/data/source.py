@@ -1,0 +1,65 @@
+"""What the training code asks of any collection of puzzles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+#: Each level includes those before it, and is also the name of its label.
+SUPERVISION = ("answers", "rules", "attributes")
+REGIMES = (
+    *("neutral", "interpolation", "extrapolation"),
+    *("attr.rel.pairs", "attr.rels", "attrs.pairs", "attrs.shape.color", "attrs.line.type"),
+)
+VARIANTS = ("i-raven", "raven", "raven-fair")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Examples along a leading axis.
+
+    Attributes:
+        inputs: The model's inputs by name.
+        labels: The labels by name.
+        membership: Boolean `(examples, categories)`. An example may be in several.
+    """
+
+    inputs: dict[str, np.ndarray]
+    labels: dict[str, np.ndarray]
+    membership: np.ndarray
+
+
+class PuzzleSource(Protocol):
+    """Labelled puzzles in the splits `train`, `val` and `test`.
+
+    Attributes:
+        categories: The rules that training puzzles can be drawn by.
+        label_bits: The width of each label beyond the answer that all the puzzles have:
+            `rules` for a puzzle, `attributes` for a panel.
+        description: What the data is, with a `fingerprint`, for the model's card.
+    """
+
+    categories: tuple[str, ...]
+    label_bits: dict[str, int]
+    description: dict[str, Any]
+
+    def size(self, split: str) -> int: ...
+
+    def take(self, split: str, indices: Sequence[int]) -> Batch:
+        """Returns the puzzles with these indices."""
+
+    def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
+        """Returns a random training puzzle from each of these categories."""
+
+
+def puzzle_batch(panels: np.ndarray, labels: dict[str, Any], membership: Any) -> Batch:
+    """Makes a batch from uint8 `(puzzles, 16, 160, 160)` and labels given as lists."""
+    return Batch(
+        inputs={"context": panels[:, :8], "candidates": panels[:, 8:]},
+        labels={
+            name: np.asarray(values, np.int32 if name == "answers" else np.float32)
+            for name, values in labels.items()
+        },
+        membership=np.asarray(membership, bool),
+    )
