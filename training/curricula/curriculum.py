@@ -1,0 +1,64 @@
+"""The interface between a curriculum and the training loop."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """How the student stands after a lesson. Each array has one value a category.
+
+    A mean over no examples is NaN. Nothing here comes from the test split.
+
+    Attributes:
+        progress: The part of the run that is over, from 0 to 1.
+        drawn: How many of the lesson's training examples were in the category.
+        train_loss: Their mean loss.
+        confidence: The mean probability that the student gave their right answers.
+        val_loss: The mean loss on the validation split.
+        val_accuracy: The accuracy on the validation split.
+    """
+
+    progress: float
+    drawn: np.ndarray
+    train_loss: np.ndarray
+    confidence: np.ndarray
+    val_loss: np.ndarray
+    val_accuracy: np.ndarray
+
+
+class Curriculum(Protocol):
+    """Training goes in lessons: some steps on one mixture, then a validation pass."""
+
+    def mixture(self) -> np.ndarray:
+        """Returns each category's share of the current lesson. The shares sum to 1."""
+
+    def observe(self, feedback: Feedback) -> dict[str, float]:
+        """Ends the lesson and chooses the next mixture. Returns figures to log."""
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        """Returns all that is needed to resume, as plain arrays."""
+
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None: ...
+
+
+class Uniform:
+    """Gives every category the same share, always."""
+
+    def __init__(self, categories: int) -> None:
+        self._categories = categories
+
+    def mixture(self) -> np.ndarray:
+        return np.full(self._categories, 1 / self._categories)
+
+    def observe(self, feedback: Feedback) -> dict[str, float]:
+        return {}
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        pass

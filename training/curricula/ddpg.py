@@ -1,0 +1,139 @@
+"""tf-agents' `DdpgAgent`, behind an interface of NumPy arrays.
+
+This is the only module that imports tf-agents, which needs `tf.keras` to be Keras 2.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from unittest.mock import patch
+
+import numpy as np
+import tensorflow as tf
+
+from serving.quiet import held_stderr
+
+
+@contextmanager
+def _keras_2() -> Iterator[None]:
+    """Makes `tf.keras` Keras 2 for a block, and leaves the rest of the process on Keras 3.
+
+    `TF_USE_LEGACY_KERAS` alone does nothing once any library has touched `tf.keras`.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, TF_USE_LEGACY_KERAS="1"))
+        for module, api in ((tf, "_v2"), (tf.compat.v2, "_v2"), (tf.compat.v1, "_v1")):
+            stack.enter_context(
+                patch.object(module, "keras", import_module(f"tf_keras.api.{api}.keras"))
+            )
+        yield
+
+
+with held_stderr(), _keras_2():  # gym, which tf-agents imports and we never use, prints a notice
+    import tf_keras
+    from tf_agents.agents.ddpg.actor_network import ActorNetwork
+    from tf_agents.agents.ddpg.critic_network import CriticNetwork
+    from tf_agents.agents.ddpg.ddpg_agent import DdpgAgent
+    from tf_agents.specs import BoundedTensorSpec
+    from tf_agents.trajectories import time_step, trajectory
+
+# A run has tens or hundreds of lessons. The released code's discount of 0.99 and target
+# rate of 0.001 would need thousands before a reward reached the actor.
+_DISCOUNT = 0.5
+_TARGET_RATE = 0.05
+_ACTOR_RATE = 1e-4
+_CRITIC_RATE = 1e-3
+
+
+class Ddpg:
+    """An actor from states to actions in [-1, 1], and its critic. They run on the CPU."""
+
+    def __init__(self, state_size: int, action_size: int, seed: int) -> None:
+        state = tf.TensorSpec([state_size], tf.float32)
+        action = BoundedTensorSpec([action_size], tf.float32, -1, 1)
+        with _keras_2(), tf.device("CPU:0"):
+            self._actor = ActorNetwork(state, action, fc_layer_params=(256, 128, 64))
+            critic = CriticNetwork(
+                (state, action),
+                observation_fc_layer_params=(256, 128),
+                joint_fc_layer_params=(128,),
+            )
+            target_actor, target_critic = self._actor.copy(), critic.copy()
+            optimizers = [
+                tf_keras.optimizers.Adam(rate, jit_compile=False)
+                for rate in (_ACTOR_RATE, _CRITIC_RATE)
+            ]
+            self.agent = DdpgAgent(
+                time_step.time_step_spec(state),
+                action,
+                actor_network=self._actor,
+                critic_network=critic,
+                actor_optimizer=optimizers[0],
+                critic_optimizer=optimizers[1],
+                target_actor_network=target_actor,
+                target_critic_network=target_critic,
+                target_update_tau=_TARGET_RATE,
+                gamma=_DISCOUNT,
+                train_step_counter=tf.Variable(0, dtype=tf.int64),
+            )
+            rng = np.random.default_rng([seed, 3])
+            for network, optimizer in zip((self._actor, critic), optimizers, strict=True):
+                _initialize(network, rng)
+                optimizer.build(network.trainable_variables)
+            self.agent.initialize()
+        groups = {
+            "actor": self._actor.variables,
+            "critic": critic.variables,
+            "target_actor": target_actor.variables,
+            "target_critic": target_critic.variables,
+            "actor_optimizer": optimizers[0].variables,
+            "critic_optimizer": optimizers[1].variables,
+            "updates": [self.agent.train_step_counter],
+        }
+        self._variables = {
+            f"{group}/{index}": variable
+            for group, variables in groups.items()
+            for index, variable in enumerate(variables)
+        }
+        self._train = tf.function(self.agent.train, autograph=False)
+
+    def act(self, state: np.ndarray) -> np.ndarray:
+        """Returns the policy's action, without exploration."""
+        with _keras_2(), tf.device("CPU:0"):
+            step = time_step.restart(tf.constant(state[None]), batch_size=1)
+            return self.agent.policy.action(step).action.numpy()[0]
+
+    def learn(
+        self, states: np.ndarray, actions: np.ndarray, rewards: np.ndarray, next_states: np.ndarray
+    ) -> tuple[float, float]:
+        """Makes one update from a batch of transitions. Returns the actor's and critic's loss."""
+        # A trajectory of two steps is one transition; the second step's action is not read.
+        middle = np.full((len(states), 2), time_step.StepType.MID, np.int32)
+        experience = trajectory.Trajectory(
+            step_type=middle,
+            observation=np.stack([states, next_states], axis=1),
+            action=np.stack([actions, actions], axis=1),
+            policy_info=(),
+            next_step_type=middle,
+            reward=np.stack([rewards, rewards], axis=1),
+            discount=np.ones(middle.shape, np.float32),
+        )
+        with _keras_2(), tf.device("CPU:0"):
+            losses = self._train(experience).extra
+        return float(losses.actor_loss), float(losses.critic_loss)
+
+    def get_weights(self) -> dict[str, np.ndarray]:
+        return {name: np.array(variable.numpy()) for name, variable in self._variables.items()}
+
+    def set_weights(self, weights: Mapping[str, np.ndarray]) -> None:
+        for name, variable in self._variables.items():
+            variable.assign(weights[name])
+
+
+def _initialize(network: ActorNetwork | CriticNetwork, rng: np.random.Generator) -> None:
+    """Draws DDPG's usual weights from our seed. The last layer starts near zero."""
+    kernels = [variable for variable in network.variables if variable.shape.rank == 2]
+    for kernel in kernels:
+        limit = 0.003 if kernel is kernels[-1] else kernel.shape[0] ** -0.5
+        kernel.assign(rng.uniform(-limit, limit, kernel.shape).astype(np.float32))

@@ -1,0 +1,138 @@
+"""The teacher of the FRAR paper (section 3.1): its state, action, reward and memory."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from training.curricula.curriculum import Feedback
+from training.curricula.ddpg import Ddpg
+from training.settings import Settings
+
+#: Actions lie in [-1, 1]; the softmax sees them times this.
+_SHARPNESS = 1.5
+_REPLAY_SIZE = 1000
+_REPLAY_BATCH = 128
+#: Lessons taught by exploration alone. Fewer rewards have no spread to be scaled by.
+_WARM_UP = 4
+
+
+def to_mixture(action: np.ndarray, floor: float) -> np.ndarray:
+    """Softmax over bounded logits, with `floor` of the whole spread evenly beneath it."""
+    weights = np.exp(_SHARPNESS * action.astype(np.float64))
+    return floor / len(action) + (1 - floor) * weights / weights.sum()
+
+
+class Teacher:
+    """A DDPG agent that sets each lesson's mixture, and learns from the validation split.
+
+    Its random choices depend on the seed and the lesson's number alone, so a resumed run
+    is taught exactly as an unbroken one.
+    """
+
+    def __init__(self, categories: int, settings: Settings, seed: int) -> None:
+        self._settings, self._seed = settings, seed
+        history = (settings.teacher_history, categories)
+        state_size = (2 * settings.teacher_history + 5) * categories + 2
+        self._agent = Ddpg(state_size, categories, seed)
+        self._memory: dict[str, np.ndarray] = {
+            "lessons": np.zeros((), np.int64),
+            "losses": np.zeros(history),
+            "accuracies": np.zeros(history),
+            "mean_train_loss": np.zeros(()),
+            "accuracy": np.zeros(()),
+            "state": np.zeros(state_size, np.float32),
+            "action": np.zeros(categories, np.float32),
+            "replay/states": np.zeros((0, state_size), np.float32),
+            "replay/actions": np.zeros((0, categories), np.float32),
+            "replay/rewards": np.zeros(0, np.float32),
+            "replay/next_states": np.zeros((0, state_size), np.float32),
+        }
+
+    def mixture(self) -> np.ndarray:
+        return to_mixture(self._memory["action"], self._settings.teacher_floor)
+
+    def observe(self, feedback: Feedback) -> dict[str, float]:
+        memory, settings = self._memory, self._settings
+        first = memory["lessons"] == 0
+        memory["lessons"] = memory["lessons"] + 1
+        rng = np.random.default_rng([self._seed, int(memory["lessons"]), 2])
+        state = self._describe(feedback)
+        accuracy = float(np.nanmean(feedback.val_accuracy))
+        logged = {}
+        # The first lesson is uniform, and gives the state and accuracy to start from.
+        if not first:
+            gain = accuracy - float(memory["accuracy"])
+            logged["reward"] = gain if settings.teacher_reward == "gain" else accuracy
+            self._remember(memory["state"], memory["action"], logged["reward"], state)
+            logged |= self._learn(rng)
+        noise = rng.normal(0, settings.teacher_noise, len(memory["action"]))
+        memory["action"] = np.clip(self._agent.act(state) + noise, -1, 1).astype(np.float32)
+        memory["state"], memory["accuracy"] = state, np.array(accuracy)
+        return logged
+
+    def _describe(self, feedback: Feedback) -> np.ndarray:
+        """Lists the paper's features, each scaled to lie within about [-1, 1]."""
+        memory = self._memory
+        memory["losses"] = _push(memory["losses"], np.tanh(_fill(feedback.val_loss) / 2))
+        memory["accuracies"] = _push(memory["accuracies"], _fill(feedback.val_accuracy))
+        train_loss = _fill(feedback.train_loss)
+        step = (train_loss.mean() - memory["mean_train_loss"]) / memory["lessons"]
+        memory["mean_train_loss"] = np.array(memory["mean_train_loss"] + step)
+        features = [
+            # Long term: the last N lessons, the newest of which is also near term.
+            memory["losses"],
+            memory["accuracies"],
+            # Near term.
+            _fill(feedback.confidence),
+            np.tanh(train_loss / 2),
+            _fill(feedback.val_accuracy),
+            np.tanh(memory["mean_train_loss"] / 2),
+            feedback.drawn / max(feedback.drawn.max(), 1),
+            memory["action"],
+            feedback.progress,
+        ]
+        return np.concatenate([np.ravel(feature) for feature in features]).astype(np.float32)
+
+    def _remember(self, *transition: np.ndarray | float) -> None:
+        names = ("states", "actions", "rewards", "next_states")
+        for name, value in zip(names, transition, strict=True):
+            kept = self._memory[f"replay/{name}"][1 - _REPLAY_SIZE :]
+            self._memory[f"replay/{name}"] = np.concatenate([kept, np.float32([value])])
+
+    def _learn(self, rng: np.random.Generator) -> dict[str, float]:
+        memory, rewards = self._memory, self._memory["replay/rewards"]
+        if len(rewards) < _WARM_UP or not self._settings.teacher_updates:
+            return {}
+        # Gains are thousandths and accuracies barely move: standardise either.
+        rewards = (rewards - rewards.mean()) / (rewards.std() + 1e-8)
+        losses = [
+            self._agent.learn(
+                memory["replay/states"][rows],
+                memory["replay/actions"][rows],
+                rewards[rows],
+                memory["replay/next_states"][rows],
+            )
+            for rows in rng.integers(
+                len(rewards), size=(self._settings.teacher_updates, _REPLAY_BATCH)
+            )
+        ]
+        actor_loss, critic_loss = np.mean(losses, axis=0).tolist()
+        return {"actor_loss": actor_loss, "critic_loss": critic_loss}
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        weights = {f"agent/{name}": value for name, value in self._agent.get_weights().items()}
+        return {**{name: np.array(value) for name, value in self._memory.items()}, **weights}
+
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        self._memory = {name: np.array(state[name]) for name in self._memory}
+        self._agent.set_weights({name.removeprefix("agent/"): state[name] for name in state})
+
+
+def _fill(values: np.ndarray) -> np.ndarray:
+    """Gives a category without examples the mean of the others."""
+    known = ~np.isnan(values)
+    return np.where(known, values, values[known].mean() if known.any() else 0)
+
+
+def _push(history: np.ndarray, newest: np.ndarray) -> np.ndarray:
+    return np.vstack([history[1:], newest])

@@ -1,0 +1,29 @@
+"""`python -m training.export RUN`: export a run's newest checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from serving import cli
+from serving.quiet import load_tensorflow
+from training.run_folder import RunFolder
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = cli.Parser(
+        "python -m training.export",
+        "Exports a run's newest checkpoint to RUN/export/1, even if the run is unfinished.",
+    )
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    folder = RunFolder(parser.parse_args(argv).run)
+    folder.read_config()
+    with folder.locked():
+        load_tensorflow()
+        from training.export.from_run import export_run
+
+        export_run(folder)
+    print(folder.export)
+    return 0
+
+
+if __name__ == "__main__":
+    cli.run(main)

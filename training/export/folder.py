@@ -1,0 +1,107 @@
+"""Writes a model folder, which appears only once every file in it has been checked."""
+
+import os
+import platform
+import shutil
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import keras
+import tensorflow as tf
+
+from serving import model_folder
+from serving.errors import UserError
+from training.export import writers
+from training.export.parity import check_parity
+from training.export.signature import Signature
+from training.precision import in_float32
+
+_LIBRARIES = ("keras_relational", "keras", "tensorflow", "tf2onnx", "onnx", "onnxruntime", "numpy")
+
+
+def export_model(
+    model: keras.Model,
+    folder: str | os.PathLike[str],
+    *,
+    input_signature: Any = None,
+    details: Mapping[str, Any] | None = None,
+) -> Path:
+    """Exports a model as a SavedModel, `model.onnx` and `model.keras`, with a `card.json`.
+
+    A model with the inputs `context` and `candidates` is a solver: it is served with the
+    outputs `logits` and `probabilities`, and `serving.Scorer` loads it. Any other model
+    keeps its input names, and its outputs are named by their keys, or `output`, or
+    `output_0` and so on. A mixed-precision model is exported in float32.
+
+    Args:
+        model: A built Keras model.
+        folder: The version folder, such as `my_model/1`. An earlier export there is
+            replaced, but only once the new one has passed its checks.
+        input_signature: `tf.TensorSpec`s in the structure that the model is called with.
+            Only a subclassed model that is no solver needs it.
+        details: Entries for the card, such as `data`, `supervision` and `results`.
+
+    Returns:
+        The folder.
+
+    Raises:
+        UserError: The folder holds something else, or an export differs from the model.
+    """
+    folder = Path(folder)
+    if not model.built:
+        raise UserError(f"{model.name} is not built; call or train it before exporting it")
+    _check_replaceable(folder)
+    model = in_float32(model)
+    signature = Signature.of(model, input_signature)
+    serve = writers.serving_function(model, signature)
+    card = {
+        "kind": "puzzle" if signature.is_puzzle else "other",
+        **(details or {}),
+        "inputs": {spec.name: _describe(spec) for spec in signature.inputs},
+        "outputs": {
+            name: _describe(tensor)
+            for name, tensor in serve.get_concrete_function().structured_outputs.items()
+        },
+        "versions": {
+            "python": platform.python_version(),
+            **{name: import_module(name).__version__ for name in _LIBRARIES},
+        },
+    }
+    target = folder.resolve()
+    staging = target.with_name(f".{target.name}.{uuid4().hex}")
+    staging.mkdir(parents=True)
+    try:
+        new = staging / "new"
+        writers.write_saved_model(model, serve, new)
+        writers.write_onnx(serve, new / model_folder.ONNX_FILE)
+        model.save(new / model_folder.KERAS_FILE)
+        model_folder.write_card(new, card)
+        model_folder.write_card(new, {**card, "parity": check_parity(model, signature, new)})
+        if target.exists():
+            target.rename(staging / "old")
+        new.rename(target)
+    finally:
+        shutil.rmtree(staging)
+    return folder
+
+
+def _check_replaceable(folder: Path) -> None:
+    """Allows nothing, an empty folder, or an export that holds only its own files."""
+    if not folder.exists():
+        return
+    own = set()
+    if (folder / model_folder.CARD).is_file():
+        own = {model_folder.CARD, *model_folder.read_card(folder)["files"]}
+    files = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+    other = folder.name if folder.is_file() else next((f for f in files if f not in own), None)
+    if other:
+        raise UserError(
+            f"{folder}: exporting would overwrite {other}; move it or choose another folder"
+        )
+
+
+def _describe(tensor: tf.Tensor | tf.TensorSpec) -> dict[str, Any]:
+    return {"dtype": tensor.dtype.name, "shape": tensor.shape.as_list()}

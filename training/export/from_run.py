@@ -1,0 +1,26 @@
+"""Exports a run's newest checkpoint, with a card that says how it was made."""
+
+import json
+
+from serving.errors import UserError
+from training.export.folder import export_model
+from training.loop import checkpoint
+from training.loop.weights import restore_model
+from training.run_folder import RunFolder
+
+_FROM_CONFIG = ("task", "model", "size", "data", "supervision", "curriculum", "seed", "command")
+
+
+def export_run(folder: RunFolder) -> None:
+    """Writes `export/1`. The card holds the run's results only if they are this checkpoint's."""
+    config = folder.read_config()
+    newest = checkpoint.load_newest(folder.checkpoints)
+    if newest is None:
+        raise UserError(f"{folder.path}: has no checkpoint yet; train for longer first")
+    results = json.loads(folder.results.read_bytes()) if folder.results.exists() else {}
+    details = {
+        **{key: config[key] for key in _FROM_CONFIG},
+        "steps": newest.step,
+        "results": results if results.get("steps") == newest.step else None,
+    }
+    export_model(restore_model(newest), folder.export, details=details)

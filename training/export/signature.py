@@ -1,0 +1,87 @@
+"""The named inputs and outputs that a model is served with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from serving.errors import UserError
+from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE
+
+_PUZZLE_PANELS = {"context": CONTEXT_PANELS, "candidates": None}
+
+
+@dataclass(frozen=True)
+class Signature:
+    """How to call a model with named tensors.
+
+    Attributes:
+        structure: The model's input structure, with a named `tf.TensorSpec` at each leaf.
+    """
+
+    structure: Any
+
+    @classmethod
+    def of(cls, model: keras.Model, input_signature: Any = None) -> "Signature":
+        """Takes a model's own inputs. A subclassed model has none, and is taken for a solver."""
+        if input_signature is None and getattr(model, "inputs", None):
+            inputs = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
+            input_signature = keras.tree.map_structure(
+                lambda x: tf.TensorSpec((None, *x.shape[1:]), x.dtype, x.name), inputs
+            )
+        elif input_signature is None:
+            input_signature = {
+                name: tf.TensorSpec((None, panels, PANEL_SIDE, PANEL_SIDE), tf.uint8)
+                for name, panels in _PUZZLE_PANELS.items()
+            }
+        keys = sorted(input_signature) if isinstance(input_signature, Mapping) else []
+        named = [
+            tf.TensorSpec(spec.shape, spec.dtype, keys[i] if keys else spec.name or f"input_{i}")
+            for i, spec in enumerate(tf.nest.flatten(input_signature))
+        ]
+        return cls(tf.nest.pack_sequence_as(input_signature, named))
+
+    @property
+    def is_puzzle(self) -> bool:
+        specs = tf.nest.flatten(self.structure)
+        panels = all(spec.shape.rank == 4 for spec in specs)
+        return panels and {spec.name for spec in specs} == set(_PUZZLE_PANELS)
+
+    @property
+    def inputs(self) -> list[tf.TensorSpec]:
+        """The served inputs. A solver's are uint8 and in one order, whatever it takes itself."""
+        specs = {spec.name: spec for spec in tf.nest.flatten(self.structure)}
+        if not self.is_puzzle:
+            return list(specs.values())
+        shapes = {name: specs[name].shape for name in _PUZZLE_PANELS}
+        for name, panels in _PUZZLE_PANELS.items():
+            if not shapes[name].is_compatible_with((None, panels, PANEL_SIDE, PANEL_SIDE)):
+                raise UserError(
+                    f"the model's '{name}' has shape {shapes[name]}, but solvers take "
+                    f"{(None, panels, PANEL_SIDE, PANEL_SIDE)}; resize inside the model"
+                )
+        return [
+            tf.TensorSpec((None, panels or shapes[name][1], PANEL_SIDE, PANEL_SIDE), tf.uint8, name)
+            for name, panels in _PUZZLE_PANELS.items()
+        ]
+
+    def call(self, model: keras.Model, inputs: Mapping[str, Any]) -> dict[str, tf.Tensor]:
+        """Runs `model` in inference mode, and names its outputs."""
+        arguments = tf.nest.map_structure(
+            lambda spec: tf.cast(inputs[spec.name], spec.dtype), self.structure
+        )
+        outputs = model(arguments, training=False)
+        if self.is_puzzle:
+            logits = outputs.get("logits") if isinstance(outputs, Mapping) else outputs
+            if not tf.is_tensor(logits) or logits.shape.rank != 2:
+                raise UserError(
+                    "a solver must return logits of shape (batch, candidates), "
+                    "alone or under the key 'logits'"
+                )
+            return {"logits": logits, "probabilities": tf.nn.softmax(logits)}
+        if isinstance(outputs, Mapping):
+            return dict(outputs)
+        flat = tf.nest.flatten(outputs)
+        return {"output" if len(flat) == 1 else f"output_{i}": x for i, x in enumerate(flat)}

@@ -1,0 +1,67 @@
+"""The flags of the training commands."""
+
+import argparse
+import math
+from dataclasses import fields
+from pathlib import Path
+
+from serving import cli
+from training.curricula import CURRICULA
+from training.data.loading import GENERATED
+from training.data.source import REGIMES, SUPERVISION, VARIANTS
+from training.settings import RECIPES, Settings
+
+
+def puzzle_parser(family: str) -> cli.Parser:
+    """Makes the parser of `python -m training.pgm` or `python -m training.raven`."""
+    parser = cli.Parser(
+        f"python -m training.{family}",
+        f"Trains a solver for {family.upper()} puzzles and exports it. The same command resumes.",
+    )
+    flag = parser.add_argument
+    flag(
+        "--data",
+        default=GENERATED,
+        metavar="generated|PATH",
+        help="a folder or archive of npz files",
+    )
+    if family == "pgm":
+        flag("--regime", choices=REGIMES, metavar="NAME", help=f"one of {', '.join(REGIMES)}")
+    else:
+        flag("--variant", choices=VARIANTS, help="which RAVEN the files are, for the record")
+    models, sizes = (list(dict.fromkeys(names)) for names in zip(*RECIPES, strict=True))
+    flag("--model", choices=models, default="comparator", help="default: comparator")
+    flag("--size", choices=sizes, default="compact", help="paper also brings the paper's recipe")
+    flag("--supervision", choices=SUPERVISION, help="cumulative; default: all that the data offers")
+    flag("--curriculum", choices=CURRICULA, help="default: ddpg, if tf-agents is installed")
+    flag("--init", metavar="MODEL", help="start from an exported model's weights")
+    add_loop_flags(parser)
+    return parser
+
+
+def add_loop_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that mean the same for every task."""
+    flag, count = parser.add_argument, cli.integer_from(1)
+    flag(
+        "--strategy", choices=("default", "mirrored"), default="default", help="mirrored: all GPUs"
+    )
+    flag("--replicas", type=count, metavar="N", help="mirror over N GPUs, or N logical CPUs")
+    flag("--xla", choices=("auto", "on", "off"), default="auto", help="auto: on GPUs only")
+    length = parser.add_mutually_exclusive_group().add_argument
+    length("--steps", type=count, metavar="N", help="the length of the whole run")
+    length("--epochs", type=_positive, metavar="N", help="the same, in training sets")
+    length("--minutes", type=_positive, metavar="M", help="the same, in training time")
+    flag("--batch-size", type=count, metavar="N", help="over all replicas")
+    flag("--seed", type=cli.integer_from(0), default=0, metavar="N", help="default: 0")
+    flag("--out", type=Path, metavar="DIR", help="default: under runs/, named after the settings")
+    keys = ", ".join(setting.name for setting in fields(Settings))
+    flag("--set", action="append", default=[], metavar="KEY=VALUE", help=f"repeatable: {keys}")
+
+
+def _positive(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a number above 0, got {text!r}")

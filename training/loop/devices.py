@@ -1,0 +1,82 @@
+"""Chooses the devices, the precision and whether to compile."""
+
+import os
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+
+import tensorflow as tf
+
+from serving.errors import UserError
+from training.config import RunConfig
+
+
+@dataclass(frozen=True)
+class Devices:
+    """Where and how the step runs.
+
+    Attributes:
+        policy: The Keras dtype policy.
+        hardware: The processors, in words.
+    """
+
+    strategy: tf.distribute.Strategy
+    xla: bool
+    policy: str
+    hardware: str
+
+
+def choose_devices(config: RunConfig) -> Devices:
+    """Sets up the devices. Logical CPUs can only be made before TensorFlow's first operation."""
+    gpus = tf.config.list_physical_devices("GPU")
+    replicas = 1 if config.strategy == "default" else config.replicas or len(gpus) or 1
+    if gpus and replicas > len(gpus):
+        raise UserError(f"--replicas {replicas}: found only {len(gpus)} GPUs; ask for no more")
+    if config.batch_size % replicas:
+        raise UserError(
+            f"a batch of {config.batch_size} does not divide among {replicas} replicas; "
+            f"give a --batch-size that is a multiple of {replicas}"
+        )
+    details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus[:replicas]]
+    xla = bool(gpus) if config.xla == "auto" else config.xla == "on"
+    if gpus:
+        has_bfloat16 = all(gpu.get("compute_capability", (0,))[0] >= 8 for gpu in details)
+        hardware = f"{replicas} x {details[0].get('device_name', 'GPU')}"
+    else:
+        # On a CPU only oneDNN's kernels use the bfloat16 instructions; XLA's do not.
+        has_bfloat16 = not xla and bool({"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split()))
+        hardware = describe_cpu()
+    precision = config.settings.precision
+    bfloat16 = has_bfloat16 if precision == "auto" else precision == "bfloat16"
+    return Devices(
+        strategy=_strategy(config.strategy, "GPU" if gpus else "CPU", replicas),
+        xla=xla,
+        policy="mixed_bfloat16" if bfloat16 else "float32",
+        hardware=hardware,
+    )
+
+
+def describe_cpu() -> str:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return f"{_cpu('model name') or platform.machine()}, {cores} cores"
+
+
+def _strategy(name: str, kind: str, replicas: int) -> tf.distribute.Strategy:
+    if name == "default":
+        return tf.distribute.get_strategy()
+    if kind == "CPU" and replicas > 1:
+        logical = [tf.config.LogicalDeviceConfiguration()] * replicas
+        tf.config.set_logical_device_configuration(
+            tf.config.list_physical_devices(kind)[0], logical
+        )
+    return tf.distribute.MirroredStrategy([f"{kind}:{index}" for index in range(replicas)])
+
+
+def _cpu(field: str) -> str:
+    """Returns a field of Linux's description of the processor, or nothing elsewhere."""
+    info = Path("/proc/cpuinfo")
+    for line in info.read_text().splitlines() if info.exists() else ():
+        name, _, value = line.partition(":")
+        if name.strip() == field:
+            return value.strip()
+    return ""

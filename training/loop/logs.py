@@ -1,0 +1,73 @@
+"""A run's live output: the progress bar, `metrics.jsonl` and TensorBoard."""
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+from tqdm import tqdm
+
+from serving.cli import note
+from training.config import RunConfig
+from training.run_folder import RunFolder, write_text
+
+
+class Logs:
+    """Shows and stores the lessons' records. Off a terminal, a line a lesson replaces the bar.
+
+    The files start again from `history`, which drops what a killed run logged after its
+    last checkpoint.
+    """
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        config: RunConfig,
+        metric: str,
+        history: Sequence[dict[str, Any]],
+        step: int,
+    ) -> None:
+        self._folder, self._metric = folder, metric
+        write_text(folder.metrics, "".join(json.dumps(record) + "\n" for record in history))
+        for events in folder.tensorboard.glob("events.out.tfevents.*"):
+            events.unlink()
+        self._writer = tf.summary.create_file_writer(str(folder.tensorboard))
+        for record in history:
+            self._summarise(record)
+        self._bar = tqdm(
+            total=config.steps,
+            initial=step,
+            unit="step",
+            file=sys.stderr,
+            disable=None,
+            dynamic_ncols=True,
+        )
+
+    def step(self) -> None:
+        self._bar.update()
+
+    def lesson(self, record: dict[str, Any]) -> None:
+        with self._folder.metrics.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+        self._summarise(record)
+        self._writer.flush()
+        score = record[f"val_{self._metric}"]
+        summary = f"loss {record['train_loss']:.3f}, val {self._metric} {score:.3f}"
+        if self._bar.disable:
+            note(f"step {record['step']}, {record['seconds']:.0f} s: {summary}")
+        else:
+            self._bar.set_postfix_str(summary)
+
+    def close(self) -> None:
+        self._bar.close()
+        self._writer.close()
+
+    def _summarise(self, record: dict[str, Any]) -> None:
+        with self._writer.as_default(step=record["step"]):
+            for key, value in record.items():
+                if isinstance(value, float):
+                    tf.summary.scalar(key, value)
+                elif isinstance(value, dict):
+                    for category, number in value.items():
+                        tf.summary.scalar(f"{key}/{category.replace(' ', '_')}", number)

@@ -1,0 +1,112 @@
+"""A run from start to finish: resume, train, test, export and report."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from serving.cli import note
+from training import curricula
+from training.config import RunConfig
+from training.export.from_run import export_run
+from training.loop import checkpoint
+from training.loop.devices import Devices, choose_devices
+from training.loop.logs import Logs
+from training.loop.trainer import Trainer
+from training.report import write_report
+from training.run_folder import RunFolder, write_json
+from training.tasks.task import Task
+
+_CHECKPOINT_SECONDS = 30
+
+
+def run(task: Task, config: RunConfig, folder: RunFolder) -> dict[str, Any]:
+    """Trains in `folder`, or resumes there. Returns what `results.json` holds."""
+    devices = choose_devices(config)
+    with folder.locked():
+        folder.check(config)
+        resume = checkpoint.load_newest(folder.checkpoints)
+        curriculum = curricula.build(
+            config.curriculum, len(task.categories), config.settings, config.seed
+        )
+        trainer = Trainer(task, config, devices, curriculum, resume)
+        folder.write_config(config)
+        replicas = devices.strategy.num_replicas_in_sync
+        note(
+            f"{f'Resuming at step {trainer.step}' if resume else 'Training'} in {folder.path}: "
+            f"{config.model} ({config.size}, {trainer.model.count_params():,} weights), "
+            f"supervision {config.supervision}, curriculum {config.curriculum}"
+        )
+        note(
+            f"{devices.hardware}, {replicas} replica{'s' * (replicas > 1)}, "
+            f"{devices.policy}, XLA {'on' if devices.xla else 'off'}"
+        )
+        _train(trainer, task, config, folder)
+        note("Testing and exporting")
+        results = _test(trainer, task, config, devices)
+        write_json(folder.results, results)
+        write_report(folder.report, config, task.metric, trainer.history, results)
+        export_run(folder)
+    return results
+
+
+def _train(trainer: Trainer, task: Task, config: RunConfig, folder: RunFolder) -> None:
+    logs = Logs(folder, config, task.metric, trainer.history, trainer.step)
+    saved = time.monotonic()
+    with closing(logs), _deferred_signals() as received:
+        for record in trainer.train():
+            logs.step()
+            if record:
+                logs.lesson(record)
+            due = time.monotonic() - saved > _CHECKPOINT_SECONDS
+            if due or received or trainer.fraction_done == 1:
+                checkpoint.save(folder.checkpoints, trainer.checkpoint())
+                saved = time.monotonic()
+                if received:
+                    break
+    if received:
+        note(f"Stopped and saved at step {trainer.step}; the same command resumes.")
+        raise SystemExit(128 + received[0])
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Lists Ctrl-C and SIGTERM, so that a step can finish. A second signal acts at once."""
+    received: list[int] = []
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def defer(number: int, frame: object) -> None:
+        received.append(number)
+        restore()
+
+    previous = {number: signal.signal(number, defer) for number in numbers}
+    try:
+        yield received
+    finally:
+        restore()
+
+
+def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> dict[str, Any]:
+    test, metric = trainer.evaluate("test"), task.metric
+    return {
+        f"test_{metric}": test.overall.score,
+        "test_loss": test.overall.loss,
+        "test_count": test.count,
+        "supervision": config.supervision,
+        "steps": trainer.step,
+        "training_examples": trainer.step * config.batch_size,
+        "training_seconds": round(trainer.seconds, 1),
+        "hardware": devices.hardware,
+        "replicas": devices.strategy.num_replicas_in_sync,
+        "precision": devices.policy,
+        "xla": devices.xla,
+        f"test_{metric}_by_category": trainer.by_name(test.by_category.score),
+        "test_count_by_category": trainer.by_name(test.counts),
+    }

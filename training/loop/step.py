@@ -1,0 +1,95 @@
+"""The distributed training step, and its counterpart for evaluation."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from training.data.source import Batch
+from training.loop.devices import Devices
+from training.settings import Settings
+from training.tasks.task import Measures, Task
+
+
+class Step:
+    """Runs a model on batches that are split evenly among the replicas.
+
+    The forward and backward passes are one function, which XLA may compile whole. The
+    update stays outside it, because it has to synchronise the replicas.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        model: keras.Model,
+        optimizer: keras.optimizers.Optimizer,
+        devices: Devices,
+        settings: Settings,
+    ) -> None:
+        self._task, self._model, self._optimizer = task, model, optimizer
+        self._strategy, self._settings = devices.strategy, settings
+        self._replicas = devices.strategy.num_replicas_in_sync
+        compiled = tf.function(jit_compile=devices.xla, autograph=False)
+        self.gradients = compiled(self._gradients)
+        self.forward = compiled(self._forward)
+        self._train = tf.function(self._train_all, autograph=False)
+        self._evaluate = tf.function(self._evaluate_all, autograph=False)
+
+    def shard(self, batch: Batch) -> Any:
+        """Makes each replica's tensors. This copies, so call it from the prefetching thread."""
+        size = len(batch.membership) // self._replicas
+
+        def part(context: tf.distribute.experimental.ValueContext) -> Any:
+            start = context.replica_id_in_sync_group * size
+            return tf.nest.map_structure(
+                lambda array: tf.constant(array[start : start + size]), (batch.inputs, batch.labels)
+            )
+
+        return self._strategy.experimental_distribute_values_from_function(part)
+
+    def train(self, shards: Any, learning_rate: float) -> Measures:
+        """Makes one update. Returns the batch's measures from before it, as arrays."""
+        return Measures(*self._train(shards, np.array(learning_rate, np.float32)).numpy())
+
+    def evaluate(self, shards: Any) -> Measures:
+        return Measures(*self._evaluate(shards).numpy())
+
+    def _measure(self, inputs: Any, labels: Any, training: bool) -> Measures:
+        outputs = self._model(inputs, training=training)
+        outputs = tf.nest.map_structure(lambda output: tf.cast(output, tf.float32), outputs)
+        return self._task.measure(outputs, labels)
+
+    def _forward(self, inputs: Any, labels: Any) -> tf.Tensor:
+        return tf.stack(self._measure(inputs, labels, training=False))
+
+    def _gradients(self, inputs: Any, labels: Any) -> tuple[list[tf.Tensor], tf.Tensor]:
+        variables = self._model.trainable_variables
+        with tf.GradientTape() as tape:
+            measures = self._measure(inputs, labels, training=True)
+            penalties = [tf.cast(loss, tf.float32) for loss in self._model.losses]
+            if decay := self._settings.weight_decay:
+                penalties += [decay * tf.nn.l2_loss(variable) for variable in variables]
+            # The optimizer adds up the replicas' gradients.
+            objective = sum(penalties, tf.reduce_mean(measures.objective)) / self._replicas
+        gradients = tape.gradient(objective, variables)
+        return [tf.convert_to_tensor(gradient) for gradient in gradients], tf.stack(measures)
+
+    def _train_replica(self, shard: Any) -> tf.Tensor:
+        gradients, measures = self.gradients(*shard)
+        if limit := self._settings.clip_norm:
+            # Keras would clip each replica's own gradient, and replicas would change the result.
+            whole = tf.distribute.get_replica_context().all_reduce("SUM", gradients)
+            gradients, _ = tf.clip_by_global_norm(gradients, limit, tf.linalg.global_norm(whole))
+        self._optimizer.apply(gradients, self._model.trainable_variables)
+        return measures
+
+    def _train_all(self, shards: Any, learning_rate: tf.Tensor) -> tf.Tensor:
+        self._optimizer.learning_rate.assign(learning_rate)
+        return self._join(self._strategy.run(self._train_replica, (shards,)))
+
+    def _evaluate_all(self, shards: Any) -> tf.Tensor:
+        return self._join(self._strategy.run(lambda shard: self.forward(*shard), (shards,)))
+
+    def _join(self, measures: Any) -> tf.Tensor:
+        return tf.concat(self._strategy.experimental_local_results(measures), axis=1)

@@ -1,0 +1,40 @@
+"""Running means of an example's measures, overall and by category."""
+
+import numpy as np
+
+from training.tasks.task import Measures
+
+
+class Tally:
+    """Adds up batches. An example counts towards every category that it is in.
+
+    Attributes:
+        sums: A row for the count and each measure; a column for each category, then for all.
+    """
+
+    def __init__(self, categories: int) -> None:
+        self.sums = np.zeros((1 + len(Measures._fields), categories + 1))
+
+    def add(self, measures: Measures, membership: np.ndarray) -> None:
+        ones = np.ones(len(membership))
+        self.sums += np.vstack([ones, *measures]) @ np.column_stack([membership, ones])
+
+    @property
+    def count(self) -> int:
+        return int(self.sums[0, -1])
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.sums[0, :-1].astype(int)
+
+    @property
+    def overall(self) -> Measures:
+        return Measures(*self._means()[:, -1].tolist())
+
+    @property
+    def by_category(self) -> Measures:
+        """The means, with NaN for a category without examples."""
+        return Measures(*self._means()[:, :-1])
+
+    def _means(self) -> np.ndarray:
+        return self.sums[1:] / np.where(self.sums[0] > 0, self.sums[0], np.nan)

@@ -1,0 +1,107 @@
+"""Turns the flags of `training.pgm` and `training.raven` into a run."""
+
+import argparse
+import hashlib
+import math
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from serving import model_folder
+from serving.errors import UserError
+from serving.evaluation import wilson_interval
+from serving.quiet import load_tensorflow
+from training import curricula
+from training.config import RunConfig
+from training.data.loading import GENERATED, labels_for, open_source
+from training.data.pgm import PgmGenerator
+from training.data.source import PuzzleSource
+from training.flags import puzzle_parser
+from training.run_folder import RunFolder
+from training.settings import RECIPES, Settings, parse_overrides
+
+
+def main(family: str, argv: Sequence[str] | None = None) -> int:
+    """Runs the training command of `family`. Mistakes are found before TensorFlow loads."""
+    argv = sys.argv[1:] if argv is None else argv
+    flags = puzzle_parser(family).parse_args(argv)
+    overrides = parse_overrides(flags.set)
+    settings = Settings(**{**RECIPES[flags.model, flags.size].settings, **overrides})
+    if flags.init:
+        model_folder.find(flags.init)
+    generator = PgmGenerator(distraction=settings.distraction)
+    source = open_source(family, flags.data, getattr(flags, "regime", None), generator)
+    if not all(source.size(split) for split in ("train", "val", "test")):
+        raise UserError(
+            f"{flags.data}: has too few training puzzles ({source.size('train')}); files "
+            "named 'val' or 'test' are never trained on, so add some named 'train'"
+        )
+    command = shlex.join(["python", "-m", f"training.{family}", *argv])
+    config = _configure(family, flags, settings, source, command)
+    folder = RunFolder(flags.out or Path("runs", _name(config, flags, overrides)))
+    folder.check(config)
+
+    load_tensorflow()
+    from training.loop.run import run
+    from training.tasks.puzzles import PuzzleTask
+
+    results = run(PuzzleTask(source, config), config, folder)
+    low, high = wilson_interval(results["test_accuracy"], results["test_count"])
+    print(
+        f"test accuracy {results['test_accuracy']:.1%} on {results['test_count']} puzzles "
+        f"(95% interval {low:.1%} to {high:.1%}); supervision: {config.supervision}\n"
+        f"model:  {folder.export}\nreport: {folder.report}"
+    )
+    return 0
+
+
+def _configure(
+    family: str, flags: argparse.Namespace, settings: Settings, source: PuzzleSource, command: str
+) -> RunConfig:
+    recipe = RECIPES[flags.model, flags.size]
+    batch_size = flags.batch_size or recipe.batch_size
+    epoch = source.size("train") / batch_size
+    steps = flags.steps
+    if flags.epochs:
+        steps = math.ceil(flags.epochs * epoch)
+    elif not steps and not flags.minutes:
+        steps = math.ceil(min(recipe.steps or math.inf, recipe.epochs * epoch))
+    supervision = flags.supervision
+    if supervision is None and recipe.supervision in source.label_bits:
+        supervision = recipe.supervision
+    variant = getattr(flags, "variant", None)
+    return RunConfig(
+        task=family,
+        model=flags.model,
+        size=flags.size,
+        data={**source.description, **({"variant": variant} if variant else {})},
+        supervision=labels_for(source, supervision)[-1],
+        curriculum=curricula.choose(flags.curriculum),
+        init=flags.init,
+        batch_size=batch_size,
+        seed=flags.seed,
+        steps=steps,
+        minutes=flags.minutes,
+        strategy="mirrored" if (flags.replicas or 1) > 1 else flags.strategy,
+        replicas=flags.replicas,
+        xla=flags.xla,
+        settings=settings,
+        command=command,
+    )
+
+
+def _name(config: RunConfig, flags: argparse.Namespace, overrides: dict[str, object]) -> str:
+    """Names a run after all that may not change on resuming; a hash stands for the rarer."""
+    parts = [config.task, config.model, config.size, config.supervision, config.curriculum]
+    parts.append(f"seed{config.seed}")
+    rare = {
+        **overrides,
+        "batch_size": flags.batch_size,
+        "init": config.init,
+        "variant": config.data.get("variant"),
+        "data": None if flags.data == GENERATED else config.data["fingerprint"],
+    }
+    if given := sorted((key, value) for key, value in rare.items() if value is not None):
+        parts.append(hashlib.sha256(repr(given).encode()).hexdigest()[:8])
+    return "-".join(parts)

@@ -1,0 +1,99 @@
+"""The folder that holds one run, and safe ways to write in it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from filelock import FileLock, Timeout
+
+from serving.errors import UserError
+from training.config import RunConfig
+
+FORMAT_VERSION = 1
+_LOCK = ".lock"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Opens a file that takes the place of `path` only once it is whole and on disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(
+            f"{path}: cannot be written ({error.strerror}); mend that and rerun"
+        ) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode(errors="backslashreplace"))
+
+
+def write_json(path: Path, value: dict[str, Any]) -> None:
+    write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+class RunFolder:
+    """The paths of a run's files."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.json"
+        self.metrics = path / "metrics.jsonl"
+        self.results = path / "results.json"
+        self.checkpoints = path / "checkpoints"
+        self.tensorboard = path / "tensorboard"
+        self.report = path / "report.html"
+        self.export = path / "export" / "1"
+
+    def read_config(self) -> dict[str, Any]:
+        """Returns the stored config, if this release can read its format."""
+        if not self.config.is_file():
+            raise UserError(f"{self.path}: is no run folder, as it has no {self.config.name}")
+        try:
+            stored = json.loads(self.config.read_text(encoding="utf-8"))
+            newer = stored["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{self.config}: damaged, or not a run's ({error!r})") from error
+        if newer:
+            raise UserError(f"{self.path}: was made by a newer release; upgrade keras-relational")
+        return stored
+
+    def check(self, config: RunConfig) -> None:
+        """Refuses a folder that holds anything but this run. Writes nothing."""
+        if self.config.exists():
+            conflicts = config.conflicts(self.read_config())
+            # A run that never saved a checkpoint has nothing to lose.
+            if conflicts and any(self.checkpoints.glob("*.npz")):
+                raise UserError(
+                    f"{self.path}: holds a run with other settings ({'; '.join(conflicts)}); "
+                    "use the same ones or another --out"
+                )
+        elif self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
+            raise UserError(f"{self.path}: exists and is no run folder; choose another --out")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes out. The lock ends with the process, however that ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / _LOCK, timeout=0).acquire()
+        except Timeout as error:
+            raise UserError(
+                f"{self.path}: is in use by another run; choose another --out"
+            ) from error
+        with lock:
+            yield
+
+    def write_config(self, config: RunConfig) -> None:
+        write_json(self.config, {"format_version": FORMAT_VERSION, **config.to_dict()})

@@ -1,0 +1,132 @@
+"""The tuning knobs behind `--set KEY=VALUE`, and the recipes that fill them in."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from serving.errors import UserError
+
+
+def _number(default: float, least: float = 0, most: float = math.inf) -> Any:
+    return field(default=default, metadata={"least": least, "most": most})
+
+
+def _choice(*choices: str) -> Any:
+    return field(default=choices[0], metadata={"choices": choices})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the compact recipe. `docs/training.md` describes each key."""
+
+    optimizer: str = _choice("radam", "sgd")
+    learning_rate: float = _number(3e-3)
+    momentum: float = _number(0.9, most=0.9999)
+    beta_2: float = _number(0.99, least=0.7, most=0.99999)
+    schedule: str = _choice("cooldown", "constant", "staircase")
+    weight_decay: float = _number(0.0)
+    clip_norm: float = _number(5.0)
+    rule_weight: float = _number(1.0)
+    attribute_weight: float = _number(30.0)
+    precision: str = _choice("auto", "float32", "bfloat16")
+    distraction: float = _number(0.5, most=1)
+    lesson_steps: int = _number(200, least=1)
+    validation_size: int = _number(580, least=1)
+    test_size: int = _number(4000, least=1)
+    teacher_reward: str = _choice("gain", "accuracy")
+    teacher_history: int = _number(4, least=1, most=100)
+    teacher_floor: float = _number(0.3, most=1)
+    teacher_noise: float = _number(0.3)
+    teacher_updates: int = _number(8)
+
+
+_AS_PUBLISHED = {
+    "clip_norm": 0.0,
+    "rule_weight": 10.0,
+    "precision": "float32",
+    "teacher_reward": "accuracy",
+    "validation_size": 20_000,
+    "test_size": 200_000,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults that a model and size bring. A run ends at `steps` or `epochs`, if sooner."""
+
+    batch_size: int
+    steps: int | None
+    epochs: int
+    supervision: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+RECIPES = {
+    ("comparator", "compact"): Recipe(batch_size=16, steps=8000, epochs=20),
+    ("len", "compact"): Recipe(batch_size=16, steps=5000, epochs=20),
+    ("comparator", "paper"): Recipe(
+        batch_size=512,
+        steps=None,
+        epochs=50,
+        supervision="rules",
+        settings={
+            **_AS_PUBLISHED,
+            "learning_rate": 1e-3,
+            "beta_2": 0.999,
+            "schedule": "constant",
+            "lesson_steps": 125,
+        },
+    ),
+    ("len", "paper"): Recipe(
+        batch_size=32,
+        steps=None,
+        epochs=30,
+        supervision="rules",
+        settings={
+            **_AS_PUBLISHED,
+            "optimizer": "sgd",
+            "learning_rate": 0.01,
+            "momentum": 0.8,
+            "weight_decay": 5e-4,
+            "schedule": "staircase",
+            "lesson_steps": 125,
+        },
+    ),
+}
+
+
+def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
+    """Checks `KEY=VALUE` strings, and converts each value to its setting's type."""
+    known = {setting.name: setting for setting in fields(Settings)}
+    overrides: dict[str, Any] = {}
+    for pair in pairs:
+        key, _, text = (part.strip() for part in pair.partition("="))
+        if key not in known:
+            raise UserError(f"--set {pair}: unknown key; choose from {', '.join(known)}")
+        limits = known[key].metadata
+        try:
+            if "choices" in limits:
+                overrides[key] = _parse_choice(text, limits["choices"])
+            else:
+                overrides[key] = _parse_number(text, known[key].type is int, **limits)
+        except ValueError as error:
+            raise UserError(f"--set {pair}: write {key}=VALUE, with {error}") from error
+    return overrides
+
+
+def _parse_choice(text: str, choices: Sequence[str]) -> str:
+    if text not in choices:
+        raise ValueError(f"one of {', '.join(choices)}")
+    return text
+
+
+def _parse_number(text: str, whole: bool, least: float, most: float) -> float:
+    try:
+        value = int(text) if whole else float(text)
+    except ValueError:
+        value = math.nan
+    if not (math.isfinite(value) and least <= value <= most):
+        upper = "up" if most == math.inf else f"to {most}"
+        raise ValueError(f"a {'whole ' * whole}number from {least} {upper}")
+    return value

@@ -1,0 +1,1 @@
+"""What there is to learn. Each task plugs into the one training loop."""

@@ -1,0 +1,60 @@
+"""Choosing the candidate that completes a puzzle."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+import keras_relational
+from training.config import RunConfig
+from training.data.loading import labels_for
+from training.data.source import Batch, PuzzleSource
+from training.tasks.task import Measures
+
+
+class PuzzleTask:
+    """Cross-entropy on the answer, plus the rule and attribute losses that supervision allows."""
+
+    metric = "accuracy"
+
+    def __init__(self, source: PuzzleSource, config: RunConfig) -> None:
+        self._source, self._config = source, config
+        settings = config.settings
+        weights = {"rules": settings.rule_weight, "attributes": settings.attribute_weight}
+        self._weights = {name: weights[name] for name in labels_for(source, config.supervision)[1:]}
+        self._limits = {"val": settings.validation_size, "test": settings.test_size}
+        self.categories = source.categories
+        self.epoch_size = source.size("train")
+
+    def build_model(self) -> keras.Model:
+        bits = {name: self._source.label_bits[name] for name in self._weights}
+        return keras_relational.models.build(
+            self._config.model,
+            self._config.size,
+            rule_bits=bits.get("rules", 0),
+            attribute_bits=bits.get("attributes", 0),
+        )
+
+    def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
+        return self._source.draw(categories, rng)
+
+    def held_out_size(self, split: str) -> int:
+        return min(self._source.size(split), self._limits[split])
+
+    def held_out(self, split: str, indices: Sequence[int]) -> Batch:
+        return self._source.take(split, indices)
+
+    def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
+        logits = outputs["logits"] if isinstance(outputs, dict) else outputs
+        answers = labels["answers"]
+        loss = -ops.sum(
+            ops.one_hot(answers, ops.shape(logits)[1]) * ops.log_softmax(logits), axis=1
+        )
+        objective = loss
+        for name, weight in self._weights.items():
+            errors = ops.binary_crossentropy(labels[name], outputs[name], from_logits=True)
+            objective += weight * ops.mean(errors, axis=tuple(range(1, len(errors.shape))))
+        right = ops.equal(ops.argmax(logits, axis=1), answers)
+        return Measures(objective, loss, ops.cast(right, "float32"), ops.exp(-loss))
