@@ -46,7 +46,8 @@ def main(family: str, argv: Sequence[str] | None = None) -> int:
     from training.loop.run import run
     from training.tasks.puzzles import PuzzleTask
 
-    results = run(PuzzleTask(source, config), config, folder)
+    task = PuzzleTask(source, config.model, config.size, config.supervision, settings)
+    results = run(task, config, folder)
     low, high = wilson_interval(results["test_accuracy"], results["test_count"])
     print(
         f"test accuracy {results['test_accuracy']:.1%} on {results['test_count']} puzzles "

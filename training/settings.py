@@ -21,14 +21,14 @@ class Settings:
     """The defaults are the compact recipe. `docs/training.md` describes each key."""
 
     optimizer: str = _choice("radam", "sgd")
-    learning_rate: float = _number(3e-3)
+    learning_rate: float = _number(2.5e-3)
     momentum: float = _number(0.9, most=0.9999)
     beta_2: float = _number(0.99, least=0.7, most=0.99999)
     schedule: str = _choice("cooldown", "constant", "staircase")
     weight_decay: float = _number(0.0)
     clip_norm: float = _number(5.0)
     rule_weight: float = _number(1.0)
-    attribute_weight: float = _number(30.0)
+    attribute_weight: float = _number(100.0)
     precision: str = _choice("auto", "float32", "bfloat16")
     distraction: float = _number(0.5, most=1)
     lesson_steps: int = _number(200, least=1)
@@ -37,8 +37,8 @@ class Settings:
     teacher_reward: str = _choice("gain", "accuracy")
     teacher_history: int = _number(4, least=1, most=100)
     teacher_floor: float = _number(0.3, most=1)
-    teacher_noise: float = _number(0.3)
-    teacher_updates: int = _number(8)
+    teacher_noise: float = _number(0.5)
+    teacher_updates: int = _number(12)
 
 
 _AS_PUBLISHED = {

@@ -87,6 +87,7 @@ class LowDimComparator(WeightedLayer):
         self._joined_width = (
             self.num_projections * (self._compared_width, *self.comparator_units)[-1]
         )
+        self._output_width = (self._joined_width, *self.combiner_units)[-1]
 
     def build(self, input_shape: Any) -> None:
         a, b = checks.input_list(input_shape, "a", "b")
@@ -128,10 +129,14 @@ class LowDimComparator(WeightedLayer):
             x = ops.concatenate([a + ops.zeros_like(b), ops.zeros_like(a) + b], axis=-1)
         else:
             x = a - b if self.comparison == "difference" else ops.abs(a - b)
+        # One flat batch in between: tf2onnx merges chained reshapes of several free axes wrongly.
+        leading = ops.shape(x)[:-2]
+        x = ops.reshape(x, (-1, self.num_projections, self._compared_width))
         if self.comparator_units:
             x = self.comparator(x)
-        x = ops.reshape(x, (*ops.shape(x)[:-2], self._joined_width))
-        return self.combiner(x) if self.combiner_units else x
+        if self.combiner_units:
+            x = self.combiner(ops.reshape(x, (-1, self._joined_width)))
+        return ops.reshape(x, (*leading, self._output_width))
 
     def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Any) -> Tensor | None:
         if previous_mask is None or all(mask is None for mask in previous_mask):
@@ -143,7 +148,7 @@ class LowDimComparator(WeightedLayer):
         return ops.logical_and(a, b)
 
     def compute_output_shape(self, input_shape: Any) -> checks.Shape:
-        return (*_broadcast(*input_shape), (self._joined_width, *self.combiner_units)[-1])
+        return (*_broadcast(*input_shape), self._output_width)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -156,7 +156,8 @@ class PanelEncoder(WeightedLayer):
     def _flatten(self, maps: Tensor) -> Tensor:
         if self.spatial_channels is None:
             return ops.reshape(maps, (-1, self._flat_width))
-        peaks = ops.max_pool(maps, tuple(maps.shape[1:3]), data_format="channels_last")
+        window = tuple(maps.shape[1:3])
+        peaks = ops.max_pool(maps, window, window, data_format="channels_last")
         parts = [
             ops.reshape(maps[..., : self.spatial_channels], (-1, self._flat_width)),
             ops.reshape(peaks, (-1, self.filters[-1])),

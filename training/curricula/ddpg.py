@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -44,6 +45,20 @@ _DISCOUNT = 0.5
 _TARGET_RATE = 0.05
 _ACTOR_RATE = 1e-4
 _CRITIC_RATE = 1e-3
+_RESTRAINT = 0.04
+
+
+class _RestrainedAgent(DdpgAgent):
+    """`DdpgAgent` with a cost on the square of its action.
+
+    A critic fitted to few rewards always finds some slope. Without a cost, the actor follows
+    even a slope of pure noise to the bounds, where tanh leaves no gradient to come back by.
+    """
+
+    def actor_loss(self, time_steps: Any, weights: Any = None, training: bool = False) -> tf.Tensor:
+        actions, _ = self._actor_network(time_steps.observation, time_steps.step_type)
+        cost = _RESTRAINT * tf.reduce_mean(tf.reduce_sum(tf.square(actions), axis=-1))
+        return super().actor_loss(time_steps, weights, training) + cost
 
 
 class Ddpg:
@@ -64,7 +79,7 @@ class Ddpg:
                 tf_keras.optimizers.Adam(rate, jit_compile=False)
                 for rate in (_ACTOR_RATE, _CRITIC_RATE)
             ]
-            self.agent = DdpgAgent(
+            self.agent = _RestrainedAgent(
                 time_step.time_step_spec(state),
                 action,
                 actor_network=self._actor,

@@ -12,8 +12,8 @@ from training.settings import Settings
 _SHARPNESS = 1.5
 _REPLAY_SIZE = 1000
 _REPLAY_BATCH = 128
-#: Lessons taught by exploration alone. Fewer rewards have no spread to be scaled by.
-_WARM_UP = 4
+#: The transitions to gather by exploration alone, before the first update.
+_WARM_UP = 8
 
 
 def to_mixture(action: np.ndarray, floor: float) -> np.ndarray:
@@ -97,7 +97,7 @@ class Teacher:
         names = ("states", "actions", "rewards", "next_states")
         for name, value in zip(names, transition, strict=True):
             kept = self._memory[f"replay/{name}"][1 - _REPLAY_SIZE :]
-            self._memory[f"replay/{name}"] = np.concatenate([kept, np.float32([value])])
+            self._memory[f"replay/{name}"] = np.concatenate([kept, np.array([value], np.float32)])
 
     def _learn(self, rng: np.random.Generator) -> dict[str, float]:
         memory, rewards = self._memory, self._memory["replay/rewards"]

@@ -81,7 +81,7 @@ class PuzzleFiles:
 
     def _read(self, family: str, regime: str | None) -> set[str]:
         """Fills the splits, and returns the regime that the names give, if any."""
-        regimes = set()
+        regimes: set[str] = set()
 
         def select(source: str) -> bool:
             named = set(name_fields(source)[1:2]) & set(REGIMES)

@@ -42,7 +42,14 @@ def check_parity(model: keras.Model, signature: Signature, folder: Path) -> dict
         if not all(np.isfinite(value).all() for value in expected.values()):
             raise UserError(f"{model.name} gives NaN or infinite outputs; nothing was exported")
         for runtime, run in runtimes.items():
-            outputs = run(inputs)
+            try:
+                outputs = run(inputs)
+            except Exception as error:  # each runtime has exception types of its own
+                shapes = {name: value.shape for name, value in inputs.items()}
+                raise UserError(
+                    f"the {runtime} export of {model.name} fails on {shapes} "
+                    f"({str(error).splitlines()[0]}); nothing was exported"
+                ) from error
             for name, value in expected.items():
                 found = np.asarray(outputs[name], np.float64)
                 difference = np.abs(found - value).max() if found.shape == value.shape else np.inf

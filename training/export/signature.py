@@ -75,7 +75,7 @@ class Signature:
         outputs = model(arguments, training=False)
         if self.is_puzzle:
             logits = outputs.get("logits") if isinstance(outputs, Mapping) else outputs
-            if not tf.is_tensor(logits) or logits.shape.rank != 2:
+            if not isinstance(logits, tf.Tensor) or logits.shape.rank != 2:
                 raise UserError(
                     "a solver must return logits of shape (batch, candidates), "
                     "alone or under the key 'logits'"

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import TypeAlias
 
 import keras
 import onnx
@@ -13,7 +14,7 @@ from training.export.signature import Signature
 
 OPSET = 17
 
-Function = tf.types.experimental.PolymorphicFunction
+Function: TypeAlias = tf.types.experimental.PolymorphicFunction
 
 
 def serving_function(model: keras.Model, signature: Signature) -> Function:

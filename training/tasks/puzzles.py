@@ -8,9 +8,9 @@ import numpy as np
 from keras import ops
 
 import keras_relational
-from training.config import RunConfig
 from training.data.loading import labels_for
 from training.data.source import Batch, PuzzleSource
+from training.settings import Settings
 from training.tasks.task import Measures
 
 
@@ -19,11 +19,12 @@ class PuzzleTask:
 
     metric = "accuracy"
 
-    def __init__(self, source: PuzzleSource, config: RunConfig) -> None:
-        self._source, self._config = source, config
-        settings = config.settings
+    def __init__(
+        self, source: PuzzleSource, model: str, size: str, supervision: str, settings: Settings
+    ) -> None:
+        self._source, self._model, self._size = source, model, size
         weights = {"rules": settings.rule_weight, "attributes": settings.attribute_weight}
-        self._weights = {name: weights[name] for name in labels_for(source, config.supervision)[1:]}
+        self._weights = {name: weights[name] for name in labels_for(source, supervision)[1:]}
         self._limits = {"val": settings.validation_size, "test": settings.test_size}
         self.categories = source.categories
         self.epoch_size = source.size("train")
@@ -31,8 +32,8 @@ class PuzzleTask:
     def build_model(self) -> keras.Model:
         bits = {name: self._source.label_bits[name] for name in self._weights}
         return keras_relational.models.build(
-            self._config.model,
-            self._config.size,
+            self._model,
+            self._size,
             rule_bits=bits.get("rules", 0),
             attribute_bits=bits.get("attributes", 0),
         )

@@ -29,7 +29,7 @@ _PLACEMENTS = ("shape number", "shape position", "line type")
 
 # For each candidate and rule: 0 takes the right value, k the k-th wrong one. Every value
 # of a rule occurs equally often, so a vote among the candidates does not find the answer.
-_DESIGNS = {
+_DESIGNS: dict[int, list[tuple[int, ...]]] = {
     1: [(k,) for k in range(8)],
     2: [(k >> 1, k & 1) for k in range(8)],
     3: [(k >> 2, k >> 1 & 1, k & 1) for k in range(8)],
