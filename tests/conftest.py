@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of outside data that `docs/development.md` describes."""
+    folder = os.environ.get("RPM_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("RPM_REFERENCE_DATA is unset, so there is no outside data to check against")
+    return Path(folder)

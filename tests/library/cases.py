@@ -1,0 +1,188 @@
+"""One or more settings of every public layer, for the harness."""
+
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+
+from keras_relational import layers
+
+PUZZLE = [(8, 5), (None, 5)]
+
+
+@dataclass(frozen=True)
+class Case:
+    cls: type
+    settings: dict
+    #: The inputs' shapes without the batch axis. None is a free axis.
+    shapes: list
+    dtype: str = "float32"
+    masked: bool = False
+
+    def layer(self, **extra):
+        return self.cls(**self.settings, **extra)
+
+    def pack(self, inputs):
+        return inputs if len(inputs) > 1 else inputs[0]
+
+    def data(self, batch=4, free=3):
+        rng = np.random.default_rng(batch)
+        shapes = [(batch, *(size or free for size in shape)) for shape in self.shapes]
+        if self.dtype == "uint8":
+            return self.pack([rng.integers(256, size=shape, dtype="uint8") for shape in shapes])
+        arrays = [rng.normal(size=shape).astype("float32") for shape in shapes]
+        if self.masked:
+            arrays[0][0, -1] = 0
+        return self.pack(arrays)
+
+    def model(self, layer=None):
+        inputs = [
+            keras.Input(shape, dtype=self.dtype, name=f"x{index}")
+            for index, shape in enumerate(self.shapes)
+        ]
+        passed = [keras.layers.Masking()(x) if self.masked else x for x in inputs]
+        return keras.Model(self.pack(inputs), (layer or self.layer())(self.pack(passed)))
+
+    def trainable_model(self):
+        """Puts weights before the layer, so that gradients have to pass through it."""
+        model = self.model()
+        inputs = [keras.Input(shape, dtype=self.dtype) for shape in self.shapes]
+        scaled = [
+            x if self.dtype == "uint8" else keras.layers.Dense(x.shape[-1], use_bias=False)(x)
+            for x in inputs
+        ]
+        return keras.Model(self.pack(inputs), model(self.pack(scaled)))
+
+
+CASES = {
+    "projection": Case(
+        layers.LowDimProjection,
+        {"num_projections": 3, "projection_dim": 2, "use_bias": True},
+        [(None, 5)],
+    ),
+    "comparator": Case(layers.LowDimComparator, {}, [(None, 1, 5), (1, None, 5)]),
+    "comparator_own_networks": Case(
+        layers.LowDimComparator,
+        {
+            "num_projections": 3,
+            "projection_dim": 2,
+            "comparison": "concat",
+            "comparator_units": (4, 2),
+            "combiner_units": (6, 3),
+            "kernel_regularizer": "l2",
+        },
+        [(None, 5), (1, 5)],
+    ),
+    "comparator_shared": Case(
+        layers.LowDimComparator,
+        {
+            "comparison": "absolute",
+            "comparator_units": (4, 2),
+            "share_comparator": True,
+            "combiner_units": (6, 6, 3),
+            "residual_combiner": True,
+            "activation": "tanh",
+            "projection_initializer": "orthogonal",
+        },
+        [(5,), (5,)],
+    ),
+    "mlp": Case(
+        layers.MLP,
+        {"units": (6, 3), "normalization": "layer", "dropout": 0.1, "activate_final": True},
+        [(None, 5)],
+    ),
+    "residual_mlp": Case(layers.ResidualMLP, {"units": (6, 6, 3)}, [(5,)]),
+    "pairwise": Case(layers.PairwiseRelation, {"units": (6, 3)}, [(None, 5)]),
+    "pairwise_masked": Case(
+        layers.PairwiseRelation,
+        {"units": (6, 3), "pooling": "mean", "per_object": True, "include_self": False},
+        [(None, 5)],
+        masked=True,
+    ),
+    "tags": Case(layers.PositionTags, {}, PUZZLE),
+    "row_column": Case(
+        layers.RowColumnComparator,
+        {"pair_projections": 4, "pair_units": (6, 6, 3), "line_projections": 5, "line_units": (4,)},
+        PUZZLE,
+    ),
+    "row_column_per_projection": Case(
+        layers.RowColumnComparator,
+        {
+            "pair_projections": 4,
+            "pair_units": (6, 3),
+            "line_projections": 2,
+            "line_units": (4,),
+            "per_projection": True,
+            "projection_initializer": "identity",
+            "return_lines": True,
+        },
+        PUZZLE,
+    ),
+    "triples": Case(
+        layers.TripleRelation,
+        {"units": (6, 3), "normalization": "batch", "dropout": 0.5},
+        [*PUZZLE, (4,)],
+    ),
+    "triples_per_feature": Case(
+        layers.TripleRelation,
+        {"units": (6, 3), "per_feature": True, "other_weight": 0.1},
+        [*PUZZLE, (5, 2)],
+    ),
+    "encoder": Case(
+        layers.PanelEncoder,
+        {
+            "filters": (4, 6),
+            "units": (8, 3),
+            "kernel_sizes": (4, 2),
+            "strides": (4, 1),
+            "spatial_channels": 2,
+        },
+        [(None, 16, 16)],
+        dtype="uint8",
+    ),
+    "encoder_stacked": Case(
+        layers.PanelEncoder,
+        {
+            "filters": (4, 4),
+            "units": (3,),
+            "padding": "same",
+            "downsample": 2,
+            "stack_panels": True,
+            "activate_final": True,
+            "normalization": "batch",
+        },
+        [(8, 16, 16)],
+        dtype="uint8",
+    ),
+}
+
+
+def randomize(layer, seed=0):
+    """Moves every weight off its start, so that zero biases and unit variances hide nothing."""
+    rng = np.random.default_rng(seed)
+    for weight in layer.weights:
+        value = rng.normal(0, 0.4, weight.shape)
+        weight.assign(0.5 + np.abs(value) if "variance" in weight.name else value)
+    return layer
+
+
+def assert_close(found, expected, tolerance=1e-4):
+    pairs = zip(keras.tree.flatten(found), keras.tree.flatten(expected), strict=True)
+    for a, b in pairs:
+        a, b = (keras.ops.convert_to_numpy(x).astype("float32") for x in (a, b))
+        assert a.shape == b.shape
+        np.testing.assert_allclose(a, b, atol=tolerance * max(1, np.abs(b).max()), equal_nan=False)
+
+
+def fit_changes_every_kernel(case, **compile_options):
+    keras.utils.set_random_seed(0)
+    model, x = case.trainable_model(), case.data()
+    kernels = [weight for weight in model.trainable_weights if "kernel" in weight.name]
+    before = [np.array(kernel.numpy()) for kernel in kernels]
+    target = keras.tree.map_structure(lambda y: np.full(y.shape, 3, "float32"), model(x))
+    losses = keras.tree.map_structure(lambda _: "mse", target)
+    model.compile(keras.optimizers.SGD(0.01), losses, **compile_options)
+    assert np.isfinite(model.fit(x, target, batch_size=4, verbose=0).history["loss"]).all()
+    moved = [not np.array_equal(a, b.numpy()) for a, b in zip(before, kernels, strict=True)]
+    assert all(moved), moved
+    return model

@@ -1,0 +1,167 @@
+"""The symmetries that the layers claim, Keras's conventions, and their errors."""
+
+import keras
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import mutually_broadcastable_shapes
+
+from keras_relational import layers
+from tests.library.cases import CASES, assert_close, randomize
+
+seeds = st.integers(0, 2**16)
+
+
+def normal(seed, *shapes):
+    rng = np.random.default_rng(seed)
+    return [rng.normal(size=shape).astype("float32") for shape in shapes]
+
+
+@given(seeds, st.sampled_from(["difference", "absolute"]), st.floats(-50, 50))
+def test_shifting_both_objects_changes_nothing(seed, comparison, scale):
+    layer = layers.LowDimComparator(4, 2, comparison, (3,), combiner_units=(5, 2))
+    a, b, shift = normal(seed, (3, 6), (3, 6), (6,))
+    assert_close(layer([a + scale * shift, b + scale * shift]), layer([a, b]), 1e-3)
+
+
+@given(seeds)
+def test_difference_is_antisymmetric_and_absolute_symmetric(seed):
+    a, b = normal(seed, (3, 6), (3, 6))
+    signed, absolute = layers.LowDimComparator(), layers.LowDimComparator(comparison="absolute")
+    assert_close(signed([a, b]), -signed([b, a]))
+    assert_close(absolute([a, b]), absolute([b, a]))
+
+
+@given(
+    mutually_broadcastable_shapes(num_shapes=2, max_dims=3),
+    st.sampled_from(["difference", "concat"]),
+)
+def test_leading_axes_broadcast(shapes, comparison):
+    layer = layers.LowDimComparator(3, 2, comparison, (4, 2))
+    inputs = normal(0, *((*shape, 5) for shape in shapes.input_shapes))
+    full = (*shapes.result_shape, 5)
+    flat = layer([np.broadcast_to(x, full).reshape(-1, 5) for x in inputs])
+    assert_close(layer(inputs), np.reshape(flat, (*shapes.result_shape, 6)))
+    assert layer.compute_output_shape([x.shape for x in inputs]) == (*shapes.result_shape, 6)
+
+
+@given(seeds, st.integers(1, 5), st.sampled_from([0.0, 1e30, np.nan]))
+def test_a_set_ignores_its_order_and_its_padding(seed, size, padding):
+    layer, (x,) = layers.PairwiseRelation((6, 3), pooling="mean"), normal(seed, (1, size, 4))
+    order = np.random.default_rng(seed).permutation(size + 2)
+    padded = np.concatenate([x, np.full((1, 2, 4), padding, "float32")], axis=1)[:, order]
+    assert_close(layer(padded, mask=order[None] < size), layer(x))
+
+
+def test_the_mean_of_no_pairs_is_zero():
+    layer = layers.PairwiseRelation((3,), pooling="mean", bias_initializer="ones")
+    np.testing.assert_array_equal(layer(np.ones((1, 2, 4)), mask=np.zeros((1, 2), bool)), 0)
+
+
+@pytest.mark.parametrize(
+    "name", ["row_column", "row_column_per_projection", "triples", "triples_per_feature"]
+)
+def test_a_candidate_is_scored_alone(name):
+    model = randomize(CASES[name].model())
+    context, candidates, *rest = CASES[name].data(free=6)
+    together, alone = (
+        keras.tree.flatten(model([context, chosen, *rest]))[0]
+        for chosen in (candidates, candidates[:, [4, 1]])
+    )
+    assert_close(alone, together.numpy()[:, [4, 1]])
+
+
+def test_a_comparison_is_masked_where_either_object_is():
+    a, b = np.float32([[[1], [0], [3]]]), np.float32([[[5], [4], [0]]])
+    inputs = [keras.Input((3, 1)), keras.Input((3, 1))]
+    masked = [keras.layers.Masking()(x) for x in inputs]
+    layer = layers.LowDimComparator(1, kernel_initializer="ones")
+    for pair, mean in [(masked, -4), ([masked[0], inputs[1]], -0.5), (inputs, -5 / 3)]:
+        model = keras.Model(inputs, keras.layers.GlobalAveragePooling1D()(layer(pair)))
+        np.testing.assert_allclose(model([a, b]), [[mean]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("share", [False, True])
+def test_regularizers_reach_every_weight(share):
+    layer = layers.LowDimComparator(
+        3,
+        1,
+        "difference",
+        (4, 2),
+        share,
+        (5,),
+        kernel_regularizer=keras.regularizers.L2(0.5),
+        bias_regularizer=keras.regularizers.L1(2.0),
+    )
+    layer.build([(None, 6)] * 2)
+    expected = sum(
+        0.5 * np.sum(w.numpy() ** 2) if "kernel" in w.name else 2 * np.abs(w.numpy()).sum()
+        for w in randomize(layer).weights
+    )
+    assert float(sum(layer.losses)) == pytest.approx(expected, rel=1e-5)
+
+
+def test_each_comparator_network_is_initialized_and_constrained_like_a_dense_layer():
+    layer = layers.LowDimComparator(16, 4, comparator_units=(50,), kernel_constraint="unit_norm")
+    layer.build([(None, 6)] * 2)
+    kernel = layer.comparator.kernels[0]
+    assert np.abs(kernel.numpy()).max() == pytest.approx(np.sqrt(6 / (4 + 50)), rel=0.02)
+    assert len({each.tobytes() for each in kernel.numpy()}) == 16
+    np.testing.assert_allclose(np.linalg.norm(kernel.constraint(kernel), axis=1), 1, rtol=1e-4)
+
+
+def test_dropout_acts_in_training_only():
+    layer, inputs = layers.TripleRelation((16,), dropout=0.5), CASES["triples"].data()
+    assert_close(layer(inputs), layer(inputs), 0)
+    assert not np.allclose(layer(inputs, training=True), layer(inputs))
+
+
+def test_the_comparator_learns_an_order_that_holds_far_outside_its_training_range():
+    keras.utils.set_random_seed(0)
+    rng = np.random.default_rng(0)
+    inputs = [keras.Input((3,)), keras.Input((3,))]
+    model = keras.Model(inputs, layers.LowDimComparator(2, combiner_units=(8, 1))(inputs))
+    model.compile(keras.optimizers.Adam(0.03), keras.losses.BinaryCrossentropy(from_logits=True))
+    a, b = rng.uniform(0, 1, (2, 2000, 3))
+    model.fit([a, b], a[:, 0] > b[:, 0], epochs=5, verbose=0)
+    a, b = rng.uniform(100, 101, (2, 1000, 3))
+    assert np.mean((model([a, b])[:, 0] > 0) == (a[:, 0] > b[:, 0])) > 0.95
+
+
+@pytest.mark.parametrize(
+    "make, message",
+    [
+        (lambda: layers.LowDimComparator(0), "num_projections=0"),
+        (lambda: layers.LowDimComparator(projection_dim=1.5), "projection_dim=1.5"),
+        (lambda: layers.LowDimComparator(comparison="sum"), "'difference'.*comparison='sum'"),
+        (lambda: layers.LowDimComparator(comparator_units=4), "sequence.*comparator_units=4"),
+        (lambda: layers.LowDimComparator(combiner_units=(4, -1)), r"combiner_units\[1\]=-1"),
+        (lambda: layers.MLP(()), "must not be empty"),
+        (lambda: layers.MLP((2,), dropout=1), "dropout=1"),
+        (lambda: layers.PairwiseRelation((2,), pooling="max"), "pooling='max'"),
+        (lambda: layers.PanelEncoder((4, 4), (2,), strides=(2,)), "each of the 2 convolutions"),
+        (lambda: layers.PanelEncoder((4,), (2,), spatial_channels=5), "spatial_channels=5"),
+    ],
+)
+def test_bad_settings_are_named(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
+
+
+@pytest.mark.parametrize(
+    "name, shapes, message",
+    [
+        ("comparator", [(2, 5)], r"list of tensors, \[a, b\]"),
+        ("comparator", [(2, 5), (2, 6)], "same number of features"),
+        ("comparator", [(2, 5), (3, 5)], "must broadcast"),
+        ("pairwise", [(2, 5)], "must have 3 axes"),
+        ("row_column", [(2, 9, 5), (2, 8, 5)], r"context.shape=\(2, 9, 5\)"),
+        ("triples", [(2, 8, 5), (2, 8, 5)], r"\[context, candidates, z\]"),
+        ("triples_per_feature", [(2, 8, 5), (2, 8, 5), (2, 4, 2)], r"z.shape=\(2, 4, 2\)"),
+        ("encoder", [(2, 16, 16)], r"\(batch, panels, height, width\)"),
+    ],
+)
+def test_bad_shapes_are_named(name, shapes, message):
+    with pytest.raises(ValueError, match=message):
+        CASES[name].layer()(CASES[name].pack(normal(0, *shapes)))

@@ -1,0 +1,88 @@
+"""The package as installed, and the examples in its docstrings and manual."""
+
+import doctest
+import re
+import shutil
+import sys
+import zipfile
+from dataclasses import fields
+
+import pytest
+
+import keras_relational
+from tests.helpers import FIXTURES, ROOT, pgm_bytes, succeed, write_files
+from training.flags import puzzle_parser
+from training.settings import Settings
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_importing_changes_no_environment_and_loads_no_teacher():
+    code = """
+import os, sys
+import keras_relational, serving, training
+print("TF_USE_LEGACY_KERAS" in os.environ, "tf_agents" in sys.modules)
+"""
+    assert succeed("-c", code).stdout.split() == ["False", "False"]
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    skipped = shutil.ignore_patterns(".*", "runs", "tests", "build", "*.egg-info", "__pycache__")
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=skipped)
+    succeed("-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    (wheel,) = tmp_path.glob("keras_relational-*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+        packed = set(archive.namelist())
+    packages = ("keras_relational", "serving", "training")
+    files = (file for name in packages for file in (source / name).rglob("*.*"))
+    assert {file.relative_to(source).as_posix() for file in files} <= packed
+    options = {"cwd": tmp_path, "PYTHONPATH": str(tmp_path / "site")}
+    assert (
+        str(tmp_path)
+        in succeed("-c", "import training; print(training.__file__)", **options).stdout
+    )
+    succeed("-m", "training.data", "generate", "pgm", "--count", 1, **options)
+    assert (
+        "answer"
+        in succeed(
+            "-m", "serving", "score", "puzzles", "--model", FIXTURES / "export-v1", **options
+        ).stdout
+    )
+
+
+def test_every_public_class_has_an_example_that_runs():
+    names = {"build", "RAdam", *keras_relational.layers.__all__}
+    modules = [m for name, m in sys.modules.items() if name.startswith("keras_relational.")]
+    examples = [t for m in modules for t in doctest.DocTestFinder().find(m) if t.examples]
+    assert {example.name.rsplit(".")[-1] for example in examples} == names
+    assert not any(doctest.DocTestRunner().run(example).failed for example in examples)
+
+
+def python_blocks(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
+def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
+    """They run in order, in a folder that looks as it does after `make demo`."""
+    shutil.copytree(FIXTURES / "export-v1", tmp_path / "runs/demo/export/1")
+    write_files(tmp_path, {"runs/demo/puzzles/neutral/PGM_neutral_test_0.npz": pgm_bytes()})
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(python_blocks(page)), {})
+
+
+def test_the_manual_lists_every_layer_flag_and_key():
+    layers, training = ((ROOT / "docs" / name).read_text() for name in ("layers.md", "training.md"))
+    assert [name for name in keras_relational.layers.__all__ if f"`{name}" not in layers] == []
+    flags = set(
+        re.findall(r"--[a-z-]+", "".join(puzzle_parser(f).format_usage() for f in ("pgm", "raven")))
+    )
+    names = [*flags, *(setting.name for setting in fields(Settings))]
+    assert [name for name in names if f"`{name}" not in training] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []

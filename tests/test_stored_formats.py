@@ -1,0 +1,63 @@
+"""What users stored with any release opens, whole. See `fixtures/README.md`."""
+
+import json
+import shutil
+
+import keras
+import numpy as np
+import pytest
+
+from serving import Scorer, UserError
+from tests.fixtures.make import FLAGS
+from tests.helpers import FIXTURES, succeed
+from tests.library.cases import assert_close
+from training.loop import checkpoint, weights
+from training.run_folder import RunFolder
+
+with np.load(FIXTURES / "expected-v1.npz") as stored:
+    EXPECTED = dict(stored)
+PUZZLE = {"context": EXPECTED["panels"][None, :8], "candidates": EXPECTED["panels"][None, 8:]}
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("layers-v1/*.keras")), ids=lambda path: path.stem
+)
+def test_saved_layers(path):
+    inputs, outputs = (
+        [value for key, value in EXPECTED.items() if key.startswith(f"{path.stem}/{role}/")]
+        for role in ("input", "output")
+    )
+    assert_close(keras.saving.load_model(path)(inputs if inputs[1:] else inputs[0]), outputs)
+
+
+@pytest.mark.parametrize("runtime", ["onnx", "tensorflow"])
+def test_export(runtime):
+    assert_close(
+        Scorer.load(FIXTURES / "export-v1", runtime).score(**PUZZLE).logits[0], EXPECTED["logits"]
+    )
+
+
+def test_the_exports_keras_file_and_the_checkpoint():
+    exported = keras.saving.load_model(FIXTURES / "export-v1/model.keras")
+    restored = weights.restore_model(checkpoint.load_newest(FIXTURES / "run-v1/checkpoints"))
+    for model in (exported, restored):
+        assert_close(model(PUZZLE)["logits"][0], EXPECTED["logits"])
+
+
+def test_the_run_resumes_with_its_teacher(tmp_path):
+    run = shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
+    assert (
+        "Resuming at step 12"
+        in succeed("-m", "training.pgm", *FLAGS, "--steps", 14, "--out", run).stderr
+    )
+    assert len((run / "metrics.jsonl").read_text().splitlines()) == 7
+    assert len(checkpoint.load_newest(run / "checkpoints").curriculum["replay/rewards"]) == 6
+
+
+def test_newer_formats_are_refused(tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(UserError, match="newer release"):
+        RunFolder(tmp_path).read_config()
+    monkeypatch.setattr(checkpoint, "FORMAT_VERSION", 0)
+    with pytest.raises(UserError, match="newer release"):
+        checkpoint.load_newest(FIXTURES / "run-v1/checkpoints")

@@ -1,0 +1,186 @@
+"""The training commands, in processes of their own."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+
+from keras_relational import models
+from serving import UserError
+from tests.helpers import (
+    assert_one_line,
+    environment,
+    pgm_bytes,
+    python,
+    raven_bytes,
+    succeed,
+    write_files,
+)
+from training.loop import checkpoint, weights
+
+SHORT = [
+    *("--batch-size", "4"),
+    *("--set", "lesson_steps=3", "--set", "validation_size=8", "--set", "test_size=10"),
+]
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    cwd = tmp_path_factory.mktemp("trained")
+    done = succeed("-m", "training.pgm", "--strategy", "mirrored", "--steps", 6, *SHORT, cwd=cwd)
+    (folder,) = (cwd / "runs").iterdir()
+    return folder, done
+
+
+def test_a_run_leaves_its_folder_and_prints_only_the_result(trained):
+    folder, done = trained
+    assert folder.name.startswith("pgm-comparator-compact-attributes-ddpg-seed0-")
+    assert {path.name for path in folder.glob("[!.]*")} == {
+        "config.json",
+        "metrics.jsonl",
+        "results.json",
+        "checkpoints",
+        "tensorboard",
+        "report.html",
+        "export",
+    }
+    results, card = read(folder / "results.json"), read(folder / "export/1/card.json")
+    assert (results["steps"], results["test_count"], results["supervision"]) == (
+        6,
+        10,
+        "attributes",
+    )
+    assert done.stdout.startswith(f"test accuracy {results['test_accuracy']:.1%} on 10 puzzles")
+    assert "supervision: attributes" in done.stdout and len(done.stderr.splitlines()) == 5
+    assert card["results"] == results and card["command"].startswith(
+        "python -m training.pgm --strategy"
+    )
+    assert len(card["data"]["fingerprint"]) == 64 and card["versions"]["keras"] == keras.__version__
+    assert {"model.onnx", "model.keras", "saved_model.pb"} <= set(card["files"])
+
+
+def test_the_same_command_resumes_on_two_compiled_replicas(trained):
+    folder, _ = trained
+    flags = ("--replicas", 2, "--xla", "on", "--steps", 9, *SHORT)
+    done = succeed("-m", "training.pgm", *flags, cwd=folder.parent.parent)
+    assert "Resuming at step 6" in done.stderr
+    results = read(folder / "results.json")
+    assert (results["steps"], results["replicas"], results["xla"]) == (9, 2, True)
+
+
+def test_init_copies_all_but_the_heads_that_do_not_fit(trained):
+    folder, _ = trained
+    source = keras.saving.load_model(folder / "export/1/model.keras")
+    model = models.build("comparator", rule_bits=9)
+    weights.start_from(model, str(folder))
+    for name in ("encoder", "reasoner"):
+        np.testing.assert_equal(
+            model.get_layer(name).get_weights(), source.get_layer(name).get_weights()
+        )
+    with pytest.raises(UserError, match="does not fit len_compact"):
+        weights.start_from(models.build("len"), str(folder))
+
+
+def test_raven_trains_from_files_without_tf_agents(tmp_path):
+    splits = ["train"] * 6 + ["val", "test"]
+    write_files(
+        tmp_path / "data", {f"RAVEN_{i}_{s}.npz": raven_bytes(i) for i, s in enumerate(splits)}
+    )
+    code = """
+import runpy, sys
+sys.modules["tf_agents"] = None
+runpy.run_module("training.raven", run_name="__main__")
+"""
+    flags = ("--data", "data", "--model", "len", "--epochs", 2, "--out", "run", *SHORT)
+    assert_one_line(python("-c", code, *flags, "--curriculum", "ddpg", cwd=tmp_path), "pip install")
+    done = succeed("-c", code, *flags, cwd=tmp_path)
+    assert "Sampling uniformly" in done.stderr and "pip install" in done.stderr
+    config = read(tmp_path / "run/config.json")
+    assert (config["steps"], config["supervision"], config["curriculum"]) == (3, "rules", "uniform")
+    evaluated = succeed(
+        "-m", "serving", "evaluate", "data", "--model", "run", "--json", cwd=tmp_path
+    )
+    assert (
+        json.loads(evaluated.stdout)["accuracy"]
+        == read(tmp_path / "run/results.json")["test_accuracy"]
+    )
+
+
+def test_ctrl_c_saves_and_the_unfinished_run_can_be_exported(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "training.pgm",
+        "--curriculum",
+        "uniform",
+        "--out",
+        tmp_path,
+        *SHORT,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment()) as process:
+        next(line for line in process.stderr if line.startswith("step 3,"))
+        process.send_signal(signal.SIGINT)
+        rest = process.stderr.read()
+    step = checkpoint.load_newest(tmp_path / "checkpoints").step
+    assert (
+        process.returncode == 130 and f"saved at step {step};" in rest and "Traceback" not in rest
+    )
+    succeed("-m", "training.export", tmp_path)
+    card = read(tmp_path / "export/1/card.json")
+    assert (card["steps"], card["results"]) == (step, None)
+
+
+def test_a_nan_loss_gets_one_line(tmp_path):
+    flags = ("--curriculum", "uniform", "--set", "learning_rate=1e30", "--out", tmp_path, *SHORT)
+    done = python("-m", "training.pgm", *flags)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("error: the loss became NaN or infinite at step")
+    assert not (tmp_path / "export").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ("training.pgm --strategy fast", "invalid choice: 'fast'"),
+        ("training.pgm --model resnet", "invalid choice: 'resnet'"),
+        ("training.pgm --steps 0", "whole number from 1"),
+        ("training.pgm --minutes nan", "number above 0"),
+        ("training.pgm --steps 5 --epochs 1", "not allowed with"),
+        ("training.pgm --set rate=1", "unknown key; choose from optimizer"),
+        ("training.pgm --set learning_rate=fast", "a number from 0 up"),
+        ("training.pgm --set precision=half", "one of auto, float32, bfloat16"),
+        ("training.pgm --regime extrapolation", "neutral regime only"),
+        ("training.pgm --data nowhere", "nowhere: no such file or folder"),
+        ("training.pgm --data empty", "empty: holds no .npz files"),
+        ("training.pgm --data data", "too few training puzzles"),
+        ("training.pgm --init nowhere", "nowhere: no such folder"),
+        ("training.pgm --out data", "data: exists and is no run folder"),
+        ("training.pgm --replicas 3", "multiple of 3"),
+        ("training.raven", "give --data"),
+        ("training.raven --data data", "python -m training.pgm"),
+        ("training.export empty", "is no run folder"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_writes_nothing(tmp_path, arguments, cause):
+    (tmp_path / "empty").mkdir()
+    write_files(tmp_path, {"data/PGM_neutral_test_1.npz": pgm_bytes()})
+    before = set(tmp_path.rglob("*"))
+    assert_one_line(python("-m", *arguments.split(), cwd=tmp_path), cause)
+    assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    "module", ["training.pgm", "training.raven", "training.data", "training.export", "serving"]
+)
+def test_help_does_not_load_tensorflow(module):
+    done = succeed("-X", "importtime", "-m", module, "--help")
+    assert done.stdout.startswith(f"usage: python -m {module}")
+    assert "numpy" in done.stderr and "tensorflow" not in done.stderr

@@ -1,0 +1,86 @@
+"""Runs that take minutes."""
+
+import json
+import tarfile
+
+import pytest
+
+from tests.helpers import succeed
+
+pytestmark = pytest.mark.slow
+
+
+def evaluate(path, run, *flags):
+    return json.loads(
+        succeed("-m", "serving", "evaluate", path, "--model", run, "--json", *flags).stdout
+    )
+
+
+@pytest.fixture(scope="module")
+def default_run(tmp_path_factory):
+    cwd = tmp_path_factory.mktemp("default")
+    succeed("-m", "training.pgm", "--strategy", "mirrored", cwd=cwd)
+    return cwd / "runs/pgm-comparator-compact-attributes-ddpg-seed0"
+
+
+def test_the_default_runs_export_solves_fresh_puzzles(default_run, tmp_path):
+    succeed(
+        "-m", "training.data", "generate", "pgm", "--count", 1000, "--seed", 1, "--out", tmp_path
+    )
+    accuracy = evaluate(tmp_path, default_run)["accuracy"]
+    assert accuracy >= 0.25
+    reported = json.loads((default_run / "results.json").read_text())["test_accuracy"]
+    assert accuracy == pytest.approx(reported, abs=0.06)
+
+
+def test_the_default_runs_export_on_outside_files(reference, default_run):
+    onnx, saved = (
+        evaluate(reference / "pgm-like.tar.gz", default_run, "--runtime", runtime)
+        for runtime in ("onnx", "tensorflow")
+    )
+    assert onnx["count"] == 200 and onnx["accuracy"] >= 0.2
+    assert onnx["accuracy"] == pytest.approx(saved["accuracy"], abs=0.006)
+    scored = succeed("-m", "serving", "score", reference / "pgm-published", "--model", default_run)
+    assert len(scored.stdout.splitlines()) == 4
+
+
+def test_compact_len_learns(tmp_path):
+    flags = ("--model", "len", "--steps", 1200, "--set", "test_size=1000", "--out", tmp_path)
+    succeed("-m", "training.pgm", *flags)
+    assert json.loads((tmp_path / "results.json").read_text())["test_accuracy"] > 0.18
+
+
+def test_official_raven_files_train_packed_and_resume_unpacked(reference, tmp_path):
+    archive, run = reference / "i-raven.tar.gz", tmp_path / "run"
+    succeed("-m", "training.raven", "--data", archive, "--steps", 20, "--out", run)
+    with tarfile.open(archive) as tar:
+        tar.extractall(tmp_path / "data", filter="data")
+    done = succeed("-m", "training.raven", "--data", tmp_path / "data", "--steps", 30, "--out", run)
+    assert "Resuming at step 20" in done.stderr
+    report = evaluate(archive, run)
+    assert report["count"] == 140 and len(report["by_layout"]) == 7
+
+
+@pytest.mark.parametrize("model", ["comparator", "len"])
+def test_the_paper_sizes_train_on_two_compiled_replicas(model, tmp_path):
+    """LEN brings batch norm and dropout into the compiled step."""
+    succeed(
+        *(
+            "-m",
+            "training.pgm",
+            "--model",
+            model,
+            "--size",
+            "paper",
+            "--replicas",
+            2,
+            "--xla",
+            "on",
+        ),
+        *("--steps", 3, "--batch-size", 8, "--set", "validation_size=8", "--set", "test_size=8"),
+        *("--out", tmp_path),
+    )
+    config = json.loads((tmp_path / "config.json").read_text())
+    assert config["supervision"] == "rules"
+    assert config["settings"]["optimizer"] == {"comparator": "radam", "len": "sgd"}[model]
+    assert (tmp_path / "export/1/model.onnx").exists()

@@ -1,0 +1,163 @@
+"""The loop, on a task that is no puzzle."""
+
+import json
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from serving import UserError
+from tests.helpers import succeed
+from tests.training.toy import ToyTask, toy_config, toy_trainer, train
+from training.loop import checkpoint
+from training.loop.batches import training_batch
+from training.loop.optimization import learning_rate
+from training.loop.run import run
+from training.run_folder import RunFolder
+from training.settings import Settings
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+@pytest.mark.parametrize("clip", [0.0, 0.01])
+def test_a_step_is_the_gradient_of_the_mean_loss_and_the_penalties(clip):
+    settings = {"optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.2, "clip_norm": clip}
+    task = ToyTask()
+    trainer = toy_trainer(task, toy_config(settings))
+    w, b = trainer.model.get_weights()
+    next(trainer.train())
+    batch = training_batch(task, np.full(4, 0.25), 16, seed=0, step=0)
+    x, error = batch.inputs["x"], sigmoid(batch.inputs["x"] @ w + b) - batch.labels["y"][:, None]
+    gradient = np.append(x.T @ error / 16 + (0.2 + 2e-3) * w, error.mean() + 0.2 * b)
+    gradient *= clip / np.linalg.norm(gradient) if clip else 1
+    found = np.append(*trainer.model.get_weights())
+    np.testing.assert_allclose(found, np.append(w, b) - 0.1 * gradient, atol=1e-6)
+
+
+def test_two_compiled_replicas_make_the_same_updates_as_one():
+    code = """
+import json, numpy as np
+from tests.training.toy import *
+settings = {"clip_norm": 0.05, "weight_decay": 0.1}
+two = train(ToyTask(), toy_config(settings, strategy="mirrored", replicas=2, xla="on"))
+one = train(ToyTask(), toy_config(settings))
+copies = [v.numpy().ravel().tolist() for v in two.model.weights[0].value.values]
+print(json.dumps([*copies, one.model.get_weights()[0].ravel().tolist()]))
+print(json.dumps([run.history[-1]["val_loss"] for run in (one, two)]))
+assert two._runner.gradients.experimental_get_tracing_count() <= 2
+assert two._runner.gradients._jit_compile
+"""
+    (first, second, single), losses = map(json.loads, succeed("-c", code).stdout.splitlines())
+    assert first == second
+    np.testing.assert_allclose(first, single, atol=1e-5)
+    assert losses[0] == pytest.approx(losses[1], abs=1e-5)
+
+
+def test_evaluation_counts_each_example_once_despite_padding():
+    task = ToyTask()
+    trainer = train(task, toy_config(steps=2))
+    batch, tally = task.held_out("test", range(203)), trainer.evaluate("test")
+    right = (trainer.model(batch.inputs).numpy()[:, 0] > 0) == batch.labels["y"]
+    assert (tally.count, tally.counts.tolist()) == (203, [51, 51, 51, 50])
+    np.testing.assert_allclose(tally.by_category.score, [right[i::4].mean() for i in range(4)])
+
+
+def test_a_run_resumed_in_mid_lesson_ends_exactly_as_an_unbroken_one(tmp_path):
+    """With dropout, momentum and a teacher that has begun to learn."""
+    task, config = ToyTask(dropout=0.3), toy_config(curriculum="ddpg", steps=65)
+    broken = toy_trainer(task, config)
+    next(_ for _ in broken.train() if broken.step == 52)
+    checkpoint.save(tmp_path, broken.checkpoint())
+    resumed = toy_trainer(task, config, checkpoint.load_newest(tmp_path))
+    list(resumed.train())
+    found, expected = resumed.checkpoint(), train(task, config).checkpoint()
+    assert "teacher_critic_loss" in broken.history[-1]
+    for name in ("model", "optimizer", "curriculum"):
+        np.testing.assert_equal(getattr(found, name), getattr(expected, name))
+    assert [r | {"seconds": 0} for r in found.history] == [
+        r | {"seconds": 0} for r in expected.history
+    ]
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, capsys):
+    saved = train(ToyTask(), toy_config(steps=1)).checkpoint()
+    for step in (1, 2, 3):
+        checkpoint.save(tmp_path, replace(saved, step=step))
+    older, newer = sorted(tmp_path.iterdir())
+    newer.write_bytes(newer.read_bytes()[:500])
+    assert checkpoint.load_newest(tmp_path).step == 2
+    assert f"{newer}: passed over" in capsys.readouterr().err
+    older.write_bytes(b"")
+    with pytest.raises(UserError, match="every checkpoint is damaged"):
+        checkpoint.load_newest(tmp_path)
+
+
+def test_minutes_end_a_run():
+    trainer = train(ToyTask(), toy_config(steps=None, minutes=0.01))
+    assert trainer.seconds >= 0.6 and trainer.history[-1]["step"] == trainer.step
+    assert all(record["seconds"] <= 0.6 for record in trainer.history[:-1])
+
+
+@pytest.mark.parametrize(
+    "schedule, rates",
+    [("cooldown", [1, 1, 0.5]), ("constant", [1, 1, 1]), ("staircase", [1, 0.2, 0.04])],
+)
+def test_schedules(schedule, rates):
+    settings = Settings(learning_rate=1, schedule=schedule)
+    points = [(0, 9.9), (0.7, 10), (0.85, 25)]
+    assert [learning_rate(settings, *point) for point in points] == pytest.approx(rates)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A run that was lengthened from 10 steps to 22."""
+    folder = RunFolder(tmp_path_factory.mktemp("toy"))
+    for steps in (10, 22):
+        run(ToyTask(), toy_config(steps=steps), folder)
+    return folder
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.path.rglob("[!.]*") if path.is_file()}
+
+
+def test_the_logs_hold_each_lesson_once(finished):
+    records = [json.loads(line) for line in finished.metrics.read_text().splitlines()]
+    assert [record["step"] for record in records] == [5, 10, 15, 20, 22]
+    events = EventAccumulator(str(finished.tensorboard), {"tensors": 0}).Reload()
+    assert [event.step for event in events.Tensors("val_accuracy")] == [5, 10, 15, 20, 22]
+    assert "mixture/a" in events.Tags()["tensors"]
+    assert json.loads((finished.export / "card.json").read_text())["results"]["steps"] == 22
+
+
+def test_the_report_shows_names_as_text(finished):
+    tags, text, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), text.append
+    parser.feed(finished.report.read_text())
+    assert tags.count("img") == 2 and tags.count("meter") == 4 and not {"script", "b"} & set(tags)
+    assert {"<script>c</script>", "<b>points</b>"} <= set(text)
+
+
+def test_other_settings_and_a_second_process_are_refused(finished):
+    before = contents(finished)
+    with pytest.raises(UserError, match="seed is 0 there and 1 here"):
+        run(ToyTask(), toy_config(seed=1), finished)
+    with finished.locked(), pytest.raises(UserError, match="in use"):
+        run(ToyTask(), toy_config(), finished)
+    assert contents(finished) == before
+
+
+def test_a_nan_loss_keeps_the_last_checkpoint(finished):
+    class Poisoned(ToyTask):
+        def measure(self, outputs, labels):
+            return super().measure(outputs * np.nan, labels)
+
+    before = contents(finished)
+    with pytest.raises(UserError, match="loss became NaN or infinite at step 23"):
+        run(Poisoned(), toy_config(steps=30), finished)
+    after = contents(finished)
+    assert all(after[path] == before[path] for path in before if path.suffix in (".npz", ".onnx"))

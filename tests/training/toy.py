@@ -1,0 +1,90 @@
+"""A task that is no puzzle and trains in milliseconds, to test the loop and the teacher."""
+
+from dataclasses import replace
+
+import keras
+import numpy as np
+from keras import ops
+
+from training import curricula
+from training.config import RunConfig
+from training.data.source import Batch
+from training.loop.devices import choose_devices
+from training.loop.trainer import Trainer
+from training.settings import Settings
+from training.tasks.task import Measures
+
+
+class ToyTask:
+    """Is a point's sum positive? In training, the `misleading` categories say the opposite."""
+
+    metric = "accuracy"
+    categories = ("a", "b", "<script>c</script>", "d")
+    epoch_size = 1000
+
+    def __init__(self, misleading=(), dropout=0.0, features=6):
+        self.misleading, self.dropout, self.features = misleading, dropout, features
+        self.drawn = []
+
+    def build_model(self):
+        x = keras.Input((self.features,), name="x")
+        hidden = keras.layers.Dropout(self.dropout)(x)
+        return keras.Model(
+            {"x": x}, keras.layers.Dense(1, kernel_regularizer=keras.regularizers.L2(1e-3))(hidden)
+        )
+
+    def draw(self, categories, rng):
+        self.drawn.append(list(categories))
+        x = rng.normal(size=(len(categories), self.features))
+        return self._batch(x, categories, np.isin(categories, self.misleading))
+
+    def held_out_size(self, split):
+        return 203
+
+    def held_out(self, split, indices):
+        points = np.random.default_rng(len(split)).normal(size=(203, self.features))
+        return self._batch(points[indices], np.array(indices) % 4, False)
+
+    def _batch(self, x, categories, flipped):
+        labels = {"y": np.float32((x.sum(axis=1) > 0) ^ flipped)}
+        return Batch({"x": np.float32(x)}, labels, np.eye(4, dtype=bool)[categories])
+
+    def measure(self, outputs, labels):
+        loss = ops.binary_crossentropy(labels["y"], outputs[:, 0], from_logits=True)
+        right = ops.cast(ops.equal(outputs[:, 0] > 0, labels["y"] > 0.5), "float32")
+        return Measures(loss, loss, right, ops.exp(-loss))
+
+
+def toy_config(settings=None, **changes):
+    defaults = {"lesson_steps": 5, "learning_rate": 0.1, "precision": "float32"}
+    config = RunConfig(
+        task="toy",
+        model="linear",
+        size="compact",
+        data={"name": "<b>points</b>"},
+        supervision="answers",
+        curriculum="uniform",
+        init=None,
+        batch_size=16,
+        seed=0,
+        steps=20,
+        minutes=None,
+        strategy="default",
+        replicas=None,
+        xla="off",
+        settings=Settings(**defaults | (settings or {})),
+        command="toy",
+    )
+    return replace(config, **changes)
+
+
+def toy_trainer(task, config, resume=None):
+    curriculum = curricula.build(config.curriculum, 4, config.settings, config.seed)
+    return Trainer(task, config, choose_devices(config), curriculum, resume)
+
+
+def train(task, config):
+    trainer = toy_trainer(task, config)
+    for _ in trainer.train():
+        pass
+    return trainer
