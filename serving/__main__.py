@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -21,11 +22,16 @@ class _Failures:
     """Reports bad files as they come, so that the good ones are still scored."""
 
     def __init__(self) -> None:
-        self.count = 0
+        self._reported: set[str] = set()
 
     def report(self, error: UserError) -> None:
-        self.count += 1
-        cli.note(f"error: {error}")
+        if str(error) not in self._reported:  # `evaluate` may read a path twice
+            self._reported.add(str(error))
+            cli.note(f"error: {error}")
+
+    @property
+    def count(self) -> int:
+        return len(self._reported)
 
     @property
     def status(self) -> int:
@@ -93,13 +99,13 @@ def _score(arguments: argparse.Namespace, scorer: Scorer) -> int:
 
 
 def _evaluate(arguments: argparse.Namespace, scorer: Scorer) -> int:
-    failures, skipped = _Failures(), 0
+    failures = _Failures()
+    selected: Counter[bool] = Counter()
 
     def labelled(split: str) -> Iterator[Puzzle]:
         def select(source: str) -> bool:
-            nonlocal skipped
             wanted = split in ("all", split_of(source))
-            skipped += not wanted
+            selected[wanted] += 1
             return wanted
 
         for puzzle in read_puzzles(arguments.path, select=select, on_error=failures.report):
@@ -111,14 +117,14 @@ def _evaluate(arguments: argparse.Namespace, scorer: Scorer) -> int:
 
     split = arguments.split or "test"
     report = evaluate(scorer, labelled(split))
-    if report is None and not failures.count:
+    if selected[False] and not selected[True]:
         if arguments.split:
             raise UserError(f"{arguments.path}: no file's name says '{split}'; try --split all")
         cli.note("No file's name says 'test', so all files count.")
-        split, skipped = "all", 0
+        split, selected[False] = "all", 0
         report = evaluate(scorer, labelled(split))
     if report is not None:
-        if skipped:
+        if skipped := selected[False]:
             cli.note(f"Left out {skipped} files not named '{split}'; --split all takes them.")
         report |= {"split": split, "failed": failures.count}
         print(json.dumps(report) if arguments.json else as_text(report))

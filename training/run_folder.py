@@ -73,8 +73,14 @@ class RunFolder:
         """Refuses a folder that holds anything but this run. Writes nothing."""
         if self.config.exists():
             conflicts = config.conflicts(self.read_config())
+            resumable = any(self.checkpoints.glob("*.npz"))
+            if not resumable and self.export.exists():
+                raise UserError(
+                    f"{self.path}: holds a trained model but no checkpoint to resume from; "
+                    "choose another --out"
+                )
             # A run that never saved a checkpoint has nothing to lose.
-            if conflicts and any(self.checkpoints.glob("*.npz")):
+            if resumable and conflicts:
                 raise UserError(
                     f"{self.path}: holds a run with other settings ({'; '.join(conflicts)}); "
                     "use the same ones or another --out"
@@ -94,6 +100,14 @@ class RunFolder:
             ) from error
         with lock:
             yield
+
+    def results_at(self, step: int) -> dict[str, Any] | None:
+        """Returns the stored results, if they are whole and were measured at `step`."""
+        try:
+            results = json.loads(self.results.read_bytes())
+            return results if results["steps"] == step else None
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
 
     def write_config(self, config: RunConfig) -> None:
         write_json(self.config, {"format_version": FORMAT_VERSION, **config.to_dict()})

@@ -63,8 +63,8 @@ class Recipe:
 
 
 RECIPES = {
-    ("comparator", "compact"): Recipe(batch_size=16, steps=8000, epochs=20),
-    ("len", "compact"): Recipe(batch_size=16, steps=5000, epochs=20),
+    ("comparator", "compact"): Recipe(batch_size=16, steps=6000, epochs=20),
+    ("len", "compact"): Recipe(batch_size=16, steps=4000, epochs=20),
     ("comparator", "paper"): Recipe(
         batch_size=512,
         steps=None,

@@ -9,9 +9,17 @@ Tensor = Any
 register = keras.saving.register_keras_serializable(package="keras_relational")
 
 
-def fresh(initializer: keras.Initializer) -> keras.Initializer:
-    """Copies an initializer, since one instance gives the same values at every call."""
-    return keras.initializers.get(keras.initializers.serialize(initializer))
+def fresh(initializer: Any, seed_offset: int = 0) -> Any:
+    """Copies an initializer, since one instance gives the same values at every call.
+
+    A seeded one keeps its seed, plus `seed_offset`. A plain function is returned as it is.
+    """
+    if not isinstance(initializer, keras.Initializer):
+        return initializer
+    config = initializer.get_config()
+    if isinstance(config.get("seed"), int):
+        config["seed"] += seed_offset
+    return type(initializer).from_config(config)
 
 
 class WeightedLayer(keras.layers.Layer):

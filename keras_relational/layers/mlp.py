@@ -33,6 +33,7 @@ class MLP(WeightedLayer):
 
     Call arguments:
         inputs: Float tensor `(..., features)`.
+        mask: Boolean tensor `(...)`. What it masks is left out of batch statistics.
 
     Returns:
         Float tensor `(..., units[-1])`.
@@ -82,9 +83,11 @@ class MLP(WeightedLayer):
         if self.dropout:
             self.dropout_layer = keras.layers.Dropout(self.dropout, dtype=self.dtype_policy)
 
-    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+    def call(
+        self, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None
+    ) -> Tensor:
         rows = self.dense_layers[0](ops.reshape(inputs, (-1, inputs.shape[-1])))
-        return self._rest(rows, ops.shape(inputs)[:-1], training)
+        return self._rest(rows, ops.shape(inputs)[:-1], training, mask)
 
     def partial_product(self, inputs: Tensor, offset: int) -> Tensor:
         """Multiplies one part of a concatenated input by its rows of the first kernel.
@@ -105,15 +108,19 @@ class MLP(WeightedLayer):
         rows = ops.reshape(product, (-1, self.units[0])) + self.dense_layers[0].bias
         return self._rest(rows, ops.shape(product)[:-1], training)
 
-    def _rest(self, x: Tensor, leading: Sequence[Any], training: bool | None) -> Tensor:
+    def _rest(
+        self, x: Tensor, leading: Sequence[Any], training: bool | None, mask: Tensor | None = None
+    ) -> Tensor:
         """Runs all that follows the first dense layer, and restores the leading axes."""
-        skip = None
+        skip, options = None, {"training": training}
+        if mask is not None and self.normalization == "batch":
+            options["mask"] = ops.reshape(mask, (-1,))
         for index, dense in enumerate(self.dense_layers):
             if index:
                 skip, x = x, dense(x)
             if index < self._activated:
                 if self.norm_layers:
-                    x = self.norm_layers[index](x, training=training)
+                    x = self.norm_layers[index](x, **options)
                 x = self._join(skip, self.activation(x))
             if self.dropout and index == self._activated - 1:
                 x = self.dropout_layer(x, training=training)

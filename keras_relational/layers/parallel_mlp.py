@@ -50,7 +50,7 @@ class ParallelMLP(WeightedLayer):
 
     def _initialize_each(self, shape: Sequence[int], dtype: str | None = None) -> Tensor:
         return ops.stack(
-            [fresh(self.kernel_initializer)(shape[1:], dtype=dtype) for _ in range(shape[0])]
+            [fresh(self.kernel_initializer, k)(shape[1:], dtype=dtype) for k in range(shape[0])]
         )
 
     @staticmethod

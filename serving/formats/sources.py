@@ -105,11 +105,9 @@ def _natural(name: str) -> list[int | str]:
 
 
 def _folder_entries(root: Path) -> Iterator[Entry]:
-    def fail(error: OSError) -> NoReturn:
-        raise error
-
     visited = set()
-    for folder, subfolders, names in os.walk(root, onerror=fail, followlinks=True):
+    unreadable: list[OSError] = []
+    for folder, subfolders, names in os.walk(root, onerror=unreadable.append, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
             subfolders.clear()
             continue
@@ -118,6 +116,9 @@ def _folder_entries(root: Path) -> Iterator[Entry]:
         for name in sorted(filter(_is_puzzle, names), key=_natural):
             file = Path(folder, name)
             yield str(file), partial(read_npz, file)
+    if unreadable:
+        folders = ", ".join(str(error.filename) for error in unreadable)
+        raise UserError(f"{folders}: {unreadable[0].strerror}; make it readable or move it")
 
 
 def _read_member(open_member: Callable[[], IO[bytes] | None], size: int, source: str) -> Puzzle:

@@ -111,6 +111,38 @@ def test_each_comparator_network_is_initialized_and_constrained_like_a_dense_lay
     np.testing.assert_allclose(np.linalg.norm(kernel.constraint(kernel), axis=1), 1, rtol=1e-4)
 
 
+def test_a_users_own_initializers_work_as_in_dense():
+    class Halves(keras.Initializer):
+        def __call__(self, shape, dtype=None):
+            return keras.ops.full(shape, 0.5, dtype)
+
+    layer = layers.LowDimComparator(
+        2,
+        comparator_units=(3,),
+        kernel_initializer=Halves(),
+        bias_initializer=lambda shape, dtype=None: keras.ops.full(shape, 0.5, dtype),
+    )
+    layer.build([(None, 6)] * 2)
+    assert all((weight == 0.5).all() for weight in layer.get_weights())
+
+
+def test_a_seed_repeats_but_gives_each_comparator_network_its_own_weights():
+    seeded = keras.initializers.GlorotUniform(seed=0)
+    pair = [
+        layers.LowDimComparator(4, comparator_units=(3,), kernel_initializer=seeded) for _ in "ab"
+    ]
+    for layer in pair:
+        layer.build([(None, 6)] * 2)
+    np.testing.assert_equal(*(layer.get_weights() for layer in pair))
+    assert len({each.tobytes() for each in pair[0].comparator.kernels[0].numpy()}) == 4
+
+
+def test_padding_stays_out_of_batch_statistics():
+    layer, (x,) = layers.MLP((4, 2), normalization="batch"), normal(0, (2, 3, 5))
+    padded = keras.layers.Masking()(np.pad(x, [(0, 0), (0, 4), (0, 0)]))
+    assert_close(layer(padded, training=True)[:, :3], layer(x, training=True))
+
+
 def test_dropout_acts_in_training_only():
     layer, inputs = layers.TripleRelation((16,), dropout=0.5), CASES["triples"].data()
     assert_close(layer(inputs), layer(inputs), 0)

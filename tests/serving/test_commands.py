@@ -1,4 +1,7 @@
 import json
+import shutil
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,6 +94,16 @@ def test_evaluate_takes_all_files_when_none_is_named_test(model, data):
         "-m", "serving", "evaluate", data / "RAVEN_3_train.npz", "--model", model, "--json"
     )
     assert json.loads(done.stdout)["count"] == 1 and "all files count" in done.stderr
+
+
+def test_evaluate_scores_what_a_cut_archive_still_holds(model, tmp_path):
+    folder = write_files(tmp_path / "plain", {f"p{i}.npz": pgm_bytes(i) for i in range(4)})
+    archive = Path(shutil.make_archive(tmp_path / "cut", "tar", folder))
+    with tarfile.open(archive) as tar:
+        archive.write_bytes(archive.read_bytes()[: tar.getmember("./p2.npz").offset])
+    done = python("-m", "serving", "evaluate", archive, "--model", model, "--json")
+    assert (done.returncode, json.loads(done.stdout)["count"]) == (2, 2)
+    assert done.stderr.count("damaged or truncated") == 1
 
 
 def test_evaluate_leaves_out_bad_and_unlabelled_files(model, data):

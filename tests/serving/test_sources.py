@@ -1,3 +1,4 @@
+import os
 import shutil
 import tarfile
 from collections import Counter
@@ -80,6 +81,20 @@ def test_a_tar_cut_between_two_members_is_noticed(folder):
 def test_unselected_files_are_not_opened(folder):
     write_files(folder, {"PGM_neutral_train_2.npz": b"broken"})
     assert len(list(read_puzzles(folder, select=lambda source: "_train_" not in source))) == 3
+
+
+def test_an_unreadable_subfolder_does_not_hide_the_others(folder, monkeypatch):
+    (folder / "lost+found").mkdir()
+    scandir = os.scandir
+
+    def guarded(path):
+        if str(path).endswith("found"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    puzzles, errors = read_all(folder)
+    assert len(puzzles) == 3 and "lost+found: Permission denied" in errors[0]
 
 
 def test_a_folder_that_links_to_itself_is_read_once(folder):

@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 from keras_relational import models
-from serving import UserError
+from serving import Scorer, UserError
 from tests.helpers import (
     assert_one_line,
     environment,
+    panels,
     pgm_bytes,
     python,
     raven_bytes,
@@ -76,15 +77,17 @@ def test_the_same_command_resumes_on_two_compiled_replicas(trained):
     assert (results["steps"], results["replicas"], results["xla"]) == (9, 2, True)
 
 
-def test_init_copies_all_but_the_heads_that_do_not_fit(trained):
+def test_init_copies_all_but_the_heads_that_do_not_fit(trained, tmp_path):
     folder, _ = trained
-    source = keras.saving.load_model(folder / "export/1/model.keras")
-    model = models.build("comparator", rule_bits=9)
-    weights.start_from(model, str(folder))
-    for name in ("encoder", "reasoner"):
-        np.testing.assert_equal(
-            model.get_layer(name).get_weights(), source.get_layer(name).get_weights()
-        )
+    splits = enumerate(["train", "val", "test"])
+    write_files(
+        tmp_path / "data", {f"RAVEN_{i}_{split}.npz": raven_bytes(i) for i, split in splits}
+    )
+    flags = ("--data", "data", "--init", folder, "--curriculum", "uniform", "--out", "run", *SHORT)
+    succeed("-m", "training.raven", *flags, "--steps", 1, "--set", "learning_rate=0", cwd=tmp_path)
+    puzzle = panels()[:8], panels()[8:]
+    started, source = (Scorer.load(run).score(*puzzle).logits for run in (tmp_path / "run", folder))
+    np.testing.assert_allclose(started, source, atol=1e-5)
     with pytest.raises(UserError, match="does not fit len_compact"):
         weights.start_from(models.build("len"), str(folder))
 
@@ -100,18 +103,15 @@ sys.modules["tf_agents"] = None
 runpy.run_module("training.raven", run_name="__main__")
 """
     flags = ("--data", "data", "--model", "len", "--epochs", 2, "--out", "run", *SHORT)
+    flags += ("--set", "precision=float32")
     assert_one_line(python("-c", code, *flags, "--curriculum", "ddpg", cwd=tmp_path), "pip install")
     done = succeed("-c", code, *flags, cwd=tmp_path)
     assert "Sampling uniformly" in done.stderr and "pip install" in done.stderr
     config = read(tmp_path / "run/config.json")
     assert (config["steps"], config["supervision"], config["curriculum"]) == (3, "rules", "uniform")
-    evaluated = succeed(
-        "-m", "serving", "evaluate", "data", "--model", "run", "--json", cwd=tmp_path
-    )
-    assert (
-        json.loads(evaluated.stdout)["accuracy"]
-        == read(tmp_path / "run/results.json")["test_accuracy"]
-    )
+    served = Scorer.load(tmp_path / "run").score(panels(7)[:8], panels(7)[8:])
+    loss = read(tmp_path / "run/results.json")["test_loss"]
+    assert -np.log(served.probabilities[7]) == pytest.approx(loss, abs=1e-4)
 
 
 def test_ctrl_c_saves_and_the_unfinished_run_can_be_exported(tmp_path):

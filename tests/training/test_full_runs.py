@@ -31,6 +31,8 @@ def test_the_default_runs_export_solves_fresh_puzzles(default_run, tmp_path):
     assert accuracy >= 0.25
     reported = json.loads((default_run / "results.json").read_text())["test_accuracy"]
     assert accuracy == pytest.approx(reported, abs=0.06)
+    card = json.loads((default_run / "export/1/card.json").read_text())
+    assert max(card["parity"].values()) < 1e-4
 
 
 def test_the_default_runs_export_on_outside_files(reference, default_run):

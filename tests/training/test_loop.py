@@ -1,6 +1,7 @@
 """The loop, on a task that is no puzzle."""
 
 import json
+import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -149,6 +150,33 @@ def test_other_settings_and_a_second_process_are_refused(finished):
     with finished.locked(), pytest.raises(UserError, match="in use"):
         run(ToyTask(), toy_config(), finished)
     assert contents(finished) == before
+
+
+def test_a_finished_run_keeps_its_record_and_mends_its_export(finished, capsys):
+    kept = {
+        path: path.read_bytes() for path in (finished.config, finished.results, finished.metrics)
+    }
+    (finished.export / "card.json").write_text("{")
+    (finished.export / ".DS_Store").touch()
+    run(ToyTask(), toy_config(steps=3, xla="on", command="later"), finished)
+    assert "nothing is left to train" in capsys.readouterr().err
+    assert kept == {path: path.read_bytes() for path in kept}
+    assert json.loads((finished.export / "card.json").read_text())["command"] == "toy"
+
+
+def test_a_model_without_its_checkpoints_is_not_trained_over(finished, tmp_path):
+    copy = shutil.copytree(finished.path, tmp_path / "copy", ignore=lambda *_: ["checkpoints"])
+    with pytest.raises(UserError, match="holds a trained model but no checkpoint"):
+        run(ToyTask(), toy_config(), RunFolder(copy))
+
+
+def test_a_run_stopped_in_its_first_lesson_can_be_ended_there(tmp_path):
+    folder, trainer = RunFolder(tmp_path), toy_trainer(ToyTask(), toy_config())
+    next(trainer.train())
+    folder.write_config(toy_config())
+    checkpoint.save(folder.checkpoints, trainer.checkpoint())
+    assert run(ToyTask(), toy_config(steps=1), folder)["steps"] == 1
+    assert json.loads(folder.metrics.read_text())["step"] == 1 and folder.report.exists()
 
 
 def test_a_nan_loss_keeps_the_last_checkpoint(finished):

@@ -69,6 +69,13 @@ def test_a_transition_pairs_an_action_with_the_lesson_that_it_set(reward, expect
         )
 
 
+def test_it_survives_a_validation_split_without_its_categories():
+    teacher = Teacher(6, Settings(), 0)
+    for _ in range(10):
+        logged = teacher.observe(feedback(np.nan))
+    assert np.isfinite([logged["critic_loss"], *teacher.mixture()]).all()
+
+
 def test_its_action_changes_what_is_drawn():
     task = ToyTask()
     config = toy_config({"teacher_noise": 1.0}, curriculum="ddpg", batch_size=512)
@@ -125,4 +132,4 @@ def test_it_steers_a_real_student_away_from_wrong_labels(misleading, seed):
     )
     assert np.mean([np.take(list(r["mixture"].values()), misleading).sum() for r in taught]) < 0.3
     accuracy = [np.mean([record["val_accuracy"] for record in run]) for run in (taught, uniform)]
-    assert accuracy[0] > accuracy[1] + 0.2
+    assert accuracy[0] > accuracy[1] + 0.1

@@ -16,7 +16,7 @@ from training.tasks.task import Measures
 
 
 class ToyTask:
-    """Is a point's sum positive? In training, the `misleading` categories say the opposite."""
+    """Is a point's sum positive? In training, `misleading` categories ask something else."""
 
     metric = "accuracy"
     categories = ("a", "b", "<script>c</script>", "d")
@@ -45,8 +45,9 @@ class ToyTask:
         points = np.random.default_rng(len(split)).normal(size=(203, self.features))
         return self._batch(points[indices], np.array(indices) % 4, False)
 
-    def _batch(self, x, categories, flipped):
-        labels = {"y": np.float32((x.sum(axis=1) > 0) ^ flipped)}
+    def _batch(self, x, categories, misled):
+        unrelated = x[:, ::2].sum(axis=1) - x[:, 1::2].sum(axis=1)
+        labels = {"y": np.float32(np.where(misled, unrelated, x.sum(axis=1)) > 0)}
         return Batch({"x": np.float32(x)}, labels, np.eye(4, dtype=bool)[categories])
 
     def measure(self, outputs, labels):

@@ -57,7 +57,7 @@ class Teacher:
         memory["lessons"] = memory["lessons"] + 1
         rng = np.random.default_rng([self._seed, int(memory["lessons"]), 2])
         state = self._describe(feedback)
-        accuracy = float(np.nanmean(feedback.val_accuracy))
+        accuracy = float(_fill(feedback.val_accuracy).mean())
         logged = {}
         # The first lesson is uniform, and gives the state and accuracy to start from.
         if not first:

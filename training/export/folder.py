@@ -20,6 +20,11 @@ from training.export.signature import Signature
 from training.precision import in_float32
 
 _LIBRARIES = ("keras_relational", "keras", "tensorflow", "tf2onnx", "onnx", "onnxruntime", "numpy")
+_OWN_FILES = (
+    *(model_folder.CARD, model_folder.ONNX_FILE, model_folder.KERAS_FILE),
+    *("saved_model.pb", "fingerprint.pb", "variables", "assets"),
+)
+_LITTER = {".DS_Store", "Thumbs.db"}
 
 
 def export_model(
@@ -53,7 +58,7 @@ def export_model(
     folder = Path(folder)
     if not model.built:
         raise UserError(f"{model.name} is not built; call or train it before exporting it")
-    _check_replaceable(folder)
+    check_replaceable(folder)
     model = in_float32(model)
     signature = Signature.of(model, input_signature)
     serve = writers.serving_function(model, signature)
@@ -88,16 +93,17 @@ def export_model(
     return folder
 
 
-def _check_replaceable(folder: Path) -> None:
-    """Allows nothing, an empty folder, or an export that holds only its own files."""
+def check_replaceable(folder: Path) -> None:
+    """Allows nothing, an empty folder, or an export, however damaged, with no other file in it."""
     if not folder.exists():
         return
-    own = set()
-    if (folder / model_folder.CARD).is_file():
-        own = {model_folder.CARD, *model_folder.read_card(folder)["files"]}
-    files = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
-    other = folder.name if folder.is_file() else next((f for f in files if f not in own), None)
-    if other:
+    names = (
+        [folder.name]
+        if folder.is_file()
+        else sorted({path.name for path in folder.iterdir()} - _LITTER)
+    )
+    own = _OWN_FILES if model_folder.CARD in names else ()
+    if other := next((name for name in names if name not in own), None):
         raise UserError(
             f"{folder}: exporting would overwrite {other}; move it or choose another folder"
         )

@@ -1,7 +1,5 @@
 """Exports a run's newest checkpoint, with a card that says how it was made."""
 
-import json
-
 from serving.errors import UserError
 from training.export.folder import export_model
 from training.loop import checkpoint
@@ -17,10 +15,9 @@ def export_run(folder: RunFolder) -> None:
     newest = checkpoint.load_newest(folder.checkpoints)
     if newest is None:
         raise UserError(f"{folder.path}: has no checkpoint yet; train for longer first")
-    results = json.loads(folder.results.read_bytes()) if folder.results.exists() else {}
     details = {
         **{key: config[key] for key in _FROM_CONFIG},
         "steps": newest.step,
-        "results": results if results.get("steps") == newest.step else None,
+        "results": folder.results_at(newest.step),
     }
     export_model(restore_model(newest), folder.export, details=details)

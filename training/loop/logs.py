@@ -44,8 +44,8 @@ class Logs:
             dynamic_ncols=True,
         )
 
-    def step(self) -> None:
-        self._bar.update()
+    def reach(self, step: int) -> None:
+        self._bar.update(step - self._bar.n)
 
     def lesson(self, record: dict[str, Any]) -> None:
         with self._folder.metrics.open("a", encoding="utf-8") as file:

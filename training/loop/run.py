@@ -10,6 +10,7 @@ from typing import Any
 from serving.cli import note
 from training import curricula
 from training.config import RunConfig
+from training.export.folder import check_replaceable
 from training.export.from_run import export_run
 from training.loop import checkpoint
 from training.loop.devices import Devices, choose_devices
@@ -27,29 +28,42 @@ def run(task: Task, config: RunConfig, folder: RunFolder) -> dict[str, Any]:
     devices = choose_devices(config)
     with folder.locked():
         folder.check(config)
+        check_replaceable(folder.export)
         resume = checkpoint.load_newest(folder.checkpoints)
         curriculum = curricula.build(
             config.curriculum, len(task.categories), config.settings, config.seed
         )
         trainer = Trainer(task, config, devices, curriculum, resume)
-        folder.write_config(config)
-        replicas = devices.strategy.num_replicas_in_sync
-        note(
-            f"{f'Resuming at step {trainer.step}' if resume else 'Training'} in {folder.path}: "
-            f"{config.model} ({config.size}, {trainer.model.count_params():,} weights), "
-            f"supervision {config.supervision}, curriculum {config.curriculum}"
-        )
-        note(
-            f"{devices.hardware}, {replicas} replica{'s' * (replicas > 1)}, "
-            f"{devices.policy}, XLA {'on' if devices.xla else 'off'}"
-        )
+        if trainer.fraction_done < 1:
+            folder.write_config(config)
+            _announce(trainer, config, devices, folder)
+        else:
+            note(
+                f"{folder.path} has done {trainer.step} steps, so nothing is left to train; "
+                "ask for a longer run, or give another --out"
+            )
         _train(trainer, task, config, folder)
-        note("Testing and exporting")
-        results = _test(trainer, task, config, devices)
-        write_json(folder.results, results)
-        write_report(folder.report, config, task.metric, trainer.history, results)
+        results = folder.results_at(trainer.step)
+        note("Exporting" if results else "Testing and exporting")
+        if results is None:
+            results = _test(trainer, task, config, devices)
+            write_report(folder.report, config, task.metric, trainer.history, results)
+            write_json(folder.results, results)
         export_run(folder)
     return results
+
+
+def _announce(trainer: Trainer, config: RunConfig, devices: Devices, folder: RunFolder) -> None:
+    replicas = devices.strategy.num_replicas_in_sync
+    note(
+        f"{f'Resuming at step {trainer.step}' if trainer.step else 'Training'} in {folder.path}: "
+        f"{config.model} ({config.size}, {trainer.model.count_params():,} weights), "
+        f"supervision {config.supervision}, curriculum {config.curriculum}"
+    )
+    note(
+        f"{devices.hardware}, {replicas} replica{'s' * (replicas > 1)}, "
+        f"{devices.policy}, XLA {'on' if devices.xla else 'off'}"
+    )
 
 
 def _train(trainer: Trainer, task: Task, config: RunConfig, folder: RunFolder) -> None:
@@ -57,7 +71,7 @@ def _train(trainer: Trainer, task: Task, config: RunConfig, folder: RunFolder) -
     saved = time.monotonic()
     with closing(logs), _deferred_signals() as received:
         for record in trainer.train():
-            logs.step()
+            logs.reach(trainer.step)
             if record:
                 logs.lesson(record)
             due = time.monotonic() - saved > _CHECKPOINT_SECONDS

@@ -86,6 +86,8 @@ class Trainer:
                     break
                 yield None
             yield self._end_lesson(mixture)
+        if self._lesson.count:  # the run was stopped in mid-lesson, and then shortened
+            yield self._end_lesson(self._curriculum.mixture())
 
     def evaluate(self, split: str) -> Tally:
         """Measures the model on the task's `val` or `test` examples."""

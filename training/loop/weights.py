@@ -21,8 +21,8 @@ def assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) ->
         variable.assign(value)
 
 
-def restore_model(checkpoint: Checkpoint, policy: str = "float32") -> keras.Model:
-    model = from_architecture(checkpoint.architecture, policy)
+def restore_model(checkpoint: Checkpoint) -> keras.Model:
+    model = from_architecture(checkpoint.architecture, "float32")
     assign(model.variables, checkpoint.model)
     return model
 

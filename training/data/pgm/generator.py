@@ -27,7 +27,7 @@ _TRIPLES = {name: tuple(name.rsplit(" ", 1)) for name in PGM_RULES}
 #: The dimensions that say which objects a panel holds. The others describe those objects.
 _PLACEMENTS = ("shape number", "shape position", "line type")
 
-# For each candidate and rule: 0 takes the right value, k the k-th wrong one. Every value
+# For each candidate and rule: 0 takes the right value, k the k-th wrong one. Every k
 # of a rule occurs equally often, so a vote among the candidates does not find the answer.
 _DESIGNS: dict[int, list[tuple[int, ...]]] = {
     1: [(k,) for k in range(8)],

@@ -42,7 +42,8 @@ def draw_rule(
     """Draws a grid that follows `rule`, and values that would break it in the last cell.
 
     The wrong values are distributed like the right one, and repeat only when the dimension
-    has too few, so that the candidates alone say little about the answer.
+    has too few, so that the candidates alone say little about the answer. A repeated value
+    is known to be wrong, so all repeats are of one value.
 
     Args:
         dice: The source of choices.
@@ -67,7 +68,8 @@ def draw_rule(
             options = masks_of_size(values, least)
         if rule.relation == "progression":
             lines = [options[start : start + 3] for start in dice.picks(range(len(options) - 2), 3)]
-            wrong = dice.shuffled([mask for mask in options[2:] if mask != lines[2][2]])
+            # The two lowest values can end no progression, so they are the last resort.
+            wrong = [*dice.shuffled([m for m in options[2:] if m != lines[2][2]]), *options[:2]]
         else:
             shuffled = dice.shuffled(options)
             lines = [dice.shuffled(shuffled[:3]) for _ in range(3)]
