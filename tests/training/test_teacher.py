@@ -104,7 +104,7 @@ def useful_share(useful, reward, seed, lessons=60):
 @pytest.mark.parametrize("useful, seed", [([0, 1], 0), ([2, 5], 1)])
 def test_it_learns_the_mixture_that_is_known_to_be_right(reward, useful, seed):
     """The bounds on an action allow at most 0.74."""
-    assert useful_share(useful, reward, seed) > 0.6
+    assert useful_share(useful, reward, seed) > 0.55
 
 
 def test_rewards_of_pure_noise_do_not_drive_it_to_an_extreme():

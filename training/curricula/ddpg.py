@@ -45,11 +45,11 @@ _DISCOUNT = 0.5
 _TARGET_RATE = 0.05
 _ACTOR_RATE = 1e-4
 _CRITIC_RATE = 1e-3
-_RESTRAINT = 0.04
+_RESTRAINT = 0.025
 
 
 class _RestrainedAgent(DdpgAgent):
-    """`DdpgAgent` with a cost on the square of its action.
+    """`DdpgAgent` with a cost on the square of its action before the tanh.
 
     A critic fitted to few rewards always finds some slope. Without a cost, the actor follows
     even a slope of pure noise to the bounds, where tanh leaves no gradient to come back by.
@@ -57,7 +57,8 @@ class _RestrainedAgent(DdpgAgent):
 
     def actor_loss(self, time_steps: Any, weights: Any = None, training: bool = False) -> tf.Tensor:
         actions, _ = self._actor_network(time_steps.observation, time_steps.step_type)
-        cost = _RESTRAINT * tf.reduce_mean(tf.reduce_sum(tf.square(actions), axis=-1))
+        unbounded = tf.atanh(actions * (1 - 1e-6))
+        cost = _RESTRAINT * tf.reduce_mean(tf.reduce_sum(tf.square(unbounded), axis=-1))
         return super().actor_loss(time_steps, weights, training) + cost
 
 
