@@ -47,7 +47,7 @@ def find(model: str | os.PathLike[str]) -> Path:
 def read_card(folder: Path) -> dict[str, Any]:
     """Returns a version folder's card, if this release can read its format."""
     try:
-        card = json.loads((folder / CARD).read_text(encoding="utf-8"))
+        card = json.loads((folder / CARD).read_bytes())
         newer, card["files"] = card["format_version"] > FORMAT_VERSION, dict(card["files"])
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder / CARD}: damaged ({error!r}); export the model again") from error

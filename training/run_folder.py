@@ -61,7 +61,7 @@ class RunFolder:
         if not self.config.is_file():
             raise UserError(f"{self.path}: is no run folder, as it has no {self.config.name}")
         try:
-            stored = json.loads(self.config.read_text(encoding="utf-8"))
+            stored = json.loads(self.config.read_bytes())
             newer = stored["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{self.config}: damaged, or not a run's ({error!r})") from error
