@@ -11,8 +11,7 @@ from pathlib import Path
 from serving import model_folder
 from serving.errors import UserError
 from serving.evaluation import wilson_interval
-from serving.quiet import load_tensorflow
-from training import curricula
+from training import backend, curricula
 from training.config import RunConfig
 from training.data.loading import GENERATED, labels_for, open_source
 from training.data.pgm import PgmGenerator
@@ -42,7 +41,7 @@ def main(family: str, argv: Sequence[str] | None = None) -> int:
     folder = RunFolder(flags.out or Path("runs", _name(config, flags, overrides)))
     folder.check(config)
 
-    load_tensorflow()
+    backend.start()
     from training.loop.run import run
     from training.tasks.puzzles import PuzzleTask
 

@@ -96,7 +96,7 @@ class RunFolder:
             lock = FileLock(self.path / _LOCK, timeout=0).acquire()
         except Timeout as error:
             raise UserError(
-                f"{self.path}: is in use by another run; choose another --out"
+                f"{self.path}: is in use by another process; wait for it or use another folder"
             ) from error
         with lock:
             yield

@@ -133,7 +133,7 @@ def test_ctrl_c_saves_and_the_unfinished_run_can_be_exported(tmp_path):
     assert (
         process.returncode == 130 and f"saved at step {step};" in rest and "Traceback" not in rest
     )
-    succeed("-m", "training.export", tmp_path)
+    succeed("-m", "training.export", tmp_path, KERAS_BACKEND="jax")
     card = read(tmp_path / "export/1/card.json")
     assert (card["steps"], card["results"]) == (step, None)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from serving import cli
-from serving.quiet import load_tensorflow
+from training import backend
 from training.run_folder import RunFolder
 
 
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     folder = RunFolder(parser.parse_args(argv).run)
     folder.read_config()
     with folder.locked():
-        load_tensorflow()
+        backend.start()
         from training.export.from_run import export_run
 
         export_run(folder)
