@@ -64,7 +64,8 @@ class Recipe:
 
 RECIPES = {
     ("comparator", "compact"): Recipe(batch_size=16, steps=6000, epochs=20),
-    ("len", "compact"): Recipe(batch_size=16, steps=4000, epochs=20),
+    # LEN's candidates differ by a small part of a large shared sum, which bfloat16 rounds away.
+    ("len", "compact"): Recipe(16, steps=4000, epochs=20, settings={"precision": "float32"}),
     ("comparator", "paper"): Recipe(
         batch_size=512,
         steps=None,

@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_relational.layers import PanelEncoder
 from keras_relational.layers.base import Tensor
+from keras_relational.layers.mlp import normalization_layer
 
 _SIDE = 160
 _COMPACT_FEATURES = 64
@@ -47,11 +48,14 @@ def perceive(encoder: PanelEncoder, attribute_bits: int) -> Perception:
 
 
 def perceive_compactly(attribute_bits: int) -> Perception:
-    """Embeds all panels as features from 0 to 1, the first of which are the attributes.
+    """Embeds all panels as a few features.
 
-    Attribute labels thus train the very numbers that are compared, as section 2.1 of the
-    comparators paper allows. The strides leave a 7 x 7 map of 40-pixel windows, 20 pixels
-    apart, which are centred on PGM's slots and on most of RAVEN's.
+    With an attribute head, they run from 0 to 1 and the first are the attributes, so labels
+    train the very numbers that are compared, as section 2.1 of the comparators paper allows.
+    Without labels a sigmoid saturates for good, so the features are standardised instead.
+
+    The strides leave a 7 x 7 map of 40-pixel windows, 20 pixels apart, which are centred on
+    PGM's slots and on most of RAVEN's.
     """
     encoder = PanelEncoder(
         filters=(32, 64, 64, 128),
@@ -63,9 +67,11 @@ def perceive_compactly(attribute_bits: int) -> Perception:
         name="encoder",
     )
     inputs, embeddings = _embed(encoder)
-    features = keras.layers.Activation("sigmoid", name="features")(embeddings)
-    attributes = embeddings[:, :, :attribute_bits] if attribute_bits else None
-    return Perception(inputs, *_split(features), attributes)
+    if attribute_bits:
+        features = keras.layers.Activation("sigmoid", name="features")(embeddings)
+        return Perception(inputs, *_split(features), embeddings[:, :, :attribute_bits])
+    standardise = normalization_layer("batch", center=False, scale=False, name="features")
+    return Perception(inputs, *_split(standardise(embeddings)), None)
 
 
 def _embed(encoder: PanelEncoder) -> tuple[dict[str, Tensor], Tensor]:

@@ -9,7 +9,6 @@ import keras
 import numpy as np
 import pytest
 
-from keras_relational import models
 from serving import Scorer, UserError
 from tests.helpers import (
     assert_one_line,
@@ -21,7 +20,10 @@ from tests.helpers import (
     succeed,
     write_files,
 )
+from training.data.loading import open_source
 from training.loop import checkpoint, weights
+from training.settings import Settings
+from training.tasks.puzzles import PuzzleTask
 
 SHORT = [
     *("--batch-size", "4"),
@@ -89,7 +91,9 @@ def test_init_copies_all_but_the_heads_that_do_not_fit(trained, tmp_path):
     started, source = (Scorer.load(run).score(*puzzle).logits for run in (tmp_path / "run", folder))
     np.testing.assert_allclose(started, source, atol=1e-5)
     with pytest.raises(UserError, match="does not fit len_compact"):
-        weights.start_from(models.build("len"), str(folder))
+        weights.start_from(
+            PuzzleTask(open_source("pgm"), "len", "compact", "rules", Settings()), str(folder)
+        )
 
 
 def test_raven_trains_from_files_without_tf_agents(tmp_path):

@@ -52,6 +52,13 @@ def test_compact_len_learns(tmp_path):
     assert json.loads((tmp_path / "results.json").read_text())["test_accuracy"] > 0.18
 
 
+def test_the_comparator_learns_without_attribute_labels(tmp_path):
+    """A collapsed encoder scores all candidates alike, at a loss of log 8 = 2.079."""
+    succeed("-m", "training.pgm", "--supervision", "rules", "--steps", 1500, "--out", tmp_path)
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert results["test_accuracy"] > 0.15 and results["test_loss"] < 2.07
+
+
 def test_official_raven_files_train_packed_and_resume_unpacked(reference, tmp_path):
     archive, run = reference / "i-raven.tar.gz", tmp_path / "run"
     succeed("-m", "training.raven", "--data", archive, "--steps", 20, "--out", run)

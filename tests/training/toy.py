@@ -26,7 +26,7 @@ class ToyTask:
         self.misleading, self.dropout, self.features = misleading, dropout, features
         self.drawn = []
 
-    def build_model(self):
+    def build_model(self, start=None):
         x = keras.Input((self.features,), name="x")
         hidden = keras.layers.Dropout(self.dropout)(x)
         return keras.Model(

@@ -72,8 +72,14 @@ class Step:
                 penalties += [decay * tf.nn.l2_loss(variable) for variable in variables]
             # The optimizer adds up the replicas' gradients.
             objective = sum(penalties, tf.reduce_mean(measures.objective)) / self._replicas
-        gradients = tape.gradient(objective, variables)
-        return [tf.convert_to_tensor(gradient) for gradient in gradients], tf.stack(measures)
+        gradients = [
+            # A head without labels has no gradient.
+            tf.zeros(variable.shape) if gradient is None else tf.convert_to_tensor(gradient)
+            for gradient, variable in zip(
+                tape.gradient(objective, variables), variables, strict=True
+            )
+        ]
+        return gradients, tf.stack(measures)
 
     def _train_replica(self, shard: Any) -> tf.Tensor:
         gradients, measures = self.gradients(*shard)

@@ -181,7 +181,5 @@ class Trainer:
 def _new_model(task: Task, config: RunConfig) -> tuple[dict[str, Any], list[np.ndarray]]:
     """Draws the first weights apart from the strategy and precision, so neither changes them."""
     keras.utils.set_random_seed(config.seed)
-    model = task.build_model()
-    if config.init:
-        weights.start_from(model, config.init)
+    model = weights.start_from(task, config.init) if config.init else task.build_model()
     return architecture_of(model), weights.read(model.variables)

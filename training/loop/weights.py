@@ -10,6 +10,7 @@ from serving import model_folder
 from serving.errors import UserError
 from training.loop.checkpoint import Checkpoint
 from training.precision import from_architecture
+from training.tasks.task import Task
 
 
 def read(variables: Sequence[keras.Variable]) -> list[np.ndarray]:
@@ -27,18 +28,20 @@ def restore_model(checkpoint: Checkpoint) -> keras.Model:
     return model
 
 
-def start_from(model: keras.Model, init: str) -> None:
-    """Copies an exported model's weights. A head that it lacks, or sized otherwise, stays new."""
+def start_from(task: Task, init: str) -> keras.Model:
+    """Builds the task's model with an export's weights. A head that does not fit stays new."""
     folder = model_folder.find(init)
     model_folder.verify(folder, model_folder.read_card(folder), [model_folder.KERAS_FILE])
     source = keras.saving.load_model(folder / model_folder.KERAS_FILE, compile=False)
+    model = task.build_model(source)
     stored = {layer.name: layer.get_weights() for layer in source.layers}
     for layer in model.layers:
         values = stored.get(layer.name, [])
         if [value.shape for value in values] == [tuple(weight.shape) for weight in layer.weights]:
             layer.set_weights(values)
-        elif not layer.name.endswith("_head"):
+        elif layer.trainable_weights and not layer.name.endswith("_head"):
             raise UserError(
                 f"{folder}: holds {source.name}, whose {layer.name} does not fit {model.name}; "
                 "give the --model and --size that it was trained with"
             )
+    return model

@@ -29,8 +29,11 @@ class PuzzleTask:
         self.categories = source.categories
         self.epoch_size = source.size("train")
 
-    def build_model(self) -> keras.Model:
+    def build_model(self, start: keras.Model | None = None) -> keras.Model:
         bits = {name: self._source.label_bits[name] for name in self._weights}
+        # A compact model's features depend on this head, so it stays even without labels.
+        if start is not None and isinstance(start.output, dict) and "attributes" in start.output:
+            bits.setdefault("attributes", start.output["attributes"].shape[-1])
         return keras_relational.models.build(
             self._model,
             self._size,

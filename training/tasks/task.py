@@ -38,7 +38,8 @@ class Task(Protocol):
     categories: tuple[str, ...]
     epoch_size: int
 
-    def build_model(self) -> keras.Model: ...
+    def build_model(self, start: keras.Model | None = None) -> keras.Model:
+        """Returns an untrained model, which is to take the weights of `start` if given."""
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
         """Returns a training example from each of these categories."""
