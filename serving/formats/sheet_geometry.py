@@ -1,0 +1,163 @@
+"""Measures blocks of ink and straight lines on a sheet.
+
+Pixel `i` covers the positions from `i` to `i + 1`. Darkness is 255 less the grey.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+#: The smallest panel that is read, in the picture's pixels.
+MIN_SIDE = 40
+
+_FAINTEST_LINE = 12
+_MAX_CUTS = 12
+
+
+class Block(NamedTuple):
+    """A rectangle of whole pixels. `bottom` and `right` lie just outside it."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    def of(self, array: np.ndarray) -> np.ndarray:
+        """Returns the view of an array that the block covers."""
+        return array[self.top : self.bottom, self.left : self.right]
+
+    def transposed(self) -> "Block":
+        """Returns the same block of the transposed array."""
+        return Block(self.left, self.right, self.top, self.bottom)
+
+
+class Span(NamedTuple):
+    """A stretch of one axis, from `start` to `stop`, and the pixels that go with it.
+
+    For a line, `first:last` are all the pixels that it stains. For a panel, they are those
+    that no line stains.
+    """
+
+    start: float
+    stop: float
+    first: int
+    last: int
+
+    @property
+    def size(self) -> float:
+        return self.stop - self.start
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.stop) / 2
+
+
+class Cell(NamedTuple):
+    """Where one panel lies."""
+
+    y: Span
+    x: Span
+
+    @property
+    def clean(self) -> Block:
+        """The pixels that no frame or divider stains."""
+        return Block(self.y.first, self.y.last, self.x.first, self.x.last)
+
+
+def runs(flags: np.ndarray) -> list[list[int]]:
+    """Returns the start and stop of each run of true values."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def split(ink: np.ndarray, within: Block, cuts: int = _MAX_CUTS) -> list[Block]:
+    """Cuts along blank rows and columns until none is left, and drops pieces that are small."""
+    part = within.of(ink)
+    rows, columns = (
+        [(origin + start, origin + stop) for start, stop in runs(np.asarray(flags))]
+        for flags, origin in ((part.any(axis=1), within.top), (part.any(axis=0), within.left))
+    )
+    if len(rows) > 1:
+        pieces = [Block(*row, within.left, within.right) for row in rows]
+    else:
+        pieces = [Block(*rows[0], *column) for column in columns]
+    if pieces == [within] or not cuts:
+        return [within]
+    large = (piece for piece in pieces if max(piece.height, piece.width) >= MIN_SIDE)
+    return [block for piece in large for block in split(ink, piece, cuts - 1)]
+
+
+def crossing(profile: np.ndarray, index: int, step: int, level: float) -> float:
+    """Walks from `index` by `step`, and returns the position where `profile` falls to `level`."""
+    while 0 <= index + step < len(profile) and profile[index + step] > level:
+        index += step
+    if not 0 <= index + step < len(profile):
+        return index + 0.5 + step / 2
+    here, beyond = float(profile[index]), float(profile[index + step])
+    return index + 0.5 + step * (here - level) / (here - beyond)
+
+
+def line_profile(dark: np.ndarray, block: Block) -> np.ndarray:
+    """Returns for each row of the picture the darkness that most of the block's width reaches.
+
+    Only a line from side to side shows in it; shapes and letters do not. Rows that are far
+    from the block are zero.
+    """
+    margin = 2 + block.height // 4
+    near = block._replace(top=max(block.top - margin, 0), bottom=block.bottom + margin)
+    samples = near.of(dark)[:, :: 1 + block.width // 256]
+    profile = np.zeros(len(dark))
+    profile[near.top : near.bottom] = np.sort(samples, axis=1)[:, samples.shape[1] // 6]
+    return profile
+
+
+def find_line(profile: np.ndarray, start: float, stop: float) -> Span | None:
+    """Returns the darkest line whose peak lies between two positions, if there is one."""
+    low, high = max(math.floor(start), 0), math.ceil(stop)
+    peak = low + int(profile[low:high].argmax())
+    # Grey paper, as in a scan, is no line.
+    floor = float(profile[max(low - 2 * (high - low), 0) : high + 2 * (high - low)].min())
+    contrast = float(profile[peak]) - floor
+    if contrast < _FAINTEST_LINE:
+        return None
+    start, stop = (crossing(profile, peak, step, floor + contrast / 2) for step in (-1, 1))
+    first, last = (crossing(profile, peak, step, floor + 3 + contrast / 50) for step in (-1, 1))
+    stained = np.arange(math.ceil(first - 0.5), math.floor(last + 0.5))
+    if stop - start < 2.5:
+        # Scaling down leaves a thin line paler and wider than it was, but with as much ink.
+        ink = profile[stained] - floor
+        middle = float(np.average(stained + 0.5, weights=ink))
+        width = min(float(ink.sum()) / ((contrast + 255) / 2), stop - start)
+        start, stop = middle - width / 2, middle + width / 2
+    return Span(start, stop, int(stained[0]), int(stained[-1]) + 1)
+
+
+def between(before: Span, after: Span) -> Span:
+    """Returns the stretch between two lines."""
+    return Span(before.stop, after.start, before.last, after.first)
+
+
+def inside_frame(dark: np.ndarray, block: Block) -> Cell | None:
+    """Returns what the block's frame encloses. A page darker than the block counts as a frame."""
+    spans = []
+    for array, part in ((dark, block), (dark.T, block.transposed())):
+        profile, reach = line_profile(array, part), 2 + min(part.height, part.width) / 25
+        before = find_line(profile, part.top - 1, part.top + reach)
+        after = find_line(profile, part.bottom - reach, part.bottom + 1)
+        if before is None or after is None or after.first - before.last < 0.75 * part.height:
+            return None
+        spans.append(between(before, after))
+    return Cell(*spans)
+
+
+def alike(one: float, other: float) -> bool:
+    """Whether two lengths agree to 3%, or to a pixel or two."""
+    return abs(one - other) <= 1.5 + 0.03 * max(one, other)

@@ -1,0 +1,292 @@
+import io
+import struct
+import zlib
+from functools import cache
+from itertools import islice
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from serving import UserError
+from serving.formats.picture import decode
+from serving.formats.puzzle import Puzzle
+from serving.formats.sheet import parse_sheet
+from serving.formats.sources import read_puzzles
+from serving.plot import save_plot
+from serving.scorer import Result
+from tests import helpers
+
+panels = cache(helpers.panels)
+
+
+def encoded(image, kind="PNG", scale=1, **options):
+    if scale != 1:
+        size = (round(image.width * scale), round(image.height * scale))
+        image = image.resize(size, Image.Resampling.LANCZOS)
+    file = io.BytesIO()
+    image.save(file, kind, **{"quality": 85, "compress_level": 1, "method": 0, **options})
+    return file.getvalue()
+
+
+def ruled(tiles, inset=0, letters=False, gap=255):
+    """RAVEN's own sheet, whose dividers cover the panels' edges. Cells may be larger."""
+    cell = 160 + 2 * inset
+    sheet = Image.new("L", (4 * cell, 5 * cell + 20), 255)
+    draw, left, top = ImageDraw.Draw(sheet), cell // 2, 3 * cell + 20
+    for k, tile in enumerate([*tiles[:8], np.full((160, 160), gap, np.uint8)]):
+        sheet.paste(Image.fromarray(tile), (left + k % 3 * cell + inset, k // 3 * cell + inset))
+    for k, tile in enumerate(tiles[8:]):
+        x, y = k % 4 * cell + inset, top + k // 4 * cell + inset
+        sheet.paste(Image.fromarray(tile), (x, y))
+        if letters:
+            place = (x, y - 2) if inset else (x + 24, y + 16)
+            draw.text(place, "ABCDEFGH"[k], 0, ImageFont.load_default(16), anchor="ls")
+    for at in (int(0.33 * 3 * cell), int(0.67 * 3 * cell)):
+        draw.rectangle((left, at - 1, left + 3 * cell - 1, at), 0)
+        draw.rectangle((left + at - 1, 0, left + at, 3 * cell - 1), 0)
+    draw.rectangle((0, top + cell - 1, sheet.width, top + cell), 0)
+    for at in (cell, 2 * cell, 3 * cell):
+        draw.rectangle((at - 1, top, at, sheet.height), 0)
+    return sheet
+
+
+def lettered(tiles):
+    return ruled(tiles, inset=30, letters=True)
+
+
+def plotted(tiles, copies=1):
+    """What `score --plot` draws."""
+    count = len(tiles) - 8
+    shares = np.arange(1, count + 1, dtype=np.float32) ** 4
+    scored = Puzzle(tiles[:8], tiles[8:], "puzzle.npz"), Result(count - 1, shares / shares.sum(), 0)
+    file = io.BytesIO()
+    file.name = "plot.bmp"
+    save_plot(file, [scored] * copies)
+    return Image.open(file)
+
+
+def boxed(tiles, page=255, frame=2, step=176, beside=False):
+    """Panels at a fixed step, with no last cell. At a step of 162 they share their frames."""
+    sheet = Image.new("L", (1340, 600) if beside else (780, 1020), page)
+    x, y = (600, 120) if beside else (30, 620)
+    places = [(30 + k % 3 * step, 40 + k // 3 * step) for k in range(8)]
+    places += [(x + k % 4 * step, y + k // 4 * step) for k in range(8)]
+    for tile, (x, y) in zip(tiles, places, strict=True):
+        sheet.paste(ImageOps.expand(Image.fromarray(tile), frame), (x - frame, y - frame))
+    return sheet
+
+
+def cut(data):
+    puzzle = parse_sheet(data, "sheet")
+    assert (puzzle.source, puzzle.answer, puzzle.context.shape) == ("sheet", None, (8, 160, 160))
+    assert puzzle.context.dtype == puzzle.candidates.dtype == np.uint8
+    return np.concatenate([puzzle.context, puzzle.candidates])
+
+
+def misplacement(found, tiles):
+    """The furthest that an edge of any panel is off, in pixels, by a fit of shift and zoom."""
+    assert found.shape == tiles.shape
+    worst, ramp = 0, np.linspace(-1, 1, 40)[1:-1]
+    for pair in zip(found, tiles, strict=True):
+        one, other = (tile.reshape(40, 4, 40, 4).mean((1, 3))[1:-1, 1:-1] for tile in pair)
+        dy, dx = np.gradient((one + other) / 2, 4)
+        terms = np.stack([dy, dy * ramp[:, None], dx, dx * ramp]).reshape(4, -1)
+        # The damping holds still what a nearly blank panel leaves open.
+        fit = np.linalg.solve(terms @ terms.T + 500 * np.eye(4), terms @ (one - other).ravel())
+        assert abs((one - other).ravel() - fit @ terms).mean() < 6
+        worst = max(worst, abs(fit).reshape(2, 2).sum(axis=1).max())
+    return worst
+
+
+def assert_refused(data, words, read=parse_sheet):
+    with pytest.raises(UserError, match=rf"^sheet: [^\n]*{words}[^\n]*; [^\n]+$"):
+        read(data, "sheet")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        plotted,
+        boxed,
+        lambda tiles: boxed(tiles, beside=True),
+        lambda tiles: boxed(tiles, page=200, frame=0),
+        lambda tiles: boxed(tiles, page=90, frame=1),
+        lambda tiles: ImageOps.expand(ImageOps.expand(boxed(tiles), 3), 20, 255),
+        lambda tiles: ImageOps.expand(boxed(tiles), 50, 30),
+        lettered,
+    ],
+    ids=["plot", "frames", "beside", "gaps", "dark page", "border", "dark surround", "inset"],
+)
+def test_an_unscaled_sheet_gives_its_panels_exactly(make):
+    np.testing.assert_array_equal(cut(encoded(make(panels(1)))), panels(1))
+
+
+@pytest.mark.parametrize("gap", [255, 0])
+def test_only_what_ravens_dividers_cover_is_lost(gap):
+    found = cut(encoded(ruled(panels(2), gap=gap)))
+    np.testing.assert_array_equal(found[:, 2:-3, 2:-3], panels(2)[:, 2:-3, 2:-3])
+    assert abs(found - panels(2).astype(int)).mean() < 0.2
+
+
+def test_a_table_with_a_frame_and_dividers_that_take_room():
+    sheet = boxed(panels(3), step=162)
+    ImageDraw.Draw(sheet).rectangle((352, 362, 515, 525), outline=0, width=2)
+    np.testing.assert_array_equal(cut(encoded(sheet)), panels(3))
+
+
+@pytest.mark.parametrize("make", [ruled, lettered, plotted])
+@pytest.mark.parametrize(
+    ("index", "scale", "kind"),
+    [(0, 0.5, "PNG"), (1, 0.73, "JPEG"), (2, 1, "JPEG"), (3, 1.2, "WEBP"), (4, 2, "JPEG")],
+)
+def test_any_scale_and_format_under_a_title(make, index, scale, kind):
+    sheet = ImageOps.expand(make(panels(index)), (13, 70, 41, 9), "white")
+    title = "Which panel completes the matrix?"
+    ImageDraw.Draw(sheet).text((30, 10), title, "black", ImageFont.load_default(32))
+    assert misplacement(cut(encoded(sheet, kind, scale)), panels(index)) < 1.2
+
+
+def test_the_measure_sees_a_shift_of_one_pixel():
+    tiles = panels(0).copy()
+    tiles[5] = np.roll(tiles[5], 1, axis=1)
+    assert 1.2 < misplacement(tiles, panels(0)) < 1.6  # The fit overstates it on thin lines.
+
+
+@pytest.mark.parametrize("make", [ruled, lettered, plotted])
+@pytest.mark.parametrize(("rows", "columns"), [([80], []), ([], [80]), ([79, 80], [79, 80])])
+def test_lines_within_every_panel_are_not_dividers(make, rows, columns):
+    tiles = panels(5).copy()
+    tiles[:, rows], tiles[:, :, columns] = 0, 0
+    np.testing.assert_array_equal(cut(encoded(make(tiles)))[:, 2:-3, 2:-3], tiles[:, 2:-3, 2:-3])
+
+
+@pytest.mark.parametrize("count", [2, 6, 12])
+def test_other_numbers_of_candidates(count):
+    tiles = np.concatenate([panels(0), panels(1)])[: 8 + count]
+    np.testing.assert_array_equal(cut(encoded(plotted(tiles))), tiles)
+
+
+def test_letters_written_over_the_panels_are_painted_out():
+    tiles = panels(5).copy()
+    tiles[:, :22], tiles[:, :, 80] = 255, 0
+    sheets = (ruled(tiles, letters=letters) for letters in (True, False))
+    found, plain = (cut(encoded(sheet)).astype(int) for sheet in sheets)
+    np.testing.assert_array_equal(found, plain)
+
+
+def test_grey_paper_becomes_white():
+    sheet = plotted(panels(0)).convert("L").point(lambda grey: round(grey * 0.85))
+    assert abs(cut(encoded(sheet)) - panels(0).astype(int)).max() <= 1
+
+
+def test_what_is_not_one_whole_puzzle_is_refused():
+    tiles = panels(0)
+    noise = np.random.default_rng(0).integers(0, 256, (400, 300), np.uint8)
+    plot, sheet = plotted(tiles), ruled(tiles)
+    holed = plot.copy()
+    holed.paste("white", (190, 604, 356, 772))
+    for image in (
+        Image.new("L", (1, 1)),
+        Image.new("L", (640, 820), 255),
+        Image.fromarray(noise),
+        Image.fromarray(tiles[0]),
+        boxed(tiles, frame=0),
+        plotted(tiles, copies=2),
+        Image.fromarray(np.hstack([ImageOps.expand(sheet, 20, 255)] * 2)),
+        holed,
+        *(plot.crop((0, 0, plot.width, height)) for height in (600, 850, 930)),
+        *(sheet.crop((0, 0, sheet.width, height)) for height in (490, 700, 780, 811)),
+        lettered(tiles).crop((15, 0, 880, 1120)),
+        plot.rotate(180),
+        sheet.rotate(180),
+        sheet.rotate(3, fillcolor=255, expand=True),
+        sheet.resize((640, 700)),
+        sheet.resize((128, 164), Image.Resampling.LANCZOS),
+    ):
+        assert_refused(encoded(image), "found no grid")
+
+
+def test_a_grid_that_is_no_puzzle_is_refused():
+    assert_refused(encoded(ruled(np.full((16, 160, 160), 255, np.uint8))), "blank")
+    assert_refused(encoded(ruled(panels(0)).rotate(90, expand=True)), "last cell")
+    assert_refused(encoded(ImageOps.mirror(plotted(panels(0)))), "last cell")
+
+
+RAMP = np.arange(256, dtype=np.uint8).reshape(8, 32)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "P", "RGB", "RGBA"])
+def test_every_mode_gives_the_same_greys(mode):
+    grey = decode(encoded(Image.fromarray(RAMP).convert(mode)), "sheet")
+    np.testing.assert_array_equal(grey, RAMP, strict=True)
+
+
+def test_colours_are_weighed_by_brightness():
+    assert decode(encoded(Image.new("RGB", (1, 1), "red"), "WEBP", lossless=True), "sheet") == 76
+    assert decode(encoded(Image.new("CMYK", (1, 1), (0, 0, 0, 55)), "JPEG"), "sheet") == 200
+
+
+def test_16_bits_are_scaled_and_transparency_is_white():
+    deep = Image.fromarray(RAMP.astype(np.uint16) * 257)
+    np.testing.assert_array_equal(decode(encoded(deep), "sheet"), RAMP, strict=True)
+    ink = Image.fromarray(np.dstack([0 * RAMP] * 3 + [255 - RAMP]))
+    np.testing.assert_array_equal(decode(encoded(ink), "sheet"), RAMP)
+    for image, key in ((deep, 7 * 257), (Image.fromarray(RAMP).convert("P"), 7)):
+        grey = decode(encoded(image, transparency=key), "sheet")
+        np.testing.assert_array_equal(grey, np.where(RAMP == 7, 255, RAMP))
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
+def test_the_exif_tag_turns_a_picture_upright(kind):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    data = encoded(Image.fromarray(np.rot90(RAMP)), kind, exif=exif, quality=100, lossless=True)
+    np.testing.assert_allclose(decode(data, "sheet"), RAMP.astype(int), atol=2)
+
+
+@pytest.mark.parametrize(
+    ("height", "words"), [(10_000, "damaged"), (10_001, "100 megapixels"), (10**6, "megapixels")]
+)
+def test_the_size_is_refused_from_the_header(height, words):
+    data = encoded(Image.new("L", (1, 1)))
+    header = b"IHDR" + struct.pack(">II", 10_000, height) + data[24:29]
+    data = data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:-16]
+    assert_refused(data, words, decode)
+
+
+def test_damaged_and_foreign_bytes_are_refused():
+    image = Image.fromarray(panels(0)[0])
+    for data in (b"", b"text", encoded(image, "GIF"), encoded(image, "BMP")):
+        assert_refused(data, "not a readable PNG, JPEG or WebP", decode)
+    for kind in ("PNG", "JPEG", "WEBP"):
+        data = encoded(image, kind)
+        assert_refused(data[: len(data) // 2], "damaged", decode)
+    flipped = bytearray(encoded(image))
+    flipped[-30] ^= 1
+    assert_refused(bytes(flipped), "damaged", decode)
+
+
+def test_outside_sheets(reference):
+    """Their 160 px panels are inset by 30 px in their cells."""
+    files = sorted((reference / "sheets").glob("*.jpg"))
+    assert len(files) == 35
+    corners = [(140 + k % 3 * 220, 30 + k // 3 * 220) for k in range(8)]
+    corners += [(30 + k % 4 * 220, 710 + k // 4 * 220) for k in range(8)]
+    for index, file in enumerate(files):
+        with Image.open(file) as image:
+            grey = image.convert("L")
+        tiles = np.stack([grey.crop((x, y, x + 160, y + 160)) for x, y in corners])
+        np.testing.assert_array_equal(cut(file.read_bytes()), tiles, file.name)
+        if index % 5 == 0:
+            data = encoded(grey, "JPEG", (0.6, 1.3)[index % 2])
+            assert misplacement(cut(data), tiles) < 1.2, file.name
+
+
+def test_official_raven_panels(reference):
+    puzzles = {p.layout: p for p in islice(read_puzzles(reference / "i-raven.tar.gz"), 1000)}
+    assert len(puzzles) == 7
+    for layout, puzzle in puzzles.items():
+        tiles = np.concatenate([puzzle.context, puzzle.candidates])
+        for make in (ruled, plotted):
+            assert misplacement(cut(encoded(make(tiles), "JPEG", 0.8)), tiles) < 1.2, layout
