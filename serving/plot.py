@@ -1,6 +1,7 @@
-"""Draws scored puzzles, with a bar under each candidate."""
+"""Draws puzzles as sheets: with a bar under each candidate, or with their labels."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,9 +10,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from serving.errors import UserError, printable
 from serving.formats.puzzle import PANEL_SIDE, Puzzle
+from serving.formats.rules import decode_raven_rules
 from serving.scorer import Result
 
-_GAP, _TITLE, _CAPTION, _COLUMNS = 16, 64, 40, 4
+_GAP, _TITLE, _LINE, _CAPTION, _COLUMNS = 16, 64, 22, 40, 4
 _STEP = PANEL_SIDE + _GAP
 _WIDTH = _COLUMNS * _STEP + _GAP
 _INK, _FRAME, _TRACK, _CHOSEN = "#1f2328", "#8c959f", "#e6e9ec", "#0969da"
@@ -27,8 +29,8 @@ def check_plot_path(path: Path) -> None:
         raise UserError(f"{path}: the folder {path.parent} does not exist; create it first")
 
 
-def save_plot(path: Path, scored: Sequence[tuple[Puzzle, Result]]) -> None:
-    """Writes one picture of all the puzzles, four to a row."""
+def save_plot(path: Path, scored: Sequence[tuple[Puzzle, Result | None]]) -> None:
+    """Writes one picture of all the puzzles, four to a row. Unscored ones show their labels."""
     sheets = [_sheet(puzzle, result) for puzzle, result in scored]
     across, height = min(len(sheets), 4), max(sheet.height for sheet in sheets)
     pitch = _WIDTH + 2 * _GAP
@@ -39,8 +41,10 @@ def save_plot(path: Path, scored: Sequence[tuple[Puzzle, Result]]) -> None:
     page.save(path)
 
 
-def _sheet(puzzle: Puzzle, result: Result) -> Image.Image:
-    top = _TITLE + 3 * _STEP + _GAP
+def _sheet(puzzle: Puzzle, result: Result | None) -> Image.Image:
+    headings = [verdict(puzzle, result)] if result else _labels(puzzle)
+    title = _TITLE + _LINE * (len(headings) - 1)
+    top = title + 3 * _STEP + _GAP
     rows = math.ceil(len(puzzle.candidates) / _COLUMNS)
     sheet = Image.new("RGB", (_WIDTH, top + rows * (_STEP + _CAPTION)), "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
@@ -57,15 +61,20 @@ def _sheet(puzzle: Puzzle, result: Result) -> Image.Image:
 
     name = printable(puzzle.source)
     draw.text((_GAP, 10), name if len(name) <= 70 else f"...{name[-67:]}", _INK, font)
-    draw.text((_GAP, 34), verdict(puzzle, result), _CHOSEN, font)
+    for line, text in enumerate(headings):
+        draw.text((_GAP, 34 + _LINE * line), text, _INK if line else _CHOSEN, font)
     for cell, panel in enumerate([*puzzle.context, None]):
-        place(panel, _GAP + _STEP // 2 + cell % 3 * _STEP, _TITLE + cell // 3 * _STEP)
-    for index, probability in enumerate(result.probabilities):
+        place(panel, _GAP + _STEP // 2 + cell % 3 * _STEP, title + cell // 3 * _STEP)
+    for index, panel in enumerate(puzzle.candidates):
         x = _GAP + index % _COLUMNS * _STEP
         y = top + index // _COLUMNS * (_STEP + _CAPTION)
-        chosen = bool(index == result.answer)
-        place(puzzle.candidates[index], x, y, chosen)
+        chosen = bool(index == (result or puzzle).answer)
+        place(panel, x, y, chosen)
         y += PANEL_SIDE + 8
+        if result is None:
+            draw.text((x, y), f"{index}{': the answer' * chosen}", _INK, font)
+            continue
+        probability = result.probabilities[index]
         draw.rectangle((x, y, x + PANEL_SIDE - 1, y + 9), _TRACK)
         if length := round(float(probability) * PANEL_SIDE):
             draw.rectangle((x, y, x + length - 1, y + 9), _CHOSEN if chosen else _FRAME)
@@ -74,9 +83,23 @@ def _sheet(puzzle: Puzzle, result: Result) -> Image.Image:
     return sheet
 
 
+def _labels(puzzle: Puzzle) -> list[str]:
+    answer = "no answer given" if puzzle.answer is None else f"answer {puzzle.answer}"
+    groups = {"rules": puzzle.rules}
+    matrix = puzzle.labels.get("meta_matrix")
+    if puzzle.family == "raven" and matrix is not None and matrix.ndim == 2 and matrix[4:].any():
+        halves = {"first component": matrix[:4], "second": matrix[4:]}
+        groups = {name: decode_raven_rules(rows) for name, rows in halves.items()}
+    texts = (f"{name}: {', '.join(rules)}" for name, rules in groups.items() if rules)
+    lines = (line for text in texts for line in textwrap.wrap(text, 84, subsequent_indent="    "))
+    return [", ".join(filter(None, [answer, puzzle.layout])), *lines]
+
+
 def verdict(puzzle: Puzzle, result: Result) -> str:
     """Says in a few words what was chosen, and whether the file's label agrees."""
-    text = f"answer {result.answer} ({result.probabilities.max():.1%})"
+    # A sheet that has lost a row of candidates still reads as a puzzle.
+    among = "" if (count := len(puzzle.candidates)) == 8 else f" among {count} candidates"
+    text = f"answer {result.answer}{among} ({result.probabilities.max():.1%})"
     if puzzle.answer is None:
         return text
     return (

@@ -4,7 +4,6 @@ import io
 import math
 import os
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +11,14 @@ from numpy.lib import format as npy
 
 from serving.errors import UserError
 from serving.formats import rules
-from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, Puzzle, name_fields
+from serving.formats.panels import as_panels
+from serving.formats.puzzle import CONTEXT_PANELS, Puzzle, name_fields
 
 #: The largest puzzle file, both as stored and once decompressed.
 MAX_BYTES = 64 * 2**20
 
-_PANELS_FIRST = (16, PANEL_SIDE, PANEL_SIDE)
-_PANELS_LAST = (PANEL_SIDE, PANEL_SIDE, 16)
 _KEYS = ("image", "target", "meta_target", "relation_structure_encoded", "meta_matrix", "structure")
-_META_TARGET_BITS = {"pgm": len(rules.PGM_BITS), "raven": 9}
+_META_TARGET_BITS = {"pgm": len(rules.PGM_BITS), "raven": len(rules.RAVEN_BITS)}
 
 
 def read_npz(path: str | os.PathLike[str]) -> Puzzle:
@@ -29,13 +27,17 @@ def read_npz(path: str | os.PathLike[str]) -> Puzzle:
     Raises:
         UserError: The file is missing, damaged, too large or no puzzle.
     """
+    return parse_npz(read_bytes(path), str(path))
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """Returns a file's content, if it is within the limit."""
     try:
         with Path(path).open("rb") as file:
             check_size(os.fstat(file.fileno()).st_size, str(path))
-            data = file.read(MAX_BYTES)
+            return file.read(MAX_BYTES)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}; check the path") from error
-    return parse_npz(data, str(path))
 
 
 def check_size(size: int, source: str) -> None:
@@ -49,24 +51,23 @@ def check_size(size: int, source: str) -> None:
 
 def parse_npz(data: bytes, source: str) -> Puzzle:
     """Decodes the bytes of a puzzle file. `source` names it in the result and in errors."""
-    arrays = _arrays(data, source)
-    panels = _panels(arrays["image"], source)
+    return from_arrays(_arrays(data, source), source)
+
+
+def from_arrays(arrays: dict[str, np.ndarray], source: str) -> Puzzle:
+    """Makes a puzzle from arrays under the official keys, of which only `image` is needed."""
+    panels = as_panels(arrays["image"], source)
     family = _family(arrays, source)
-
-    def bits(key: str, *shape: int) -> np.ndarray | None:
-        found = arrays.get(key)
-        if found is not None and (found.shape != shape or not _all_within(found, 0, 1)):
-            raise UserError(
-                f"{source}: '{key}' must be zeros and ones of shape {shape}, but is "
-                f"{found.dtype} of shape {found.shape}; correct it or leave it out"
-            )
-        return None if found is None else found.astype(np.uint8)
-
+    matrix = meta_target = None
     names: tuple[str, ...] = ()
-    if family == "pgm" and (encoded := bits("relation_structure_encoded", 4, 12)) is not None:
-        names = rules.decode_pgm_rules(encoded)
-    if family == "raven" and (matrix := bits("meta_matrix", 8, 9)) is not None:
-        names = rules.decode_raven_rules(matrix)
+    if family is not None:
+        width = _META_TARGET_BITS[family]
+        meta_target = _bits(arrays, "meta_target", 1, width, source)
+        if family == "pgm" and (matrix := _pgm_matrix(arrays, source)) is not None:
+            names = rules.decode_pgm_rules(matrix)
+        if family == "raven" and (matrix := _bits(arrays, "meta_matrix", 8, 9, source)) is not None:
+            names = rules.decode_raven_rules(matrix)
+    known = matrix if meta_target is None else meta_target
     return Puzzle(
         context=panels[:CONTEXT_PANELS],
         candidates=panels[CONTEXT_PANELS:],
@@ -74,23 +75,38 @@ def parse_npz(data: bytes, source: str) -> Puzzle:
         answer=_answer(arrays.get("target"), source),
         family=family,
         rules=names,
-        meta_target=bits("meta_target", _META_TARGET_BITS[family]) if family else None,
+        meta_target=None if known is None else known.max(axis=0),
         layout=_layout(arrays.get("structure"), source),
+        labels={key: values for key, values in arrays.items() if key != "image"},
     )
 
 
-def write_pgm_npz(path: Path, panels: np.ndarray, answer: int, triples: Sequence[str]) -> None:
-    """Writes 16 panels with exactly PGM's keys, types and stored shape."""
-    encoded = np.zeros((4, len(rules.PGM_BITS)), np.int64)
-    encoded[: len(triples)] = [rules.pgm_meta_target([triple]) for triple in triples]
-    np.savez_compressed(
-        path,
-        image=panels.astype(np.int64).reshape(_PANELS_LAST),
-        target=np.int64(answer),
-        meta_target=encoded.max(axis=0),
-        relation_structure_encoded=encoded,
-        relation_structure=np.array([triple.split() for triple in triples], "S"),
-    )
+def _bits(
+    arrays: dict[str, np.ndarray], key: str, rows: int, width: int, source: str
+) -> np.ndarray | None:
+    """Returns up to `rows` rows of bits, if the key is there."""
+    if (found := arrays.get(key)) is None:
+        return None
+    fits = found.shape[-1:] == (width,) and 0 < found.size <= rows * width
+    if not fits or not _all_within(found, 0, 1) or (found % 1).any():
+        shape = (rows, width) if rows > 1 else (width,)
+        raise UserError(
+            f"{source}: '{key}' must be zeros and ones of shape {shape}, but is "
+            f"{found.dtype} of shape {found.shape}; correct it or leave it out"
+        )
+    return found.astype(np.uint8).reshape(-1, width)
+
+
+def _pgm_matrix(arrays: dict[str, np.ndarray], source: str) -> np.ndarray | None:
+    if "relation_structure_encoded" in arrays or "relation_structure" not in arrays:
+        return _bits(arrays, "relation_structure_encoded", 4, len(rules.PGM_BITS), source)
+    words = " ".join(_strings(arrays["relation_structure"])).split()
+    if len(words) not in (3, 6, 9, 12) or not set(words) <= set(rules.PGM_BITS):
+        raise UserError(
+            f"{source}: 'relation_structure' must hold 1 to 4 triples such as shape size XOR, "
+            f"but holds {' '.join(words)[:60]!r}; correct it or leave it out"
+        )
+    return np.array([rules.pgm_meta_target(words[at : at + 3]) for at in range(0, len(words), 3)])
 
 
 def _arrays(data: bytes, source: str) -> dict[str, np.ndarray]:
@@ -104,7 +120,9 @@ def _arrays(data: bytes, source: str) -> dict[str, np.ndarray]:
                     f"{source}: has no 'image' key, only {sorted(members)[:8]}; "
                     "expected a PGM or RAVEN puzzle file"
                 )
-            return {key: _array(archive, members[key], source) for key in _KEYS if key in members}
+            # The strings repeat the bits, and re-saves often pickle them.
+            keys = [*_KEYS, *["relation_structure"] * ("relation_structure_encoded" not in members)]
+            return {key: _array(archive, members[key], source) for key in keys if key in members}
     except UserError:
         raise
     except Exception as error:
@@ -136,37 +154,6 @@ def _all_within(values: np.ndarray, low: int, high: int) -> bool:
     return values.dtype.kind in "biuf" and bool(low <= values.min() and values.max() <= high)
 
 
-def _panels(image: np.ndarray, source: str) -> np.ndarray:
-    if image.shape not in (_PANELS_FIRST, _PANELS_LAST):
-        raise UserError(
-            f"{source}: 'image' has shape {image.shape}; expected {_PANELS_FIRST}, "
-            f"or {_PANELS_LAST} as in PGM"
-        )
-    if image.dtype.kind not in "iu" or not _all_within(image, 0, 255):
-        raise UserError(
-            f"{source}: 'image' ({image.dtype}) does not hold integers from 0 to 255; "
-            "save it as uint8, with 255 for white"
-        )
-    pixels = np.array(image, np.uint8, order="C")
-    if image.shape == _PANELS_LAST and _truly_panels_last(pixels.ravel()):
-        return np.ascontiguousarray(pixels.transpose(2, 0, 1))
-    return pixels.reshape(_PANELS_FIRST)
-
-
-def _truly_panels_last(flat: np.ndarray) -> bool:
-    """Tells a transposed re-save from PGM's own files, whose bytes are panel after panel.
-
-    Both claim the shape (160, 160, 16). Under the right reading, neighbours in a row or
-    column differ far less often. Pictures that tell nothing are read as PGM's are.
-    """
-
-    def changes(across: int) -> int:
-        steps = (across, across * PANEL_SIDE)
-        return sum(int(np.count_nonzero(flat[step:] != flat[:-step])) for step in steps)
-
-    return changes(16) < 0.9 * changes(1)
-
-
 def _answer(target: np.ndarray | None, source: str) -> int | None:
     if target is None:
         return None
@@ -177,7 +164,7 @@ def _answer(target: np.ndarray | None, source: str) -> int | None:
 
 
 def _family(arrays: dict[str, np.ndarray], source: str) -> str | None:
-    if "relation_structure_encoded" in arrays:
+    if "relation_structure_encoded" in arrays or "relation_structure" in arrays:
         return "pgm"
     if "meta_matrix" in arrays or "structure" in arrays:
         return "raven"
@@ -189,9 +176,13 @@ def _family(arrays: dict[str, np.ndarray], source: str) -> str | None:
 
 
 def _layout(structure: np.ndarray | None, source: str) -> str | None:
-    for node in [] if structure is None else structure.ravel().tolist():
-        name = node.decode(errors="replace") if isinstance(node, bytes) else str(node)
+    for name in [] if structure is None else _strings(structure):
         if name in rules.RAVEN_LAYOUTS:
             return rules.RAVEN_LAYOUTS[name]
     folder = Path(source.replace(":", "/")).parent.name
     return folder if folder in rules.RAVEN_LAYOUTS.values() else None
+
+
+def _strings(values: np.ndarray) -> list[str]:
+    items = values.ravel().tolist()
+    return [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in items]

@@ -1,6 +1,6 @@
 """The puzzle that every reader returns, and what a file's name says about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -24,6 +24,7 @@ class Puzzle:
         rules: The names of its rules, if the file gives them.
         meta_target: The family's 12 or 9 rule bits, if the file gives them.
         layout: A RAVEN puzzle's layout, by its official folder name.
+        labels: The label arrays that were read, as stored and under the file's keys.
     """
 
     context: np.ndarray
@@ -34,6 +35,7 @@ class Puzzle:
     rules: tuple[str, ...] = ()
     meta_target: np.ndarray | None = None
     layout: str | None = None
+    labels: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def split(self) -> str | None:

@@ -28,6 +28,7 @@ PGM_RULES = tuple(
 
 _RAVEN_RELATIONS = ("constant", "progression", "arithmetic", "distribute_three")
 _RAVEN_ATTRIBUTES = ("number", "position", "type", "size", "color")
+RAVEN_BITS = (*_RAVEN_RELATIONS, *_RAVEN_ATTRIBUTES)
 #: RAVEN's 18 rules. Its files give constant number and constant position one label.
 RAVEN_RULES = (
     "number/position constant",
@@ -56,6 +57,12 @@ def pgm_meta_target(rules: Iterable[str]) -> np.ndarray:
     """Returns PGM's 12 bits: which objects, attributes and relations occur in `rules`."""
     words = {word for rule in rules for word in rule.split()}
     return np.array([bit in words for bit in PGM_BITS], np.uint8)
+
+
+def raven_meta_target(rules: Iterable[str]) -> np.ndarray:
+    """Returns RAVEN's 9 bits: which relations and attributes occur in `rules`."""
+    words = {word for rule in rules for word in rule.replace("/", " ").split()}
+    return np.array([bit in words for bit in RAVEN_BITS], np.uint8)
 
 
 def decode_pgm_rules(encoded: np.ndarray) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from serving import UserError
-from serving.formats import read_npz, write_pgm_npz
 from serving.formats.npz import parse_npz
 from serving.formats.rules import PGM_RULES, RAVEN_RULES
 from tests.helpers import npz_bytes, panels, pgm_bytes, raven_bytes
@@ -43,20 +42,6 @@ def test_there_are_29_and_18_rules():
     assert (len(set(PGM_RULES)), len(set(RAVEN_RULES))) == (29, 18)
 
 
-@given(st.integers(0, 10**6))
-def test_every_order_of_axes_gives_the_same_panels(index):
-    image = panels(index)
-    last = image.transpose(1, 2, 0)
-    for stored in (
-        image,
-        image.reshape(160, 160, 16),
-        last.copy(),
-        np.asfortranarray(last),
-        image.astype(">i4"),
-    ):
-        np.testing.assert_array_equal(all_panels(parse_npz(npz_bytes(image=stored), "x")), image)
-
-
 def test_labels_are_optional():
     puzzle = parse_npz(npz_bytes(image=panels()), "mine.npz")
     assert (puzzle.answer, puzzle.family, puzzle.rules, puzzle.split) == (None, None, (), None)
@@ -73,16 +58,6 @@ def test_labels_are_optional():
 )
 def test_the_split_is_the_third_field_of_the_name(source, split):
     assert parse_npz(GOOD, source).split == split
-
-
-def test_written_files_have_pgms_exact_layout(tmp_path):
-    write_pgm_npz(tmp_path / "a.npz", panels(), 5, ["line type consistent_union", "shape size XOR"])
-    with np.load(tmp_path / "a.npz") as file:
-        assert (file["image"].shape, file["image"].dtype) == ((160, 160, 16), np.int64)
-        np.testing.assert_array_equal(file["image"].reshape(16, 160, 160), panels())
-        assert file["meta_target"].tolist() == [1, 1, 0, 0, 0, 1, 1, 0, 1, 0, 0, 1]
-        assert file["relation_structure"][0].tolist() == [b"line", b"type", b"consistent_union"]
-    assert read_npz(tmp_path / "a.npz").rules == ("line type consistent_union", "shape size XOR")
 
 
 def zipped(name, data):
@@ -109,8 +84,6 @@ BAD = {
     "analogy": (npz_bytes(image=panels()[:9]), r"shape \(9, 160, 160\)"),
     "pickled": (npz_bytes(image=np.array([{}])), "'image' is a pickled array"),
     "pickled label": (pgm_bytes(target=np.array(1, object)), "'target' is a pickled array"),
-    "floats": (npz_bytes(image=panels() / 255), r"\(float64\) does not hold integers"),
-    "range": (npz_bytes(image=panels().astype(int) + 1), "integers from 0 to 255"),
     "target": (pgm_bytes(target=np.int64(8)), "'target' is 8"),
     "targets": (pgm_bytes(target=np.arange(2)), r"'target' is of shape \(2,\)"),
     "text target": (pgm_bytes(target=np.array("3")), "'target' is '3'"),

@@ -1,0 +1,114 @@
+"""Turns the `image` array of a puzzle file, however it was saved, into 16 panels."""
+
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from serving.errors import UserError
+from serving.formats.puzzle import PANEL_SIDE
+
+_COUNT = 16
+_SIDES = range(32, 641)
+#: Grey levels that differ by no more than this make no edge.
+_NOISE = 12
+
+
+def as_panels(image: np.ndarray, source: str) -> np.ndarray:
+    """Returns uint8 `(16, 160, 160)`.
+
+    Raises:
+        UserError: The array holds something else, or could be read in two ways.
+    """
+    stack = _stack(image, source)
+    side = stack.shape[1]
+    panels, reordered = _in_order(_grey_levels(stack, source))
+    # `image.T` looks like a channels-last array but swaps rows with columns, and so the rules.
+    suspect = reordered and (np.isfortran(stack) or _has_dot(panels, 0, -1))
+    if suspect and not _has_dot(panels, -1, 0):
+        raise UserError(
+            f"{source}: 'image' has its panels last, and may have rows and columns swapped as "
+            f"by .T; save it as ({_COUNT}, {side}, {side})"
+        )
+    if side == PANEL_SIDE:
+        return panels
+    # Repeating pixels loses nothing: a model that halves its input gets the stored ones back.
+    method = Image.Resampling.BILINEAR if PANEL_SIDE % side else Image.Resampling.NEAREST
+    return np.array([Image.fromarray(x).resize((PANEL_SIDE, PANEL_SIDE), method) for x in panels])
+
+
+def _stack(image: np.ndarray, source: str) -> np.ndarray:
+    """Drops axes of length 1, and the colour axis of pictures that are grey."""
+    stack = image.squeeze()
+    if stack.ndim == 4 and stack.shape[-1] == 3:
+        if (stack != stack[..., :1]).any():
+            raise UserError(f"{source}: 'image' is in colour; save one grey channel")
+        stack = stack[..., 0]
+    side = stack.shape[1] if stack.ndim == 3 else 0
+    if side not in _SIDES or stack.shape not in ((_COUNT, side, side), (side, side, _COUNT)):
+        raise UserError(
+            f"{source}: 'image' has shape {image.shape}; expected 16 square panels, such as "
+            "(16, 160, 160), or (160, 160, 16) as in PGM"
+        )
+    return stack
+
+
+def _grey_levels(stack: np.ndarray, source: str) -> np.ndarray:
+    advice = "save integers from 0 to 255 or floats from 0 to 1, with the greatest for white"
+    if stack.dtype.kind not in "iuf":
+        raise UserError(f"{source}: 'image' holds {stack.dtype}, not grey levels; {advice}")
+    low, high, floats = stack.min(), stack.max(), stack.dtype.kind == "f"
+    # Resizing in floats overshoots by a rounding error.
+    white = 1 if floats and high < 1.002 else 255
+    fits = -0.5 < float(low) * 255 / white <= float(high) * 255 / white < 255.5
+    if not fits or (white == 255 and 0 < high < (16 if floats else 2)):
+        raise UserError(
+            f"{source}: 'image' ({stack.dtype}) runs from {low:g} to {high:g}; {advice}"
+        )
+    if floats:
+        stack = np.rint(stack.astype(np.float32) * (255 / white))
+    return np.array(stack, np.uint8, order="C")
+
+
+def _in_order(pixels: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Finds the order of the bytes, and tells whether the panels were really last.
+
+    The stated shape is no guide: PGM's own files claim (160, 160, 16) and hold panel after
+    panel. But true neighbours differ less often than pixels further apart. Noise, which
+    tells nothing, is read as the official files are.
+    """
+    flat, side = pixels.ravel(), pixels.shape[1]
+
+    @cache
+    def edges(step: int) -> int:
+        a, b = flat[step:], flat[:-step]
+        return 1 + int(np.count_nonzero(np.maximum(a, b) - np.minimum(a, b) > _NOISE))
+
+    def roughness(across: int, down: int) -> int:
+        return edges(across) + edges(down)
+
+    def growth(step: int) -> float:
+        return edges(2 * step) / edges(step)
+
+    # Long horizontal lines make the true step to the next row look rough. Twice that step
+    # crosses twice as many edges, though, while twice a long step crosses hardly more.
+    row = _COUNT * side
+    last = edges(_COUNT) < 0.1 * edges(1) or (
+        edges(_COUNT) < 0.9 * edges(side)
+        and (edges(row) < 0.9 * edges(side) or growth(row) > growth(side))
+    )
+    # The common mistake: PGM's stated shape was believed, and its last axis moved to the front.
+    if len(pixels) == _COUNT and side % _COUNT == 0:
+        rival = roughness(_COUNT, row) if last else roughness(1, side)
+        if roughness(side * side, side // _COUNT) < 0.72 * rival:
+            return pixels.transpose(1, 2, 0).reshape(pixels.shape), False
+    if last:
+        return np.ascontiguousarray(flat.reshape(side, side, _COUNT).transpose(2, 0, 1)), True
+    return flat.reshape(_COUNT, side, side), False
+
+
+def _has_dot(panels: np.ndarray, row: int, column: int) -> bool:
+    """Looks for the dark pixel that every PGM panel has at its bottom left."""
+    inward = (1 if row == 0 else -2, 1 if column == 0 else -2)
+    corner = panels[:, row, column]
+    return bool((corner < 64).all() and (corner < panels[:, inward[0], inward[1]]).any())
