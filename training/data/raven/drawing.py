@@ -1,0 +1,97 @@
+"""Composes RAVEN panels from upright sprites, turned as the official generator turns them."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from serving.formats.puzzle import PANEL_SIDE
+from training.data.raven.layouts import ANGLES, GREYS, LAYOUTS, Component, Layout, centre
+from training.data.raven.scene import Panel
+
+ATLAS_PATH = Path(__file__).with_name("atlas.npz")
+UNITS = sorted({c.unit for layout in LAYOUTS.values() for c in layout.components})
+FILL, OUTLINE = 1, 2
+
+_MIDDLE = PANEL_SIDE // 2
+#: The official pictures were turned by an OpenCV that samples at 1/32 of a pixel.
+_STEPS = 32
+
+
+def draw(layout: Layout, panels: Sequence[Panel], out: np.ndarray | None = None) -> np.ndarray:
+    """Returns uint8 `(len(panels), 160, 160)`, white is 255; in `out`, if given."""
+    if out is None:
+        out = np.empty((len(panels), PANEL_SIDE, PANEL_SIDE), np.uint8)
+    out.fill(255)
+    for part, component in enumerate(layout.components):
+        unit, centres = component.unit, _centres(component)
+        # Only inner entities touch others. Their white is transparent.
+        on_top = component.name == "In"
+        for canvas, panel in zip(out, panels, strict=True):
+            for slot, kind, size, color, angle in panel[part]:
+                top, left, pixels = sprite(unit, kind, size, color, angle)
+                top, left = top + centres[slot][0], left + centres[slot][1]
+                area = canvas[top : top + pixels.shape[0], left : left + pixels.shape[1]]
+                if on_top:
+                    np.copyto(area, pixels, where=pixels < 255)
+                else:
+                    area[:] = pixels
+    if layout.structure == "Left_Right":
+        out[:, :, _MIDDLE] = 0
+    elif layout.structure == "Up_Down":
+        out[:, _MIDDLE] = 0
+    return out
+
+
+@cache
+def sprite(
+    unit: float, kind: int, size: int, color: int, angle: int
+) -> tuple[int, int, np.ndarray]:
+    """Returns the offset of an entity's first row and column from its centre, and its pixels."""
+    top, left, fill, outline = _turned(unit, kind, size, angle)
+    ink = fill * np.int32(255 - GREYS[color]) + outline * np.int32(255)
+    return top, left, (255 - (ink + _STEPS**2 // 2) // _STEPS**2).astype(np.uint8)
+
+
+@cache
+def _turned(
+    unit: float, kind: int, size: int, angle: int
+) -> tuple[int, int, np.ndarray, np.ndarray]:
+    """Returns how much of each pixel is fill and how much outline, in whole 1024ths."""
+    upright = _atlas()[UNITS.index(unit), kind, size].ravel()
+    sources, weights = _bilinear(angle)
+    found = upright[sources]
+    fill, outline = ((weights * (found == part)).sum(0, np.int16) for part in (FILL, OUTLINE))
+    rows, columns = (np.flatnonzero(outline.any(axis)).tolist() for axis in (1, 0))
+    box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    return rows[0] - _MIDDLE, columns[0] - _MIDDLE, fill[box].copy(), outline[box].copy()
+
+
+@cache
+def _bilinear(angle: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns, for each pixel of a turned picture, its four sources and their weights."""
+    cos, sin = (f(math.radians(ANGLES[angle])) for f in (math.cos, math.sin))
+    y, x = np.mgrid[:PANEL_SIDE, :PANEL_SIDE] - _MIDDLE
+    (row, down), (column, right) = (
+        np.divmod(np.rint((offset + _MIDDLE) * _STEPS).astype(int), _STEPS)
+        for offset in (x * sin + y * cos, x * cos - y * sin)
+    )
+    sources, weights = [], []
+    for i, j in np.ndindex(2, 2):
+        place = (row + i, column + j)
+        sources.append(np.ravel_multi_index(place, (PANEL_SIDE, PANEL_SIDE), mode="clip"))
+        weights.append((down if i else _STEPS - down) * (right if j else _STEPS - right))
+    return np.array(sources), np.array(weights, np.int16)
+
+
+@cache
+def _centres(component: Component) -> list[tuple[int, int]]:
+    return [centre(box) for box in component.boxes]
+
+
+@cache
+def _atlas() -> np.ndarray:
+    with np.load(ATLAS_PATH) as atlas:
+        return atlas["shapes"]

@@ -1,0 +1,85 @@
+"""Makes up RAVEN scenes: picks the layout and the rules, fills the cells and adds foils."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from serving.errors import UserError
+from serving.formats.rules import RAVEN_RULES
+from training.data.dice import Dice
+from training.data.raven.entities import draw_groups
+from training.data.raven.foils import Foils
+from training.data.raven.layouts import LAYOUTS, Layout
+from training.data.raven.rules import rule_options
+from training.data.raven.scene import Plan, Scene
+
+#: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
+VERSION = 1
+
+VARIANTS = {
+    "i-raven": Foils.bisected,
+    "raven": Foils.around_the_answer,
+    "raven-fair": Foils.as_a_tree,
+}
+_LAYOUTS = tuple(LAYOUTS.values())
+
+
+@dataclass(frozen=True)
+class RavenGenerator:
+    """A seeded source of RAVEN scenes.
+
+    Attributes:
+        seed: With the split and the index, it determines a scene.
+        variant: How wrong answers are made: `i-raven`, `raven` or `raven-fair`.
+    """
+
+    seed: int = 0
+    variant: str = "i-raven"
+
+    def __post_init__(self) -> None:
+        if self.variant not in VARIANTS:
+            raise UserError(
+                f"variant cannot be {self.variant!r}; choose from {', '.join(VARIANTS)}"
+            )
+
+    def scene(self, split: str, index: int, rule: str | None = None) -> Scene:
+        """Returns scene `index` of `split`.
+
+        The seven layouts take turns. With `rule`, the scene is a random one of those that
+        follow that rule, in any layout.
+        """
+        if rule is not None and rule not in RAVEN_RULES:
+            raise UserError(f"rule cannot be {rule!r}; choose from {', '.join(RAVEN_RULES)}")
+        dice = Dice("raven", self.seed, split, index)
+        layouts = _layouts_with(rule) if rule else [_LAYOUTS[index % len(_LAYOUTS)]]
+        layout, plans = _pick_plans(dice, layouts, rule)
+        while True:
+            parts = zip(layout.components, plans, strict=True)
+            *context, answer = zip(*(draw_groups(dice, *part) for part in parts), strict=True)
+            foils = Foils(dice, layout, plans, answer)
+            candidates = VARIANTS[self.variant](foils)
+            if len({foils.look(candidate.panel) for candidate in candidates}) == len(candidates):
+                break
+        order = dice.shuffled(range(len(candidates)))
+        panels, changes = zip(*(candidates[place] for place in order), strict=True)
+        recorded = changes if self.variant == "i-raven" else None
+        return Scene(layout, plans, (*context, *panels), order.index(0), recorded)
+
+
+def _pick_plans(
+    dice: Dice, layouts: Sequence[Layout], wanted: str | None
+) -> tuple[Layout, tuple[Plan, ...]]:
+    while True:
+        layout = dice.pick(layouts)
+        drawn = [tuple(map(dice.pick, rule_options(c))) for c in layout.components]
+        if wanted is None or any(rule.name == wanted for rules in drawn for rule in rules):
+            return layout, tuple(Plan(rules, dice.between(0, 3)) for rules in drawn)
+
+
+@cache
+def _layouts_with(name: str) -> list[Layout]:
+    return [
+        layout
+        for layout in _LAYOUTS
+        if any(rule.name == name for c in layout.components for o in rule_options(c) for rule in o)
+    ]
