@@ -16,10 +16,10 @@ def find_rules(scene: Scene) -> list[Rule]:
 
     An attribute that is the same in all 16 panels follows no rule.
     """
-    found = []
+    found, panels = [], _shown(scene)
     for name in PGM_RULES:
         dimension, relation = name.rsplit(" ", 1)
-        shown = _shown(scene, dimension)
+        shown = [panel[dimension] for panel in panels]
         if len(set(shown)) == 1:
             continue
         for columns in (False, True):
@@ -30,9 +30,9 @@ def find_rules(scene: Scene) -> list[Rule]:
 
 def fitting_candidates(scene: Scene) -> list[int]:
     """Returns the candidates that complete every rule found in the context."""
-    fitting = list(range(len(scene.shapes) - 8))
+    fitting, panels = list(range(len(scene.shapes) - 8)), _shown(scene)
     for rule in find_rules(scene):
-        shown = _shown(scene, rule.dimension)
+        shown = [panel[rule.dimension] for panel in panels]
         fitting = [
             candidate
             for candidate in fitting
@@ -41,21 +41,21 @@ def fitting_candidates(scene: Scene) -> list[int]:
     return fitting
 
 
-def _shown(scene: Scene, dimension: str) -> list[Values]:
+def _shown(scene: Scene) -> list[dict[str, Values]]:
     panels = []
     for slots, colors in zip(scene.shapes.tolist(), scene.lines.tolist(), strict=True):
         shapes = {slot: shape for slot, shape in enumerate(slots) if shape[0] != ABSENT}
         lines = {kind: color for kind, color in enumerate(colors) if color != ABSENT}
         values = {
             "shape type": [shape[0] for shape in shapes.values()],
-            "shape size": [shape[1] for shape in shapes.values()],
-            "shape color": [shape[2] for shape in shapes.values()],
+            "shape size": [shape[1] // scene.step for shape in shapes.values()],
+            "shape color": [shape[2] // scene.step for shape in shapes.values()],
             "shape number": [len(shapes)],
             "shape position": list(shapes),
             "line type": list(lines),
-            "line color": list(lines.values()),
+            "line color": [color // scene.step for color in lines.values()],
         }
-        panels.append(frozenset(values[dimension]))
+        panels.append({dimension: frozenset(found) for dimension, found in values.items()})
     return panels
 
 

@@ -1,20 +1,20 @@
 """Makes up PGM-like scenes: picks the rules, the foils and the distractors."""
 
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 
+from serving.errors import UserError
 from serving.formats.rules import PGM_RULES
 from training.data.dice import Dice
-from training.data.pgm.relations import (
-    MOST_VALUES,
-    SET_OPERATIONS,
-    draw_rule,
-    masks_of_size,
-    members,
-    relations_in,
-)
-from training.data.pgm.scene import ABSENT, DIMENSIONS, LINE_TYPES, SLOTS, Rule, Scene
+from training.data.pgm.distractors import count_weights, spread_limits
+from training.data.pgm.objects import Filler, Masks
+from training.data.pgm.regimes import GRADED, REGIMES, can_combine, dimension_of
+from training.data.pgm.relations import MOST_VALUES, SET_OPERATIONS, draw_rule, relations_in
+from training.data.pgm.scene import ABSENT, DIMENSIONS, Rule, Scene
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 1
@@ -22,8 +22,7 @@ VERSION = 1
 #: How often real PGM has 1, 2, 3 and 4 rules, in 5,000 neutral test puzzles.
 RULE_COUNT_WEIGHTS = (3426, 1355, 213, 6)
 
-_PANELS = 16
-_TRIPLES = {name: tuple(name.rsplit(" ", 1)) for name in PGM_RULES}
+_TRIPLES = {name: (dimension_of(name), name.split()[-1]) for name in PGM_RULES}
 #: The dimensions that say which objects a panel holds. The others describe those objects.
 _PLACEMENTS = ("shape number", "shape position", "line type")
 
@@ -36,8 +35,6 @@ _DESIGNS: dict[int, list[tuple[int, ...]]] = {
     4: [(k >> 2, k >> 1 & 1, k & 1, k.bit_count() & 1) for k in range(8)],
 }
 
-Masks = dict[str, list[int]]
-
 
 @dataclass(frozen=True)
 class PgmGenerator:
@@ -47,97 +44,130 @@ class PgmGenerator:
         seed: With the split and the index, it determines a scene.
         distraction: The probability that an attribute without a rule varies at random.
             Otherwise it is the same throughout the puzzle.
+        regime: What the test split holds that the others do not.
+        triples: The rules that may occur, such as `"shape size AND"`.
+        most_rules: The most rules in a puzzle, from 1 to 4.
+        distractors: The attributes that may vary without a rule, such as `"line color"`.
+        distractor_mean: If given, it replaces `distraction`: the mean number that vary.
+        distractor_spread: That number's standard deviation; 0 is as small as can be.
     """
 
     seed: int = 0
     distraction: float = 0.5
+    regime: str = "neutral"
+    triples: Sequence[str] = PGM_RULES
+    most_rules: int = 4
+    distractors: Sequence[str] = tuple(DIMENSIONS)
+    distractor_mean: float | None = None
+    distractor_spread: float = 0.0
 
     def __post_init__(self) -> None:
+        _known("regime", [self.regime], REGIMES)
+        object.__setattr__(self, "triples", _known("triples", self.triples, PGM_RULES))
+        object.__setattr__(self, "distractors", _known("distractors", self.distractors, DIMENSIONS))
         if not 0 <= self.distraction <= 1:
-            raise ValueError(f"`distraction` must be from 0 to 1. Received: {self.distraction}")
+            raise UserError(f"distraction must be from 0 to 1, not {self.distraction}")
+        if self.most_rules not in _DESIGNS:
+            raise UserError(f"most_rules must be from 1 to 4, not {self.most_rules}")
+        for split in ("train", "test"):
+            if not self.rules_in(split):
+                raise UserError(
+                    f"the regime {self.regime} has no {split} puzzle with these triples and "
+                    f"most_rules={self.most_rules}; allow more, or choose another regime"
+                )
+        self._check_distractor_count()
+
+    def rules_in(self, split: str) -> tuple[str, ...]:
+        """Returns the triples that can occur in `split`."""
+        return _possible(self.regime, split, tuple(self.triples), self.most_rules)
 
     def scene(self, split: str, index: int, rule: str | None = None) -> Scene:
         """Returns scene `index` of `split`; with `rule`, one that follows that triple."""
-        if rule is not None and rule not in _TRIPLES:
-            raise ValueError(f"`rule` must be one of {', '.join(PGM_RULES)}. Received: {rule!r}")
+        if rule is not None:
+            _known("rule", [rule], self.rules_in(split))
         dice = Dice("pgm", self.seed, split, index)
-        rules = _pick_rules(dice, rule or dice.pick(PGM_RULES))
+        rules = self._pick_rules(dice, split, rule)
+        varying = self._pick_distractors(dice, [rule.dimension for rule in rules])
+        # Sizes and colours are drawn as ranks among the split's own levels.
+        levels = REGIMES[self.regime].levels(split)
+        values = {**DIMENSIONS, **dict.fromkeys(GRADED, len(levels))}
         while True:
-            masks, answer = _draw_ruled(dice, rules)
-            shapes = self._draw_shapes(dice, masks)
-            lines = self._draw_lines(dice, masks)
+            masks, answer = _draw_ruled(dice, rules, values)
+            filler = Filler(dice, masks, varying, values)
+            shapes, lines = filler.shapes(), filler.lines()
             if _follows_only(masks, rules):
-                return Scene(shapes, lines, rules, answer)
+                break
+        by_rank = np.array([*levels, ABSENT], np.int8)
+        shapes[..., 1:] = by_rank[shapes[..., 1:]]
+        return Scene(shapes, by_rank[lines], rules, answer, step=levels[1] - levels[0])
 
-    def _draw_shapes(self, dice: Dice, masks: Masks) -> np.ndarray:
-        described = ("shape type", "shape size", "shape color")
-        if "shape position" not in masks:
-            if "shape number" in masks:
-                counts = [mask.bit_length() - 1 for mask in masks["shape number"]]
-                moves = True
-            else:
-                counts = self._draw_counts(dice, _objects_needed(masks, described), SLOTS)
-                moves = len(set(counts)) > 1 or dice.chance(self.distraction)
-            masks["shape position"] = _place(dice, counts, SLOTS, moves)
-        places = masks["shape position"]
-        masks["shape number"] = [1 << mask.bit_count() for mask in places]
-        columns = [self._describe(dice, masks, dimension, places, SLOTS) for dimension in described]
-        return np.array(columns, np.int8).T.reshape(_PANELS, SLOTS, 3)
+    def _pick_rules(self, dice: Dice, split: str, first: str | None) -> tuple[Rule, ...]:
+        """Draws triples until the regime accepts them."""
+        while True:
+            count = 1 + dice.weighted(RULE_COUNT_WEIGHTS[: self.most_rules])
+            names = [first or dice.pick(self.triples)]
+            while len(names) < count and (partners := self._partners(names)):
+                names.append(dice.pick(partners))
+            if REGIMES[self.regime].allows(split, names):
+                return tuple(Rule(*_TRIPLES[name], dice.chance(0.5)) for name in names)
 
-    def _draw_lines(self, dice: Dice, masks: Masks) -> np.ndarray:
-        kinds = len(LINE_TYPES)
-        if "line type" not in masks:
-            least = max(1, _objects_needed(masks, ("line color",)))
-            counts = self._draw_counts(dice, least, kinds - 1)
-            moves = len(set(counts)) > 1 or dice.chance(self.distraction)
-            masks["line type"] = _place(dice, counts, kinds, moves)
-        colors = self._describe(dice, masks, "line color", masks["line type"], kinds)
-        return np.array(colors, np.int8).reshape(_PANELS, kinds)
+    def _partners(self, names: Iterable[str]) -> list[str]:
+        taken = [dimension_of(name) for name in names]
+        free = {dimension for dimension in DIMENSIONS if can_combine([*taken, dimension])}
+        return [name for name in self.triples if _TRIPLES[name][0] in free]
 
-    def _draw_counts(self, dice: Dice, least: int, most: int) -> list[int]:
-        if dice.chance(self.distraction):
-            return dice.picks(range(least, most + 1), _PANELS)
-        return [dice.between(max(least, 1), most)] * _PANELS
+    def _free(self, ruled: Collection[str]) -> list[str]:
+        """Returns the attributes that may distract. A rule on position settles the number."""
+        settled = {*ruled, *(["shape number"] if "shape position" in ruled else [])}
+        return [dimension for dimension in self.distractors if dimension not in settled]
 
-    def _describe(
-        self, dice: Dice, masks: Masks, dimension: str, places: list[int], width: int
-    ) -> list[int]:
-        """Gives each placed object a value, and records in `masks` what each panel shows."""
-        ruled = masks.get(dimension)
-        options: tuple[int, ...] = tuple(range(DIMENSIONS[dimension]))
-        if ruled is None and not dice.chance(self.distraction):
-            options = (dice.pick(options),)
-        values, shown = [ABSENT] * (_PANELS * width), []
-        for panel, place in enumerate(places):
-            slots = members(place)
-            if ruled is not None:
-                options = members(ruled[panel])
-            if len(options) == 1:
-                chosen = list(options) * len(slots)
-            elif ruled is None:
-                chosen = dice.picks(options, len(slots))
-            else:
-                chosen = dice.shuffled([*options, *dice.picks(options, len(slots) - len(options))])
-            mask = 0
-            for slot, value in zip(slots, chosen, strict=True):
-                values[panel * width + slot] = value
-                mask |= 1 << value
-            shown.append(mask)
-        masks[dimension] = shown
-        return values
+    def _pick_distractors(self, dice: Dice, ruled: Collection[str]) -> list[str]:
+        free = self._free(ruled)
+        if self.distractor_mean is None:
+            return [dimension for dimension in free if dice.chance(self.distraction)]
+        weights = count_weights(len(free), self.distractor_mean, self.distractor_spread)
+        return dice.sample(free, dice.weighted(weights))
+
+    def _check_distractor_count(self) -> None:
+        mean, spread = self.distractor_mean, self.distractor_spread
+        if mean is None:
+            if spread:
+                raise UserError("distractor_spread needs a distractor_mean; give both")
+            return
+        most = max(len(self._free([dimension_of(triple)])) for triple in self.triples)
+        if not 0 <= mean <= most:
+            raise UserError(
+                f"distractor_mean must be from 0 to {most}, the attributes that may vary "
+                f"without a rule, not {mean}"
+            )
+        if not 0 <= spread <= (widest := spread_limits(most, mean)[1]):
+            raise UserError(
+                f"a count from 0 to {most} with the mean {mean} allows a distractor_spread "
+                f"from 0 to {widest:.3f}, not {spread}"
+            )
 
 
-def _pick_rules(dice: Dice, first: str) -> tuple[Rule, ...]:
-    """Adds up to three triples on other dimensions. Number and position exclude each other."""
-    count = 1 + dice.weighted(RULE_COUNT_WEIGHTS)
-    chosen: dict[str, Rule] = {}
-    name = first
-    while len(chosen) < count:
-        dimension, relation = _TRIPLES[name]
-        key = dimension.replace("position", "number")
-        chosen.setdefault(key, Rule(dimension, relation, columns=dice.chance(0.5)))
-        name = dice.pick(PGM_RULES)
-    return tuple(chosen.values())
+def _known(setting: str, given: Iterable[str], choices: Collection[str]) -> tuple[str, ...]:
+    """Returns the given names in the order of `choices`, so that their order has no effect."""
+    names = {given} if isinstance(given, str) else set(given)
+    if unknown := names.difference(choices):
+        raise UserError(f"{setting} cannot be {min(unknown)!r}; choose from {', '.join(choices)}")
+    return tuple(name for name in choices if name in names)
+
+
+@cache
+def _possible(regime: str, split: str, triples: tuple[str, ...], most: int) -> tuple[str, ...]:
+    # A held-out pair and one more triple make the largest set that has to be tried.
+    found: set[str] = set()
+    for count in range(1, min(most, 3) + 1):
+        for names in combinations(triples, count):
+            if (
+                not found.issuperset(names)
+                and can_combine([dimension_of(name) for name in names])
+                and REGIMES[regime].allows(split, names)
+            ):
+                found.update(names)
+    return tuple(name for name in triples if name in found)
 
 
 def _set_sizes(rule: Rule, rules: tuple[Rule, ...]) -> tuple[int, int]:
@@ -153,26 +183,18 @@ def _set_sizes(rule: Rule, rules: tuple[Rule, ...]) -> tuple[int, int]:
     return least, DIMENSIONS[rule.dimension]
 
 
-def _draw_ruled(dice: Dice, rules: tuple[Rule, ...]) -> tuple[Masks, int]:
+def _draw_ruled(
+    dice: Dice, rules: tuple[Rule, ...], values: Mapping[str, int]
+) -> tuple[Masks, int]:
     """Returns the 16 values of each dimension that has a rule, and the answer."""
     design = dice.shuffled(_DESIGNS[len(rules)])
     masks = {}
     for rule, levels in zip(dice.shuffled(rules), zip(*design, strict=True), strict=True):
-        grid, wrong = draw_rule(dice, rule, *_set_sizes(rule, rules), foils=max(levels))
+        sizes = _set_sizes(rule, rules)
+        grid, wrong = draw_rule(dice, rule, values[rule.dimension], *sizes, foils=max(levels))
         options = [grid[8], *wrong]
         masks[rule.dimension] = grid[:8] + [options[level] for level in levels]
     return masks, design.index((0,) * len(rules))
-
-
-def _objects_needed(masks: Masks, dimensions: tuple[str, ...]) -> int:
-    """Returns the most values that a rule on one of `dimensions` puts in a panel."""
-    return max((mask.bit_count() for name in dimensions for mask in masks.get(name, ())), default=0)
-
-
-def _place(dice: Dice, counts: list[int], places: int, moves: bool) -> list[int]:
-    if moves:
-        return [dice.pick(masks_of_size(places, count)) for count in counts]
-    return [dice.pick(masks_of_size(places, counts[0]))] * _PANELS
 
 
 def _follows_only(masks: Masks, rules: tuple[Rule, ...]) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from training.data.dice import Dice
-from training.data.pgm.scene import DIMENSIONS, Rule
+from training.data.pgm.scene import Rule
 
 SET_OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "XOR": operator.xor,
@@ -37,17 +37,18 @@ def masks_of_size(values: int, size: int) -> tuple[int, ...]:
 
 
 def draw_rule(
-    dice: Dice, rule: Rule, least: int, most: int, foils: int
+    dice: Dice, rule: Rule, values: int, least: int, most: int, foils: int
 ) -> tuple[list[int], list[int]]:
     """Draws a grid that follows `rule`, and values that would break it in the last cell.
 
     The wrong values are distributed like the right one, and repeat only when the dimension
     has too few, so that the candidates alone say little about the answer. A repeated value
-    is known to be wrong, so all repeats are of one value.
+    is known to be wrong, so all repeats are of one value, the least likely.
 
     Args:
         dice: The source of choices.
         rule: The rule to follow.
+        values: How many values its dimension has.
         least: The smallest set, or for `shape number` the smallest count, in a panel.
         most: The largest set in a panel.
         foils: How many wrong values to draw.
@@ -55,7 +56,6 @@ def draw_rule(
     Returns:
         Nine masks in reading order, and `foils` masks.
     """
-    values = DIMENSIONS[rule.dimension]
     lines: list[Line]
     if rule.relation in SET_OPERATIONS:
         pool = _set_lines(rule.relation, values, least, most)
@@ -75,7 +75,7 @@ def draw_rule(
             lines = [dice.shuffled(shuffled[:3]) for _ in range(3)]
             # As in real PGM, the union's other two members are the likeliest foils.
             wrong = [*lines[2][:2], *shuffled[3:]]
-    wrong = wrong[:foils] + wrong[:1] * (foils - len(wrong))
+    wrong = wrong[:foils] + wrong[-1:] * (foils - len(wrong))
     grid = zip(*lines, strict=True) if rule.columns else lines
     return [mask for row in grid for mask in row], wrong
 

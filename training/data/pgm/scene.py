@@ -44,12 +44,14 @@ class Scene:
         lines: int8 `(16, 6)`: the colour of each type of line, or `ABSENT`.
         rules: The rules that the puzzle follows.
         answer: The candidate that completes them, counted from 0.
+        step: The distance between neighbouring sizes, or colours, in the scene's regime.
     """
 
     shapes: np.ndarray
     lines: np.ndarray
     rules: tuple[Rule, ...]
     answer: int
+    step: int = 1
 
 
 def attribute_labels(shapes: np.ndarray, lines: np.ndarray) -> np.ndarray:
