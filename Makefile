@@ -19,7 +19,7 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/python -m training.pgm --strategy mirrored --out $(DEMO) $(TRAIN)
-	test -d $(DEMO)/puzzles || $(BIN)/python -m training.data generate pgm --count 4 --out $(DEMO)/puzzles
+	test -d $(DEMO)/puzzles || $(BIN)/python -m training.data generate pgm --split test --count 4 --out $(DEMO)/puzzles
 	$(BIN)/python -m serving score $(DEMO)/puzzles --model $(DEMO) --plot $(DEMO)/answers.png
 
 lint: install

@@ -10,6 +10,8 @@ VERSION = re.findall(r'__version__ = "(.+)"', (ROOT / "keras_relational/__init__
 
 TRAINING = [
     "filelock",
+    "h5py",
+    "importlib-resources",  # tensorflow-datasets needs it to prepare a dataset, but does not say so
     "keras>=3.15.1",  # earlier releases have known flaws in model loading
     "matplotlib>=3.8",
     "onnx",
@@ -45,7 +47,11 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=["keras_relational*", "serving*", "training*"]),
-    package_data={"": ["py.typed"], "training.data.pgm": ["atlas.npz"]},
+    package_data={
+        "": ["py.typed"],
+        "training.data.pgm": ["atlas.npz"],
+        "training.data.raven": ["atlas.npz"],
+    },
     install_requires=[
         *(ROOT / "requirements-serving.txt").read_text().split(),
         *TRAINING,
@@ -53,6 +59,17 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.21"],
-        "dev": ["hypothesis", "import-linter", "jax", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "jax",
+            "mypy",
+            "opencv-python-headless",
+            "psutil",
+            "scipy",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+        ],
     },
 )

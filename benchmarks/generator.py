@@ -1,32 +1,59 @@
-"""`python -m benchmarks.generator`: generating with sprites, against drawing each panel."""
+"""`python -m benchmarks.generator`: how fast each generator feeds training."""
 
-from itertools import count
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from benchmarks.timing import median_seconds
-from training.data.generated import GeneratedPgm
+from training.data import sprites
+from training.data.generated import GeneratedPuzzles, open_generated
 from training.data.pgm import PgmGenerator
 from training.data.pgm.atlas import draw_panel
+from training.data.workers import cores
 from training.loop.devices import describe_cpu
 
-BATCH = 16
+BATCH = 64
+#: The batches that fill the sprite caches, as the first seconds of a run do.
+WARM_UP = 40
+
+
+def feeding(source: GeneratedPuzzles) -> Callable[[], object]:
+    """Draws a batch with all its labels, as a training step does."""
+    rng = np.random.default_rng(0)
+
+    def draw() -> object:
+        return source.draw(rng.integers(len(source.categories), size=BATCH).tolist(), rng)
+
+    for _ in range(WARM_UP):
+        draw()
+    return draw
 
 
 def main() -> None:
-    source, starts = GeneratedPgm(PgmGenerator()), count(0, BATCH)
+    kinds: dict[str, tuple[str, dict[str, Any]]] = {
+        "pgm neutral": ("pgm", {}),
+        "pgm extrapolation": ("pgm", {"regime": "extrapolation"}),
+        **{name: ("raven", {"variant": name}) for name in ("i-raven", "raven", "raven-fair")},
+    }
+    cases = {
+        f"{name}/{workers}": feeding(open_generated(family, workers=workers, **settings))
+        for name, (family, settings) in kinds.items()
+        for workers in (0, cores())
+    }
+    scene, found = PgmGenerator().scene("train", 0), sprites.generated_sprites(BATCH)
+    cases["matplotlib"] = lambda: [*map(draw_panel, scene.shapes, scene.lines)]
+    cases["dsprites"] = lambda: found.images(range(BATCH))
+    seconds = median_seconds(cases, rounds=40)
 
-    def with_sprites() -> None:
-        start = next(starts)
-        source.take("train", range(start, start + BATCH))
-
-    def with_matplotlib() -> None:
-        scene = source.scene("train", next(starts))
-        for shapes, lines in zip(scene.shapes, scene.lines, strict=True):
-            draw_panel(shapes, lines)
-
-    seconds = median_seconds({"sprites": with_sprites, "matplotlib": with_matplotlib}, rounds=60)
-    fast, slow = BATCH / seconds["sprites"], 1 / seconds["matplotlib"]
-    print(f"Puzzles a second on one thread; {describe_cpu()}")
-    print(f"sprites, with labels: {fast:.0f}; Matplotlib: {slow:.1f}; ratio: {fast / slow:.0f} x")
+    print(f"Puzzles a second, in batches of {BATCH}; {describe_cpu()}\n")
+    print(f"| generator | one core | {cores()} workers | gain |\n|---|---|---|---|")
+    for name in kinds:
+        one, many = (BATCH / seconds[f"{name}/{workers}"] for workers in (0, cores()))
+        print(f"| {name} | {one:,.0f} | {many:,.0f} | {many / one:.2f} x |")
+    ratio = BATCH * seconds["matplotlib"] / seconds["pgm neutral/0"]
+    print(f"\nPGM from sprites is {ratio:.0f} x as fast as drawing each panel with Matplotlib.")
+    print(f"dSprites: {BATCH / seconds['dsprites']:,.0f} pictures a second on one core.")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,12 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """Keeps prepared data out of the user's own cache."""
+    os.environ["KERAS_RELATIONAL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def reference():
     """The folder of outside data that `docs/development.md` describes."""

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from serving import Scorer, UserError
-from tests.fixtures.make import FLAGS
+from tests.fixtures.make import FLAGS, blocks
 from tests.helpers import FIXTURES, succeed
 from tests.library.cases import assert_close
+from training.data.opening import open_source
+from training.data.shards import index
 from training.loop import checkpoint, weights
 from training.run_folder import RunFolder
 
@@ -54,10 +56,24 @@ def test_the_run_resumes_with_its_teacher(tmp_path):
     assert len(checkpoint.load_newest(run / "checkpoints").curriculum["replay/rewards"]) == 6
 
 
+def test_prepared_data():
+    source = open_source("raven", FIXTURES / "prepared-v1")
+    for number, split in enumerate(("train", "val", "test")):
+        batch = source.take(split, range(source.size(split)))
+        np.testing.assert_array_equal(np.concatenate([*batch.inputs.values()], 1), [blocks(number)])
+        assert batch.labels["answers"].tolist() == [number]
+        assert batch.labels["rules"].tolist() == [[1] * 9]
+    drawn = source.draw([source.categories.index("size arithmetic")], np.random.default_rng(0))
+    assert drawn.labels["answers"].tolist() == [0] and drawn.membership.tolist() == [[True] * 4]
+
+
 def test_newer_formats_are_refused(tmp_path, monkeypatch):
     (tmp_path / "config.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(UserError, match="newer release"):
         RunFolder(tmp_path).read_config()
+    monkeypatch.setattr(index, "FORMAT_VERSION", 0)
+    with pytest.raises(UserError, match="newer release"):
+        open_source("raven", FIXTURES / "prepared-v1")
     monkeypatch.setattr(checkpoint, "FORMAT_VERSION", 0)
     with pytest.raises(UserError, match="newer release"):
         checkpoint.load_newest(FIXTURES / "run-v1/checkpoints")

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from serving import cli
 from training.curricula import CURRICULA
-from training.data.loading import GENERATED
-from training.data.source import REGIMES, SUPERVISION, VARIANTS
+from training.data.opening import GENERATED
+from training.data.pgm.regimes import REGIMES
+from training.data.raven.generator import VARIANTS
+from training.data.source import SUPERVISION
 from training.settings import RECIPES, Settings
 
 
@@ -22,13 +24,13 @@ def puzzle_parser(family: str) -> cli.Parser:
     flag(
         "--data",
         default=GENERATED,
-        metavar="generated|PATH",
-        help="a folder or archive of npz files",
+        metavar="generated|PATH|tfds",
+        help="PATH: a folder or archive of npz files, or a prepared folder",
     )
     if family == "pgm":
         flag("--regime", choices=REGIMES, metavar="NAME", help=f"one of {', '.join(REGIMES)}")
     else:
-        flag("--variant", choices=VARIANTS, help="which RAVEN the files are, for the record")
+        flag("--variant", choices=VARIANTS, help="how wrong answers are made; default: i-raven")
     models, sizes = (list(dict.fromkeys(names)) for names in zip(*RECIPES, strict=True))
     flag("--model", choices=models, default="comparator", help="default: comparator")
     flag("--size", choices=sizes, default="compact", help="paper also brings the paper's recipe")
@@ -47,6 +49,7 @@ def add_loop_flags(parser: argparse.ArgumentParser) -> None:
     )
     flag("--replicas", type=count, metavar="N", help="mirror over N GPUs, or N logical CPUs")
     flag("--xla", choices=("auto", "on", "off"), default="auto", help="auto: on GPUs only")
+    flag("--workers", type=cli.integer_from(0), metavar="N", help="cores that make batches")
     length = parser.add_mutually_exclusive_group().add_argument
     length("--steps", type=count, metavar="N", help="the length of the whole run")
     length("--epochs", type=_positive, metavar="N", help="the same, in training sets")

@@ -13,12 +13,12 @@ from serving.errors import UserError
 from serving.evaluation import wilson_interval
 from training import backend, curricula
 from training.config import RunConfig
-from training.data.loading import GENERATED, labels_for, open_source
-from training.data.pgm import PgmGenerator
-from training.data.source import PuzzleSource
+from training.data.opening import GENERATED, open_source
+from training.data.source import PuzzleSource, labels_for
+from training.data.workers import default_workers
 from training.flags import puzzle_parser
 from training.run_folder import RunFolder
-from training.settings import RECIPES, Settings, parse_overrides
+from training.settings import RECIPES, Settings, generator_settings, parse_overrides
 
 
 def main(family: str, argv: Sequence[str] | None = None) -> int:
@@ -29,8 +29,15 @@ def main(family: str, argv: Sequence[str] | None = None) -> int:
     settings = Settings(**{**RECIPES[flags.model, flags.size].settings, **overrides})
     if flags.init:
         model_folder.find(flags.init)
-    generator = PgmGenerator(distraction=settings.distraction)
-    source = open_source(family, flags.data, getattr(flags, "regime", None), generator)
+    source = open_source(
+        family,
+        flags.data,
+        getattr(flags, "regime", None),
+        variant=getattr(flags, "variant", None),
+        balanced=True,
+        workers=default_workers() if flags.workers is None else flags.workers,
+        **generator_settings(overrides),
+    )
     if not all(source.size(split) for split in ("train", "val", "test")):
         raise UserError(
             f"{flags.data}: has too few training puzzles ({source.size('train')}); files "
@@ -93,13 +100,14 @@ def _configure(
 
 def _name(config: RunConfig, flags: argparse.Namespace, overrides: dict[str, object]) -> str:
     """Names a run after all that may not change on resuming; a hash stands for the rarer."""
-    parts = [config.task, config.model, config.size, config.supervision, config.curriculum]
+    kind = config.data.get("regime") or config.data.get("variant")
+    parts = [config.task, *([] if kind in (None, "neutral", "i-raven") else [kind])]
+    parts += [config.model, config.size, config.supervision, config.curriculum]
     parts.append(f"seed{config.seed}")
     rare = {
         **overrides,
         "batch_size": flags.batch_size,
         "init": config.init,
-        "variant": config.data.get("variant"),
         "data": None if flags.data == GENERATED else config.data["fingerprint"],
     }
     if given := sorted((key, value) for key, value in rare.items() if value is not None):

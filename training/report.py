@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
 from training.config import RunConfig
-from training.run_folder import write_text
+from training.writing import write_text
 
 History = Sequence[dict[str, Any]]
 

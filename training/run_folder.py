@@ -1,46 +1,14 @@
-"""The folder that holds one run, and safe ways to write in it."""
+"""The folder that holds one run."""
 
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
-
-from filelock import FileLock, Timeout
+from typing import Any
 
 from serving.errors import UserError
 from training.config import RunConfig
+from training.writing import write_json
 
 FORMAT_VERSION = 1
-_LOCK = ".lock"
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Opens a file that takes the place of `path` only once it is whole and on disk."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise UserError(
-            f"{path}: cannot be written ({error.strerror}); mend that and rerun"
-        ) from error
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode(errors="backslashreplace"))
-
-
-def write_json(path: Path, value: dict[str, Any]) -> None:
-    write_text(path, json.dumps(value, indent=2) + "\n")
 
 
 class RunFolder:
@@ -87,19 +55,6 @@ class RunFolder:
                 )
         elif self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
             raise UserError(f"{self.path}: exists and is no run folder; choose another --out")
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other processes out. The lock ends with the process, however that ends."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / _LOCK, timeout=0).acquire()
-        except Timeout as error:
-            raise UserError(
-                f"{self.path}: is in use by another process; wait for it or use another folder"
-            ) from error
-        with lock:
-            yield
 
     def results_at(self, step: int) -> dict[str, Any] | None:
         """Returns the stored results, if they are whole and were measured at `step`."""

@@ -1,19 +1,32 @@
 """The tuning knobs behind `--set KEY=VALUE`, and the recipes that fill them in."""
 
 import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from serving.errors import UserError
+from serving.formats.rules import PGM_RULES
+from training.data.pgm.scene import DIMENSIONS
+
+#: The keys that are attributes of `PgmGenerator`.
+GENERATOR_KEYS = (
+    *("triples", "most_rules"),
+    *("distraction", "distractors", "distractor_mean", "distractor_spread"),
+)
 
 
-def _number(default: float, least: float = 0, most: float = math.inf) -> Any:
+def _number(default: float | None, least: float = 0, most: float = math.inf) -> Any:
     return field(default=default, metadata={"least": least, "most": most})
 
 
 def _choice(*choices: str) -> Any:
     return field(default=choices[0], metadata={"choices": choices})
+
+
+def _names(choices: Collection[str]) -> Any:
+    return field(default="all", metadata={"names": tuple(choices)})
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,12 @@ class Settings:
     rule_weight: float = _number(1.0)
     attribute_weight: float = _number(100.0)
     precision: str = _choice("auto", "float32", "bfloat16")
+    triples: str = _names(PGM_RULES)
+    most_rules: int = _number(4, least=1, most=4)
     distraction: float = _number(0.5, most=1)
+    distractors: str = _names(DIMENSIONS)
+    distractor_mean: float | None = _number(None)
+    distractor_spread: float = _number(0.0)
     lesson_steps: int = _number(200, least=1)
     validation_size: int = _number(580, least=1)
     test_size: int = _number(4000, least=1)
@@ -97,9 +115,11 @@ RECIPES = {
 }
 
 
-def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
+def parse_overrides(pairs: Iterable[str], keys: Collection[str] | None = None) -> dict[str, Any]:
     """Checks `KEY=VALUE` strings, and converts each value to its setting's type."""
-    known = {setting.name: setting for setting in fields(Settings)}
+    known = {
+        setting.name: setting for setting in fields(Settings) if not keys or setting.name in keys
+    }
     overrides: dict[str, Any] = {}
     for pair in pairs:
         key, _, text = (part.strip() for part in pair.partition("="))
@@ -109,11 +129,38 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
         try:
             if "choices" in limits:
                 overrides[key] = _parse_choice(text, limits["choices"])
+            elif "names" in limits:
+                overrides[key] = _parse_names(text, limits["names"])
             else:
                 overrides[key] = _parse_number(text, known[key].type is int, **limits)
         except ValueError as error:
             raise UserError(f"--set {pair}: write {key}=VALUE, with {error}") from error
     return overrides
+
+
+def generator_settings(overrides: dict[str, Any]) -> dict[str, Any]:
+    """Returns the overrides that are the generator's, in the form that it takes."""
+    if "distraction" in overrides and "distractor_mean" in overrides:
+        raise UserError("--set: distractor_mean replaces distraction; give only one")
+    return {
+        key: [name for name in value.split(",") if name] if isinstance(value, str) else value
+        for key, value in overrides.items()
+        if key in GENERATOR_KEYS and value != "all"
+    }
+
+
+def _parse_names(text: str, names: Sequence[str]) -> str:
+    """Spells a list in one way, so that a run resumes however it is typed."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\s_.-]+", " ", name.lower().replace("colour", "color")).strip()
+
+    given, known = set(map(plain, text.split(","))) - {""}, {plain(name): name for name in names}
+    if given == {"all"}:
+        return "all"
+    if not given <= set(known):
+        raise ValueError(f"all, or commas between any of {', '.join(names)}")
+    return ",".join(name for key, name in known.items() if key in given)
 
 
 def _parse_choice(text: str, choices: Sequence[str]) -> str:

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -5,18 +6,15 @@ import pytest
 
 import training
 from serving import UserError
-from serving.formats import read_puzzles
 from serving.formats.rules import PGM_RULES
 from tests.helpers import (
-    assert_one_line,
     panels,
     pgm_bytes,
-    python,
     raven_bytes,
-    succeed,
     write_files,
 )
-from training.data.loading import labels_for, open_source
+from training.data.opening import open_source
+from training.data.source import labels_for
 
 SPLITS = ("train", "val", "test")
 
@@ -44,7 +42,7 @@ def test_generated_draws_come_from_the_categories_asked_for():
 
 
 def test_generated_validation_covers_every_category():
-    assert open_source("pgm").take("val", range(29)).membership.any(axis=0).all()
+    assert open_source("pgm", balanced=True).take("val", range(29)).membership.any(axis=0).all()
 
 
 def test_files_keep_their_splits_packed_or_not(tmp_path):
@@ -94,17 +92,47 @@ def test_regimes_are_never_mixed(tmp_path):
 
 @pytest.mark.parametrize(
     "data, message",
-    [
-        (pgm_bytes(), "python -m training.pgm"),
-        (raven_bytes(target=None), "no 'target'"),
-        (b"", "damaged"),
-    ],
-    ids=["other family", "unlabelled", "damaged"],
+    [(raven_bytes(target=None), "no 'target'"), (b"", "damaged")],
+    ids=["unlabelled", "damaged"],
 )
-def test_one_bad_file_stops_training_before_it_starts(tmp_path, data, message):
-    write_files(raven_folder(tmp_path, train=3), {"bad.npz": data})
-    with pytest.raises(UserError, match=f"bad.npz: .*{message}"):
-        open_source("raven", tmp_path)
+def test_a_bad_file_is_named_and_left_out(tmp_path, capsys, data, message):
+    write_files(raven_folder(tmp_path, train=1, val=1, test=1), {"bad.npz": data})
+    assert [open_source("raven", tmp_path).size(split) for split in SPLITS] == [1, 1, 1]
+    assert re.search(f"bad.npz: .*{message}", capsys.readouterr().err)
+
+
+def test_families_are_never_mixed(tmp_path):
+    with pytest.raises(UserError, match=r"python -m training\.raven"):
+        open_source("pgm", raven_folder(tmp_path, train=3))
+    with pytest.raises(UserError, match="mixes the families pgm and raven"):
+        open_source("raven", write_files(tmp_path, {"other.npz": pgm_bytes()}))
+
+
+def test_a_setting_that_would_have_no_effect_is_refused(tmp_path):
+    with pytest.raises(UserError, match="RAVEN generator has no setting distraction"):
+        open_source("raven", distraction=0.1)
+    with pytest.raises(UserError, match="distraction is a setting of the generator"):
+        open_source("raven", raven_folder(tmp_path, train=3), distraction=0.1)
+    with pytest.raises(UserError, match="RAVEN has no extrapolation"):
+        open_source("raven", regime="extrapolation")
+
+
+def test_every_generator_setting_changes_the_fingerprint():
+    changes = [
+        *({}, {"seed": 1}, {"regime": "attr.rels"}, {"distraction": 0.2}, {"most_rules": 1}),
+        *({"triples": ["line type OR"]}, {"distractors": []}, {"distractor_mean": 1}),
+        {"distractor_mean": 1, "distractor_spread": 1},
+    ]
+    sources = [open_source("pgm", **change) for change in changes]
+    sources += [open_source("raven", variant=name) for name in ("i-raven", "raven", "raven-fair")]
+    assert len({source.description["fingerprint"] for source in sources}) == len(sources)
+
+
+def test_generated_raven_draws_by_category_with_its_labels():
+    source = open_source("raven")
+    batch = source.draw(range(18), np.random.default_rng(0))
+    assert batch.membership.diagonal().all() and batch.labels["attributes"].shape == (18, 16, 86)
+    assert batch.labels["rules"][source.categories.index("position arithmetic"), [2, 5]].all()
 
 
 def test_load_gives_every_puzzle_once_an_epoch_in_a_new_order(tmp_path):
@@ -113,24 +141,3 @@ def test_load_gives_every_puzzle_once_an_epoch_in_a_new_order(tmp_path):
     assert len(dataset) == 3
     first, second = (np.concatenate([answers for _, answers in dataset]).tolist() for _ in range(2))
     assert sorted(first) == sorted(second) == list(range(7)) and first != second
-
-
-def test_generate_writes_the_puzzles_that_load_gives(tmp_path):
-    command = (
-        "-m",
-        "training.data",
-        "generate",
-        "pgm",
-        "--count",
-        3,
-        "--seed",
-        7,
-        "--out",
-        tmp_path,
-    )
-    succeed(*command)
-    inputs, answers = next(iter(training.data.load("pgm", "test", seed=7, count=3)))
-    puzzles = list(read_puzzles(tmp_path))
-    np.testing.assert_array_equal([puzzle.candidates for puzzle in puzzles], inputs["candidates"])
-    assert [puzzle.answer for puzzle in puzzles] == answers.numpy().tolist()
-    assert_one_line(python(*command), "PGM_neutral_test_0.npz: already exists")

@@ -20,7 +20,7 @@ from tests.helpers import (
     succeed,
     write_files,
 )
-from training.data.loading import open_source
+from training.data.opening import open_source
 from training.loop import checkpoint, weights
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask

@@ -24,9 +24,8 @@ def default_run(tmp_path_factory):
 
 
 def test_the_default_runs_export_solves_fresh_puzzles(default_run, tmp_path):
-    succeed(
-        "-m", "training.data", "generate", "pgm", "--count", 1000, "--seed", 1, "--out", tmp_path
-    )
+    flags = ("--split", "test", "--count", 1000, "--seed", 1, "--out", tmp_path)
+    succeed("-m", "training.data", "generate", "pgm", *flags)
     accuracy = evaluate(tmp_path, default_run)["accuracy"]
     assert accuracy >= 0.25
     reported = json.loads((default_run / "results.json").read_text())["test_accuracy"]
@@ -57,6 +56,13 @@ def test_the_comparator_learns_without_attribute_labels(tmp_path):
     succeed("-m", "training.pgm", "--supervision", "rules", "--steps", 1500, "--out", tmp_path)
     results = json.loads((tmp_path / "results.json").read_text())
     assert results["test_accuracy"] > 0.15 and results["test_loss"] < 2.07
+
+
+def test_generated_raven_teaches_official_raven(reference, tmp_path):
+    succeed("-m", "training.raven", "--steps", 1500, "--set", "test_size=700", "--out", tmp_path)
+    official = evaluate(reference / "i-raven.tar.gz", tmp_path, "--split", "all")["accuracy"]
+    generated = json.loads((tmp_path / "results.json").read_text())["test_accuracy"]
+    assert official > 0.25 and official == pytest.approx(generated, abs=0.08)
 
 
 def test_official_raven_files_train_packed_and_resume_unpacked(reference, tmp_path):

@@ -18,6 +18,7 @@ from training.loop.optimization import learning_rate
 from training.loop.run import run
 from training.run_folder import RunFolder
 from training.settings import Settings
+from training.writing import locked
 
 
 def sigmoid(x):
@@ -147,7 +148,7 @@ def test_other_settings_and_a_second_process_are_refused(finished):
     before = contents(finished)
     with pytest.raises(UserError, match="seed is 0 there and 1 here"):
         run(ToyTask(), toy_config(seed=1), finished)
-    with finished.locked(), pytest.raises(UserError, match="in use"):
+    with locked(finished.path), pytest.raises(UserError, match="in use"):
         run(ToyTask(), toy_config(), finished)
     assert contents(finished) == before
 

@@ -1,65 +1,183 @@
-"""Generated PGM-like puzzles, as a source to train on."""
+"""Generated puzzles, as a source to train on."""
 
 import hashlib
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from serving.formats.rules import PGM_BITS, PGM_RULES, pgm_meta_target
-from training.data.pgm import PgmGenerator, Scene, draw
-from training.data.pgm.generator import VERSION
-from training.data.pgm.scene import ATTRIBUTE_BITS, attribute_labels
+from serving.errors import UserError
+from serving.formats.puzzle import PANEL_SIDE, SPLITS
+from serving.formats.rules import (
+    PGM_BITS,
+    RAVEN_BITS,
+    RAVEN_RULES,
+    pgm_meta_target,
+    raven_meta_target,
+)
+from training.data import official, pgm, raven
 from training.data.source import Batch, puzzle_batch
-
-#: Real PGM's sizes. They say what an epoch is; the generator itself has no end.
-_SIZES = {"train": 1_200_000, "val": 20_000, "test": 200_000}
+from training.data.workers import Arrays, Workers
 
 
-class GeneratedPgm:
+class Request(NamedTuple):
+    """The arguments of a generator's `scene`."""
+
+    split: str
+    number: int
+    rule: str | None = None
+
+
+class GeneratedPuzzles(ABC):
     """A `PuzzleSource` that makes each puzzle when it is asked for.
 
-    Validation puzzles take the 29 triples in turn, so that a few measure every category.
+    Args:
+        generator: What makes the scenes.
+        balanced: Whether validation puzzles take the categories in turn, so that a few
+            measure them all.
+        workers: How many other processes make the batches. It never changes a puzzle.
+
+    Attributes:
+        sizes: The real dataset's. They say what an epoch is; a generator has no end.
     """
 
-    def __init__(self, generator: PgmGenerator) -> None:
-        self._generator = generator
-        self.categories = PGM_RULES
-        self.label_bits = {"rules": len(PGM_BITS), "attributes": ATTRIBUTE_BITS}
-        identity = {
-            "name": "generated PGM-like puzzles",
-            "regime": "neutral",
-            "generator_version": VERSION,
-            **asdict(generator),
-        }
-        fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-        self.description = {**identity, "fingerprint": fingerprint}
+    family: str
+    sizes: dict[str, int]
+    categories: tuple[str, ...]
+    label_bits: dict[str, int]
+    description: dict[str, Any]
+
+    def __init__(self, generator: Any, balanced: bool = False, workers: int = 0) -> None:
+        self.generator, self._balanced = generator, balanced
+        recipe = {"family": self.family, **asdict(generator)}
+        self._make = Workers(workers, recipe, self.make).make if workers else self.make
 
     def size(self, split: str) -> int:
-        return _SIZES[split]
-
-    def scene(self, split: str, index: int) -> Scene:
-        rule = PGM_RULES[index % len(PGM_RULES)] if split == "val" else None
-        return self._generator.scene(split, index, rule)
+        return self.sizes[split]
 
     def take(self, split: str, indices: Sequence[int]) -> Batch:
-        return _batch([self.scene(split, index) for index in indices])
+        turns = self.categories if self._balanced and split == "val" else (None,)
+        return self._batch([Request(split, int(i), turns[i % len(turns)]) for i in indices])
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        indices = rng.integers(2**62, size=len(categories)).tolist()
-        pairs = zip(indices, categories, strict=True)
-        return _batch([self._generator.scene("train", i, PGM_RULES[c]) for i, c in pairs])
+        pairs = zip(rng.integers(2**62, size=len(categories)).tolist(), categories, strict=True)
+        return self._batch([Request("train", i, self.categories[c]) for i, c in pairs])
+
+    def share_out(self, count: int) -> dict[str, int]:
+        """Divides puzzles among the splits as the real dataset does, leaving none empty."""
+        total = sum(self.sizes.values())
+        held = {s: max(count >= 3, count * self.sizes[s] // total) for s in SPLITS[1:]}
+        return {"train": count - sum(held.values()), **{s: int(n) for s, n in held.items()}}
+
+    @abstractmethod
+    def make(self, requests: Sequence[Request]) -> Arrays:
+        """Returns the `panels`, the `membership` and each label, in this process."""
+
+    @abstractmethod
+    def arrays(self, scene: Any) -> Arrays:
+        """Returns what an official npz file of this scene holds."""
+
+    @abstractmethod
+    def path(self, split: str, index: int) -> PurePosixPath:
+        """Returns a puzzle's place in the official layout."""
+
+    def _batch(self, requests: Sequence[Request]) -> Batch:
+        made = self._make(requests)
+        panels, membership = made.pop("panels"), made.pop("membership")
+        return puzzle_batch(panels, made, membership)
+
+    def _describe(self, name: str, version: int, *always: str) -> None:
+        """Leaves out settings at their defaults, so that a new one changes no fingerprint."""
+        settings = {
+            setting.name: value
+            for setting in fields(self.generator)
+            if (value := getattr(self.generator, setting.name)) != setting.default
+            or setting.name in always
+        }
+        text = json.dumps({"name": name, "generator_version": version, **settings}, sort_keys=True)
+        fingerprint = hashlib.sha256(text.encode()).hexdigest()
+        self.description = {**json.loads(text), "fingerprint": fingerprint}
+
+    def _membership(self, rules: Sequence[set[str]]) -> np.ndarray:
+        return np.array([[name in names for name in self.categories] for names in rules])
 
 
-def _batch(scenes: Sequence[Scene]) -> Batch:
-    shapes = np.stack([scene.shapes for scene in scenes])
-    lines = np.stack([scene.lines for scene in scenes])
-    rules = [{rule.name for rule in scene.rules} for scene in scenes]
-    labels = {
-        "answers": [scene.answer for scene in scenes],
-        "rules": [pgm_meta_target(names) for names in rules],
-        "attributes": attribute_labels(shapes, lines),
-    }
-    membership = [[name in names for name in PGM_RULES] for names in rules]
-    return puzzle_batch(draw(shapes, lines), labels, membership)
+class GeneratedPgm(GeneratedPuzzles):
+    family = "pgm"
+
+    def __init__(self, generator: pgm.PgmGenerator, balanced: bool = False, workers: int = 0):
+        super().__init__(generator, balanced, workers)
+        self.sizes = {"train": 1_200_000, "val": 20_000, "test": 200_000}
+        self.categories = generator.rules_in("train")
+        self.label_bits = {"rules": len(PGM_BITS), "attributes": pgm.scene.ATTRIBUTE_BITS}
+        self._describe("generated PGM-like puzzles", pgm.generator.VERSION, "seed", "regime")
+
+    def make(self, requests: Sequence[Request]) -> Arrays:
+        scenes = [self.generator.scene(*request) for request in requests]
+        shapes = np.stack([scene.shapes for scene in scenes])
+        lines = np.stack([scene.lines for scene in scenes])
+        rules = [{rule.name for rule in scene.rules} for scene in scenes]
+        return {
+            "panels": pgm.draw(shapes, lines),
+            "membership": self._membership(rules),
+            "answers": np.array([scene.answer for scene in scenes]),
+            "rules": np.array([pgm_meta_target(names) for names in rules]),
+            "attributes": pgm.scene.attribute_labels(shapes, lines),
+        }
+
+    def arrays(self, scene: pgm.Scene) -> Arrays:
+        return official.pgm_arrays(scene)
+
+    def path(self, split: str, index: int) -> PurePosixPath:
+        return official.pgm_path(self.generator.regime, split, index)
+
+
+class GeneratedRaven(GeneratedPuzzles):
+    family = "raven"
+
+    def __init__(self, generator: raven.RavenGenerator, balanced: bool = False, workers: int = 0):
+        super().__init__(generator, balanced, workers)
+        self.sizes = {"train": 42_000, "val": 14_000, "test": 14_000}
+        self.categories = RAVEN_RULES
+        self.label_bits = {"rules": len(RAVEN_BITS), "attributes": raven.scene.ATTRIBUTE_BITS}
+        self._describe("generated RAVEN puzzles", raven.generator.VERSION, "seed", "variant")
+
+    def make(self, requests: Sequence[Request]) -> Arrays:
+        scenes = [self.generator.scene(*request) for request in requests]
+        panels = np.empty((len(scenes), 16, PANEL_SIDE, PANEL_SIDE), np.uint8)
+        for scene, out in zip(scenes, panels, strict=True):
+            raven.draw(scene.layout, scene.panels, out)
+        rules = [scene.rule_names for scene in scenes]
+        attributes = raven.scene.attribute_labels([x for scene in scenes for x in scene.panels])
+        return {
+            "panels": panels,
+            "membership": self._membership(rules),
+            "answers": np.array([scene.answer for scene in scenes]),
+            "rules": np.array([raven_meta_target(names) for names in rules]),
+            "attributes": attributes.reshape(len(scenes), 16, -1),
+        }
+
+    def arrays(self, scene: raven.Scene) -> Arrays:
+        return official.raven_arrays(scene)
+
+    def path(self, split: str, index: int) -> PurePosixPath:
+        return official.raven_path(self.generator.variant, split, index)
+
+
+def open_generated(
+    family: str, *, balanced: bool = False, workers: int = 0, **settings: Any
+) -> GeneratedPuzzles:
+    """Returns a family's generator as a source. `settings` are the generator's attributes."""
+    kind = {"pgm": pgm.PgmGenerator, "raven": raven.RavenGenerator}[family]
+    known = [setting.name for setting in fields(kind)]
+    if unknown := set(settings).difference(known):
+        raise UserError(
+            f"the {family.upper()} generator has no setting {min(unknown)}, "
+            f"only {', '.join(known)}; leave it out"
+        )
+    source = GeneratedPgm if family == "pgm" else GeneratedRaven
+    return source(kind(**settings), balanced, workers)

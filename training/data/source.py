@@ -6,13 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from serving.errors import UserError
+
 #: Each level includes those before it, and is also the name of its label.
 SUPERVISION = ("answers", "rules", "attributes")
-REGIMES = (
-    *("neutral", "interpolation", "extrapolation"),
-    *("attr.rel.pairs", "attr.rels", "attrs.pairs", "attrs.shape.color", "attrs.line.type"),
-)
-VARIANTS = ("i-raven", "raven", "raven-fair")
 
 
 @dataclass(frozen=True)
@@ -63,3 +60,17 @@ def puzzle_batch(panels: np.ndarray, labels: dict[str, Any], membership: Any) ->
         },
         membership=np.asarray(membership, bool),
     )
+
+
+def labels_for(source: PuzzleSource, supervision: str | None) -> tuple[str, ...]:
+    """Returns the names of the labels that `supervision` takes; by default, all there are."""
+    offered = ("answers", *source.label_bits)
+    if supervision is None:
+        return offered
+    if supervision not in offered:
+        cause = "does not label every puzzle with" if supervision in SUPERVISION else "knows no"
+        raise UserError(
+            f"{source.description['name']}: {cause} {supervision}; "
+            f"choose the supervision from {', '.join(offered)}"
+        )
+    return offered[: offered.index(supervision) + 1]

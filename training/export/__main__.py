@@ -6,6 +6,7 @@ from pathlib import Path
 from serving import cli
 from training import backend
 from training.run_folder import RunFolder
+from training.writing import locked
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -16,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("run", type=Path, metavar="RUN", help="a run folder")
     folder = RunFolder(parser.parse_args(argv).run)
     folder.read_config()
-    with folder.locked():
+    with locked(folder.path):
         backend.start()
         from training.export.from_run import export_run
 

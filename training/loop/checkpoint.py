@@ -9,7 +9,7 @@ import numpy as np
 
 from serving.cli import note
 from serving.errors import UserError
-from training.run_folder import replacing
+from training.writing import replacing
 
 FORMAT_VERSION = 1
 _KEEP = 2

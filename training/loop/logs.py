@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from serving.cli import note
 from training.config import RunConfig
-from training.run_folder import RunFolder, write_text
+from training.run_folder import RunFolder
+from training.writing import write_text
 
 
 class Logs:

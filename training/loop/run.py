@@ -17,8 +17,9 @@ from training.loop.devices import Devices, choose_devices
 from training.loop.logs import Logs
 from training.loop.trainer import Trainer
 from training.report import write_report
-from training.run_folder import RunFolder, write_json
+from training.run_folder import RunFolder
 from training.tasks.task import Task
+from training.writing import locked, write_json
 
 _CHECKPOINT_SECONDS = 30
 
@@ -26,7 +27,7 @@ _CHECKPOINT_SECONDS = 30
 def run(task: Task, config: RunConfig, folder: RunFolder) -> dict[str, Any]:
     """Trains in `folder`, or resumes there. Returns what `results.json` holds."""
     devices = choose_devices(config)
-    with folder.locked():
+    with locked(folder.path):
         folder.check(config)
         check_replaceable(folder.export)
         resume = checkpoint.load_newest(folder.checkpoints)

@@ -8,8 +8,7 @@ import numpy as np
 from keras import ops
 
 import keras_relational
-from training.data.loading import labels_for
-from training.data.source import Batch, PuzzleSource
+from training.data.source import Batch, PuzzleSource, labels_for
 from training.settings import Settings
 from training.tasks.task import Measures
 

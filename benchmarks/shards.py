@@ -1,0 +1,94 @@
+"""`python -m benchmarks.shards`: the size, speed and memory of prepared data."""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import median_seconds
+from serving.formats import read_npz
+from training.data.generated import open_generated
+from training.data.shards import ShardedPuzzles
+from training.data.workers import cores
+
+BATCH, DISTINCT = 64, 500
+_SHORT_RUN = ("--steps", "200", "--set", "validation_size=32", "--set", "test_size=32")
+
+
+def run(*arguments: object) -> tuple[float, float]:
+    """Returns a command's seconds and its peak memory in MB."""
+    started = time.perf_counter()
+    command = [sys.executable, "-m", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.perf_counter() - started, peak
+
+
+def pack(files: list[Path], family: str, count: int, archive: Path) -> None:
+    """Fills an archive with copies of the files, under new names."""
+    source = open_generated(family)
+    with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
+        for split, size in source.share_out(count).items():
+            for index in range(size):
+                data = files[index % len(files)].read_bytes()
+                member = tarfile.TarInfo(str(source.path(split, index)))
+                member.size = len(data)
+                tar.addfile(member, io.BytesIO(data))
+                tar.members.clear()  # type: ignore[attr-defined]
+
+
+def drawing(source: ShardedPuzzles, rng: np.random.Generator) -> Callable[[], object]:
+    return lambda: source.draw(rng.integers(len(source.categories), size=BATCH).tolist(), rng)
+
+
+def measure(family: str, count: int, scratch: Path) -> None:
+    run("training.data", "generate", family, "--count", DISTINCT, "--out", scratch / "files")
+    files = sorted(scratch.rglob("*.npz"))
+    peaks = []
+    for size in (count // 10, count):
+        archive, shards = scratch / f"{size}.tar.gz", scratch / f"shards-{size}"
+        pack(files, family, size, archive)
+        seconds, preparing = run("training.data", "prepare", archive, "--out", shards)
+        out = scratch / f"run-{size}"
+        peaks.append(
+            (preparing, run(f"training.{family}", "--data", shards, "--out", out, *_SHORT_RUN)[1])
+        )
+    stored = sum(file.stat().st_size for file in shards.iterdir())
+    print(f"{family}: {stored / count / 1000:.1f} KB a puzzle; prepared {count / seconds:.0f}/s")
+    for name, (small, large) in zip(("prepare", "train"), zip(*peaks, strict=True), strict=True):
+        print(
+            f"  peak memory to {name}: {small:.0f} MB, then {large:.0f} MB: {large / small:.2f} x"
+        )
+    rng = np.random.default_rng(0)
+    cases = {
+        "the npz files": lambda: [read_npz(files[i]) for i in rng.integers(DISTINCT, size=BATCH)],
+        "shards, one core": drawing(ShardedPuzzles(shards), rng),
+        f"shards, {cores()} workers": drawing(ShardedPuzzles(shards, cores()), rng),
+    }
+    times = median_seconds(cases, rounds=30)
+    for name, taken in times.items():
+        print(f"  read from {name}: {BATCH / taken:,.0f}/s, {times['the npz files'] / taken:.1f} x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=20_000, help="compared with a tenth of it")
+    count = parser.parse_args().count
+    for family in ("pgm", "raven"):
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(family, count, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""Ten times the files may take at most 1.2 times the memory."""
+
+import io
+import os
+import tarfile
+import zipfile
+
+import numpy as np
+import pytest
+
+from benchmarks.shards import run
+from tests.helpers import pgm_bytes
+
+pytestmark = pytest.mark.slow
+#: Blank panels make the work quick, and leave what is kept for each file as it is.
+PUZZLE = pgm_bytes(image=np.full((16, 160, 160), 255, np.uint8))
+
+
+def write(kind, path, count):
+    names = [f"PGM_neutral_train_{index}.npz" for index in range(count)]
+    if kind == "folder":
+        path.mkdir()
+        (path / names[0]).write_bytes(PUZZLE)
+        for name in names[1:]:
+            os.link(path / names[0], path / name)
+    elif kind == "zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            for name in names:
+                archive.writestr(name, PUZZLE)
+    else:
+        with tarfile.open(path, "w:gz") as archive:
+            for member in map(tarfile.TarInfo, names):
+                member.size = len(PUZZLE)
+                archive.addfile(member, io.BytesIO(PUZZLE))
+
+
+@pytest.mark.parametrize("kind", ["tar", "zip", "folder"])
+def test_memory_does_not_grow_with_the_files(tmp_path, kind):
+    peaks = []
+    for count in (2500, 25_000):
+        data, shards = tmp_path / f"data-{count}", tmp_path / f"shards-{count}"
+        write(kind, data, count)
+        peaks.append([run("training.data", "prepare", data, "--out", shards)[1]])
+        if kind == "tar":
+            flags = ("--steps", 20, "--set", "validation_size=16", "--set", "test_size=16")
+            peaks[-1].append(
+                run("training.pgm", "--data", shards, "--out", f"{data}-run", *flags)[1]
+            )
+    small, large = np.array(peaks)
+    assert (large <= 1.2 * small).all(), peaks

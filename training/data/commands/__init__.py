@@ -1,0 +1,1 @@
+"""The subcommands of `python -m training.data`. Each has `add_flags` and `run`."""

@@ -1,0 +1,32 @@
+"""Turn puzzles into shards to train on. The same command resumes."""
+
+import argparse
+from pathlib import Path
+
+from serving import cli
+from serving.errors import printable
+from training.data.opening import cache_folder, open_feed
+from training.data.pgm.regimes import REGIMES
+from training.data.shards import prepare
+from training.data.shards.preparing import SKIPPED
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("data", metavar="PATH|tfds", help="a folder, a tar or zip archive, tfds or tfds:NAME")
+    flag("--regime", choices=REGIMES, metavar="NAME", help="PGM: take only this regime")
+    flag("--out", type=Path, metavar="DIR", help="default: the cache that training looks in")
+
+
+def run(flags: argparse.Namespace) -> int:
+    feed = open_feed(flags.data, config=flags.regime)
+    folder = flags.out or cache_folder(feed, flags.regime)
+    manifest = prepare(feed, folder, flags.regime)
+    counts = ", ".join(f"{count} {split}" for split, count in manifest["puzzles"].items())
+    cli.note(f"Prepared {counts} puzzles.")
+    if manifest["skipped"]:
+        cli.note(f"Bad files left out: {manifest['skipped']}; {folder / SKIPPED} lists them")
+    if manifest["cut_short"]:
+        cli.note(f"error: {manifest['cut_short']}")
+    print(printable(folder))
+    return cli.MISTAKE if manifest["skipped"] or manifest["cut_short"] else 0

@@ -1,0 +1,68 @@
+"""Draw a puzzle as a labelled sheet, or write its panels as PNG files."""
+
+import argparse
+from itertools import count
+from pathlib import Path
+
+from PIL import Image
+
+from serving import cli
+from serving.errors import UserError, printable
+from serving.formats import Puzzle
+from serving.formats.puzzle import SPLITS, split_of
+from serving.formats.sources import raise_error
+from serving.plot import check_plot_path, save_plot
+from training.data.commands import common
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("data", metavar="PATH|pgm|raven|tfds", help="puzzle files, a generator, or TFDS")
+    flag("--index", type=cli.integer_from(0), default=0, metavar="N", help="from 0; default: 0")
+    flag("--split", choices=SPLITS, help="default: any for files, test for a generator")
+    flag("--out", type=Path, metavar="FILE", help="the sheet; default: puzzle.png")
+    flag("--panels", type=Path, metavar="DIR", help="write the panels here, as 0.png to 15.png")
+    common.add_generator_flags(parser)
+
+
+def run(flags: argparse.Namespace) -> int:
+    sheet = flags.out or (None if flags.panels else Path("puzzle.png"))
+    if sheet:
+        check_plot_path(sheet)
+        if sheet.exists() and Path(flags.data).exists() and sheet.samefile(flags.data):
+            raise UserError(f"{sheet}: is the puzzle itself; choose another --out")
+    puzzle = _find(flags)
+    if flags.panels:
+        _write_panels(puzzle, flags.panels)
+        print(printable(flags.panels))
+    if sheet:
+        save_plot(sheet, [(puzzle, None)])
+        print(printable(sheet))
+    return 0
+
+
+def _find(flags: argparse.Namespace) -> Puzzle:
+    if flags.data in common.FAMILIES:
+        source = common.generator_of(flags.data, flags)
+        return common.generated_puzzle(source, flags.split or "test", flags.index)
+    places = count()
+
+    def select(source: str) -> bool:
+        return flags.split in (None, split_of(source)) and next(places) == flags.index
+
+    if puzzle := next(common.stored_puzzles(flags, select, raise_error), None):
+        return puzzle
+    kind = f"{flags.split} puzzles" if flags.split else "puzzles"
+    raise UserError(
+        f"{flags.data}: holds {next(places)} {kind}, so none has the index {flags.index}"
+    )
+
+
+def _write_panels(puzzle: Puzzle, folder: Path) -> None:
+    panels = [*puzzle.context, *puzzle.candidates]
+    paths = [folder / f"{index}.png" for index in range(len(panels))]
+    if taken := next((path for path in paths if path.exists()), None):
+        raise UserError(f"{taken}: already exists; remove it or choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, panel in zip(paths, panels, strict=True):
+        Image.fromarray(panel).save(path)

@@ -1,0 +1,201 @@
+"""Streams a feed into shards. A kill at any moment loses at most the shard being written."""
+
+import io
+import sqlite3
+import sys
+import tarfile
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from tqdm import tqdm
+
+from serving.errors import UserError, printable
+from serving.formats.entries import MANIFEST, SHARD, Entry
+from serving.formats.puzzle import name_fields
+from training.data.pgm.regimes import REGIMES
+from training.data.shards import index
+from training.data.shards.feeds import Feed
+from training.data.shards.records import Record, encode
+from training.data.threads import map_ahead
+from training.writing import locked, replacing, write_json
+
+SKIPPED = "skipped.txt"
+_SHARD_SIZE = 1000
+_MOST_SHOWN = 20
+
+#: An entry with its key, and what has been made of it so far.
+_Item = tuple[str, Entry, Any]
+
+
+def prepare(feed: Feed, folder: Path, regime: str | None = None) -> dict[str, Any]:
+    """Prepares `feed` in `folder`, or goes on doing so. Returns the manifest.
+
+    Bad puzzles are reported, listed in `skipped.txt` and left out.
+
+    Args:
+        feed: The puzzles.
+        folder: A new or empty folder, or one that the same input was prepared in.
+        regime: If given, PGM files whose names give another regime are left out.
+
+    Raises:
+        UserError: The folder holds something else, or the input has no good puzzle or
+            mixes regimes or families.
+    """
+    if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / index.INDEX).exists()):
+        raise UserError(f"{folder}: exists and holds no prepared data; choose another --out")
+    origin = f"{index.FORMAT_VERSION} {feed.stamp} {regime or 'all'}"
+    if (folder / MANIFEST).exists():
+        return _finished(folder, origin, feed)
+    with locked(folder), index.explaining(folder):
+        with closing(sqlite3.connect(folder / index.INDEX)) as db:
+            db.executescript(f"PRAGMA page_size = 1024; {index.SCHEMA}")
+            manifest = _Preparation(feed, folder, db, regime).run(origin)
+        write_json(folder / MANIFEST, manifest)
+    return manifest
+
+
+def _finished(folder: Path, origin: str, feed: Feed) -> dict[str, Any]:
+    manifest = index.read_manifest(folder)
+    if manifest["origin"] != origin:
+        raise _other_input(folder, feed)
+    return manifest
+
+
+def _other_input(folder: Path, feed: Feed) -> UserError:
+    return UserError(
+        f"{folder}: was prepared from other files than {feed.name} now holds, or for another "
+        "regime; remove it or choose another --out"
+    )
+
+
+class _Preparation:
+    def __init__(
+        self, feed: Feed, folder: Path, db: sqlite3.Connection, regime: str | None
+    ) -> None:
+        self._feed, self._folder, self._db, self._regime = feed, folder, db, regime
+        self._facts = dict(db.execute("SELECT name, value FROM facts"))
+        self._cut_short: str | None = None
+        self._shown = 0
+
+    def run(self, origin: str) -> dict[str, Any]:
+        (next_shard,) = self._db.execute(
+            "SELECT coalesce(max(shard) + 1, 0) FROM puzzles"
+        ).fetchone()
+        if next_shard == 0:  # there is nothing to lose
+            self._db.executescript("DELETE FROM facts; DELETE FROM seen; DELETE FROM skipped")
+            self._facts = {"origin": origin}
+        elif self._facts["origin"] != origin:
+            raise _other_input(self._folder, self._feed)
+        records = self._good(map_ahead(_convert, self._fetch()))
+        for shard, first in enumerate(records, next_shard):
+            self._write_shard(shard, chain([first], islice(records, _SHARD_SIZE - 1)))
+        return self._finish()
+
+    def _fetch(self) -> Iterator[_Item]:
+        """Loads the entries that are wanted and were not stored before a kill."""
+        entries = tqdm(
+            self._feed.entries(),
+            "Preparing",
+            self._feed.total,
+            unit=" puzzles",
+            leave=False,
+            # A log gets a line every half minute, and none for a short job.
+            mininterval=(pause := 0.1 if sys.stderr.isatty() else 30),
+            maxinterval=max(pause, 10),
+            delay=pause,
+        )
+        for key, entry in self._until_damage(entries):
+            named = next((x for x in name_fields(entry.name)[1:2] if x in REGIMES), None)
+            seen = self._db.execute("SELECT 1 FROM seen WHERE key = ?", (key,)).fetchone()
+            if seen or (named and self._regime not in (None, named)):
+                continue
+            self._agree("regime", named, "pick one with --regime")
+            try:
+                yield key, entry, entry.load()
+            except UserError as error:
+                yield key, entry, error
+
+    def _until_damage(self, entries: Any) -> Iterator[tuple[str, Entry]]:
+        try:
+            yield from entries
+        except UserError as error:
+            self._cut_short = printable(error)
+
+    def _good(self, items: Iterator[_Item]) -> Iterator[tuple[str, Record]]:
+        for key, entry, outcome in items:
+            self._db.execute("INSERT INTO seen VALUES (?)", (key,))
+            if isinstance(outcome, UserError):
+                self._db.execute("INSERT INTO skipped VALUES (?)", (printable(outcome),))
+                self._show(f"skipped: {printable(outcome)}")
+            else:
+                self._agree("family", outcome.family, f"move {entry.source} and its kind apart")
+                yield entry.name, outcome
+
+    def _agree(self, fact: str, value: str | None, advice: str) -> None:
+        if value and self._facts.setdefault(fact, value) != value:
+            both = " and ".join(sorted([value, self._facts[fact]]))
+            plural = {"regime": "regimes", "family": "families"}[fact]
+            raise UserError(f"{self._feed.name}: mixes the {plural} {both}; {advice}")
+
+    def _show(self, line: str) -> None:
+        self._shown += 1
+        if self._shown <= _MOST_SHOWN or not self._feed.large:
+            tqdm.write(line, sys.stderr)
+
+    def _write_shard(self, shard: int, records: Iterator[tuple[str, Record]]) -> None:
+        """The index is committed after its shard is on disk, so it never points at nothing."""
+        with (
+            replacing(self._folder / SHARD.format(shard)) as file,
+            tarfile.open(fileobj=file, mode="w") as archive,
+        ):
+            for name, record in records:
+                member = tarfile.TarInfo(_member_name(name))
+                member.size = len(record.data)
+                archive.addfile(member, io.BytesIO(record.data))
+                offset = archive.offset - member.size - -member.size % tarfile.BLOCKSIZE
+                self._db.execute(
+                    "INSERT INTO puzzles VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    (shard, offset, member.size, *record[2:]),
+                )
+        self._db.executemany("REPLACE INTO facts VALUES (?, ?)", self._facts.items())
+        self._db.commit()
+
+    def _finish(self) -> dict[str, Any]:
+        db, name = self._db, self._feed.name
+        (skipped,) = db.execute("SELECT count(*) FROM skipped").fetchone()
+        if not db.execute("SELECT 1 FROM puzzles").fetchone():
+            cause = "no good puzzle" if skipped else f"no puzzles of the regime {self._regime}"
+            raise UserError(self._cut_short or f"{name}: holds {cause}")
+        pools = index.build_pools(db, self._facts.get("family"))
+        db.commit()
+        if skipped:
+            with replacing(self._folder / SKIPPED) as file:
+                for (message,) in db.execute("SELECT message FROM skipped"):
+                    file.write(f"{message}\n".encode())
+        return {
+            "format_version": index.FORMAT_VERSION,
+            "name": Path(name).resolve().name if Path(name).exists() else name,
+            **{fact: self._facts.get(fact) for fact in ("family", "regime", "origin")},
+            **pools,
+            "skipped": skipped,
+            "cut_short": self._cut_short,
+        }
+
+
+def _convert(item: _Item) -> _Item:
+    key, entry, loaded = item
+    if isinstance(loaded, UserError):
+        return item
+    try:
+        return key, entry, encode(entry.parse(loaded, entry.source))
+    except UserError as error:
+        return key, entry, error
+
+
+def _member_name(name: str) -> str:
+    """Keeps the folders, which may tell the layout, but never leads outside the shard."""
+    parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".", "..")]
+    return PurePosixPath(*parts).with_suffix(".npz").as_posix()
