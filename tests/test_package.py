@@ -84,5 +84,6 @@ def test_the_manual_lists_every_layer_flag_and_key():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+        headings = re.findall("^#+ (.+)", (page.parent / (file or page)).read_text(), re.MULTILINE)
+        assert anchor in ["", *(x.lower().replace(" ", "-") for x in headings)], (file, anchor)

@@ -6,7 +6,16 @@ from typing import Any
 from training.settings import Settings
 
 #: What may differ when a run is resumed: its length, the hardware, and where the files lie.
-_MAY_CHANGE = ("steps", "minutes", "strategy", "replicas", "xla", "command", "data.name")
+_MAY_CHANGE = (
+    "steps",
+    "minutes",
+    "strategy",
+    "replicas",
+    "xla",
+    "command",
+    "data.name",
+    "data.stated_variant",
+)
 
 
 @dataclass(frozen=True)

@@ -77,12 +77,13 @@ def _configure(
     supervision = flags.supervision
     if supervision is None and recipe.supervision in source.label_bits:
         supervision = recipe.supervision
-    variant = getattr(flags, "variant", None)
+    # Files do not tell their variant, so the flag is no more than the user's word.
+    stated = None if flags.data == GENERATED else getattr(flags, "variant", None)
     return RunConfig(
         task=family,
         model=flags.model,
         size=flags.size,
-        data={**source.description, **({"variant": variant} if variant else {})},
+        data={**source.description, **({"stated_variant": stated} if stated else {})},
         supervision=labels_for(source, supervision)[-1],
         curriculum=curricula.choose(flags.curriculum),
         init=flags.init,

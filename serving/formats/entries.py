@@ -1,5 +1,6 @@
 """Finds the puzzles in a file, a folder or an archive, without reading them yet."""
 
+import errno
 import lzma
 import os
 import re
@@ -23,6 +24,7 @@ from serving.formats.sheet import parse_sheet
 MANIFEST, SHARD = "prepared.json", "shard-{:05d}.tar"
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".webp")
+_LASTING = (None, errno.ENOENT, errno.ELOOP, errno.EISDIR, errno.EINVAL)
 _DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError),
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
@@ -102,7 +104,14 @@ def _entries(path: Path, ordered: bool) -> Iterator[Entry]:
         )
 
 
-def _damaged(source: str, cause: object) -> UserError:
+def may_pass(error: BaseException | None) -> bool:
+    """Tells a failure to read, or a missing permission, from a fault in the data."""
+    return isinstance(error, OSError) and error.errno not in _LASTING
+
+
+def _damaged(source: str, cause: BaseException | str) -> UserError:
+    if isinstance(cause, OSError) and may_pass(cause):
+        return UserError(f"{source}: cannot be read ({cause.strerror}); mend that and run again")
     return UserError(f"{source}: the archive is damaged or truncated ({cause}); fetch it again")
 
 

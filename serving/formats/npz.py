@@ -114,12 +114,12 @@ def _arrays(data: bytes, source: str) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-            check_size(sum(info.file_size for info in members.values()), source)
             if "image" not in members:
                 raise UserError(
                     f"{source}: has no 'image' key, only {sorted(members)[:8]}; "
                     "expected a PGM or RAVEN puzzle file"
                 )
+            check_size(sum(info.file_size for info in members.values()), source)
             # The strings repeat the bits, and re-saves often pickle them.
             keys = [*_KEYS, *["relation_structure"] * ("relation_structure_encoded" not in members)]
             return {key: _array(archive, members[key], source) for key in keys if key in members}

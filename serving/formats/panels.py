@@ -10,6 +10,8 @@ from serving.formats.puzzle import PANEL_SIDE
 
 _COUNT = 16
 _SIDES = range(32, 641)
+#: The sides at which the order of the axes can be told. Others must have their panels first.
+_TOLD = (80, 160)
 #: Grey levels that differ by no more than this make no edge.
 _NOISE = 12
 
@@ -22,7 +24,9 @@ def as_panels(image: np.ndarray, source: str) -> np.ndarray:
     """
     stack = _stack(image, source)
     side = stack.shape[1]
-    panels, reordered = _in_order(_grey_levels(stack, source))
+    panels, reordered = _grey_levels(stack, source), False
+    if side in _TOLD:
+        panels, reordered = _in_order(panels, source)
     # `image.T` looks like a channels-last array but swaps rows with columns, and so the rules.
     suspect = reordered and (np.isfortran(stack) or _has_dot(panels, 0, -1))
     if suspect and not _has_dot(panels, -1, 0):
@@ -45,7 +49,8 @@ def _stack(image: np.ndarray, source: str) -> np.ndarray:
             raise UserError(f"{source}: 'image' is in colour; save one grey channel")
         stack = stack[..., 0]
     side = stack.shape[1] if stack.ndim == 3 else 0
-    if side not in _SIDES or stack.shape not in ((_COUNT, side, side), (side, side, _COUNT)):
+    first = side in _SIDES and stack.shape == (_COUNT, side, side)
+    if not first and not (side in _TOLD and stack.shape == (side, side, _COUNT)):
         raise UserError(
             f"{source}: 'image' has shape {image.shape}; expected 16 square panels, such as "
             "(16, 160, 160), or (160, 160, 16) as in PGM"
@@ -70,7 +75,7 @@ def _grey_levels(stack: np.ndarray, source: str) -> np.ndarray:
     return np.array(stack, np.uint8, order="C")
 
 
-def _in_order(pixels: np.ndarray) -> tuple[np.ndarray, bool]:
+def _in_order(pixels: np.ndarray, source: str) -> tuple[np.ndarray, bool]:
     """Finds the order of the bytes, and tells whether the panels were really last.
 
     The stated shape is no guide: PGM's own files claim (160, 160, 16) and hold panel after
@@ -84,24 +89,30 @@ def _in_order(pixels: np.ndarray) -> tuple[np.ndarray, bool]:
         a, b = flat[step:], flat[:-step]
         return 1 + int(np.count_nonzero(np.maximum(a, b) - np.minimum(a, b) > _NOISE))
 
-    def roughness(across: int, down: int) -> int:
-        return edges(across) + edges(down)
+    def dip(step: int, unit: int = 1) -> float:
+        """How much smoother `step` is than the steps beside it."""
+        return ((edges(step - unit) + edges(step + unit)) / 2 - edges(step)) / edges(unit)
 
-    def growth(step: int) -> float:
-        return edges(2 * step) / edges(step)
-
-    # Long horizontal lines make the true step to the next row look rough. Twice that step
-    # crosses twice as many edges, though, while twice a long step crosses hardly more.
+    # With the panels last, a step of 16 stays in its panel, while 15 and 17 leave it. Panels
+    # that are nearly alike hide that, but then the steps to the next column and row tell.
+    # Long horizontal lines make the true step to the next row look rough. Three such steps
+    # cross more edges than one, though, while three long steps cross hardly more.
     row = _COUNT * side
-    last = edges(_COUNT) < 0.1 * edges(1) or (
+    last = min(dip(_COUNT), dip(2 * _COUNT)) > 0.22 or (
         edges(_COUNT) < 0.9 * edges(side)
-        and (edges(row) < 0.9 * edges(side) or growth(row) > growth(side))
+        and (edges(row) < 0.9 * edges(side) or edges(3 * row) > 1.2 * edges(row))
     )
     # The common mistake: PGM's stated shape was believed, and its last axis moved to the front.
-    if len(pixels) == _COUNT and side % _COUNT == 0:
-        rival = roughness(_COUNT, row) if last else roughness(1, side)
-        if roughness(side * side, side // _COUNT) < 0.72 * rival:
-            return pixels.transpose(1, 2, 0).reshape(pixels.shape), False
+    # The next column is then a panel away, and the next row a sixteenth of the way along an axis.
+    moved = (
+        edges(side * side) < 0.9 * edges(unit) and dip(unit * side // _COUNT, unit) > 0.15
+        for unit in (1, side)
+    )
+    if len(pixels) == _COUNT and (last or any(moved)):
+        raise UserError(
+            f"{source}: 'image' is scrambled; make it again from the original, with reshape for "
+            "PGM's own array and transpose(2, 0, 1) for one that truly has its panels last"
+        )
     if last:
         return np.ascontiguousarray(flat.reshape(side, side, _COUNT).transpose(2, 0, 1)), True
     return flat.reshape(_COUNT, side, side), False

@@ -1,5 +1,6 @@
 """The puzzle that every reader returns, and what a file's name says about it."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -9,6 +10,7 @@ PANEL_SIDE = 160
 CONTEXT_PANELS = 8
 MAX_CANDIDATES = 64
 SPLITS = ("train", "val", "test")
+_SPLIT_WORDS = {**{split: split for split in SPLITS}, "valid": "val", "validation": "val"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,13 @@ def name_fields(source: str) -> list[str]:
 
 
 def split_of(source: str) -> str | None:
-    """Returns the split in the third field of a file's name. Its folders do not count."""
+    """Returns the split that a file's name gives, or else one of the two folders above it.
+
+    The official place is the name's third field. Elsewhere only a whole word counts.
+    """
     fields = name_fields(source)
-    return fields[2] if len(fields) > 2 and fields[2] in SPLITS else None
+    if len(fields) > 2 and fields[2] in SPLITS:
+        return fields[2]
+    *folders, _ = re.split(r"[/\\:]", source.lower())
+    words = [*re.findall("[a-z]+", " ".join(fields).lower()), *reversed(folders[-2:])]
+    return next((_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS), None)

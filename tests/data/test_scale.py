@@ -14,6 +14,8 @@ from tests.helpers import pgm_bytes
 pytestmark = pytest.mark.slow
 #: Blank panels make the work quick, and leave what is kept for each file as it is.
 PUZZLE = pgm_bytes(image=np.full((16, 160, 160), 255, np.uint8))
+READER = "import numpy, training; x = training.data.opening.open_source('pgm', {!r})"
+DRAWS = "for i in range(200): x.draw([0] * 16, numpy.random.default_rng(i))"
 
 
 def write(kind, path, count):
@@ -41,6 +43,8 @@ def test_memory_does_not_grow_with_the_files(tmp_path, kind):
         data, shards = tmp_path / f"data-{count}", tmp_path / f"shards-{count}"
         write(kind, data, count)
         peaks.append([run("training.data", "prepare", data, "--out", shards)[1]])
+        # TensorFlow's own memory would hide a leak, so the reading is also measured without it.
+        peaks[-1].append(run("timeit", "-n1", "-r1", "-s", READER.format(str(shards)), DRAWS)[1])
         if kind == "tar":
             flags = ("--steps", 20, "--set", "validation_size=16", "--set", "test_size=16")
             peaks[-1].append(

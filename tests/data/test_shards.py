@@ -1,3 +1,4 @@
+import errno
 import io
 import json
 import os
@@ -7,6 +8,7 @@ import sys
 import tarfile
 import time
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -168,6 +170,45 @@ def test_a_large_input_is_prepared_once_and_again_when_it_changes(
     assert len(list((tmp_path / "cache").iterdir())) == 2
 
 
+def test_a_regime_that_leaves_nothing_out_is_not_prepared_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(feeds, "_LARGE_FILES", 1)
+    monkeypatch.setenv("KERAS_RELATIONAL_CACHE", str(tmp_path / "cache"))
+    data = write_files(
+        tmp_path / "in", {f"PGM_neutral_train_{i}.npz": pgm_bytes(i) for i in (0, 1)}
+    )
+    for regime in ("neutral", None):
+        open_source("pgm", data, regime)
+    assert len(list((tmp_path / "cache").iterdir())) == 1
+    write_files(data, {"PGM_attr.rels_train_0.npz": pgm_bytes(2)})
+    open_source("pgm", data, "neutral")
+    with pytest.raises(UserError, match="mixes the regimes"):
+        open_source("pgm", data)
+
+
+def test_a_passing_read_error_stops_the_work_and_is_not_kept(folder, tmp_path, monkeypatch):
+    real, calls = Path.open, count()
+
+    def failing(path, *arguments):
+        if path.suffix == ".npz" and next(calls) == 50:
+            raise OSError(errno.EIO, "Input/output error")
+        return real(path, *arguments)
+
+    monkeypatch.setattr(Path, "open", failing)
+    feed = path_feed(folder)
+    with pytest.raises(UserError, match="Input/output error"):
+        prepare(feed, tmp_path)
+    monkeypatch.undo()
+    assert prepare(feed, tmp_path)["puzzles"] == {"train": 42, "val": 14, "test": 14}
+
+
+def test_splits_may_be_folders_and_leaks_between_them_are_reported(tmp_path, capsys):
+    names = {"train/0": 0, "train/1": 1, "validation/0": 2, "test/0": 3, "stray": 3}
+    data = write_files(tmp_path / "test", {f"{x}.npz": pgm_bytes(i) for x, i in names.items()})
+    assert open_source("pgm", data).description["puzzles"] == {"train": 3, "val": 1, "test": 1}
+    unnamed, shared = capsys.readouterr().err.splitlines()
+    assert "name no split" in unnamed and "more than one split" in shared
+
+
 def test_a_small_input_leaves_nothing_behind(archive, tmp_path, monkeypatch):
     monkeypatch.setattr(opening.tempfile, "tempdir", str(tmp_path))
     source = open_source("raven", archive)
@@ -196,6 +237,7 @@ def test_a_folder_that_holds_anything_else_is_left_alone(folder, archive, tmp_pa
         ("shard-00003.tar", lambda data: data[:3000] + b"1234" + data[3004:], "damaged"),
         ("index.sqlite", lambda data: data[:3000], "damaged"),
         ("prepared.json", lambda data: data[:30], "damaged"),
+        ("prepared.json", lambda data: data.replace(b"categories", b"kinds"), "damaged"),
     ],
 )
 def test_a_damaged_prepared_folder_says_so(archive, tmp_path, name, change, message):

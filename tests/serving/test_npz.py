@@ -53,10 +53,15 @@ def test_labels_are_optional():
         ("my_old_test/PGM_neutral_train_1.npz", "train"),
         ("a_b_train_c.tar:PGM_attr.rel.pairs_test_4.npz", "test"),
         ("RAVEN_6_val.npz", "val"),
+        ("RAVEN_8_test (1).npz", "test"),
+        ("PGM_Validation-3.npz", "val"),
+        ("a.zip:test/center_single/0.npz", "test"),
+        ("test/RAVEN_0_train.npz", "train"),
+        ("contest/latest.npz", None),
         ("a_b_test/PGM_unknown_slides_0.npz", None),
     ],
 )
-def test_the_split_is_the_third_field_of_the_name(source, split):
+def test_the_split_comes_from_the_name_or_a_folder(source, split):
     assert parse_npz(GOOD, source).split == split
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from serving import UserError
 from serving.formats import read_puzzles
@@ -24,9 +25,12 @@ ORDERS = {
     "panels first": lambda x: x,
     "PGM's order": as_pgm,
     "panels last": last,
-    "panels last, then reshaped": lambda x: last(x).reshape(x.shape),
-    "PGM's order, then transposed": lambda x: as_pgm(x).transpose(2, 0, 1),
 }
+SCRAMBLES = [
+    lambda x: as_pgm(x).transpose(2, 0, 1),
+    lambda x: as_pgm(x).T,
+    lambda x: last(x).reshape(x.shape),
+]
 TYPES = {
     "channel axis": lambda x: x[..., None],
     "inner channel axis": lambda x: x[:, None],
@@ -46,18 +50,21 @@ def read(image):
     return np.concatenate([puzzle.context, puzzle.candidates])
 
 
-def halved(x):
-    return np.rint(x.reshape(16, 80, 2, 80, 2).mean(axis=(2, 4))).astype(np.uint8)
-
-
 def assert_every_order_reads(image):
-    small = halved(image)
-    for name, order in ORDERS.items():
-        assert np.array_equal(read(order(image)), image), name
-        assert np.array_equal(read(order(small)), small.repeat(2, 1).repeat(2, 2)), f"{name}, 80 px"
+    methods = [Image.Resampling[name] for name in ("NEAREST", "BOX", "BILINEAR", "BICUBIC")]
+    halves = [np.array([Image.fromarray(x).resize((80, 80), m) for x in image]) for m in methods]
+    for stored in (image, *halves):
+        expected = stored.repeat(times := 160 // stored.shape[1], 1).repeat(times, 2)
+        wrong = [
+            name for name, f in ORDERS.items() if not np.array_equal(read(f(stored)), expected)
+        ]
+        assert wrong == []
+        for scramble in SCRAMBLES:
+            with pytest.raises(UserError, match=r"is scrambled.*reshape"):
+                read(scramble(stored))
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.5]))
 def test_every_order_of_pgm_like_panels(index, distraction):
     """Without distractors the panels are nearly alike, which misleads simple tests."""
@@ -65,10 +72,24 @@ def test_every_order_of_pgm_like_panels(index, distraction):
     assert_every_order_reads(pgm.draw(scene.shapes, scene.lines))
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.integers(0, 10**6))
 def test_every_order_of_raven_panels(index):
     scene = raven.RavenGenerator().scene("test", index)
+    assert_every_order_reads(raven.draw(scene.layout, scene.panels))
+
+
+@pytest.mark.parametrize("line", range(6))
+@pytest.mark.parametrize("kind", range(7))
+def test_every_order_where_one_fixed_line_outweighs_one_shape(line, kind):
+    shapes, lines = np.full((16, 9, 3), -1), np.full((16, 6), -1)
+    shapes[:, 0], lines[:, line] = [(kind, panel % 3, 5) for panel in range(16)], 0
+    assert_every_order_reads(pgm.draw(shapes, lines))
+
+
+@pytest.mark.parametrize("index", [67, 494])
+def test_every_order_where_a_blurred_divider_outweighs_the_shapes(index):
+    scene = raven.RavenGenerator().scene("train", index)
     assert_every_order_reads(raven.draw(scene.layout, scene.panels))
 
 
@@ -83,7 +104,7 @@ def test_flat_panels_keep_their_order():
 
 
 @pytest.mark.parametrize("change", TYPES.values(), ids=TYPES)
-@pytest.mark.parametrize("order", list(ORDERS)[:3])
+@pytest.mark.parametrize("order", ORDERS)
 def test_every_type_in_every_order(order, change):
     puzzle = parse_npz(npz_bytes(image=change(ORDERS[order](panels()))), "x")
     np.testing.assert_array_equal(np.concatenate([puzzle.context, puzzle.candidates]), panels())
@@ -115,6 +136,7 @@ AMBIGUOUS = {
     "NaN": (np.where(panels() > 0, 1, np.nan), "runs from nan"),
     "bool": (panels() > 128, "holds bool"),
     "colour": (np.stack([panels(), panels(1), panels()], axis=-1), "in colour"),
+    "panels last at another size": (last(panels()[:, :96, :96]), r"shape \(96, 96, 16\)"),
     "oblong": (panels()[:, :80], r"shape \(16, 80, 160\)"),
     "two puzzles": (np.stack([panels()] * 2), r"shape \(2, 16, 160, 160\)"),
 }

@@ -14,8 +14,8 @@ from serving.formats.entries import MANIFEST
 from training.data import sprites
 from training.data.generated import open_generated
 from training.data.shards import Feed, ShardedPuzzles, path_feed, prepare
-from training.data.shards.index import FORMAT_VERSION, INDEX
-from training.data.shards.preparing import SKIPPED
+from training.data.shards.index import FORMAT_VERSION, INDEX, read_manifest
+from training.data.shards.preparing import SKIPPED, holds
 from training.data.source import PuzzleSource
 from training.data.tfds import reading as tfds
 
@@ -51,6 +51,7 @@ def open_source(
         raise UserError(f"{min(settings)} is a setting of the generator; leave it out for {data}")
     if (Path(data) / MANIFEST).is_file():
         source = ShardedPuzzles(Path(data), workers)
+        report_faults(source.manifest, regime, Path(data))
     else:
         source = _prepared(open_feed(data, family, own), regime, workers)
     found = source.manifest["family"]
@@ -69,7 +70,9 @@ def open_feed(data: Data, family: str = "pgm", config: str | None = None) -> Fee
     if tfds.names_tfds(data):
         default = "i-raven" if family == "raven" or "raven" in str(data) else "neutral"
         return tfds.puzzle_feed(str(data), family, config or default)
-    if (Path(data) / INDEX).exists() and not (Path(data) / MANIFEST).exists():
+    if (Path(data) / MANIFEST).exists():
+        raise UserError(f"{data}: is prepared already; give it to a training command as --data")
+    if (Path(data) / INDEX).exists():
         raise UserError(f"{data}: is only partly prepared; run the same prepare command again")
     return path_feed(Path(data))
 
@@ -87,9 +90,24 @@ def cache_folder(feed: Feed, regime: str | None) -> Path:
     """Returns where a large input is prepared. Changed files get another folder."""
     home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     root = Path(os.environ.get("KERAS_RELATIONAL_CACHE") or Path(home, "keras-relational"))
-    key = hashlib.sha256(f"{FORMAT_VERSION} {feed.stamp} {regime}".encode()).hexdigest()[:16]
+    key = hashlib.sha256(f"{FORMAT_VERSION} {feed.stamp}".encode()).hexdigest()[:16]
     name = "".join(c if c.isalnum() else "-" for c in Path(feed.name).name[:40]).strip("-")
-    return root / f"{name or 'puzzles'}-{key}"
+    for manifest in sorted(root.glob(f"*-{key}-*/{MANIFEST}")):
+        if holds(read_manifest(manifest.parent), feed, regime):
+            return manifest.parent
+    return root / f"{name or 'puzzles'}-{key}-{regime or 'all'}"
+
+
+def report_faults(manifest: dict[str, Any], regime: str | None, kept_in: Path | None) -> None:
+    """Says what was left out of prepared data, or is doubtful in it."""
+    faults = [*manifest["warnings"], *filter(None, [manifest["cut_short"]])]
+    if manifest["skipped"]:
+        listed = f"; {kept_in / SKIPPED} lists them" if kept_in else ""
+        faults.append(f"bad files left out: {manifest['skipped']}{listed}")
+    if regime and not manifest["regime"]:
+        faults.append(f"no file's name gives a regime, so all count as {regime}")
+    for fault in faults:
+        note(f"warning: {manifest['name']}: {fault}")
 
 
 def _prepared(feed: Feed, regime: str | None, workers: int) -> ShardedPuzzles:
@@ -111,7 +129,5 @@ def _prepared(feed: Feed, regime: str | None, workers: int) -> ShardedPuzzles:
         raise
     if not feed.large:
         weakref.finalize(source, shutil.rmtree, folder, ignore_errors=True)
-    if manifest["skipped"]:
-        listed = f"; {folder / SKIPPED} lists them" * feed.large
-        note(f"Bad files left out of {feed.name}: {manifest['skipped']}{listed}")
+    report_faults(manifest, regime, folder if feed.large else None)
     return source

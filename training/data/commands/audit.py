@@ -33,7 +33,8 @@ def run(flags: argparse.Namespace) -> int:
     if flags.data in common.FAMILIES:
         puzzles = _generated(flags)
     else:
-        puzzles = islice(common.stored_puzzles(flags, None, report_failure), flags.count)
+        stored = common.stored_puzzles(flags, None, report_failure, ordered=bool(flags.count))
+        puzzles = islice(stored, flags.count)
     report = audit(tqdm(puzzles, "Auditing", unit=" puzzles", leave=False, disable=None))
     if report:
         print(json.dumps({**report, "failed": len(failures)}) if flags.json else as_text(report))

@@ -2,11 +2,13 @@
 
 import argparse
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from serving import cli
 from serving.errors import UserError
-from serving.formats import Puzzle, read_puzzles
+from serving.formats import Puzzle
+from serving.formats.entries import find_entries
 from serving.formats.npz import from_arrays
 from serving.formats.sources import ErrorHandler, read_entries
 from training.data.generated import GeneratedPuzzles, open_generated
@@ -46,12 +48,15 @@ def generated_puzzle(source: GeneratedPuzzles, split: str, index: int) -> Puzzle
 
 
 def stored_puzzles(
-    flags: argparse.Namespace, select: Callable[[str], bool] | None, on_error: ErrorHandler
+    flags: argparse.Namespace,
+    select: Callable[[str], bool] | None,
+    on_error: ErrorHandler,
+    ordered: bool = True,
 ) -> Iterator[Puzzle]:
     """Reads the path, or the TFDS dataset, that `flags.data` names."""
     if not names_tfds(flags.data):
         refuse_generator_flags(flags, flags.data)
-        return read_puzzles(flags.data, select=select, on_error=on_error)
+        return read_entries(find_entries(Path(flags.data), ordered=ordered), select, on_error)
     refuse_generator_flags(flags, flags.data, "regime", "variant")
     feed = open_feed(flags.data, "raven" if flags.variant else "pgm", flags.regime or flags.variant)
     return read_entries((entry for _, entry in feed.entries()), select, on_error)

@@ -43,14 +43,13 @@ def _write_puzzles(flags: argparse.Namespace) -> Path:
         scene, path = source.generator.scene(*place), flags.out / source.path(*place)
         path.parent.mkdir(parents=True, exist_ok=True)
         arrays, file = source.arrays(scene), io.BytesIO()
-        if path.exists():
-            if not _holds(path, arrays):
-                raise UserError(f"{path}: holds something else; remove it or choose another --out")
-            return
-        if flags.family == "raven":
+        if not path.exists():
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+            _put(path, file.getvalue())
+        elif not _holds(path, arrays):
+            raise UserError(f"{path}: holds something else; remove it or choose another --out")
+        if flags.family == "raven" and not path.with_suffix(".xml").exists():
             _put(path.with_suffix(".xml"), raven.to_xml(scene))
-        np.savez_compressed(file, allow_pickle=False, **arrays)
-        _put(path, file.getvalue())
 
     # What is there is checked first, so that a folder from another seed is left as it is.
     for split in SPLITS:

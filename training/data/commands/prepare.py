@@ -5,10 +5,9 @@ from pathlib import Path
 
 from serving import cli
 from serving.errors import printable
-from training.data.opening import cache_folder, open_feed
+from training.data.opening import cache_folder, open_feed, report_faults
 from training.data.pgm.regimes import REGIMES
-from training.data.shards import prepare
-from training.data.shards.preparing import SKIPPED
+from training.data.shards import ShardedPuzzles, prepare
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +20,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> int:
     feed = open_feed(flags.data, config=flags.regime)
     folder = flags.out or cache_folder(feed, flags.regime)
-    manifest = prepare(feed, folder, flags.regime)
+    prepare(feed, folder, flags.regime)
+    manifest = ShardedPuzzles(folder).manifest  # an earlier run's folder may have lost files
     counts = ", ".join(f"{count} {split}" for split, count in manifest["puzzles"].items())
     cli.note(f"Prepared {counts} puzzles.")
-    if manifest["skipped"]:
-        cli.note(f"Bad files left out: {manifest['skipped']}; {folder / SKIPPED} lists them")
-    if manifest["cut_short"]:
-        cli.note(f"error: {manifest['cut_short']}")
+    report_faults(manifest, flags.regime, folder)
     print(printable(folder))
     return cli.MISTAKE if manifest["skipped"] or manifest["cut_short"] else 0

@@ -18,6 +18,10 @@ FORMAT_VERSION = 1
 INDEX = "index.sqlite"
 #: The category of puzzles whose files name no known rule.
 UNLABELLED = "unlabelled"
+_MANIFEST_KEYS = {
+    *("name", "stamp", "family", "regime", "other_regimes", "puzzles", "categories"),
+    *("rule_bits", "fingerprint", "warnings", "skipped", "cut_short"),
+}
 
 # `rules` is "|name|name|". A pool is a split, or a category of training puzzles.
 SCHEMA = """
@@ -50,6 +54,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         newer = manifest["format_version"] > FORMAT_VERSION
+        if not newer and (missing := _MANIFEST_KEYS.difference(manifest)):
+            raise KeyError(min(missing))
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder / MANIFEST}: damaged ({error!r}); prepare it again") from error
     if newer:
@@ -68,7 +74,7 @@ def build_pools(db: sqlite3.Connection, family: str | None) -> dict[str, Any]:
     for pool, split in enumerate(SPLITS):
         counts[split] = db.execute(
             "INSERT INTO pools SELECT ?, row_number() OVER (ORDER BY digest) - 1, id "
-            "FROM puzzles WHERE split = ?",
+            "FROM puzzles WHERE coalesce(split, 'train') = ?",
             (pool, split),
         ).rowcount
     _fill_missing_splits(db, counts)
@@ -93,7 +99,22 @@ def build_pools(db: sqlite3.Connection, family: str | None) -> dict[str, Any]:
         "categories": categories,
         "rule_bits": bits,
         "fingerprint": fingerprint.hexdigest(),
+        "warnings": _warnings(db),
     }
+
+
+def _warnings(db: sqlite3.Connection) -> list[str]:
+    """Names the ways in which test puzzles may have got into training."""
+    named, count = db.execute("SELECT count(split), count(*) FROM puzzles").fetchone()
+    (shared,) = db.execute(
+        "SELECT count(*) FROM (SELECT 1 FROM pools JOIN puzzles ON id = puzzle WHERE pool < 3 "
+        "GROUP BY digest HAVING min(pool) < max(pool))"
+    ).fetchone()
+    found = {
+        "files that name no split, unlike the others, and are trained on": named and count - named,
+        "puzzles that are in more than one split (the audit command names them)": shared,
+    }
+    return [f"{text}: {number}" for text, number in found.items() if number]
 
 
 def _fill_missing_splits(db: sqlite3.Connection, counts: dict[str, int]) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from tqdm import tqdm
 
 from serving.errors import UserError, printable
-from serving.formats.entries import MANIFEST, SHARD, Entry
+from serving.formats.entries import MANIFEST, SHARD, Entry, may_pass
 from serving.formats.puzzle import name_fields
 from training.data.pgm.regimes import REGIMES
 from training.data.shards import index
@@ -41,27 +41,28 @@ def prepare(feed: Feed, folder: Path, regime: str | None = None) -> dict[str, An
         regime: If given, PGM files whose names give another regime are left out.
 
     Raises:
-        UserError: The folder holds something else, or the input has no good puzzle or
-            mixes regimes or families.
+        UserError: The folder holds something else, or the input has no good puzzle, mixes
+            regimes or families, or cannot be read just now.
     """
     if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / index.INDEX).exists()):
         raise UserError(f"{folder}: exists and holds no prepared data; choose another --out")
-    origin = f"{index.FORMAT_VERSION} {feed.stamp} {regime or 'all'}"
-    if (folder / MANIFEST).exists():
-        return _finished(folder, origin, feed)
-    with locked(folder), index.explaining(folder):
-        with closing(sqlite3.connect(folder / index.INDEX)) as db:
+    if not (folder / MANIFEST).exists():
+        with (
+            locked(folder),
+            index.explaining(folder),
+            closing(sqlite3.connect(folder / index.INDEX)) as db,
+        ):
             db.executescript(f"PRAGMA page_size = 1024; {index.SCHEMA}")
-            manifest = _Preparation(feed, folder, db, regime).run(origin)
-        write_json(folder / MANIFEST, manifest)
-    return manifest
-
-
-def _finished(folder: Path, origin: str, feed: Feed) -> dict[str, Any]:
-    manifest = index.read_manifest(folder)
-    if manifest["origin"] != origin:
+            write_json(folder / MANIFEST, _Preparation(feed, folder, db, regime).run())
+    if not holds(manifest := index.read_manifest(folder), feed, regime):
         raise _other_input(folder, feed)
     return manifest
+
+
+def holds(manifest: dict[str, Any], feed: Feed, regime: str | None) -> bool:
+    """Tells whether a finished folder is what preparing `feed` for `regime` would give."""
+    fits = manifest["regime"] in (None, regime) if regime else not manifest["other_regimes"]
+    return fits and manifest["stamp"] == feed.stamp
 
 
 def _other_input(folder: Path, feed: Feed) -> UserError:
@@ -78,9 +79,10 @@ class _Preparation:
         self._feed, self._folder, self._db, self._regime = feed, folder, db, regime
         self._facts = dict(db.execute("SELECT name, value FROM facts"))
         self._cut_short: str | None = None
-        self._shown = 0
+        self._other_regimes, self._shown = False, 0
 
-    def run(self, origin: str) -> dict[str, Any]:
+    def run(self) -> dict[str, Any]:
+        origin = f"{index.FORMAT_VERSION} {self._feed.stamp} {self._regime or 'all'}"
         (next_shard,) = self._db.execute(
             "SELECT coalesce(max(shard) + 1, 0) FROM puzzles"
         ).fetchone()
@@ -110,18 +112,24 @@ class _Preparation:
         for key, entry in self._until_damage(entries):
             named = next((x for x in name_fields(entry.name)[1:2] if x in REGIMES), None)
             seen = self._db.execute("SELECT 1 FROM seen WHERE key = ?", (key,)).fetchone()
-            if seen or (named and self._regime not in (None, named)):
+            unwanted = named is not None and self._regime not in (None, named)
+            self._other_regimes |= unwanted
+            if seen or unwanted:
                 continue
             self._agree("regime", named, "pick one with --regime")
             try:
                 yield key, entry, entry.load()
             except UserError as error:
+                if may_pass(error.__cause__):
+                    raise
                 yield key, entry, error
 
     def _until_damage(self, entries: Any) -> Iterator[tuple[str, Entry]]:
         try:
             yield from entries
         except UserError as error:
+            if may_pass(error.__cause__):
+                raise
             self._cut_short = printable(error)
 
     def _good(self, items: Iterator[_Item]) -> Iterator[tuple[str, Record]]:
@@ -178,7 +186,9 @@ class _Preparation:
         return {
             "format_version": index.FORMAT_VERSION,
             "name": Path(name).resolve().name if Path(name).exists() else name,
-            **{fact: self._facts.get(fact) for fact in ("family", "regime", "origin")},
+            "stamp": self._feed.stamp,
+            **{fact: self._facts.get(fact) for fact in ("family", "regime")},
+            "other_regimes": self._other_regimes,
             **pools,
             "skipped": skipped,
             "cut_short": self._cut_short,
@@ -190,7 +200,7 @@ def _convert(item: _Item) -> _Item:
     if isinstance(loaded, UserError):
         return item
     try:
-        return key, entry, encode(entry.parse(loaded, entry.source))
+        return key, entry, encode(entry.parse(loaded, entry.source), entry.name)
     except UserError as error:
         return key, entry, error
 

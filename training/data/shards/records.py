@@ -10,6 +10,7 @@ from numpy.lib import format as npy
 
 from serving.errors import UserError
 from serving.formats import Puzzle
+from serving.formats.puzzle import split_of
 from serving.formats.rules import PGM_RULES, RAVEN_RULES
 from training.data.shards.index import UNLABELLED
 
@@ -23,14 +24,15 @@ class Record(NamedTuple):
 
     data: bytes
     family: str | None
-    split: str
+    split: str | None
     digest: bytes
     answer: int
     rules: str
     meta_target: bytes
 
 
-def encode(puzzle: Puzzle) -> Record:
+def encode(puzzle: Puzzle, name: str) -> Record:
+    """`name` is the path within the dataset: the folders above that tell no split."""
     if puzzle.answer is None:
         raise UserError(f"{puzzle.source}: has no 'target' to learn from; add it")
     panels = np.concatenate([puzzle.context, puzzle.candidates])
@@ -49,7 +51,7 @@ def encode(puzzle: Puzzle) -> Record:
     return Record(
         file.getvalue(),
         puzzle.family,
-        puzzle.split or "train",
+        split_of(name),
         digest.digest()[:16],
         puzzle.answer,
         rules,

@@ -1,6 +1,7 @@
 """Reads datasets that TFDS has prepared. Nothing is downloaded."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -108,6 +109,8 @@ def _builder(folder: Path, *needed: str) -> Any:
     load_tensorflow()
     import tensorflow_datasets as tfds
 
+    logging.getLogger("absl").addFilter(_is_news)
+
     try:
         builder = tfds.builder_from_directory(folder)
     except Exception as error:
@@ -116,6 +119,11 @@ def _builder(folder: Path, *needed: str) -> Any:
     if missing := set(needed).difference(builder.info.features):
         raise UserError(f"{folder}: has no feature {min(missing)!r}; name another dataset")
     return builder
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Drops a warning that TFDS gives about its own code."""
+    return "`FeatureConnector.dtype` is deprecated" not in str(record.msg)
 
 
 @contextmanager
