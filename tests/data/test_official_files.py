@@ -24,9 +24,7 @@ def puzzles(reference):
 
 def test_official_panels_are_redrawn_from_their_xml(puzzles):
     errors = fidelity.redrawing_errors(puzzles)
-    layouts = np.array([puzzle.scene.layout.name for puzzle in puzzles])
-    assert len(errors) == 840
-    assert max(errors[layouts == name].mean() for name in set(layouts)) < 0.001
+    assert len(errors) == 840 and errors.max() < 0.001
 
 
 def test_official_answers_follow_the_rules_as_the_tests_state_them(puzzles):

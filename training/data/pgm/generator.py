@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -106,15 +106,10 @@ class PgmGenerator:
         while True:
             count = 1 + dice.weighted(RULE_COUNT_WEIGHTS[: self.most_rules])
             names = [first or dice.pick(self.triples)]
-            while len(names) < count and (partners := self._partners(names)):
+            while len(names) < count and (partners := _partners(self.triples, *names)):
                 names.append(dice.pick(partners))
             if REGIMES[self.regime].allows(split, names):
                 return tuple(Rule(*_TRIPLES[name], dice.chance(0.5)) for name in names)
-
-    def _partners(self, names: Iterable[str]) -> list[str]:
-        taken = [dimension_of(name) for name in names]
-        free = {dimension for dimension in DIMENSIONS if can_combine([*taken, dimension])}
-        return [name for name in self.triples if _TRIPLES[name][0] in free]
 
     def _free(self, ruled: Collection[str]) -> list[str]:
         """Returns the attributes that may distract. A rule on position settles the number."""
@@ -168,6 +163,14 @@ def _possible(regime: str, split: str, triples: tuple[str, ...], most: int) -> t
             ):
                 found.update(names)
     return tuple(name for name in triples if name in found)
+
+
+@lru_cache(4096)
+def _partners(triples: tuple[str, ...], *names: str) -> list[str]:
+    """Returns the triples that can join `names` in one puzzle."""
+    taken = [dimension_of(name) for name in names]
+    free = {dimension for dimension in DIMENSIONS if can_combine([*taken, dimension])}
+    return [name for name in triples if _TRIPLES[name][0] in free]
 
 
 def _set_sizes(rule: Rule, rules: tuple[Rule, ...]) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Fills 16 panels with the shapes and lines that show given values, and with distractors."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 
 import numpy as np
 
@@ -79,21 +80,30 @@ class Filler:
         options: tuple[int, ...] = tuple(range(self._values[dimension]))
         if ruled is None and dimension not in self._varying:
             options = (dice.pick(options),)
-        values, shown = [ABSENT] * (_PANELS * width), []
+        values: list[int] = []
+        shown = []
         for panel, place in enumerate(places):
-            slots = members(place)
             if ruled is not None:
                 options = members(ruled[panel])
             if len(options) == 1:
-                chosen = list(options) * len(slots)
-            elif ruled is None:
+                values += _all_alike(place, options[0], width)
+                shown.append(1 << options[0] if place else 0)
+                continue
+            slots = members(place)
+            if ruled is None:
                 chosen = dice.picks(options, len(slots))
             else:
                 chosen = dice.shuffled([*options, *dice.picks(options, len(slots) - len(options))])
-            mask = 0
-            for slot, value in zip(slots, chosen, strict=True):
-                values[panel * width + slot] = value
+            row, mask = [ABSENT] * width, 0
+            for slot, value in zip(slots, chosen):  # noqa: B905 (strict is slow here)
+                row[slot] = value
                 mask |= 1 << value
+            values += row
             shown.append(mask)
         self._masks[dimension] = shown
         return values
+
+
+@cache
+def _all_alike(place: int, value: int, width: int) -> tuple[int, ...]:
+    return tuple(value if place >> slot & 1 else ABSENT for slot in range(width))

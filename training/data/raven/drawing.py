@@ -73,11 +73,15 @@ def _turned(
 def _bilinear(angle: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns, for each pixel of a turned picture, its four sources and their weights."""
     cos, sin = (f(math.radians(ANGLES[angle])) for f in (math.cos, math.sin))
-    y, x = np.mgrid[:PANEL_SIDE, :PANEL_SIDE] - _MIDDLE
-    (row, down), (column, right) = (
-        np.divmod(np.rint((offset + _MIDDLE) * _STEPS).astype(int), _STEPS)
-        for offset in (x * sin + y * cos, x * cos - y * sin)
-    )
+    y, x = np.mgrid[:PANEL_SIDE, :PANEL_SIDE]
+
+    def source(per_x: float, per_y: float) -> tuple[np.ndarray, np.ndarray]:
+        # OpenCV rounds each axis's term to 1/1024 before it adds them.
+        terms = (per_x * x, per_y * y + _MIDDLE - _MIDDLE * per_x - _MIDDLE * per_y)
+        fine = sum(np.rint(term * _STEPS**2).astype(int) for term in terms)
+        return np.divmod((fine + _STEPS // 2) // _STEPS, _STEPS)
+
+    (row, down), (column, right) = source(sin, cos), source(cos, -sin)
     sources, weights = [], []
     for i, j in np.ndindex(2, 2):
         place = (row + i, column + j)
