@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from benchmarks.timing import median_seconds
 from keras_relational import models
-from training.data.loading import open_source
+from training.data.opening import open_source
 from training.loop.devices import Devices, describe_cpu
 from training.loop.optimization import build_optimizer
 from training.loop.step import Step

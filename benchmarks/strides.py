@@ -14,7 +14,7 @@ import numpy as np
 
 from keras_relational import models
 from keras_relational.layers import PanelEncoder
-from training.data.loading import open_source
+from training.data.opening import open_source
 from training.data.pgm.scene import ATTRIBUTE_BITS
 from training.data.source import Batch
 from training.loop.batches import prefetched
