@@ -39,7 +39,7 @@ def write(kind, path, count):
 @pytest.mark.parametrize("kind", ["tar", "zip", "folder"])
 def test_memory_does_not_grow_with_the_files(tmp_path, kind):
     peaks = []
-    for count in (2500, 25_000):
+    for count in (2000, 20_000):
         data, shards = tmp_path / f"data-{count}", tmp_path / f"shards-{count}"
         write(kind, data, count)
         peaks.append([run("training.data", "prepare", data, "--out", shards)[1]])
@@ -51,4 +51,5 @@ def test_memory_does_not_grow_with_the_files(tmp_path, kind):
                 run("training.pgm", "--data", shards, "--out", f"{data}-run", *flags)[1]
             )
     small, large = np.array(peaks)
-    assert (large <= 1.2 * small).all(), peaks
+    # At this size, keeping every zip header would add only 15%, so the bound is tighter.
+    assert (large <= np.array([1.1, 1.1, 1.2])[: len(small)] * small).all(), peaks

@@ -59,10 +59,17 @@ def test_the_comparator_learns_without_attribute_labels(tmp_path):
 
 
 def test_generated_raven_teaches_official_raven(reference, tmp_path):
-    succeed("-m", "training.raven", "--steps", 1500, "--set", "test_size=700", "--out", tmp_path)
+    succeed("-m", "training.raven", "--steps", 800, "--set", "test_size=1400", "--out", tmp_path)
     official = evaluate(reference / "i-raven.tar.gz", tmp_path, "--split", "all")["accuracy"]
     generated = json.loads((tmp_path / "results.json").read_text())["test_accuracy"]
-    assert official > 0.25 and official == pytest.approx(generated, abs=0.08)
+    assert official > 0.4 and official == pytest.approx(generated, abs=0.08)
+
+
+def test_a_regime_trains_with_workers(tmp_path):
+    flags = ("--regime", "extrapolation", "--workers", 2, "--steps", 5, "--set", "test_size=32")
+    succeed("-m", "training.pgm", *flags, cwd=tmp_path)
+    (card,) = tmp_path.glob("runs/pgm-extrapolation-*/export/1/card.json")
+    assert json.loads(card.read_text())["data"]["regime"] == "extrapolation"
 
 
 def test_official_raven_files_train_packed_and_resume_unpacked(reference, tmp_path):
