@@ -5,6 +5,7 @@ import math
 import os
 import zipfile
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -132,12 +133,15 @@ def _arrays(data: bytes, source: str) -> dict[str, np.ndarray]:
         ) from error
 
 
+def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Returns an npy stream's shape, whether it is in Fortran order, and its type."""
+    old = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+
+
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo, source: str) -> np.ndarray:
     with archive.open(member) as file:
-        old = npy.read_magic(file) == (1, 0)
-        shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(
-            file
-        )
+        shape, fortran, dtype = read_header(file)
         if dtype.hasobject:
             raise UserError(
                 f"{source}: '{member.filename.removesuffix('.npy')}' is a pickled array, "

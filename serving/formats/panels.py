@@ -12,7 +12,7 @@ _COUNT = 16
 _SIDES = range(32, 641)
 #: The sides at which the order of the axes can be told. Others must have their panels first.
 _TOLD = (80, 160)
-#: Grey levels that differ by no more than this make no edge.
+#: Grey levels that differ by no more than this count as the same, as in a JPEG.
 _NOISE = 12
 
 
@@ -39,6 +39,11 @@ def as_panels(image: np.ndarray, source: str) -> np.ndarray:
     # Repeating pixels loses nothing: a model that halves its input gets the stored ones back.
     method = Image.Resampling.BILINEAR if PANEL_SIDE % side else Image.Resampling.NEAREST
     return np.array([Image.fromarray(x).resize((PANEL_SIDE, PANEL_SIDE), method) for x in panels])
+
+
+def count_differences(a: np.ndarray, b: np.ndarray) -> int:
+    """Counts the places where two uint8 arrays differ by more than noise."""
+    return int(np.count_nonzero(np.maximum(a, b) - np.minimum(a, b) > _NOISE))
 
 
 def _stack(image: np.ndarray, source: str) -> np.ndarray:
@@ -86,8 +91,7 @@ def _in_order(pixels: np.ndarray, source: str) -> tuple[np.ndarray, bool]:
 
     @cache
     def edges(step: int) -> int:
-        a, b = flat[step:], flat[:-step]
-        return 1 + int(np.count_nonzero(np.maximum(a, b) - np.minimum(a, b) > _NOISE))
+        return 1 + count_differences(flat[step:], flat[:-step])
 
     def dip(step: int, unit: int = 1) -> float:
         """How much smoother `step` is than the steps beside it."""

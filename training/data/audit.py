@@ -14,14 +14,13 @@ import numpy as np
 from serving.errors import printable
 from serving.evaluation import wilson_interval
 from serving.formats import Puzzle
+from serving.formats.panels import count_differences
 
 #: A guesser is flagged when its whole 95% interval lies above this. Chance is 12.5%.
 BLIND_LIMIT = 0.2
 #: Answers are flagged when even positions would be this unlikely to look so uneven.
 _BALANCE_LIMIT = 0.001
 _GUESSERS = {"most_typical": np.min, "least_typical": np.max}
-#: Grey levels that differ by no more than this count as the same, as in a JPEG.
-_NOISE = 12
 _NAMED = 10
 
 
@@ -70,8 +69,7 @@ def _distances(candidates: np.ndarray) -> np.ndarray:
     """Counts, for each candidate, the pixels in which the others differ from it."""
     totals = np.zeros(len(candidates), int)
     for i, j in combinations(range(len(candidates)), 2):
-        a, b = candidates[i], candidates[j]
-        totals[[i, j]] += np.count_nonzero(np.maximum(a, b) - np.minimum(a, b) > _NOISE)
+        totals[[i, j]] += count_differences(candidates[i], candidates[j])
     return totals
 
 

@@ -15,7 +15,7 @@ from serving.formats.rules import PGM_RULES, RAVEN_RULES
 from training.data.shards.index import UNLABELLED
 
 _KNOWN = frozenset((*PGM_RULES, *RAVEN_RULES))
-#: Higher levels take several times as long, for a tenth less.
+#: Below zlib's default, to favour the speed of preparing.
 _LEVEL = 4
 
 

@@ -10,6 +10,7 @@ from numpy.lib import format as npy
 
 from serving.cli import note
 from serving.errors import UserError
+from serving.formats.npz import read_header
 from training.data.sprites import latents
 from training.data.sprites.collection import Sprites
 from training.data.sprites.latents import SIDE
@@ -78,8 +79,6 @@ def _read_npz(path: Path) -> Sprites:
     with zipfile.ZipFile(path) as archive, np.load(path) as stored:
         _require_images(stored, path)
         member = archive.open("imgs.npy")
-        old = npy.read_magic(member) == (1, 0)
-        read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
         shape, fortran, dtype = read_header(member)
         if fortran or dtype.kind not in "biuf":
             raise UserError(f"{path}: 'imgs' must be plain numbers in C order; save it so")
