@@ -1,11 +1,21 @@
 """Starts the libraries that the training commands run on."""
 
 import os
+from importlib.util import find_spec
 
+from serving.errors import UserError
 from serving.quiet import load_tensorflow
 
+BACKENDS = ("tensorflow", "jax")
 
-def start() -> None:
-    """Loads TensorFlow as Keras's backend, whichever one the user's other work has set."""
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    load_tensorflow()
+
+def start(backend: str = "tensorflow") -> None:
+    """Loads Keras's backend, whichever one the user's other work has set."""
+    if backend == "jax" and find_spec("jax") is None:
+        raise UserError('jax is not installed; run: pip install jax, or "jax[cuda13]" for a GPU')
+    os.environ["KERAS_BACKEND"] = backend
+    # Keras imports TensorFlow wherever it finds it, so it is best loaded quietly first.
+    if backend == "tensorflow" or find_spec("tensorflow"):
+        tensorflow = load_tensorflow()
+        if backend != "tensorflow":
+            tensorflow.config.set_visible_devices([], "GPU")

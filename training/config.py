@@ -12,6 +12,7 @@ _MAY_CHANGE = (
     "strategy",
     "replicas",
     "xla",
+    "backend",
     "command",
     "data.name",
     "data.stated_variant",
@@ -45,6 +46,7 @@ class RunConfig:
     xla: str
     settings: Settings
     command: str
+    backend: str = "tensorflow"
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

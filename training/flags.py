@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from serving import cli
+from training.backend import BACKENDS
 from training.curricula import CURRICULA
 from training.data.opening import GENERATED
 from training.data.pgm.regimes import REGIMES
@@ -32,11 +33,11 @@ def puzzle_parser(family: str) -> cli.Parser:
     else:
         flag("--variant", choices=VARIANTS, help="how wrong answers are made; default: i-raven")
     models, sizes = (list(dict.fromkeys(names)) for names in zip(*RECIPES, strict=True))
-    flag("--model", choices=models, default="comparator", help="default: comparator")
-    flag("--size", choices=sizes, default="compact", help="paper also brings the paper's recipe")
+    flag("--model", choices=models, help="default: slots, or that of --init or --out")
+    flag("--size", choices=sizes, help="default: compact; paper also brings the paper's recipe")
     flag("--supervision", choices=SUPERVISION, help="cumulative; default: all that the data offers")
     flag("--curriculum", choices=CURRICULA, help="default: ddpg, if tf-agents is installed")
-    flag("--init", metavar="MODEL", help="start from an exported model's weights")
+    flag("--init", metavar="MODEL", help="start from a shipped or exported model's weights")
     add_loop_flags(parser)
     return parser
 
@@ -48,6 +49,7 @@ def add_loop_flags(parser: argparse.ArgumentParser) -> None:
         "--strategy", choices=("default", "mirrored"), default="default", help="mirrored: all GPUs"
     )
     flag("--replicas", type=count, metavar="N", help="mirror over N GPUs, or N logical CPUs")
+    flag("--backend", choices=BACKENDS, default=BACKENDS[0], help="jax: one device, under XLA")
     flag("--xla", choices=("auto", "on", "off"), default="auto", help="auto: on GPUs only")
     flag("--workers", type=cli.integer_from(0), metavar="N", help="cores that make batches")
     length = parser.add_mutually_exclusive_group().add_argument

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from serving import model_folder
 from serving.errors import UserError
 from serving.evaluation import wilson_interval
 from training import backend, curricula
@@ -17,8 +16,9 @@ from training.data.opening import GENERATED, open_source
 from training.data.source import PuzzleSource, labels_for
 from training.data.workers import default_workers
 from training.flags import puzzle_parser
+from training.model_choice import SLOT_MODELS, choose_model
 from training.run_folder import RunFolder
-from training.settings import RECIPES, Settings, generator_settings, parse_overrides
+from training.settings import FINE_TUNING, RECIPES, Settings, generator_settings, parse_overrides
 
 
 def main(family: str, argv: Sequence[str] | None = None) -> int:
@@ -26,15 +26,23 @@ def main(family: str, argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     flags = puzzle_parser(family).parse_args(argv)
     overrides = parse_overrides(flags.set)
-    settings = Settings(**{**RECIPES[flags.model, flags.size].settings, **overrides})
-    if flags.init:
-        model_folder.find(flags.init)
+    if flags.backend == "jax" and (
+        (flags.replicas or 1) > 1 or flags.strategy != "default" or flags.xla == "off"
+    ):
+        raise UserError(
+            "--backend jax uses one device and XLA; leave out --strategy, --replicas and --xla"
+        )
+    flags.model, flags.size = choose_model(family, flags)
+    by_slot = flags.model in SLOT_MODELS
+    tuning = FINE_TUNING if flags.init and by_slot else {}
+    settings = Settings(**{**RECIPES[flags.model, flags.size].settings, **tuning, **overrides})
     source = open_source(
         family,
         flags.data,
         getattr(flags, "regime", None),
         variant=getattr(flags, "variant", None),
         balanced=True,
+        by_slot=by_slot,
         workers=default_workers() if flags.workers is None else flags.workers,
         **generator_settings(overrides),
     )
@@ -48,18 +56,22 @@ def main(family: str, argv: Sequence[str] | None = None) -> int:
     folder = RunFolder(flags.out or Path("runs", _name(config, flags, overrides)))
     folder.check(config)
 
-    backend.start()
+    backend.start(flags.backend)
     from training.loop.run import run
     from training.tasks.puzzles import PuzzleTask
+    from training.tasks.slots import SlotTask
 
-    task = PuzzleTask(source, config.model, config.size, config.supervision, settings)
+    chosen = (config.model, config.size, config.supervision, settings)
+    task = SlotTask(source, family, *chosen) if by_slot else PuzzleTask(source, *chosen)
     results = run(task, config, folder)
     low, high = wilson_interval(results["test_accuracy"], results["test_count"])
     print(
         f"test accuracy {results['test_accuracy']:.1%} on {results['test_count']} puzzles "
-        f"(95% interval {low:.1%} to {high:.1%}); supervision: {config.supervision}\n"
-        f"model:  {folder.export}\nreport: {folder.report}"
+        f"(95% interval {low:.1%} to {high:.1%}); supervision: {config.supervision}"
     )
+    if folder.export.exists():
+        print(f"model:  {folder.export}")
+    print(f"report: {folder.report}")
     return 0
 
 
@@ -96,6 +108,7 @@ def _configure(
         xla=flags.xla,
         settings=settings,
         command=command,
+        backend=flags.backend,
     )
 
 

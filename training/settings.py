@@ -8,12 +8,14 @@ from typing import Any
 
 from serving.errors import UserError
 from serving.formats.rules import PGM_RULES
+from training.data.pgm.readings import READINGS
 from training.data.pgm.scene import DIMENSIONS
 
 #: The keys that are attributes of `PgmGenerator`.
 GENERATOR_KEYS = (
     *("triples", "most_rules"),
     *("distraction", "distractors", "distractor_mean", "distractor_spread"),
+    "readings",
 )
 
 
@@ -49,6 +51,9 @@ class Settings:
     distractors: str = _names(DIMENSIONS)
     distractor_mean: float | None = _number(None)
     distractor_spread: float = _number(0.0)
+    readings: str = _choice(*READINGS)
+    wear: float = _number(0.0, most=1)
+    outliers: float = _number(0.0, most=1)
     lesson_steps: int = _number(200, least=1)
     validation_size: int = _number(580, least=1)
     test_size: int = _number(4000, least=1)
@@ -80,7 +85,16 @@ class Recipe:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
+_SLOTS = {"attribute_weight": 1.0, "rule_weight": 10.0, "outliers": 0.02}
+_LARGE = {**_SLOTS, "learning_rate": 1.5e-3, "lesson_steps": 1000, "validation_size": 2900}
+#: A trained slot model would lose at the full rate what labels can no longer give back.
+FINE_TUNING = {"learning_rate": 5e-5}
+
 RECIPES = {
+    ("slots", "compact"): Recipe(batch_size=16, steps=6000, epochs=20, settings=_SLOTS),
+    ("slots", "large"): Recipe(batch_size=64, steps=20_000, epochs=50, settings=_LARGE),
+    ("scale-free", "compact"): Recipe(batch_size=16, steps=2000, epochs=20, settings=_SLOTS),
+    ("scale-free", "large"): Recipe(batch_size=64, steps=10_000, epochs=50, settings=_LARGE),
     ("comparator", "compact"): Recipe(batch_size=16, steps=6000, epochs=20),
     # LEN's candidates differ by a small part of a large shared sum, which bfloat16 rounds away.
     ("len", "compact"): Recipe(16, steps=4000, epochs=20, settings={"precision": "float32"}),
@@ -142,10 +156,11 @@ def generator_settings(overrides: dict[str, Any]) -> dict[str, Any]:
     """Returns the overrides that are the generator's, in the form that it takes."""
     if "distraction" in overrides and "distractor_mean" in overrides:
         raise UserError("--set: distractor_mean replaces distraction; give only one")
+    lists = [setting.name for setting in fields(Settings) if "names" in setting.metadata]
     return {
-        key: [name for name in value.split(",") if name] if isinstance(value, str) else value
+        key: [name for name in value.split(",") if name] if key in lists else value
         for key, value in overrides.items()
-        if key in GENERATOR_KEYS and value != "all"
+        if key in GENERATOR_KEYS and not (key in lists and value == "all")
     }
 
 

@@ -7,7 +7,9 @@ from keras_relational.layers.pairwise_relation import PairwiseRelation
 from keras_relational.layers.panel_encoder import PanelEncoder
 from keras_relational.layers.position_tags import PositionTags
 from keras_relational.layers.row_column_comparator import RowColumnComparator
+from keras_relational.layers.rule_comparator import RuleComparator
 from keras_relational.layers.triple_relation import TripleRelation
+from keras_relational.layers.window_sampler import WindowSampler
 
 __all__ = [
     "MLP",
@@ -18,5 +20,7 @@ __all__ = [
     "PositionTags",
     "ResidualMLP",
     "RowColumnComparator",
+    "RuleComparator",
     "TripleRelation",
+    "WindowSampler",
 ]

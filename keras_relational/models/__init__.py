@@ -3,17 +3,26 @@
 import keras
 
 from keras_relational.layers import checks
-from keras_relational.models import comparator, logic_embedding
+from keras_relational.models import comparator, logic_embedding, slots
 
-__all__ = ["NAMES", "SIZES", "build"]
+__all__ = ["NAMES", "SIZES", "SLOT_NAMES", "build"]
 
 _BUILDERS = {"comparator": comparator.build, "len": logic_embedding.build}
+#: The papers' models, which come in both `SIZES` and serve both families.
 NAMES = tuple(_BUILDERS)
 SIZES = ("compact", "paper")
+#: The slot models, which are `"compact"` or `"large"` and serve one family each.
+SLOT_NAMES = slots.NAMES
 
 
 def build(
-    name: str, size: str = "compact", *, rule_bits: int = 0, attribute_bits: int = 0
+    name: str,
+    size: str = "compact",
+    *,
+    rule_bits: int = 0,
+    attribute_bits: int = 0,
+    family: str = "pgm",
+    explain: bool = False,
 ) -> keras.Model:
     """Builds an untrained solver.
 
@@ -25,20 +34,28 @@ def build(
     `(batch, rule_bits)` and `attributes` `(batch, 8 + n, attribute_bits)`.
 
     Args:
-        name: `"comparator"` or `"len"`.
-        size: `"paper"`, or `"compact"`, which learns on two processor cores.
+        name: `"comparator"` or `"len"`, from the papers; `"slots"` or `"scale-free"`.
+        size: `"compact"`, which learns on two processor cores; `"paper"` for the papers'
+            models, or `"large"` for the slot models.
         rule_bits: If not 0, the width of the head for the meta-target, or type loss:
             12 for PGM, 9 for RAVEN.
         attribute_bits: If not 0, the width of the head for each panel's attribute labels.
+        family: The puzzles that a slot model is for: `"pgm"` or `"raven"`.
+        explain: Whether a slot model also returns what it found: see `docs/models.md`.
 
     Example:
 
     >>> build("len", size="compact").output_shape
     (None, None)
     """
-    checks.one_of("name", name, NAMES)
-    checks.one_of("size", size, SIZES)
+    checks.one_of("name", name, (*NAMES, *SLOT_NAMES))
+    checks.one_of("size", size, SIZES if name in NAMES else ("compact", "large"))
+    checks.one_of("family", family, ("pgm", "raven"))
     for setting, bits in (("rule_bits", rule_bits), ("attribute_bits", attribute_bits)):
         if bits != 0:
             checks.positive_int(setting, bits)
+    if name in SLOT_NAMES:
+        return slots.build(name, size, family, rule_bits, attribute_bits, explain)
+    if explain:
+        raise ValueError(f"Only {SLOT_NAMES} can explain. Received: name={name!r}")
     return _BUILDERS[name](size, rule_bits, attribute_bits)

@@ -74,12 +74,18 @@ def perceive_compactly(attribute_bits: int) -> Perception:
     return Perception(inputs, *_split(standardise(embeddings)), None)
 
 
-def _embed(encoder: PanelEncoder) -> tuple[dict[str, Tensor], Tensor]:
+def puzzle_inputs() -> tuple[dict[str, Tensor], Tensor]:
+    """Returns a solver's inputs, and all their panels in one tensor."""
     inputs = {
         name: keras.Input((panels, _SIDE, _SIDE), dtype="uint8", name=name)
         for name, panels in (("context", 8), ("candidates", None))
     }
-    return inputs, encoder(keras.layers.Concatenate(axis=1, name="panels")(list(inputs.values())))
+    return inputs, keras.layers.Concatenate(axis=1, name="panels")(list(inputs.values()))
+
+
+def _embed(encoder: PanelEncoder) -> tuple[dict[str, Tensor], Tensor]:
+    inputs, panels = puzzle_inputs()
+    return inputs, encoder(panels)
 
 
 def _split(panels: Tensor) -> tuple[Tensor, Tensor]:

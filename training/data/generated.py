@@ -19,7 +19,7 @@ from serving.formats.rules import (
     pgm_meta_target,
     raven_meta_target,
 )
-from training.data import official, pgm, raven
+from training.data import official, pgm, raven, slot_labels
 from training.data.source import Batch, puzzle_batch
 from training.data.workers import Arrays, Workers
 
@@ -40,6 +40,7 @@ class GeneratedPuzzles(ABC):
         balanced: Whether validation puzzles take the categories in turn, so that a few
             measure them all.
         workers: How many other processes make the batches. It never changes a puzzle.
+        by_slot: Whether attribute labels come as `slot_labels` makes them, and not as bits.
 
     Attributes:
         sizes: The real dataset's. They say what an epoch is; a generator has no end.
@@ -51,9 +52,11 @@ class GeneratedPuzzles(ABC):
     label_bits: dict[str, int]
     description: dict[str, Any]
 
-    def __init__(self, generator: Any, balanced: bool = False, workers: int = 0) -> None:
-        self.generator, self._balanced = generator, balanced
-        recipe = {"family": self.family, **asdict(generator)}
+    def __init__(
+        self, generator: Any, balanced: bool = False, workers: int = 0, by_slot: bool = False
+    ) -> None:
+        self.generator, self._balanced, self._by_slot = generator, balanced, by_slot
+        recipe = {"family": self.family, "by_slot": by_slot, **asdict(generator)}
         self._make = Workers(workers, recipe, self.make).make if workers else self.make
 
     def size(self, split: str) -> int:
@@ -109,8 +112,8 @@ class GeneratedPuzzles(ABC):
 class GeneratedPgm(GeneratedPuzzles):
     family = "pgm"
 
-    def __init__(self, generator: pgm.PgmGenerator, balanced: bool = False, workers: int = 0):
-        super().__init__(generator, balanced, workers)
+    def __init__(self, generator: pgm.PgmGenerator, *args: Any, **kwargs: Any) -> None:
+        super().__init__(generator, *args, **kwargs)
         self.sizes = {"train": 1_200_000, "val": 20_000, "test": 200_000}
         self.categories = generator.rules_in("train")
         self.label_bits = {"rules": len(PGM_BITS), "attributes": pgm.scene.ATTRIBUTE_BITS}
@@ -121,12 +124,16 @@ class GeneratedPgm(GeneratedPuzzles):
         shapes = np.stack([scene.shapes for scene in scenes])
         lines = np.stack([scene.lines for scene in scenes])
         rules = [{rule.name for rule in scene.rules} for scene in scenes]
+        if self._by_slot:
+            attributes = slot_labels.pgm_labels(scenes)
+        else:
+            attributes = {"attributes": pgm.scene.attribute_labels(shapes, lines)}
         return {
-            "panels": pgm.draw(shapes, lines),
+            "panels": pgm.draw(shapes, lines, [[scene.line_order] for scene in scenes]),
             "membership": self._membership(rules),
             "answers": np.array([scene.answer for scene in scenes]),
             "rules": np.array([pgm_meta_target(names) for names in rules]),
-            "attributes": pgm.scene.attribute_labels(shapes, lines),
+            **attributes,
         }
 
     def arrays(self, scene: pgm.Scene) -> Arrays:
@@ -139,8 +146,8 @@ class GeneratedPgm(GeneratedPuzzles):
 class GeneratedRaven(GeneratedPuzzles):
     family = "raven"
 
-    def __init__(self, generator: raven.RavenGenerator, balanced: bool = False, workers: int = 0):
-        super().__init__(generator, balanced, workers)
+    def __init__(self, generator: raven.RavenGenerator, *args: Any, **kwargs: Any) -> None:
+        super().__init__(generator, *args, **kwargs)
         self.sizes = {"train": 42_000, "val": 14_000, "test": 14_000}
         self.categories = RAVEN_RULES
         self.label_bits = {"rules": len(RAVEN_BITS), "attributes": raven.scene.ATTRIBUTE_BITS}
@@ -152,13 +159,17 @@ class GeneratedRaven(GeneratedPuzzles):
         for scene, out in zip(scenes, panels, strict=True):
             raven.draw(scene.layout, scene.panels, out)
         rules = [scene.rule_names for scene in scenes]
-        attributes = raven.scene.attribute_labels([x for scene in scenes for x in scene.panels])
+        if self._by_slot:
+            attributes = slot_labels.raven_labels(scenes)
+        else:
+            bits = raven.scene.attribute_labels([x for scene in scenes for x in scene.panels])
+            attributes = {"attributes": bits.reshape(len(scenes), 16, -1)}
         return {
             "panels": panels,
             "membership": self._membership(rules),
             "answers": np.array([scene.answer for scene in scenes]),
             "rules": np.array([raven_meta_target(names) for names in rules]),
-            "attributes": attributes.reshape(len(scenes), 16, -1),
+            **attributes,
         }
 
     def arrays(self, scene: raven.Scene) -> Arrays:
@@ -169,7 +180,7 @@ class GeneratedRaven(GeneratedPuzzles):
 
 
 def open_generated(
-    family: str, *, balanced: bool = False, workers: int = 0, **settings: Any
+    family: str, *, balanced: bool = False, workers: int = 0, by_slot: bool = False, **settings: Any
 ) -> GeneratedPuzzles:
     """Returns a family's generator as a source. `settings` are the generator's attributes."""
     kind = {"pgm": pgm.PgmGenerator, "raven": raven.RavenGenerator}[family]
@@ -180,4 +191,4 @@ def open_generated(
             f"only {', '.join(known)}; leave it out"
         )
     source = GeneratedPgm if family == "pgm" else GeneratedRaven
-    return source(kind(**settings), balanced, workers)
+    return source(kind(**settings), balanced, workers, by_slot)

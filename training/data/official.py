@@ -26,7 +26,7 @@ def pgm_arrays(scene: pgm.Scene) -> dict[str, np.ndarray]:
     triples = [rule.name for rule in scene.rules]
     encoded = np.zeros((4, len(PGM_BITS)), np.int64)
     encoded[: len(triples)] = [pgm_meta_target([triple]) for triple in triples]
-    panels = pgm.draw(scene.shapes, scene.lines)
+    panels = pgm.draw(scene.shapes, scene.lines, scene.line_order)
     return {
         "image": panels.astype(np.int64).reshape(PANEL_SIDE, PANEL_SIDE, -1),
         "target": np.array(scene.answer, np.int64),

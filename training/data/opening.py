@@ -32,6 +32,7 @@ def open_source(
     seed: int = 0,
     balanced: bool = False,
     workers: int = 0,
+    by_slot: bool = False,
     **settings: Any,
 ) -> PuzzleSource:
     """Returns a generator, or the puzzles of a path or of TFDS, prepared if need be.
@@ -46,7 +47,9 @@ def open_source(
         raise UserError(f"{family.upper()} has no {other}; PGM has regimes and RAVEN variants")
     if data == GENERATED:
         settings |= {"regime" if family == "pgm" else "variant": own} if own else {}
-        return open_generated(family, seed=seed, balanced=balanced, workers=workers, **settings)
+        return open_generated(
+            family, seed=seed, balanced=balanced, workers=workers, by_slot=by_slot, **settings
+        )
     if settings:
         raise UserError(f"{min(settings)} is a setting of the generator; leave it out for {data}")
     if (Path(data) / MANIFEST).is_file():

@@ -12,19 +12,16 @@ from uuid import uuid4
 import keras
 import tensorflow as tf
 
+from keras_relational.models.slots import names_in
 from serving import model_folder
 from serving.errors import UserError
 from training.export import writers
 from training.export.parity import check_parity
-from training.export.signature import Signature
+from training.export.replacing import check_replaceable
+from training.export.signature import EXPLAINING, Signature
 from training.precision import in_float32
 
 _LIBRARIES = ("keras_relational", "keras", "tensorflow", "tf2onnx", "onnx", "onnxruntime", "numpy")
-_OWN_FILES = (
-    *(model_folder.CARD, model_folder.ONNX_FILE, model_folder.KERAS_FILE),
-    *("saved_model.pb", "fingerprint.pb", "variables", "assets"),
-)
-_LITTER = {".DS_Store", "Thumbs.db"}
 
 
 def export_model(
@@ -75,6 +72,8 @@ def export_model(
             **{name: import_module(name).__version__ for name in _LIBRARIES},
         },
     }
+    if names := names_in(model):
+        card["explanation"] = {**names, "outputs": EXPLAINING}
     target = folder.resolve()
     staging = target.with_name(f".{target.name}.{uuid4().hex}")
     staging.mkdir(parents=True)
@@ -91,22 +90,6 @@ def export_model(
     finally:
         shutil.rmtree(staging)
     return folder
-
-
-def check_replaceable(folder: Path) -> None:
-    """Allows nothing, an empty folder, or an export, however damaged, with no other file in it."""
-    if not folder.exists():
-        return
-    names = (
-        [folder.name]
-        if folder.is_file()
-        else sorted({path.name for path in folder.iterdir()} - _LITTER)
-    )
-    own = _OWN_FILES if model_folder.CARD in names else ()
-    if other := next((name for name in names if name not in own), None):
-        raise UserError(
-            f"{folder}: exporting would overwrite {other}; move it or choose another folder"
-        )
 
 
 def _describe(tensor: tf.Tensor | tf.TensorSpec) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Exports a run's newest checkpoint, with a card that says how it was made."""
 
+from keras_relational.models.slots import verdict_of
 from serving.errors import UserError
 from training.export.folder import export_model
 from training.loop import checkpoint
@@ -15,9 +16,12 @@ def export_run(folder: RunFolder) -> None:
     newest = checkpoint.load_newest(folder.checkpoints)
     if newest is None:
         raise UserError(f"{folder.path}: has no checkpoint yet; train for longer first")
+    model, results = restore_model(newest), folder.results_at(newest.step)
+    if results and (verdict := verdict_of(model)):
+        verdict.temperature.assign(verdict.temperature * results["temperature"])
     details = {
         **{key: config[key] for key in _FROM_CONFIG},
         "steps": newest.step,
-        "results": folder.results_at(newest.step),
+        "results": results,
     }
-    export_model(restore_model(newest), folder.export, details=details)
+    export_model(model, folder.export, details=details)

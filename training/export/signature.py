@@ -7,10 +7,29 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from keras_relational.models.slots import names_in
 from serving.errors import UserError
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE
 
 _PUZZLE_PANELS = {"context": CONTEXT_PANELS, "candidates": None}
+
+
+#: What a model that explains itself adds, as its card describes it.
+EXPLAINING = {
+    "rule_probabilities": "that a relation holds, by direction, attribute and relation",
+    "break_probabilities": "that a candidate breaks a rule, by candidate and attribute",
+    "arrangement_probabilities": "which list of attribute names applies",
+    "familiarity": "that a panel is of the model's family; the context, then the candidates",
+}
+
+
+def _explaining(outputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    return {
+        "rule_probabilities": tf.sigmoid(outputs["relations"]),
+        "break_probabilities": tf.sigmoid(outputs["breaks"]),
+        "arrangement_probabilities": outputs["arrangement"],
+        "familiarity": tf.sigmoid(outputs["known"]),
+    }
 
 
 @dataclass(frozen=True)
@@ -80,7 +99,8 @@ class Signature:
                     "a solver must return logits of shape (batch, candidates), "
                     "alone or under the key 'logits'"
                 )
-            return {"logits": logits, "probabilities": tf.nn.softmax(logits)}
+            served = {"logits": logits, "probabilities": tf.nn.softmax(logits)}
+            return served | (_explaining(outputs) if names_in(model) else {})
         if isinstance(outputs, Mapping):
             return dict(outputs)
         flat = tf.nest.flatten(outputs)

@@ -2,10 +2,12 @@
 
 import os
 import platform
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import tensorflow as tf
+import keras
 
 from serving.errors import UserError
 from training.config import RunConfig
@@ -16,18 +18,31 @@ class Devices:
     """Where and how the step runs.
 
     Attributes:
+        strategy: TensorFlow's, or None under JAX.
         policy: The Keras dtype policy.
         hardware: The processors, in words.
     """
 
-    strategy: tf.distribute.Strategy
+    strategy: Any
     xla: bool
     policy: str
     hardware: str
 
+    @property
+    def replicas(self) -> int:
+        return self.strategy.num_replicas_in_sync if self.strategy else 1
+
+    def scope(self) -> AbstractContextManager[Any]:
+        """Returns the context in which variables are to be made."""
+        return self.strategy.scope() if self.strategy else nullcontext()
+
 
 def choose_devices(config: RunConfig) -> Devices:
     """Sets up the devices. Logical CPUs can only be made before TensorFlow's first operation."""
+    if keras.backend.backend() == "jax":
+        return _jax_device(config.settings.precision)
+    import tensorflow as tf
+
     gpus = tf.config.list_physical_devices("GPU")
     replicas = 1 if config.strategy == "default" else config.replicas or len(gpus) or 1
     if gpus and replicas > len(gpus):
@@ -61,7 +76,19 @@ def describe_cpu() -> str:
     return f"{_cpu('model name') or platform.machine()}, {cores} cores"
 
 
-def _strategy(name: str, kind: str, replicas: int) -> tf.distribute.Strategy:
+def _jax_device(precision: str) -> Devices:
+    import jax
+
+    device = jax.devices()[0]
+    has_bfloat16 = float(getattr(device, "compute_capability", 0)) >= 8
+    bfloat16 = has_bfloat16 if precision == "auto" else precision == "bfloat16"
+    hardware = describe_cpu() if device.platform == "cpu" else f"1 x {device.device_kind}"
+    return Devices(None, True, "mixed_bfloat16" if bfloat16 else "float32", hardware)
+
+
+def _strategy(name: str, kind: str, replicas: int) -> Any:
+    import tensorflow as tf
+
     if name == "default":
         return tf.distribute.get_strategy()
     if kind == "CPU" and replicas > 1:

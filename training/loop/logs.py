@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import tensorflow as tf
+from tensorboard.summary import Writer
 from tqdm import tqdm
 
 from serving.cli import note
@@ -33,7 +33,7 @@ class Logs:
         write_text(folder.metrics, "".join(json.dumps(record) + "\n" for record in history))
         for events in folder.tensorboard.glob("events.out.tfevents.*"):
             events.unlink()
-        self._writer = tf.summary.create_file_writer(str(folder.tensorboard))
+        self._writer = Writer(str(folder.tensorboard))
         for record in history:
             self._summarise(record)
         self._bar = tqdm(
@@ -65,10 +65,10 @@ class Logs:
         self._writer.close()
 
     def _summarise(self, record: dict[str, Any]) -> None:
-        with self._writer.as_default(step=record["step"]):
-            for key, value in record.items():
-                if isinstance(value, float):
-                    tf.summary.scalar(key, value)
-                elif isinstance(value, dict):
-                    for category, number in value.items():
-                        tf.summary.scalar(f"{key}/{category.replace(' ', '_')}", number)
+        for key, value in record.items():
+            if isinstance(value, float):
+                self._writer.add_scalar(key, value, record["step"])
+            elif isinstance(value, dict):
+                for category, number in value.items():
+                    tag = f"{key}/{category.replace(' ', '_')}"
+                    self._writer.add_scalar(tag, number, record["step"])

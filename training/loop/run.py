@@ -1,17 +1,22 @@
 """A run from start to finish: resume, train, test, export and report."""
 
+import os
+import shlex
 import signal
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from typing import Any
 
+from keras_relational.models.slots import verdict_of
 from serving.cli import note
 from training import curricula
 from training.config import RunConfig
-from training.export.folder import check_replaceable
-from training.export.from_run import export_run
+from training.export.replacing import check_replaceable
 from training.loop import checkpoint
 from training.loop.devices import Devices, choose_devices
 from training.loop.logs import Logs
@@ -50,12 +55,30 @@ def run(task: Task, config: RunConfig, folder: RunFolder) -> dict[str, Any]:
             results = _test(trainer, task, config, devices)
             write_report(folder.report, config, task.metric, trainer.history, results)
             write_json(folder.results, results)
-        export_run(folder)
+        if devices.strategy:
+            from training.export.from_run import export_run
+
+            export_run(folder)
+    if not devices.strategy:
+        _export_apart(folder)
     return results
 
 
+def _export_apart(folder: RunFolder) -> None:
+    """Exporting takes TensorFlow as Keras's backend, and a process has only one."""
+    command = ["-m", "training.export", str(folder.path)]
+    if find_spec("tensorflow") is None:
+        note(f"Not exported. Where TensorFlow is installed, run: python {shlex.join(command)}")
+        return
+    # JAX still holds the GPU's memory.
+    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run([sys.executable, *command], stdout=subprocess.DEVNULL, env=environment)
+    if done.returncode:
+        raise SystemExit(done.returncode)
+
+
 def _announce(trainer: Trainer, config: RunConfig, devices: Devices, folder: RunFolder) -> None:
-    replicas = devices.strategy.num_replicas_in_sync
+    replicas = devices.replicas
     note(
         f"{f'Resuming at step {trainer.step}' if trainer.step else 'Training'} in {folder.path}: "
         f"{config.model} ({config.size}, {trainer.model.count_params():,} weights), "
@@ -111,6 +134,7 @@ def _deferred_signals() -> Iterator[list[int]]:
 def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> dict[str, Any]:
     test, metric = trainer.evaluate("test"), task.metric
     return {
+        **({"temperature": trainer.temperature()} if verdict_of(trainer.model) else {}),
         f"test_{metric}": test.overall.score,
         "test_loss": test.overall.loss,
         "test_count": test.count,
@@ -119,7 +143,8 @@ def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> 
         "training_examples": trainer.step * config.batch_size,
         "training_seconds": round(trainer.seconds, 1),
         "hardware": devices.hardware,
-        "replicas": devices.strategy.num_replicas_in_sync,
+        "replicas": devices.replicas,
+        "backend": config.backend,
         "precision": devices.policy,
         "xla": devices.xla,
         f"test_{metric}_by_category": trainer.by_name(test.by_category.score),

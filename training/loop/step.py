@@ -9,7 +9,7 @@ import tensorflow as tf
 from training.data.source import Batch
 from training.loop.devices import Devices
 from training.settings import Settings
-from training.tasks.task import Measures, Task
+from training.tasks.task import Measures, Task, model_inputs
 
 
 class Step:
@@ -35,6 +35,7 @@ class Step:
         self.forward = compiled(self._forward)
         self._train = tf.function(self._train_all, autograph=False)
         self._evaluate = tf.function(self._evaluate_all, autograph=False)
+        self._logits = tf.function(self._logits_all, autograph=False)
 
     def shard(self, batch: Batch) -> Any:
         """Makes each replica's tensors. This copies, so call it from the prefetching thread."""
@@ -55,8 +56,20 @@ class Step:
     def evaluate(self, shards: Any) -> Measures:
         return Measures(*self._evaluate(shards).numpy())
 
+    def logits(self, shards: Any) -> np.ndarray:
+        """Returns a solver's logits in inference."""
+        return self._logits(shards).numpy()
+
+    def _logits_all(self, shards: Any) -> tf.Tensor:
+        def logits(shard: Any) -> tf.Tensor:
+            outputs = self._model(shard[0], training=False)
+            return outputs["logits"] if isinstance(outputs, dict) else outputs
+
+        parts = self._strategy.run(logits, (shards,))
+        return tf.concat(self._strategy.experimental_local_results(parts), axis=0)
+
     def _measure(self, inputs: Any, labels: Any, training: bool) -> Measures:
-        outputs = self._model(inputs, training=training)
+        outputs = self._model(model_inputs(inputs), training=training)
         outputs = tf.nest.map_structure(lambda output: tf.cast(output, tf.float32), outputs)
         return self._task.measure(outputs, labels)
 

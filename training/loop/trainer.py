@@ -14,10 +14,10 @@ from training.curricula import Curriculum, Feedback
 from training.data.source import Batch
 from training.loop import weights
 from training.loop.batches import prefetched, training_batch
+from training.loop.calibration import fit_temperature
 from training.loop.checkpoint import Checkpoint
 from training.loop.devices import Devices
 from training.loop.optimization import build_optimizer, learning_rate
-from training.loop.step import Step
 from training.loop.tally import Tally
 from training.precision import architecture_of, from_architecture
 from training.tasks.task import Measures, Task
@@ -48,12 +48,12 @@ class Trainer:
             self._architecture, values = resume.architecture, resume.model
         else:
             self._architecture, values = _new_model(task, config)
-        with devices.strategy.scope():
+        with devices.scope():
             self.model = from_architecture(self._architecture, devices.policy)
             self._optimizer = build_optimizer(config.settings)
             self._optimizer.build(self.model.trainable_variables)
         weights.assign(self.model.variables, values)
-        self._runner = Step(task, self.model, self._optimizer, devices, config.settings)
+        self._runner = _runner(task, self.model, self._optimizer, devices, config)
         if resume:
             weights.assign(self._optimizer.variables, resume.optimizer)
             curriculum.set_state(resume.curriculum)
@@ -91,19 +91,20 @@ class Trainer:
 
     def evaluate(self, split: str) -> Tally:
         """Measures the model on the task's `val` or `test` examples."""
-        count, size = self._task.held_out_size(split), self._config.batch_size
-
-        def take(start: int) -> Batch:
-            # The last batch is padded: another shape would mean another trace.
-            return self._task.held_out(split, [i % count for i in range(start, start + size)])
-
         tally = Tally(len(self._task.categories))
-        for batch, shards in self._prepared(take, range(0, count, size)):
-            real = slice(count - tally.count)
+        for batch, shards, real in self._held_out(split):
             measures = Measures(*(values[real] for values in self._runner.evaluate(shards)))
             self._require_finite(measures, f"{split} loss")
             tally.add(measures, batch.membership[real])
         return tally
+
+    def temperature(self) -> float:
+        """Returns what a solver's logits should be divided by, to fit the validation split."""
+        pairs = [
+            (self._runner.logits(shards)[real], batch.labels["answers"][real])
+            for batch, shards, real in self._held_out("val")
+        ]
+        return fit_temperature(*map(np.concatenate, zip(*pairs, strict=True)))
 
     def checkpoint(self) -> Checkpoint:
         values = weights.read(self.model.variables)
@@ -121,7 +122,17 @@ class Trainer:
         )
 
     def _prepared(self, make: Callable[[int], Batch], items: range) -> Iterator[tuple[Batch, Any]]:
-        return prefetched(lambda item: (batch := make(item), self._runner.shard(batch)), items)
+        return prefetched(lambda batch: (batch, self._runner.shard(batch)), prefetched(make, items))
+
+    def _held_out(self, split: str) -> Iterator[tuple[Batch, Any, slice]]:
+        """The last batch is padded, or it would be traced anew. The slice leaves that out."""
+        count, size = self._task.held_out_size(split), self._config.batch_size
+
+        def take(start: int) -> Batch:
+            return self._task.held_out(split, [i % count for i in range(start, start + size)])
+
+        for index, (batch, shards) in enumerate(self._prepared(take, range(0, count, size))):
+            yield batch, shards, slice(count - index * size)
 
     def _update(self, batch: Batch, shards: Any) -> None:
         epochs = self.step * self._config.batch_size / self._task.epoch_size
@@ -176,6 +187,19 @@ class Trainer:
             f"{what} became NaN or infinite at step {self.step}, and earlier checkpoints are "
             "kept; start a new run with a lower --set learning_rate=VALUE"
         )
+
+
+def _runner(
+    task: Task, model: keras.Model, optimizer: Any, devices: Devices, config: RunConfig
+) -> Any:
+    """Imports one backend alone, since the other need not be installed."""
+    if devices.strategy is None:
+        from training.loop.jax_step import JaxStep
+
+        return JaxStep(task, model, optimizer, config.settings)
+    from training.loop.step import Step
+
+    return Step(task, model, optimizer, devices, config.settings)
 
 
 def _new_model(task: Task, config: RunConfig) -> tuple[dict[str, Any], list[np.ndarray]]:

@@ -11,6 +11,7 @@ import keras_relational
 from training.data.source import Batch, PuzzleSource, labels_for
 from training.settings import Settings
 from training.tasks.task import Measures
+from training.tasks.wear import draw_wear
 
 
 class PuzzleTask:
@@ -22,6 +23,7 @@ class PuzzleTask:
         self, source: PuzzleSource, model: str, size: str, supervision: str, settings: Settings
     ) -> None:
         self._source, self._model, self._size = source, model, size
+        self._settings = settings
         weights = {"rules": settings.rule_weight, "attributes": settings.attribute_weight}
         self._weights = {name: weights[name] for name in labels_for(source, supervision)[1:]}
         self._limits = {"val": settings.validation_size, "test": settings.test_size}
@@ -41,7 +43,10 @@ class PuzzleTask:
         )
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        return self._source.draw(categories, rng)
+        batch = self._source.draw(categories, rng)
+        if self._settings.wear:
+            batch.inputs["wear"] = draw_wear(rng, len(categories), self._settings.wear)
+        return batch
 
     def held_out_size(self, split: str) -> int:
         return min(self._source.size(split), self._limits[split])

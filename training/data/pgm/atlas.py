@@ -40,8 +40,9 @@ def draw_panel(shapes: Iterable[Sequence[int]], lines: Iterable[int]) -> np.ndar
 def build_atlas() -> dict[str, np.ndarray]:
     """Returns the uint8 layers from which `drawing.draw` composes panels.
 
-    `line_cover` `(6, 160, 160)` is each line's opacity. `shape_cover` `(7, 10, 40, 40)` is
-    each shape's opacity, and `shape_fill` the part of it that takes the shape's colour.
+    `line_cover` `(6, 160, 160)` is each line's opacity. `shape_cover` `(7, 11, 40, 40)` is
+    each shape's opacity, and `shape_fill` the part of it that takes the shape's colour. The
+    eleventh size serves the reading in which the unobserved one is the largest.
     """
 
     def line(kind: str) -> np.ndarray:
@@ -55,7 +56,7 @@ def build_atlas() -> dict[str, np.ndarray]:
         middle = slice(MARGIN + CELL, MARGIN + 2 * CELL)
         return _pixels(axes)[middle, middle]
 
-    kinds, sizes = range(len(_MARKERS)), range(10)
+    kinds, sizes = range(len(_MARKERS)), range(11)
     return {
         "line_cover": np.array([line(kind) for kind in LINE_TYPES]),
         "shape_cover": 255 - np.array([[shape(k, s, 255, 0) for s in sizes] for k in kinds]),

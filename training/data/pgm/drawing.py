@@ -4,8 +4,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from training.data.pgm.scene import ABSENT, LINE_TYPES, SLOTS
+from training.data.pgm.scene import ABSENT, LINE_TYPES, LISTED_ORDER, SLOTS
 
 ATLAS_PATH = Path(__file__).with_name("atlas.npz")
 SHAPE_GREYS = (23, 46, 69, 93, 116, 139, 162, 186, 209, 232)
@@ -16,18 +17,22 @@ _SIDE = 3 * CELL + 2 * MARGIN
 _CORNER_DOT = 44
 
 
-def draw(shapes: np.ndarray, lines: np.ndarray) -> np.ndarray:
+def draw(
+    shapes: np.ndarray, lines: np.ndarray, line_order: ArrayLike = LISTED_ORDER
+) -> np.ndarray:
     """Draws panels as real PGM does: lines, then shapes, then a dot in one corner.
 
     Args:
         shapes: `(..., 9, 3)`, as in `Scene`.
         lines: `(..., 6)`, as in `Scene`.
+        line_order: As in `Scene`; it broadcasts against `lines`.
 
     Returns:
         uint8 `(..., 160, 160)`, white is 255.
     """
     sprites = _sprites()
-    panels = sprites.draw_lines(lines.reshape(-1, len(LINE_TYPES)))
+    orders = np.broadcast_to(line_order, lines.shape).reshape(-1, len(LINE_TYPES))
+    panels = sprites.draw_lines(lines.reshape(orders.shape), orders)
     sprites.draw_shapes(panels, shapes.reshape(-1, SLOTS, 3))
     panels[:, -1, 0] = np.rint(panels[:, -1, 0] * (_CORNER_DOT / 255))
     return panels.reshape(*lines.shape[:-1], _SIDE, _SIDE)
@@ -48,7 +53,7 @@ class _Sprites:
         ink = fill[:, :, None] * np.array(SHAPE_GREYS)[:, None, None] * (256 / 255)
         self.ink = np.rint(ink + 128).astype(np.uint16)
 
-    def draw_lines(self, lines: np.ndarray) -> np.ndarray:
+    def draw_lines(self, lines: np.ndarray, orders: np.ndarray) -> np.ndarray:
         panels = np.full((len(lines), _SIDE * _SIDE), 255, np.uint8)
         for panel, colors in zip(panels, lines.tolist(), strict=True):
             for kind, color in enumerate(colors):
@@ -56,9 +61,10 @@ class _Sprites:
                     np.minimum(panel, self.lines[kind, color], out=panel)
         # Taking the darker pixel is exact except where lines cross; blend those in order.
         crossed = np.full((len(lines), len(self.crossings)), 255, np.float32)
-        for kind, cover in enumerate(self.crossing_cover):
-            drawn = np.flatnonzero(lines[:, kind] != ABSENT)
-            crossed[drawn] += cover * (self.greys[lines[drawn, kind], None] - crossed[drawn])
+        for kinds, colors in zip(orders.T, np.take_along_axis(lines, orders, 1).T, strict=True):
+            drawn = np.flatnonzero(colors != ABSENT)
+            cover = self.crossing_cover[kinds[drawn]]
+            crossed[drawn] += cover * (self.greys[colors[drawn], None] - crossed[drawn])
         panels[:, self.crossings] = np.rint(crossed)
         return panels.reshape(-1, _SIDE, _SIDE)
 

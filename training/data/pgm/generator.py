@@ -12,6 +12,7 @@ from serving.formats.rules import PGM_RULES
 from training.data.dice import Dice
 from training.data.pgm.distractors import count_weights, spread_limits
 from training.data.pgm.objects import Filler, Masks
+from training.data.pgm.readings import READINGS, draw_other_reading, vary_scene
 from training.data.pgm.regimes import GRADED, REGIMES, can_combine, dimension_of
 from training.data.pgm.relations import MOST_VALUES, SET_OPERATIONS, draw_rule, relations_in
 from training.data.pgm.scene import ABSENT, DIMENSIONS, Rule, Scene
@@ -50,6 +51,7 @@ class PgmGenerator:
         distractors: The attributes that may vary without a rule, such as `"line color"`.
         distractor_mean: If given, it replaces `distraction`: the mean number that vary.
         distractor_spread: That number's standard deviation; 0 is as small as can be.
+        readings: `"likeliest"`, or `"all"` to mix in the other readings of what is unpublished.
     """
 
     seed: int = 0
@@ -60,9 +62,11 @@ class PgmGenerator:
     distractors: Sequence[str] = tuple(DIMENSIONS)
     distractor_mean: float | None = None
     distractor_spread: float = 0.0
+    readings: str = "likeliest"
 
     def __post_init__(self) -> None:
         _known("regime", [self.regime], REGIMES)
+        _known("readings", [self.readings], READINGS)
         object.__setattr__(self, "triples", _known("triples", self.triples, PGM_RULES))
         object.__setattr__(self, "distractors", _known("distractors", self.distractors, DIMENSIONS))
         if not 0 <= self.distraction <= 1:
@@ -91,15 +95,17 @@ class PgmGenerator:
         # Sizes and colours are drawn as ranks among the split's own levels.
         levels = REGIMES[self.regime].levels(split)
         values = {**DIMENSIONS, **dict.fromkeys(GRADED, len(levels))}
+        broad = self.readings == "all"
         while True:
-            masks, answer = _draw_ruled(dice, rules, values)
-            filler = Filler(dice, masks, varying, values)
+            masks, answer = _draw_ruled(dice, rules, values, broad)
+            filler = Filler(dice, masks, varying, values, by_panel=broad and dice.chance(0.25))
             shapes, lines = filler.shapes(), filler.lines()
             if _follows_only(masks, rules):
                 break
         by_rank = np.array([*levels, ABSENT], np.int8)
         shapes[..., 1:] = by_rank[shapes[..., 1:]]
-        return Scene(shapes, by_rank[lines], rules, answer, step=levels[1] - levels[0])
+        scene = Scene(shapes, by_rank[lines], rules, answer, step=levels[1] - levels[0])
+        return vary_scene(dice, scene, len(levels) == DIMENSIONS["shape size"]) if broad else scene
 
     def _pick_rules(self, dice: Dice, split: str, first: str | None) -> tuple[Rule, ...]:
         """Draws triples until the regime accepts them."""
@@ -173,9 +179,14 @@ def _partners(triples: tuple[str, ...], *names: str) -> list[str]:
     return [name for name in triples if _TRIPLES[name][0] in free]
 
 
+def _kin(rule: Rule, rules: tuple[Rule, ...]) -> list[Rule]:
+    """Returns the rules on the same objects, this one included."""
+    return [other for other in rules if other.dimension.split()[0] == rule.dimension.split()[0]]
+
+
 def _set_sizes(rule: Rule, rules: tuple[Rule, ...]) -> tuple[int, int]:
     """Bounds a rule's sets, so that each panel has enough objects to show all its values."""
-    kin = [other for other in rules if other.dimension.split()[0] == rule.dimension.split()[0]]
+    kin = _kin(rule, rules)
     describing = [other for other in kin if other.dimension not in _PLACEMENTS]
     has_sets = any(other.relation in SET_OPERATIONS for other in describing)
     shared_limit = 3 if rule.dimension.startswith("shape") else 2
@@ -187,14 +198,17 @@ def _set_sizes(rule: Rule, rules: tuple[Rule, ...]) -> tuple[int, int]:
 
 
 def _draw_ruled(
-    dice: Dice, rules: tuple[Rule, ...], values: Mapping[str, int]
+    dice: Dice, rules: tuple[Rule, ...], values: Mapping[str, int], broad: bool
 ) -> tuple[Masks, int]:
     """Returns the 16 values of each dimension that has a rule, and the answer."""
     design = dice.shuffled(_DESIGNS[len(rules)])
     masks = {}
     for rule, levels in zip(dice.shuffled(rules), zip(*design, strict=True), strict=True):
-        sizes = _set_sizes(rule, rules)
-        grid, wrong = draw_rule(dice, rule, values[rule.dimension], *sizes, foils=max(levels))
+        limits = (values[rule.dimension], *_set_sizes(rule, rules), max(levels))
+        if broad and dice.chance(0.65):
+            grid, wrong = draw_other_reading(dice, rule, *limits, len(_kin(rule, rules)) == 1)
+        else:
+            grid, wrong = draw_rule(dice, rule, *limits)
         options = [grid[8], *wrong]
         masks[rule.dimension] = grid[:8] + [options[level] for level in levels]
     return masks, design.index((0,) * len(rules))

@@ -24,12 +24,19 @@ class Filler:
         masks: The dimensions that have a rule. The others are added as they are drawn.
         varying: The dimensions without a rule that are random. The rest are fixed.
         values: How many values each dimension has.
+        by_panel: Whether a varying dimension takes one value a panel, not one an object.
     """
 
     def __init__(
-        self, dice: Dice, masks: Masks, varying: Collection[str], values: Mapping[str, int]
+        self,
+        dice: Dice,
+        masks: Masks,
+        varying: Collection[str],
+        values: Mapping[str, int],
+        by_panel: bool = False,
     ) -> None:
         self._dice, self._masks, self._varying, self._values = dice, masks, varying, values
+        self._by_panel = by_panel
 
     def shapes(self) -> np.ndarray:
         masks = self._masks
@@ -39,6 +46,7 @@ class Filler:
             else:
                 least = self._objects_needed(*_DESCRIBING_SHAPES)
                 counts = self._counts(least, SLOTS, "shape number" in self._varying)
+                counts = self._emptied(counts, *_DESCRIBING_SHAPES)
             masks["shape position"] = self._place(counts, SLOTS, "shape position")
         places = masks["shape position"]
         masks["shape number"] = [1 << mask.bit_count() for mask in places]
@@ -50,7 +58,7 @@ class Filler:
         if "line type" not in masks:
             least = max(1, self._objects_needed("line color"))
             varies = "line type" in self._varying and self._dice.chance(0.5)
-            counts = self._counts(least, kinds - 1, varies)
+            counts = self._emptied(self._counts(least, kinds - 1, varies), "line color")
             masks["line type"] = self._place(counts, kinds, "line type")
         colors = self._describe("line color", masks["line type"], kinds)
         return np.array(colors, np.int8).reshape(_PANELS, kinds)
@@ -59,6 +67,13 @@ class Filler:
         """Returns the most values that a rule on one of `dimensions` puts in a panel."""
         masks = (mask for name in dimensions for mask in self._masks.get(name, ()))
         return max((mask.bit_count() for mask in masks), default=0)
+
+    def _emptied(self, counts: list[int], *dimensions: str) -> list[int]:
+        """A rule can only show the empty set in a panel without objects."""
+        for name in dimensions:
+            if name in self._masks:
+                counts = [n * bool(mask) for n, mask in zip(counts, self._masks[name], strict=True)]
+        return counts
 
     def _counts(self, least: int, most: int, varies: bool) -> list[int]:
         if varies:
@@ -85,6 +100,8 @@ class Filler:
         for panel, place in enumerate(places):
             if ruled is not None:
                 options = members(ruled[panel])
+            elif self._by_panel and dimension in self._varying:
+                options = (dice.between(0, self._values[dimension] - 1),)
             if len(options) == 1:
                 values += _all_alike(place, options[0], width)
                 shown.append(1 << options[0] if place else 0)

@@ -7,6 +7,7 @@ import numpy as np
 
 SHAPE_TYPES = ("circle", "triangle", "square", "pentagon", "hexagon", "octagon", "star")
 LINE_TYPES = ("diagonal_down", "diagonal_up", "horizontal", "vertical", "diamond", "circle")
+LISTED_ORDER = tuple(range(len(LINE_TYPES)))
 SLOTS = 9
 ABSENT = -1
 
@@ -45,6 +46,7 @@ class Scene:
         rules: The rules that the puzzle follows.
         answer: The candidate that completes them, counted from 0.
         step: The distance between neighbouring sizes, or colours, in the scene's regime.
+        line_order: The types of line, from the lowest drawn to the topmost.
     """
 
     shapes: np.ndarray
@@ -52,6 +54,7 @@ class Scene:
     rules: tuple[Rule, ...]
     answer: int
     step: int = 1
+    line_order: tuple[int, ...] = LISTED_ORDER
 
 
 def attribute_labels(shapes: np.ndarray, lines: np.ndarray) -> np.ndarray:

@@ -1,0 +1,95 @@
+"""Square windows of a panel, all brought to one size."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_relational.layers import checks
+from keras_relational.layers.base import Tensor, register
+
+
+def _averaging(centre: float, extent: float, side: int, length: int) -> np.ndarray:
+    """Returns `(length, side)`: the share that each pixel has in each sample."""
+    edges = centre + extent * (np.arange(side + 1) / side - 0.5)
+    pixels = np.arange(length)[:, None]
+    overlap = np.minimum(pixels + 1, edges[1:]) - np.maximum(pixels, edges[:-1])
+    return (overlap.clip(0) * side / extent).astype(np.float32)
+
+
+def _trimmed(weights: np.ndarray) -> tuple[slice, np.ndarray]:
+    """Drops the pixels at both ends that no sample uses, where that is worth a copy."""
+    used = np.flatnonzero(weights.any(axis=1)).tolist() or [0]
+    span = slice(used[0], used[-1] + 1) if len(used) < 0.9 * len(weights) else slice(None)
+    return span, weights[span]
+
+
+@register
+class WindowSampler(keras.layers.Layer):
+    """Cuts fixed square windows out of pictures, and averages each to `side` x `side`.
+
+    An object then looks the same in every place and at every scale that has a window, so
+    one small network reads them all. Beyond the picture's edge everything is 0.
+
+    Args:
+        windows: The row and column of each window's centre, and its width, in pixels.
+            Pixel `i` reaches from `i` to `i + 1`.
+        side: The samples along each side of a window.
+
+    Call arguments:
+        inputs: Float tensor `(batch, height, width)`.
+
+    Returns:
+        Float tensor `(batch, len(windows), side * side)`, each window in reading order.
+
+    Example:
+
+    >>> tuple(WindowSampler([(20, 20, 40), (40, 40, 80)], side=10)(ops.ones((4, 80, 80))).shape)
+    (4, 2, 100)
+    """
+
+    def __init__(self, windows: Sequence[Sequence[float]], side: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.windows = tuple(tuple(map(float, window)) for window in windows)
+        if not self.windows or not all(len(w) == 3 and w[2] > 0 for w in self.windows):
+            raise ValueError(
+                "`windows` must hold (row, column, width) triples with positive widths. "
+                f"Received: windows={windows!r}"
+            )
+        self.side = checks.positive_int("side", side)
+
+    def build(self, input_shape: checks.Shape) -> None:
+        if len(input_shape) != 3 or None in input_shape[1:]:
+            raise ValueError(
+                "`inputs` must be (batch, height, width) with a known height and width. "
+                f"Received: inputs.shape={tuple(input_shape)}"
+            )
+        self.input_spec = keras.InputSpec(ndim=3, axes={1: input_shape[1], 2: input_shape[2]})
+
+    def call(self, inputs: Tensor) -> Tensor:
+        side, (height, width) = self.side, inputs.shape[1:]
+        # Windows over the same rows share a first product, and all skip the pixels around them.
+        bands: dict[tuple[float, float], list[int]] = {}
+        for index, (row, _, extent) in enumerate(self.windows):
+            bands.setdefault((row, extent), []).append(index)
+        parts = []
+        for (row, extent), members in bands.items():
+            down, rows = _trimmed(_averaging(row, extent, side, height))
+            each = [_averaging(self.windows[i][1], extent, side, width) for i in members]
+            across, columns = _trimmed(np.hstack(each))
+            x = ops.matmul(ops.cast(rows.T, inputs.dtype), inputs[:, down, across])
+            x = ops.matmul(ops.reshape(x, (-1, len(columns))), ops.cast(columns, inputs.dtype))
+            if len(members) > 1:
+                x = ops.transpose(ops.reshape(x, (-1, side, len(members), side)), (0, 2, 1, 3))
+            parts.append(ops.reshape(x, (-1, len(members), side * side)))
+        order = [index for members in bands.values() for index in members]
+        joined = ops.concatenate(parts, axis=1)
+        return joined if order == sorted(order) else ops.take(joined, np.argsort(order), axis=1)
+
+    def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
+        return (input_shape[0], len(self.windows), self.side**2)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "windows": self.windows, "side": self.side}

@@ -1,0 +1,90 @@
+"""The slot models: they read objects, pool them into sets of values, and compare those."""
+
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+from keras_relational.layers import RuleComparator
+from keras_relational.models.perception import puzzle_inputs, spread_biases
+from keras_relational.models.slots.families import FAMILIES
+from keras_relational.models.slots.pooling import ValueSets
+from keras_relational.models.slots.readers import SlotReader
+from keras_relational.models.slots.scale_free import ScaleFreeReader
+from keras_relational.models.slots.verdict import Verdict
+
+NAMES = ("slots", "scale-free")
+
+
+class _Size(NamedTuple):
+    sides: dict[str, int]
+    reader_units: tuple[int, ...]
+    value_units: int
+    units: int
+
+
+_SIZES = {
+    "compact": _Size({"raven": 20, "pgm": 22, "scale-free": 14}, (128, 96), 24, 64),
+    "large": _Size({"raven": 28, "pgm": 44, "scale-free": 20}, (256, 192, 128), 48, 128),
+}
+
+
+def build(
+    name: str, size: str, family: str, rule_bits: int, attribute_bits: int, explain: bool
+) -> keras.Model:
+    """See `keras_relational.models.build`."""
+    known, widths = FAMILIES[family], _SIZES[size]
+    if rule_bits not in (0, len(known.rule_bits)):
+        raise ValueError(
+            f"{family!r} has {len(known.rule_bits)} rule bits. Received: rule_bits={rule_bits}"
+        )
+    if name == "slots":
+        reader = SlotReader(family, widths.sides[family], widths.reader_units, name="reader")
+    elif family == "pgm":
+        reader = ScaleFreeReader(widths.sides[name], widths.reader_units, name="reader")
+    else:
+        raise ValueError(f"{name!r} reads PGM alone. Received: family={family!r}")
+    inputs, panels = puzzle_inputs()
+    objects, familiar = reader(panels)
+    sets = ValueSets(family, name="sets")(objects)
+    relations, breaks = RuleComparator(
+        len(known.relations),
+        widths.value_units,
+        widths.units,
+        columns=len(known.directions) > 1,
+        absolute=name == "slots",
+        bias_initializer=spread_biases(),
+        name="reasoner",
+    )([ops.reshape(sets[:, :8], (-1, 8, *sets.shape[2:])), sets[:, 8:]])
+    found = {"objects": objects, "known": familiar, "relations": relations, "breaks": breaks}
+    verdict = Verdict(family, explain, name="verdict")(list(found.values()))
+    outputs = {"logits": verdict["logits"]}
+    if rule_bits:
+        outputs["rules"] = verdict["rules"]
+    if attribute_bits:
+        flat = keras.layers.Reshape((-1, sets.shape[2] * sets.shape[3]))(sets)
+        outputs["attributes"] = keras.layers.Dense(attribute_bits, name="attribute_head")(flat)
+    if explain:
+        outputs |= {**found, "arrangement": verdict["arrangement"]}
+    named = {key: keras.layers.Identity(name=key, autocast=False)(x) for key, x in outputs.items()}
+    title = f"{name.replace('-', '_')}_{size}"
+    return keras.Model(inputs, named if len(named) > 1 else named["logits"], name=title)
+
+
+def verdict_of(model: keras.Model) -> Verdict | None:
+    """Returns a slot model's last layer, or None for any other model."""
+    return next((layer for layer in model.layers if isinstance(layer, Verdict)), None)
+
+
+def names_in(model: keras.Model) -> dict[str, Any] | None:
+    """Returns the names along the axes of a model's explaining outputs, if it has such."""
+    verdict = verdict_of(model)
+    if verdict is None or not verdict.explains:
+        return None
+    family = FAMILIES[verdict.family]
+    return {
+        "family": verdict.family,
+        "attributes": family.attributes,
+        "directions": family.directions,
+        "relations": family.relations,
+    }

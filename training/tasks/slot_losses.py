@@ -1,0 +1,30 @@
+"""What the slot models' own outputs are held to. Each loss has one value a puzzle."""
+
+from typing import Any
+
+from keras import ops
+
+
+def binary(labels: Any, logits: Any) -> Any:
+    """Sums the binary cross-entropy over the last axis, and averages over the others."""
+    errors = ops.sum(ops.binary_crossentropy(labels, logits, from_logits=True), axis=-1)
+    return ops.mean(ops.reshape(errors, (ops.shape(errors)[0], -1)), axis=1)
+
+
+def objects(labels: Any, logits: Any) -> Any:
+    """The cross-entropy of every slot's presence, and of each property that has a label."""
+    properties = labels.shape[-1]
+    values = (logits.shape[-1] - 1) // properties
+    present = ops.cast(ops.max(labels, axis=-1) >= 0, "float32")
+    # A label of -1 matches no value, and so costs nothing.
+    chosen = ops.cast(labels[..., None] == ops.arange(values, dtype="float32"), "float32")
+    chances = ops.log_softmax(ops.reshape(logits[..., 1:], (-1, values)))
+    errors = ops.reshape(-ops.reshape(chosen, (-1, values)) * chances, (ops.shape(labels)[0], -1))
+    return binary(present, logits[..., 0]) + ops.sum(errors, axis=1) / labels.shape[1]
+
+
+def reasons(labels: dict[str, Any], outputs: dict[str, Any]) -> Any:
+    """The loss of the rules that were found, and of the attributes that candidates break."""
+    relations = ops.reshape(outputs["relations"], (ops.shape(outputs["relations"])[0], 1, -1))
+    found = binary(ops.reshape(labels["relations"], ops.shape(relations)), relations)
+    return 0.5 * found + 2 * binary(labels["breaks"], outputs["breaks"])
