@@ -46,9 +46,13 @@ setup(
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
-    packages=find_packages(include=["keras_relational*", "serving*", "training*"]),
+    packages=[
+        *find_packages(include=["keras_relational*", "serving*", "training*"]),
+        "saved_models",
+    ],
     package_data={
         "": ["py.typed"],
+        "saved_models": ["*/*/*", "*/*/variables/*"],
         "training.data.pgm": ["atlas.npz"],
         "training.data.raven": ["atlas.npz"],
     },
@@ -59,6 +63,7 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.21"],
+        "benchmark": ["scattering-compositional-learner", "torch==2.13.0"],
         "dev": [
             "hypothesis",
             "import-linter",

@@ -5,15 +5,18 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from serving import cli
 from serving.errors import UserError, printable
-from serving.evaluation import as_text, evaluate
+from serving.evaluation import as_text, evaluate, score_puzzle
 from serving.formats import Puzzle, read_puzzles
 from serving.formats.puzzle import SPLITS, split_of
+from serving.model_folder import SHIPPED_NAMES
 from serving.plot import check_plot_path, save_plot, verdict
 from serving.runtimes import RUNTIMES
-from serving.scorer import Scorer
+from serving.scorer import Result, Scorer
+from serving.shipped import ShippedScorer
 
 _MOST_PLOTTED = 16
 
@@ -41,7 +44,7 @@ class _Failures:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     if arguments.model is None:
-        raise UserError("no model given; pass --model with a run folder or an exported model")
+        return arguments.command(arguments, ShippedScorer(arguments.runtime))
     return arguments.command(arguments, Scorer.load(arguments.model, arguments.runtime))
 
 
@@ -54,6 +57,9 @@ def _parser() -> cli.Parser:
     score = commands.add_parser("score", help=about, description=about)
     score.set_defaults(command=_score)
     score.add_argument("paths", nargs="+", type=Path, metavar="PATH", help=where)
+    score.add_argument(
+        "--explain", action="store_true", help="also print the rules and what breaks them"
+    )
     score.add_argument("--plot", type=Path, metavar="FILE", help="draw the puzzles and the scores")
 
     about = "Print the accuracy on labelled puzzles, by rule and by layout."
@@ -66,30 +72,32 @@ def _parser() -> cli.Parser:
         help="default: test, or all if no file's name says test",
     )
     for command in (score, measure):
-        command.add_argument("--model", metavar="NAME|DIR", help="a run or model folder")
+        command.add_argument(
+            "--model",
+            metavar="NAME|DIR",
+            help=f"{', '.join(SHIPPED_NAMES)}, or a run or model folder; default: by the panels",
+        )
         command.add_argument("--runtime", choices=RUNTIMES, default="onnx", help="default: onnx")
         command.add_argument("--json", action="store_true", help="print JSON")
     return parser
 
 
-def _score(arguments: argparse.Namespace, scorer: Scorer) -> int:
+def _score(arguments: argparse.Namespace, scorer: Scorer | ShippedScorer) -> int:
     if arguments.plot:
         check_plot_path(arguments.plot)
     failures, plotted, count = _Failures(), [], 0
     for path in arguments.paths:
         for puzzle in read_puzzles(path, on_error=failures.report):
-            result = scorer.score(puzzle.context, puzzle.candidates)
+            result = score_puzzle(scorer, puzzle)
             count += 1
             if arguments.json:
-                record = {
-                    "source": puzzle.source,
-                    "answer": result.answer,
-                    "probabilities": result.probabilities.tolist(),
-                    "target": puzzle.answer,
-                }
-                print(json.dumps(record))
+                print(json.dumps(_record(puzzle, result)))
             else:
                 print(f"{printable(puzzle.source)}: {verdict(puzzle, result)}")
+                for line in _reasons(result) if arguments.explain else ():
+                    print(f"  {printable(line)}")
+            if result.warnings:
+                cli.note(f"warning: {puzzle.source}: {'; '.join(result.warnings)}")
             if arguments.plot and count <= _MOST_PLOTTED:
                 plotted.append((puzzle, result))
     if plotted:
@@ -98,7 +106,27 @@ def _score(arguments: argparse.Namespace, scorer: Scorer) -> int:
     return failures.status
 
 
-def _evaluate(arguments: argparse.Namespace, scorer: Scorer) -> int:
+def _record(puzzle: Puzzle, result: Result) -> dict[str, Any]:
+    return {
+        "source": puzzle.source,
+        "answer": result.answer,
+        "probabilities": result.probabilities.tolist(),
+        "target": puzzle.answer,
+        "model": result.model,
+        "explanation": result.explanation and result.explanation.to_dict(),
+        "warnings": result.warnings,
+    }
+
+
+def _reasons(result: Result) -> list[str]:
+    if result.explanation is None:
+        return []
+    broken = enumerate(result.explanation.broken)
+    rejected = [f"{index} breaks {', '.join(names)}" for index, names in broken if names]
+    return [*result.explanation.rule_lines(), *rejected]
+
+
+def _evaluate(arguments: argparse.Namespace, scorer: Scorer | ShippedScorer) -> int:
     failures = _Failures()
     selected: Counter[bool] = Counter()
 

@@ -26,7 +26,7 @@ def find(model: str | os.PathLike[str]) -> Path:
         root = _SHIPPED / model
         if not root.is_dir():
             raise UserError(
-                f"no model named '{model}' is shipped; train one and give its folder, "
+                f"the shipped model '{model}' is missing; install keras-relational again, "
                 f"or write ./{model} for a folder of that name"
             )
     if not root.is_dir():

@@ -1,8 +1,8 @@
-"""Draws puzzles as sheets: with a bar under each candidate, or with their labels."""
+"""Draws puzzles as sheets: with the scores and the reasons, or with their labels."""
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,9 @@ _GAP, _TITLE, _LINE, _CAPTION, _COLUMNS = 16, 64, 22, 40, 4
 _STEP = PANEL_SIDE + _GAP
 _WIDTH = _COLUMNS * _STEP + _GAP
 _INK, _FRAME, _TRACK, _CHOSEN = "#1f2328", "#8c959f", "#e6e9ec", "#0969da"
+_WARNING = "#b3261e"
+#: The lines under a candidate that name what it breaks.
+_REASON_LINES, _REASON_LINE = 3, 17
 
 
 def check_plot_path(path: Path) -> None:
@@ -42,11 +45,13 @@ def save_plot(path: Path, scored: Sequence[tuple[Puzzle, Result | None]]) -> Non
 
 
 def _sheet(puzzle: Puzzle, result: Result | None) -> Image.Image:
-    headings = [verdict(puzzle, result)] if result else _labels(puzzle)
+    headings = _findings(puzzle, result) if result else _labels(puzzle)
+    broken = result.explanation.broken if result and result.explanation else ()
+    caption = _CAPTION + _REASON_LINES * _REASON_LINE * bool(broken)
     title = _TITLE + _LINE * (len(headings) - 1)
     top = title + 3 * _STEP + _GAP
     rows = math.ceil(len(puzzle.candidates) / _COLUMNS)
-    sheet = Image.new("RGB", (_WIDTH, top + rows * (_STEP + _CAPTION)), "white")
+    sheet = Image.new("RGB", (_WIDTH, top + rows * (_STEP + caption)), "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
 
     def place(panel: np.ndarray | None, x: int, y: int, chosen: bool = False) -> None:
@@ -62,12 +67,13 @@ def _sheet(puzzle: Puzzle, result: Result | None) -> Image.Image:
     name = printable(puzzle.source)
     draw.text((_GAP, 10), name if len(name) <= 70 else f"...{name[-67:]}", _INK, font)
     for line, text in enumerate(headings):
-        draw.text((_GAP, 34 + _LINE * line), text, _INK if line else _CHOSEN, font)
+        color = _WARNING if text.startswith("warning") else _INK if line else _CHOSEN
+        draw.text((_GAP, 34 + _LINE * line), text, color, font)
     for cell, panel in enumerate([*puzzle.context, None]):
         place(panel, _GAP + _STEP // 2 + cell % 3 * _STEP, title + cell // 3 * _STEP)
     for index, panel in enumerate(puzzle.candidates):
         x = _GAP + index % _COLUMNS * _STEP
-        y = top + index // _COLUMNS * (_STEP + _CAPTION)
+        y = top + index // _COLUMNS * (_STEP + caption)
         chosen = bool(index == (result or puzzle).answer)
         place(panel, x, y, chosen)
         y += PANEL_SIDE + 8
@@ -80,7 +86,25 @@ def _sheet(puzzle: Puzzle, result: Result | None) -> Image.Image:
             draw.rectangle((x, y, x + length - 1, y + 9), _CHOSEN if chosen else _FRAME)
         label = " (labelled)" if index == puzzle.answer else ""
         draw.text((x, y + 13), f"{index}: {probability:.1%}{label}", _INK, font)
+        if broken and broken[index]:
+            text = f"breaks {', '.join(broken[index])}"
+            for line, part in enumerate(
+                textwrap.wrap(text, 24, max_lines=_REASON_LINES, placeholder=" ...")
+            ):
+                draw.text((x, y + 34 + _REASON_LINE * line), part, _INK, ImageFont.load_default(14))
     return sheet
+
+
+def _findings(puzzle: Puzzle, result: Result) -> list[str]:
+    rules = result.explanation.rule_lines() if result.explanation else []
+    return [
+        verdict(puzzle, result),
+        *_wrapped([*(f"warning: {x}" for x in result.warnings), *rules]),
+    ]
+
+
+def _wrapped(texts: Iterable[str]) -> list[str]:
+    return [line for text in texts for line in textwrap.wrap(text, 84, subsequent_indent="    ")]
 
 
 def _labels(puzzle: Puzzle) -> list[str]:
@@ -91,8 +115,7 @@ def _labels(puzzle: Puzzle) -> list[str]:
         halves = {"first component": matrix[:4], "second": matrix[4:]}
         groups = {name: decode_raven_rules(rows) for name, rows in halves.items()}
     texts = (f"{name}: {', '.join(rules)}" for name, rules in groups.items() if rules)
-    lines = (line for text in texts for line in textwrap.wrap(text, 84, subsequent_indent="    "))
-    return [", ".join(filter(None, [answer, puzzle.layout])), *lines]
+    return [", ".join(filter(None, [answer, puzzle.layout])), *_wrapped(texts)]
 
 
 def verdict(puzzle: Puzzle, result: Result) -> str:

@@ -14,18 +14,22 @@ from serving.quiet import load_tensorflow
 Runtime = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
 
 
-def _onnx(folder: Path, card: dict[str, Any]) -> Runtime:
+def _onnx(folder: Path, card: dict[str, Any], threads: int | None) -> Runtime:
     import onnxruntime
 
     model_folder.verify(folder, card, [model_folder.ONNX_FILE])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
     session = onnxruntime.InferenceSession(
-        folder / model_folder.ONNX_FILE, providers=["CPUExecutionProvider"]
+        folder / model_folder.ONNX_FILE, options, providers=["CPUExecutionProvider"]
     )
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, dict(inputs)), strict=True))
 
 
-def _tensorflow(folder: Path, card: dict[str, Any]) -> Runtime:
+def _tensorflow(folder: Path, card: dict[str, Any], threads: int | None) -> Runtime:
+    if threads:
+        raise UserError("TensorFlow's threads are the whole process's; set TF_NUM_INTRAOP_THREADS")
     model_folder.verify(folder, card, ["saved_model.pb", "variables/"])
     tf = load_tensorflow()
     loaded = tf.saved_model.load(str(folder))
@@ -41,8 +45,10 @@ def _tensorflow(folder: Path, card: dict[str, Any]) -> Runtime:
 RUNTIMES = {"onnx": _onnx, "tensorflow": _tensorflow}
 
 
-def load_runtime(name: str, folder: Path, card: dict[str, Any]) -> Runtime:
+def load_runtime(
+    name: str, folder: Path, card: dict[str, Any], threads: int | None = None
+) -> Runtime:
     """Verifies the files that runtime `name` needs, and loads them."""
     if name not in RUNTIMES:
         raise UserError(f"unknown runtime {name!r}; choose from {', '.join(RUNTIMES)}")
-    return RUNTIMES[name](folder, card)
+    return RUNTIMES[name](folder, card, threads)

@@ -1,19 +1,20 @@
 """Scores answer candidates with an exported model."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from serving import model_folder
+from serving import doubts, model_folder
 from serving.errors import UserError
+from serving.explanation import Explanation, explain
 from serving.formats.puzzle import CONTEXT_PANELS, MAX_CANDIDATES, PANEL_SIDE
 from serving.runtimes import Runtime, load_runtime
 
-#: Larger batches are run in pieces, which bounds the memory that a call takes.
-_PIECE = 32
+#: Larger batches are run in pieces, which bounds their memory and keeps them in the cache.
+_PIECE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +25,20 @@ class Result:
         answer: The best candidate, counted from 0.
         probabilities: float32 `(n,)`, summing to 1.
         logits: float32 `(n,)`.
+        explanation: The rules and what each candidate breaks; None if the model cannot say,
+            or does not know the panels. For a batch, a list.
+        warnings: Reasons not to trust the answer. For a batch, a list of such tuples.
+        outputs: All of the model's outputs, by name.
+        model: The shipped model that answered, where it was picked automatically.
     """
 
     answer: int | np.ndarray
     probabilities: np.ndarray
     logits: np.ndarray
+    explanation: Any = None
+    warnings: Any = ()
+    outputs: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    model: str | None = None
 
 
 class Scorer:
@@ -43,13 +53,16 @@ class Scorer:
         self.card = card
 
     @classmethod
-    def load(cls, model: str | os.PathLike[str], runtime: str = "onnx") -> Self:
+    def load(
+        cls, model: str | os.PathLike[str], runtime: str = "onnx", *, threads: int | None = None
+    ) -> Self:
         """Loads a model.
 
         Args:
             model: A shipped name, a version folder such as `export/1`, or a folder above
                 it, for the newest version.
             runtime: `"onnx"`, or `"tensorflow"` for the SavedModel.
+            threads: How many threads ONNX Runtime uses; by default, one a core.
 
         Raises:
             UserError: The folder is missing, damaged, too new or no puzzle model.
@@ -58,7 +71,7 @@ class Scorer:
         card = model_folder.read_card(folder)
         if card.get("kind") != "puzzle":
             raise UserError(f"{folder}: is not a puzzle model; run it with its runtime directly")
-        return cls(load_runtime(runtime, folder, card), card)
+        return cls(load_runtime(runtime, folder, card, threads), card)
 
     def score(self, context: ArrayLike, candidates: ArrayLike) -> Result:
         """Scores one puzzle, or a batch along a leading axis.
@@ -81,22 +94,43 @@ class Scorer:
             allowed = f"exactly {fixed}" if fixed else f"at most {MAX_CANDIDATES}"
             raise UserError(f"got {count} candidates; this model takes {allowed}")
         if context.ndim == 3:
-            batch = self._score_batch(context[None], candidates[None])
-            return Result(int(batch.logits[0].argmax()), batch.probabilities[0], batch.logits[0])
-        return self._score_batch(context, candidates)
+            outputs = self._run(context[None], candidates[None])
+            return self._result({name: x[0] for name, x in outputs.items()}, context, candidates)
+        outputs = self._run(context, candidates)
+        each = [
+            self._result({name: x[i] for name, x in outputs.items()}, context[i], candidates[i])
+            for i in range(len(context))
+        ]
+        return Result(
+            outputs["logits"].argmax(axis=-1),
+            outputs["probabilities"],
+            outputs["logits"],
+            [result.explanation for result in each],
+            [result.warnings for result in each],
+            outputs,
+        )
 
-    def _score_batch(self, context: np.ndarray, candidates: np.ndarray) -> Result:
+    def _run(self, context: np.ndarray, candidates: np.ndarray) -> dict[str, np.ndarray]:
         pieces = [
             self._runtime(
                 {"context": context[i : i + _PIECE], "candidates": candidates[i : i + _PIECE]}
             )
             for i in range(0, len(context), _PIECE)
         ]
-        probabilities, logits = (
-            np.concatenate([piece[name] for piece in pieces])
-            for name in ("probabilities", "logits")
-        )
-        return Result(logits.argmax(axis=-1), probabilities, logits)
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+    def _result(
+        self, outputs: dict[str, np.ndarray], context: np.ndarray, candidates: np.ndarray
+    ) -> Result:
+        answer, warnings = int(outputs["logits"].argmax()), doubts.blank(context, candidates)
+        explanation: Explanation | None = None
+        if names := self.card.get("explanation"):
+            warnings += doubts.unfamiliar(names["family"], outputs["familiarity"])
+            if outputs["familiarity"][:CONTEXT_PANELS].min() >= 0.5:
+                explanation = explain(names, outputs)
+                warnings = warnings or doubts.unsolved(explanation, answer)
+        scores = (outputs["probabilities"], outputs["logits"])
+        return Result(answer, *scores, explanation, tuple(warnings), outputs)
 
 
 def _pixels(name: str, value: ArrayLike) -> np.ndarray:

@@ -9,7 +9,7 @@ from jax import numpy as jnp
 
 from training.data.source import Batch
 from training.settings import Settings
-from training.tasks.task import Measures, Task, model_inputs
+from training.tasks.task import Measures, Task
 
 
 class JaxStep:
@@ -53,7 +53,7 @@ class JaxStep:
 
     def _call(self, weights: Any, others: Any, inputs: Any, training: bool) -> tuple[Any, Any, Any]:
         outputs, others, penalties = self._model.stateless_call(
-            weights, others, model_inputs(inputs), training=training, return_losses=True
+            weights, others, inputs, training=training, return_losses=True
         )
         return jax.tree.map(lambda x: x.astype("float32"), outputs), others, penalties
 

@@ -72,6 +72,8 @@ def _export_apart(folder: RunFolder) -> None:
         return
     # JAX still holds the GPU's memory.
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    if environment.get("TF_CPP_MIN_LOG_LEVEL") == "3":
+        del environment["TF_CPP_MIN_LOG_LEVEL"]  # left set, it would bring the start-up noise back
     done = subprocess.run([sys.executable, *command], stdout=subprocess.DEVNULL, env=environment)
     if done.returncode:
         raise SystemExit(done.returncode)

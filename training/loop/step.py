@@ -9,7 +9,7 @@ import tensorflow as tf
 from training.data.source import Batch
 from training.loop.devices import Devices
 from training.settings import Settings
-from training.tasks.task import Measures, Task, model_inputs
+from training.tasks.task import Measures, Task
 
 
 class Step:
@@ -69,7 +69,7 @@ class Step:
         return tf.concat(self._strategy.experimental_local_results(parts), axis=0)
 
     def _measure(self, inputs: Any, labels: Any, training: bool) -> Measures:
-        outputs = self._model(model_inputs(inputs), training=training)
+        outputs = self._model(inputs, training=training)
         outputs = tf.nest.map_structure(lambda output: tf.cast(output, tf.float32), outputs)
         return self._task.measure(outputs, labels)
 

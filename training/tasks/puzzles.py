@@ -9,9 +9,10 @@ from keras import ops
 
 import keras_relational
 from training.data.source import Batch, PuzzleSource, labels_for
+from training.data.threads import map_ahead
+from training.data.wear import worn
 from training.settings import Settings
 from training.tasks.task import Measures
-from training.tasks.wear import draw_wear
 
 
 class PuzzleTask:
@@ -45,7 +46,7 @@ class PuzzleTask:
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
         batch = self._source.draw(categories, rng)
         if self._settings.wear:
-            batch.inputs["wear"] = draw_wear(rng, len(categories), self._settings.wear)
+            _wear(batch, np.flatnonzero(rng.random(len(categories)) < self._settings.wear), rng)
         return batch
 
     def held_out_size(self, split: str) -> int:
@@ -66,3 +67,15 @@ class PuzzleTask:
             objective += weight * ops.mean(errors, axis=tuple(range(1, len(errors.shape))))
         right = ops.equal(ops.argmax(logits, axis=1), answers)
         return Measures(objective, loss, ops.cast(right, "float32"), ops.exp(-loss))
+
+
+def _wear(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> None:
+    """Damages these puzzles in place. Pillow releases Python's lock, so threads share the work."""
+    context, candidates = batch.inputs["context"], batch.inputs["candidates"]
+
+    def damage(job: tuple[int, np.random.Generator]) -> None:
+        row, own = job
+        panels = worn(np.concatenate([context[row], candidates[row]]), own)
+        context[row], candidates[row] = panels[:8], panels[8:]
+
+    list(map_ahead(damage, zip(rows.tolist(), rng.spawn(len(rows)), strict=True)))

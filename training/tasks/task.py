@@ -7,7 +7,6 @@ import keras
 import numpy as np
 
 from training.data.source import Batch
-from training.tasks.wear import apply_wear
 
 
 class Measures(NamedTuple):
@@ -24,14 +23,6 @@ class Measures(NamedTuple):
     loss: Any
     score: Any
     confidence: Any
-
-
-def model_inputs(inputs: dict[str, Any]) -> dict[str, Any]:
-    """Returns what the model is given: a batch's inputs, after any `wear` among them is done."""
-    if "wear" not in inputs:
-        return inputs
-    wear = {"context": inputs["wear"][:, :8], "candidates": inputs["wear"][:, 8:]}
-    return {name: apply_wear(inputs[name], drawn) for name, drawn in wear.items()}
 
 
 class Task(Protocol):

@@ -24,7 +24,7 @@ class _Size(NamedTuple):
 
 
 _SIZES = {
-    "compact": _Size({"raven": 20, "pgm": 22, "scale-free": 14}, (128, 96), 24, 64),
+    "compact": _Size({"raven": 22, "pgm": 30, "scale-free": 14}, (192, 128), 32, 64),
     "large": _Size({"raven": 28, "pgm": 44, "scale-free": 20}, (256, 192, 128), 48, 128),
 }
 

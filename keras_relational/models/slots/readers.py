@@ -18,12 +18,13 @@ WHOLE = ((SIDE / 2, SIDE / 2, SIDE),)
 OVERVIEW_SIDE = 40
 #: How many of each slot's features reach the network that sees the whole panel.
 _SHARED = 16
+#: Brings ink below 1. It is applied after sampling, when there are fewer numbers.
+INK_SCALE = 1 / 256
 
 
 def ink_of(panels: Tensor, dtype: str) -> Tensor:
-    """Turns `(batch, panels, 160, 160)` into one flat batch, where white is 0."""
-    # Dividing by 256, not 255, keeps every grey level exact in bfloat16.
-    return (255 - ops.cast(ops.reshape(panels, (-1, SIDE, SIDE)), dtype)) * (1 / 256)
+    """Turns `(batch, panels, 160, 160)` into one flat batch, where white is 0 and black 255."""
+    return 255 - ops.cast(ops.reshape(panels, (-1, SIDE, SIDE)), dtype)
 
 
 def bins(levels: Tensor, values: int, sharpness: float) -> Tensor:
@@ -87,11 +88,11 @@ class SlotReader(keras.layers.Layer):
 
     def call(self, inputs: Tensor) -> list[Tensor]:
         ink, slots = ink_of(inputs, self.compute_dtype), self._slots
-        product = self.slot_network.partial_product(self.sampler(ink), 0)
+        product = self.slot_network.partial_product(self.sampler(ink) * INK_SCALE, 0)
         features = self.slot_network.from_product(product + self.slot_bias)
         seen = [ops.reshape(features[..., :_SHARED], (-1, slots * _SHARED))]
         if self._lines:
-            seen.append(ops.reshape(self.overview(ink), (-1, OVERVIEW_SIDE**2)))
+            seen.append(ops.reshape(self.overview(ink) * INK_SCALE, (-1, OVERVIEW_SIDE**2)))
         panel = self.panel_head(self.panel_network(ops.concatenate(seen, axis=-1)))
         panel, read = ops.cast(panel, "float32"), ops.cast(self.slot_head(features), "float32")
         # Whether a window holds a whole object can depend on the layout around it.

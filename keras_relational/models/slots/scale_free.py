@@ -11,6 +11,7 @@ from keras_relational.layers import MLP, WindowSampler
 from keras_relational.layers.base import Tensor, register
 from keras_relational.models.slots.families import PGM, grid
 from keras_relational.models.slots.readers import (
+    INK_SCALE,
     LINES,
     OVERVIEW_SIDE,
     PROPERTIES,
@@ -77,7 +78,7 @@ class ScaleFreeReader(keras.layers.Layer):
         self.offsets = weight("offsets", (4,), keras.initializers.Constant([0, 0.5, 0.5, -0.25]))
 
     def call(self, inputs: Tensor) -> list[Tensor]:
-        ink = ink_of(inputs, self.compute_dtype)
+        ink = ink_of(inputs, self.compute_dtype) * INK_SCALE
         solid = ops.minimum(ink * _SOLID, 1)
 
         def level(index: int, x: Tensor) -> Tensor:

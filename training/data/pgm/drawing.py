@@ -17,9 +17,7 @@ _SIDE = 3 * CELL + 2 * MARGIN
 _CORNER_DOT = 44
 
 
-def draw(
-    shapes: np.ndarray, lines: np.ndarray, line_order: ArrayLike = LISTED_ORDER
-) -> np.ndarray:
+def draw(shapes: np.ndarray, lines: np.ndarray, line_order: ArrayLike = LISTED_ORDER) -> np.ndarray:
     """Draws panels as real PGM does: lines, then shapes, then a dot in one corner.
 
     Args:
