@@ -33,7 +33,7 @@ def puzzle_parser(family: str) -> cli.Parser:
     else:
         flag("--variant", choices=VARIANTS, help="how wrong answers are made; default: i-raven")
     models, sizes = (list(dict.fromkeys(names)) for names in zip(*RECIPES, strict=True))
-    flag("--model", choices=models, help="default: slots, or that of --init or --out")
+    flag("--model", choices=models, help="default: slots, or latent without attribute labels")
     flag("--size", choices=sizes, help="default: compact; paper also brings the paper's recipe")
     flag("--supervision", choices=SUPERVISION, help="cumulative; default: all that the data offers")
     flag("--curriculum", choices=CURRICULA, help="default: ddpg, if tf-agents is installed")

@@ -5,35 +5,44 @@ from typing import Any
 
 from serving import model_folder
 from serving.errors import UserError
+from training.data.opening import GENERATED
 from training.run_folder import RunFolder
 from training.settings import RECIPES
 
-SLOT_MODELS = ("slots", "scale-free")
+#: The models that learn from `slot_labels`, and explain themselves.
+EXPLAINING = ("slots", "scale-free")
+_ONE_FAMILY = (*EXPLAINING, "latent")
 
 
 def choose_model(family: str, flags: argparse.Namespace) -> tuple[str, str]:
     """A run that resumes keeps its model, and one with `--init` takes that model's."""
-    earlier: dict[str, Any] = {}
-    if flags.init:
-        earlier = model_folder.read_card(model_folder.find(flags.init))
-        if earlier.get("model") in SLOT_MODELS and earlier.get("task") != family:
-            raise UserError(
-                f"--init {flags.init}: reads {earlier['task'].upper()} panels alone; "
-                f"use python -m training.{earlier['task']}, or another model"
-            )
-        # The exports of the papers' models need not name them.
-        earlier.setdefault("model", "comparator")
+    earlier = _started_from(family, flags.init) if flags.init else {}
     if flags.out and (folder := RunFolder(flags.out)).config.is_file():
-        earlier = folder.read_config()
-    model = (
-        flags.model or earlier.get("model") or ("comparator" if flags.size == "paper" else "slots")
-    )
+        stored = folder.read_config()
+        earlier = stored if any(folder.checkpoints.glob("*.npz")) else earlier
+    model = flags.model or earlier.get("model") or _best(flags)
     size = flags.size or (model == earlier.get("model") and earlier.get("size")) or "compact"
     if (model, size) not in RECIPES:
         sizes = " or ".join(size for name, size in RECIPES if name == model)
-        raise UserError(
-            f"{model} has no size {size}; give --model, with --size {sizes or 'compact'}"
-        )
+        raise UserError(f"{model} has no size {size}; choose {sizes or 'another --model'}")
     if model == "scale-free" and family != "pgm":
         raise UserError("scale-free reads PGM panels alone; choose another --model")
     return model, size
+
+
+def _best(flags: argparse.Namespace) -> str:
+    if flags.size in ("paper", "large"):
+        return "comparator" if flags.size == "paper" else "slots"
+    labelled = flags.data == GENERATED and flags.supervision in (None, "attributes")
+    return "slots" if labelled else "latent"
+
+
+def _started_from(family: str, init: str) -> dict[str, Any]:
+    card = model_folder.read_card(model_folder.find(init))
+    if card.get("model") in _ONE_FAMILY and card.get("task", family) != family:
+        raise UserError(
+            f"--init {init}: reads {card['task'].upper()} panels alone; "
+            f"use python -m training.{card['task']}, or start from another model"
+        )
+    # An export that no run made does not name its model.
+    return {"model": "comparator", **card}

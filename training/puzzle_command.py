@@ -16,7 +16,7 @@ from training.data.opening import GENERATED, open_source
 from training.data.source import PuzzleSource, labels_for
 from training.data.workers import default_workers
 from training.flags import puzzle_parser
-from training.model_choice import SLOT_MODELS, choose_model
+from training.model_choice import EXPLAINING, choose_model
 from training.run_folder import RunFolder
 from training.settings import FINE_TUNING, RECIPES, Settings, generator_settings, parse_overrides
 
@@ -33,7 +33,7 @@ def main(family: str, argv: Sequence[str] | None = None) -> int:
             "--backend jax uses one device and XLA; leave out --strategy, --replicas and --xla"
         )
     flags.model, flags.size = choose_model(family, flags)
-    by_slot = flags.model in SLOT_MODELS
+    by_slot = flags.model in EXPLAINING
     tuning = FINE_TUNING if flags.init and by_slot else {}
     settings = Settings(**{**RECIPES[flags.model, flags.size].settings, **tuning, **overrides})
     source = open_source(
@@ -62,7 +62,7 @@ def main(family: str, argv: Sequence[str] | None = None) -> int:
     from training.tasks.slots import SlotTask
 
     chosen = (config.model, config.size, config.supervision, settings)
-    task = SlotTask(source, family, *chosen) if by_slot else PuzzleTask(source, *chosen)
+    task = (SlotTask if by_slot else PuzzleTask)(source, *chosen, family)
     results = run(task, config, folder)
     low, high = wilson_interval(results["test_accuracy"], results["test_count"])
     print(

@@ -94,7 +94,9 @@ RECIPES = {
     ("slots", "compact"): Recipe(batch_size=16, steps=6000, epochs=20, settings=_SLOTS),
     ("slots", "large"): Recipe(batch_size=64, steps=20_000, epochs=50, settings=_LARGE),
     ("scale-free", "compact"): Recipe(batch_size=16, steps=2000, epochs=20, settings=_SLOTS),
-    ("scale-free", "large"): Recipe(batch_size=64, steps=10_000, epochs=50, settings=_LARGE),
+    ("latent", "compact"): Recipe(
+        batch_size=16, steps=6000, epochs=20, settings={"learning_rate": 3e-3, "rule_weight": 10.0}
+    ),
     ("comparator", "compact"): Recipe(batch_size=16, steps=6000, epochs=20),
     # LEN's candidates differ by a small part of a large shared sum, which bfloat16 rounds away.
     ("len", "compact"): Recipe(16, steps=4000, epochs=20, settings={"precision": "float32"}),

@@ -1,5 +1,6 @@
 """Comparators, relation networks and the parts around them, for any Keras backend."""
 
+from keras_relational.layers.line_comparator import LineComparator
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.low_dim_projection import LowDimProjection
 from keras_relational.layers.mlp import MLP, ResidualMLP
@@ -13,6 +14,7 @@ from keras_relational.layers.window_sampler import WindowSampler
 
 __all__ = [
     "MLP",
+    "LineComparator",
     "LowDimComparator",
     "LowDimProjection",
     "PairwiseRelation",

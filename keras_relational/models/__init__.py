@@ -4,6 +4,7 @@ import keras
 
 from keras_relational.layers import checks
 from keras_relational.models import comparator, logic_embedding, slots
+from keras_relational.models.slots import latent
 
 __all__ = ["NAMES", "SIZES", "SLOT_NAMES", "build"]
 
@@ -11,8 +12,8 @@ _BUILDERS = {"comparator": comparator.build, "len": logic_embedding.build}
 #: The papers' models, which come in both `SIZES` and serve both families.
 NAMES = tuple(_BUILDERS)
 SIZES = ("compact", "paper")
-#: The slot models, which are `"compact"` or `"large"` and serve one family each.
-SLOT_NAMES = slots.NAMES
+#: The slot models, which are built for one family. Only `slots` is also `"large"`.
+SLOT_NAMES = ("slots", "scale-free", "latent")
 
 
 def build(
@@ -34,14 +35,16 @@ def build(
     `(batch, rule_bits)` and `attributes` `(batch, 8 + n, attribute_bits)`.
 
     Args:
-        name: `"comparator"` or `"len"`, from the papers; `"slots"` or `"scale-free"`.
+        name: `"comparator"` or `"len"`, from the papers; `"slots"`, `"scale-free"` or
+            `"latent"`.
         size: `"compact"`, which learns on two processor cores; `"paper"` for the papers'
-            models, or `"large"` for the slot models.
+            models, or `"large"` for `"slots"`.
         rule_bits: If not 0, the width of the head for the meta-target, or type loss:
             12 for PGM, 9 for RAVEN.
         attribute_bits: If not 0, the width of the head for each panel's attribute labels.
         family: The puzzles that a slot model is for: `"pgm"` or `"raven"`.
-        explain: Whether a slot model also returns what it found: see `docs/models.md`.
+        explain: Whether `"slots"` or `"scale-free"` also returns what it found, as
+            `docs/models.md` lists.
 
     Example:
 
@@ -49,13 +52,17 @@ def build(
     (None, None)
     """
     checks.one_of("name", name, (*NAMES, *SLOT_NAMES))
-    checks.one_of("size", size, SIZES if name in NAMES else ("compact", "large"))
+    checks.one_of(
+        "size", size, SIZES if name in NAMES else ("compact", "large")[: 1 + (name == "slots")]
+    )
     checks.one_of("family", family, ("pgm", "raven"))
     for setting, bits in (("rule_bits", rule_bits), ("attribute_bits", attribute_bits)):
         if bits != 0:
             checks.positive_int(setting, bits)
-    if name in SLOT_NAMES:
+    if name in ("slots", "scale-free"):
         return slots.build(name, size, family, rule_bits, attribute_bits, explain)
     if explain:
-        raise ValueError(f"Only {SLOT_NAMES} can explain. Received: name={name!r}")
+        raise ValueError(f"Only 'slots' and 'scale-free' can explain. Received: name={name!r}")
+    if name == "latent":
+        return latent.build(family, rule_bits, attribute_bits)
     return _BUILDERS[name](size, rule_bits, attribute_bits)

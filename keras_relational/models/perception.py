@@ -38,7 +38,7 @@ class Perception:
         return keras.Model(self.inputs, named, name=name)
 
 
-def perceive(encoder: PanelEncoder, attribute_bits: int) -> Perception:
+def perceive(encoder: keras.layers.Layer, attribute_bits: int) -> Perception:
     """Embeds all panels with `encoder`. Attributes are read off by a linear head."""
     inputs, embeddings = _embed(encoder)
     attributes = None
@@ -83,7 +83,7 @@ def puzzle_inputs() -> tuple[dict[str, Tensor], Tensor]:
     return inputs, keras.layers.Concatenate(axis=1, name="panels")(list(inputs.values()))
 
 
-def _embed(encoder: PanelEncoder) -> tuple[dict[str, Tensor], Tensor]:
+def _embed(encoder: keras.layers.Layer) -> tuple[dict[str, Tensor], Tensor]:
     inputs, panels = puzzle_inputs()
     return inputs, encoder(panels)
 

@@ -21,10 +21,16 @@ class PuzzleTask:
     metric = "accuracy"
 
     def __init__(
-        self, source: PuzzleSource, model: str, size: str, supervision: str, settings: Settings
+        self,
+        source: PuzzleSource,
+        model: str,
+        size: str,
+        supervision: str,
+        settings: Settings,
+        family: str = "pgm",
     ) -> None:
         self._source, self._model, self._size = source, model, size
-        self._settings = settings
+        self._settings, self._family = settings, family
         weights = {"rules": settings.rule_weight, "attributes": settings.attribute_weight}
         self._weights = {name: weights[name] for name in labels_for(source, supervision)[1:]}
         self._limits = {"val": settings.validation_size, "test": settings.test_size}
@@ -41,6 +47,7 @@ class PuzzleTask:
             self._size,
             rule_bits=bits.get("rules", 0),
             attribute_bits=bits.get("attributes", 0),
+            family=self._family,
         )
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:

@@ -26,17 +26,15 @@ class SlotTask(PuzzleTask):
     def __init__(
         self,
         source: PuzzleSource,
-        family: str,
         model: str,
         size: str,
         supervision: str,
         settings: Settings,
+        family: str = "pgm",
     ) -> None:
         self._detailed = "attributes" in labels_for(source, supervision)
-        super().__init__(
-            source, model, size, "answers" if self._detailed else supervision, settings
-        )
-        self._family = family
+        coarse = "answers" if self._detailed else supervision
+        super().__init__(source, model, size, coarse, settings, family)
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
         return keras_relational.models.build(

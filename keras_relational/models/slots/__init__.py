@@ -13,8 +13,6 @@ from keras_relational.models.slots.readers import SlotReader
 from keras_relational.models.slots.scale_free import ScaleFreeReader
 from keras_relational.models.slots.verdict import Verdict
 
-NAMES = ("slots", "scale-free")
-
 
 class _Size(NamedTuple):
     sides: dict[str, int]
@@ -24,8 +22,8 @@ class _Size(NamedTuple):
 
 
 _SIZES = {
-    "compact": _Size({"raven": 22, "pgm": 30, "scale-free": 14}, (192, 128), 32, 64),
-    "large": _Size({"raven": 28, "pgm": 44, "scale-free": 20}, (256, 192, 128), 48, 128),
+    "compact": _Size({"raven": 22, "pgm": 30}, (192, 128), 32, 64),
+    "large": _Size({"raven": 28, "pgm": 44}, (256, 192, 128), 48, 128),
 }
 
 
@@ -41,7 +39,7 @@ def build(
     if name == "slots":
         reader = SlotReader(family, widths.sides[family], widths.reader_units, name="reader")
     elif family == "pgm":
-        reader = ScaleFreeReader(widths.sides[name], widths.reader_units, name="reader")
+        reader = ScaleFreeReader(side=14, units=(96, 64), name="reader")
     else:
         raise ValueError(f"{name!r} reads PGM alone. Received: family={family!r}")
     inputs, panels = puzzle_inputs()

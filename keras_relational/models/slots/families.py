@@ -87,5 +87,10 @@ RAVEN = Family(
         *("number", "position", "type", "size", "color"),
     ),
 )
+#: The windows of each RAVEN component, and those among them that form grids.
+COMPONENTS = (slice(0, 16), slice(16, 23))
+GRIDS = ((range(1, 5), range(5, 14)), (range(19, 23),))
+#: The windows that tell RAVEN's arrangements after the first: right, bottom and inner.
+SECOND_COMPONENTS = (slice(16, 17), slice(17, 18), slice(18, 23))
 
 FAMILIES = {"pgm": PGM, "raven": RAVEN}

@@ -8,13 +8,10 @@ from keras import ops
 
 from keras_relational.layers.base import Tensor, register
 from keras_relational.layers.rule_comparator import REACH
-from keras_relational.models.slots.families import FAMILIES
+from keras_relational.models.slots.families import COMPONENTS, FAMILIES, GRIDS
 from keras_relational.models.slots.readers import PROPERTIES, bins
 
 _PGM_SLOTS = 9
-#: The windows of each RAVEN component, and those among them that form grids.
-_COMPONENTS = (slice(0, 16), slice(16, 23))
-_GRIDS = ((range(1, 5), range(5, 14)), (range(19, 23),))
 
 
 @register
@@ -55,7 +52,7 @@ class ValueSets(keras.layers.Layer):
 
     def _raven(self, present: Tensor, shown: Tensor) -> list[Tensor]:
         sets, axis = [], np.arange(self._values + 2 * REACH)
-        for windows, grids in zip(_COMPONENTS, _GRIDS, strict=True):
+        for windows, grids in zip(COMPONENTS, GRIDS, strict=True):
             number = ops.sum(present[:, windows], axis=1)
             shares = ops.sum(shown[:, windows], axis=1) / ops.maximum(number, 1)[:, None]
             kind, size, color = ops.split(shares, PROPERTIES, axis=-1)

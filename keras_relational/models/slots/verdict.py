@@ -8,12 +8,10 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers.base import Tensor, register
-from keras_relational.models.slots.families import FAMILIES
+from keras_relational.models.slots.families import FAMILIES, SECOND_COMPONENTS
 
 #: The score of a candidate that is no panel of the family.
 _FOREIGN = -20.0
-#: The windows that tell RAVEN's arrangements after the first: right, bottom and inner.
-_SECOND_COMPONENTS = (slice(16, 17), slice(17, 18), slice(18, 23))
 
 
 @register
@@ -64,7 +62,7 @@ class Verdict(keras.layers.Layer):
     def _arrangement(self, present: Tensor) -> Tensor:
         if self.family == "pgm":
             return ops.ones_like(present[:, 0, :1])
-        seconds = [ops.mean(ops.max(present[..., w], axis=-1), axis=1) for w in _SECOND_COMPONENTS]
+        seconds = [ops.mean(ops.max(present[..., w], axis=-1), axis=1) for w in SECOND_COMPONENTS]
         alone = ops.relu(1 - sum(seconds))
         chances = ops.stack([alone, *seconds], axis=1)
         return chances / ops.sum(chances, axis=1, keepdims=True)
