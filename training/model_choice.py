@@ -31,8 +31,8 @@ def choose_model(family: str, flags: argparse.Namespace) -> tuple[str, str]:
 
 
 def _best(flags: argparse.Namespace) -> str:
-    if flags.size in ("paper", "large"):
-        return "comparator" if flags.size == "paper" else "slots"
+    if flags.size == "paper":
+        return "comparator"
     labelled = flags.data == GENERATED and flags.supervision in (None, "attributes")
     return "slots" if labelled else "latent"
 

@@ -86,13 +86,11 @@ class Recipe:
 
 
 _SLOTS = {"attribute_weight": 1.0, "rule_weight": 10.0, "outliers": 0.02}
-_LARGE = {**_SLOTS, "learning_rate": 1.5e-3, "lesson_steps": 1000, "validation_size": 2900}
 #: A trained slot model would lose at the full rate what labels can no longer give back.
 FINE_TUNING = {"learning_rate": 5e-5}
 
 RECIPES = {
     ("slots", "compact"): Recipe(batch_size=16, steps=6000, epochs=20, settings=_SLOTS),
-    ("slots", "large"): Recipe(batch_size=64, steps=20_000, epochs=50, settings=_LARGE),
     ("scale-free", "compact"): Recipe(batch_size=16, steps=2000, epochs=20, settings=_SLOTS),
     ("latent", "compact"): Recipe(
         batch_size=16, steps=6000, epochs=20, settings={"learning_rate": 3e-3, "rule_weight": 10.0}

@@ -12,7 +12,7 @@ _BUILDERS = {"comparator": comparator.build, "len": logic_embedding.build}
 #: The papers' models, which come in both `SIZES` and serve both families.
 NAMES = tuple(_BUILDERS)
 SIZES = ("compact", "paper")
-#: The slot models, which are built for one family. Only `slots` is also `"large"`.
+#: The slot models, which are compact, and built for one family.
 SLOT_NAMES = ("slots", "scale-free", "latent")
 
 
@@ -37,8 +37,8 @@ def build(
     Args:
         name: `"comparator"` or `"len"`, from the papers; `"slots"`, `"scale-free"` or
             `"latent"`.
-        size: `"compact"`, which learns on two processor cores; `"paper"` for the papers'
-            models, or `"large"` for `"slots"`.
+        size: `"compact"`, which learns on two processor cores, or `"paper"` for the papers'
+            models.
         rule_bits: If not 0, the width of the head for the meta-target, or type loss:
             12 for PGM, 9 for RAVEN.
         attribute_bits: If not 0, the width of the head for each panel's attribute labels.
@@ -52,15 +52,13 @@ def build(
     (None, None)
     """
     checks.one_of("name", name, (*NAMES, *SLOT_NAMES))
-    checks.one_of(
-        "size", size, SIZES if name in NAMES else ("compact", "large")[: 1 + (name == "slots")]
-    )
+    checks.one_of("size", size, SIZES if name in NAMES else ("compact",))
     checks.one_of("family", family, ("pgm", "raven"))
     for setting, bits in (("rule_bits", rule_bits), ("attribute_bits", attribute_bits)):
         if bits != 0:
             checks.positive_int(setting, bits)
     if name in ("slots", "scale-free"):
-        return slots.build(name, size, family, rule_bits, attribute_bits, explain)
+        return slots.build(name, family, rule_bits, attribute_bits, explain)
     if explain:
         raise ValueError(f"Only 'slots' and 'scale-free' can explain. Received: name={name!r}")
     if name == "latent":

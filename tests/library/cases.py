@@ -18,6 +18,8 @@ class Case:
     shapes: list
     dtype: str = "float32"
     masked: bool = False
+    #: Whether the inputs mark sets of values, and so lie between 0 and 1.
+    sets: bool = False
 
     def layer(self, **extra):
         return self.cls(**self.settings, **extra)
@@ -31,6 +33,8 @@ class Case:
         if self.dtype == "uint8":
             return self.pack([rng.integers(256, size=shape, dtype="uint8") for shape in shapes])
         arrays = [rng.normal(size=shape).astype("float32") for shape in shapes]
+        if self.sets:
+            arrays = [rng.random(shape, "float32") for shape in shapes]
         if self.masked:
             arrays[0][0, -1] = 0
         return self.pack(arrays)
@@ -48,7 +52,11 @@ class Case:
         model = self.model()
         inputs = [keras.Input(shape, dtype=self.dtype) for shape in self.shapes]
         scaled = [
-            x if self.dtype == "uint8" else keras.layers.Dense(x.shape[-1], use_bias=False)(x)
+            x
+            if self.dtype == "uint8"
+            else keras.layers.Dense(x.shape[-1], "sigmoid" if self.sets else None, use_bias=False)(
+                x
+            )
             for x in inputs
         ]
         return keras.Model(self.pack(inputs), model(self.pack(scaled)))
@@ -117,6 +125,22 @@ CASES = {
             "return_lines": True,
         },
         PUZZLE,
+    ),
+    "lines": Case(
+        layers.LineComparator,
+        {"projections": 3, "line_units": 4, "judge_units": 6, "summary_units": 7, "columns": True},
+        PUZZLE,
+    ),
+    "rules": Case(
+        layers.RuleComparator,
+        {"relations": 3, "value_units": 4, "units": 6, "columns": True, "absolute": True},
+        [(8, 2, 7), (None, 2, 7)],
+        sets=True,
+    ),
+    "windows": Case(
+        layers.WindowSampler,
+        {"windows": [(4, 4, 8), (8.5, 7, 15), (4, 12, 8), (1, 14.5, 5)], "side": 4},
+        [(16, 16)],
     ),
     "triples": Case(
         layers.TripleRelation,

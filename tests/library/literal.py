@@ -144,3 +144,97 @@ def encoder(layer, panels):
             parts += [tf.reduce_max(x, (1, 2)), tf.reduce_mean(x, (1, 2))]
         embeddings.append(mlp(layer.head, tf.concat(parts, 1), layer.activate_final))
     return embeddings[0] if layer.stack_panels else tf.stack(embeddings, 1)
+
+
+def _grid(context, candidate):
+    return [*tf.unstack(context, axis=1), candidate]
+
+
+def line_comparator(layer, context, candidates):
+    """Scores and the summary, one direction, feature and candidate at a time."""
+    features, scores, summaries = range(context.shape[-1]), 0, []
+
+    def point(cells, line, feature):
+        triple = tf.stack([cells[i][:, feature] for i in line], 1)
+        return triple @ layer.projection.dense.kernel + mlp(layer.line_network, triple)
+
+    for first, second, third in (ROWS, COLUMNS):
+        cells = _grid(context, None)
+        pairs = [(point(cells, first, f), point(cells, second, f)) for f in features]
+        given = [tf.concat([abs(p - q), (p + q) / 2], 1) for p, q in pairs]
+        briefs = tf.concat([mlp(layer.brief, x, True) for x in given], 1)
+        summaries.append(mlp(layer.summary, briefs, True))
+        advice = tf.split(mlp(layer.advice, summaries[-1]), len(features), 1)
+        each = []
+        for candidate in tf.unstack(candidates, axis=1):
+            own = [point(_grid(context, candidate), third, f) for f in features]
+            gaps = [abs(r - (p + q) / 2) for r, (p, q) in zip(own, pairs, strict=True)]
+            parts = zip(gaps, given, advice, strict=True)
+            each.append(sum(mlp(layer.judge, tf.concat(part, 1)) for part in parts))
+        scores += tf.concat(each, 1) / 2
+    return [scores, tf.maximum(*summaries)]
+
+
+def rule_comparator(layer, context, candidates):
+    """Relations and breaks, one direction, attribute, line and value at a time."""
+    attributes, values = range(context.shape[2]), range(2, context.shape[3] - 2)
+
+    def describe(line, attribute):
+        pooled = 0
+        for v in values:
+            found = mlp(
+                layer.value_network, tf.concat([x[:, v - 2 : v + 3] for x in line], 1), True
+            )
+            pooled += found * tf.minimum(sum(x[:, v : v + 1] for x in line), 1) / 2
+        masses = [sum(x[:, v : v + 1] for v in values) for x in line]
+        totals = [sum(x[:, v : v + 1] * (v - 2) for v in values) for x in line]
+        points = [
+            tf.concat([t / tf.maximum(m, 0.01), m], 1) for t, m in zip(totals, masses, strict=True)
+        ]
+        steps = [
+            comparator(layer.steps, points[i + 1], points[i])
+            * tf.minimum(masses[i], 1)
+            * tf.minimum(masses[i + 1], 1)
+            for i in (0, 1)
+        ]
+        stepped = mlp(layer.step_network, tf.concat([*steps, points[0][:, :1] / 2], 1), True)
+        embedded = mlp(layer.line_network, tf.concat([pooled, stepped], 1))
+        return tf.nn.relu(embedded + layer.attribute_bias[attribute])
+
+    def gap(line, complete, attribute):
+        def at(line, v):
+            return tf.stack([x[:, v] for x in line], 1)
+
+        by_value = sum(
+            comparator(layer.value_comparator, at(line, v), at(other, v))
+            for other in complete
+            for v in values
+        )
+        own = describe(line, attribute)
+        whole = sum(
+            comparator(layer.line_comparator, own, describe(x, attribute)) for x in complete
+        )
+        return tf.concat([by_value / 4, whole], 1)
+
+    def lines(candidate, order, attribute):
+        cells = _grid(context, candidate)
+        return [[cells[i][:, attribute] for i in line] for line in order]
+
+    cases, rules = [(order, a) for order in (ROWS, COLUMNS) for a in attributes], []
+    for order, a in cases:
+        *complete, opened = lines(0 * context[:, 0], order, a)
+        evidence = [sum(describe(x, a) for x in complete), describe(opened, a)]
+        evidence += [gap(complete[0], complete, a), gap(opened, complete, a)]
+        rules.append(mlp(layer.rule_network, tf.concat(evidence, 1), True))
+    strongest = tf.reduce_max(rules, 0)
+    rules = [x + mlp(layer.puzzle_network, tf.concat([strongest, x], 1), True) for x in rules]
+    breaks = []
+    for candidate in tf.unstack(candidates, axis=1):
+        odds = [0 for _ in attributes]
+        for (order, a), rule in zip(cases, rules, strict=True):
+            *complete, own = lines(candidate, order, a)
+            seen = tf.concat([rule, describe(own, a), gap(own, complete, a)], 1)
+            odds[a] += tf.exp(mlp(layer.judge, seen))
+        breaks.append(tf.math.log(tf.concat(odds, 1)))
+    relations = tf.stack([mlp(layer.rule_head, x) for x in rules], 1)
+    return [tf.reshape(relations, (len(context), 2, len(attributes), -1)), tf.stack(breaks, 1)]

@@ -157,3 +157,23 @@ def test_what_candidates_share_is_computed_once(make, shapes, expected):
 
     make(counting)(normal(*shapes))
     assert sum(rows) == expected
+
+
+@pytest.mark.parametrize(
+    "name, equation", [("lines", literal.line_comparator), ("rules", literal.rule_comparator)]
+)
+def test_the_puzzle_comparators(name, equation):
+    layer, inputs = CASES[name].layer(), list(map(tf.constant, CASES[name].data(2, free=2)))
+    assert_same_function(layer, inputs, lambda: layer(inputs), lambda: equation(layer, *inputs))
+
+
+def test_a_window_is_the_mean_over_each_samples_square():
+    """On a picture enlarged eight times, every square here begins and ends on a pixel."""
+    case = CASES["windows"]
+    fine = np.pad(np.kron(case.data(), np.ones((8, 8))), ((0, 0), (40, 40), (40, 40)))
+    expected = []
+    for row, column, width in case.settings["windows"]:
+        top, left = (int(40 + 8 * (x - width / 2)) for x in (row, column))
+        window = fine[:, top : top + 8 * width, left : left + 8 * width]
+        expected.append(window.reshape(4, 4, 2 * width, 4, 2 * width).mean((2, 4)).reshape(4, 16))
+    assert_close(case.layer()(case.data()), np.stack(expected, axis=1))

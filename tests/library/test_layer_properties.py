@@ -60,7 +60,7 @@ def test_the_mean_of_no_pairs_is_zero():
 
 
 @pytest.mark.parametrize(
-    "name", ["row_column", "row_column_per_projection", "triples", "triples_per_feature"]
+    "name", ["row_column", "row_column_per_projection", "triples", "triples_per_feature", "lines"]
 )
 def test_a_candidate_is_scored_alone(name):
     model = randomize(CASES[name].model())
@@ -70,6 +70,18 @@ def test_a_candidate_is_scored_alone(name):
         for chosen in (candidates, candidates[:, [4, 1]])
     )
     assert_close(alone, together.numpy()[:, [4, 1]])
+
+
+@given(seeds, st.integers(1, 5))
+def test_a_rule_on_low_values_reads_the_same_on_high_ones(seed, shift):
+    low = np.zeros((1, 11, 2, 14), "float32")
+    low[..., 2:7] = np.random.default_rng(seed).random((1, 11, 2, 5)) < 0.4
+    high = np.roll(low, shift, axis=-1)
+    for absolute in (False, True):
+        layer = layers.RuleComparator(3, 4, 16, columns=True, absolute=absolute)
+        layer.build([(None, 8, 2, 14), (None, None, 2, 14)])
+        first, second = (randomize(layer)([x[:, :8], x[:, 8:]])[1] for x in (low, high))
+        assert np.allclose(first, second, atol=1e-3) != absolute
 
 
 def test_a_comparison_is_masked_where_either_object_is():
@@ -169,6 +181,7 @@ def test_the_comparator_learns_an_order_that_holds_far_outside_its_training_rang
         (lambda: layers.LowDimComparator(comparison="sum"), "'difference'.*comparison='sum'"),
         (lambda: layers.LowDimComparator(comparator_units=4), "sequence.*comparator_units=4"),
         (lambda: layers.LowDimComparator(combiner_units=(4, -1)), r"combiner_units\[1\]=-1"),
+        (lambda: layers.WindowSampler([(1, 2)], 4), r"triples.*windows=\[\(1, 2"),
         (lambda: layers.MLP(()), "must not be empty"),
         (lambda: layers.MLP((2,), dropout=1), "dropout=1"),
         (lambda: layers.PairwiseRelation((2,), pooling="max"), "pooling='max'"),
@@ -191,6 +204,8 @@ def test_bad_settings_are_named(make, message):
         ("row_column", [(2, 9, 5), (2, 8, 5)], r"context.shape=\(2, 9, 5\)"),
         ("triples", [(2, 8, 5), (2, 8, 5)], r"\[context, candidates, z\]"),
         ("triples_per_feature", [(2, 8, 5), (2, 8, 5), (2, 4, 2)], r"z.shape=\(2, 4, 2\)"),
+        ("rules", [(2, 8, 2, 7), (2, 8, 3, 7)], r"candidates.shape=\(2, 8, 3, 7\)"),
+        ("windows", [(2, 16)], r"\(batch, height, width\)"),
         ("encoder", [(2, 16, 16)], r"\(batch, panels, height, width\)"),
     ],
 )

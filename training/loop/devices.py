@@ -40,7 +40,7 @@ class Devices:
 def choose_devices(config: RunConfig) -> Devices:
     """Sets up the devices. Logical CPUs can only be made before TensorFlow's first operation."""
     if keras.backend.backend() == "jax":
-        return _jax_device(config.settings.precision)
+        return jax_device(config.settings.precision)
     import tensorflow as tf
 
     gpus = tf.config.list_physical_devices("GPU")
@@ -59,7 +59,7 @@ def choose_devices(config: RunConfig) -> Devices:
         hardware = f"{replicas} x {details[0].get('device_name', 'GPU')}"
     else:
         # On a CPU only oneDNN's kernels use the bfloat16 instructions; XLA's do not.
-        has_bfloat16 = not xla and bool({"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split()))
+        has_bfloat16 = not xla and cpu_has_bfloat16()
         hardware = describe_cpu()
     precision = config.settings.precision
     bfloat16 = has_bfloat16 if precision == "auto" else precision == "bfloat16"
@@ -71,12 +71,16 @@ def choose_devices(config: RunConfig) -> Devices:
     )
 
 
+def cpu_has_bfloat16() -> bool:
+    return bool({"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split()))
+
+
 def describe_cpu() -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return f"{_cpu('model name') or platform.machine()}, {cores} cores"
 
 
-def _jax_device(precision: str) -> Devices:
+def jax_device(precision: str) -> Devices:
     import jax
 
     device = jax.devices()[0]

@@ -1,6 +1,6 @@
 """The slot models: they read objects, pool them into sets of values, and compare those."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 from keras import ops
@@ -13,31 +13,21 @@ from keras_relational.models.slots.readers import SlotReader
 from keras_relational.models.slots.scale_free import ScaleFreeReader
 from keras_relational.models.slots.verdict import Verdict
 
-
-class _Size(NamedTuple):
-    sides: dict[str, int]
-    reader_units: tuple[int, ...]
-    value_units: int
-    units: int
-
-
-_SIZES = {
-    "compact": _Size({"raven": 22, "pgm": 30}, (192, 128), 32, 64),
-    "large": _Size({"raven": 28, "pgm": 44}, (256, 192, 128), 48, 128),
-}
+#: The samples along each side of a slot's window.
+_SIDES = {"raven": 22, "pgm": 30}
 
 
 def build(
-    name: str, size: str, family: str, rule_bits: int, attribute_bits: int, explain: bool
+    name: str, family: str, rule_bits: int, attribute_bits: int, explain: bool
 ) -> keras.Model:
     """See `keras_relational.models.build`."""
-    known, widths = FAMILIES[family], _SIZES[size]
+    known = FAMILIES[family]
     if rule_bits not in (0, len(known.rule_bits)):
         raise ValueError(
             f"{family!r} has {len(known.rule_bits)} rule bits. Received: rule_bits={rule_bits}"
         )
     if name == "slots":
-        reader = SlotReader(family, widths.sides[family], widths.reader_units, name="reader")
+        reader = SlotReader(family, _SIDES[family], units=(192, 128), name="reader")
     elif family == "pgm":
         reader = ScaleFreeReader(side=14, units=(96, 64), name="reader")
     else:
@@ -47,8 +37,8 @@ def build(
     sets = ValueSets(family, name="sets")(objects)
     relations, breaks = RuleComparator(
         len(known.relations),
-        widths.value_units,
-        widths.units,
+        value_units=32,
+        units=64,
         columns=len(known.directions) > 1,
         absolute=name == "slots",
         bias_initializer=spread_biases(),
@@ -65,7 +55,7 @@ def build(
     if explain:
         outputs |= {**found, "arrangement": verdict["arrangement"]}
     named = {key: keras.layers.Identity(name=key, autocast=False)(x) for key, x in outputs.items()}
-    title = f"{name.replace('-', '_')}_{size}"
+    title = f"{name.replace('-', '_')}_{family}"
     return keras.Model(inputs, named if len(named) > 1 else named["logits"], name=title)
 
 

@@ -70,7 +70,10 @@ class LatentReader(keras.layers.Layer):
             return layer
 
         policy, pgm = {"dtype": self.dtype_policy}, self.family == "pgm"
-        hidden = {"kernel_initializer": "he_uniform", "normalization": "batch" if pgm else "none"}
+        hidden: dict[str, Any] = {
+            "kernel_initializer": "he_uniform",
+            "normalization": "batch" if pgm else "none",
+        }
         windows = FAMILIES[self.family].windows
         self.sampler = built(WindowSampler(windows, _WINDOW_SIDE, **policy), SIDE, SIDE)
         self.ring_norm = built(normalization_layer("batch", **policy), 2 * _RINGS)

@@ -27,8 +27,12 @@ _SLOTS, _CELL = len(PGM.windows), 40
 #: Ink of a sixteenth or more is solid in a silhouette.
 _SOLID = 16
 _SHARPNESS = 4.0
+#: A zoom's fit, then the shape's presence, area, strangeness and type.
+_READ = 4 + PGM.values
 #: Speeds up weights that have far to go, such as the logits of a probe.
 _GAIN = 20
+#: The samples of the overview that no shape reaches.
+_MARGIN = np.pad(np.zeros((OVERVIEW_SIDE - 8,) * 2, "float32"), 4, constant_values=1).ravel()
 
 
 @register
@@ -38,7 +42,8 @@ class ScaleFreeReader(keras.layers.Layer):
     A grey is a straight-line function of a probe: a learned average of pixels. All else is
     read from silhouettes, which look the same in every grey. One network reads each slot at
     eleven zooms and picks the zoom that fits, so that a large shape looks as a small one
-    did. Its size is a straight-line function of the area that it fills there.
+    did. Its size is a straight-line function of the area that it fills there. Whether a panel
+    is familiar is judged from those views and from its margin, so size plays no part in it.
 
     Args:
         side: The samples along each side of a window.
@@ -69,7 +74,7 @@ class ScaleFreeReader(keras.layers.Layer):
         self.zooms = sampler(zooms, self.side, SIDE)
         self.cells = sampler(grid((40, 80, 120), _CELL), _CELL, SIDE)
         self.overview = sampler(WHOLE, OVERVIEW_SIDE, SIDE)
-        self.slot_network = network("slot_network", self.side**2, *self.units, 3 + PGM.values)
+        self.slot_network = network("slot_network", self.side**2, *self.units, _READ)
         self.panel_network = network("panel_network", OVERVIEW_SIDE**2, 64, 1)
         self.shape_probe = weight("shape_probe", (_CELL**2, 1))
         self.line_probes = weight("line_probes", (SIDE**2, LINES))
@@ -91,22 +96,23 @@ class ScaleFreeReader(keras.layers.Layer):
             flat = ops.cast(ops.reshape(pixels, (-1, logits.shape[0])), "float32")
             return ops.matmul(flat, ops.transpose(ops.softmax(ops.transpose(logits) * _GAIN)))
 
-        present, kind, area = self._shapes(solid)
+        present, kind, area, strange = self._shapes(solid)
         grey = ops.reshape(probe(self.cells(ink), self.shape_probe), (-1, _SLOTS))
         shapes = ops.concatenate([present, kind, binned(0, area), binned(1, grey)], axis=-1)
         colors = binned(2, probe(ink, self.line_probes))
         drawn = level(3, probe(solid, self.line_probes))[..., None]
         lines = ops.concatenate([drawn, *[ops.zeros_like(colors)] * 2, colors], axis=-1)
-        known = ops.cast(self.panel_network(self.overview(solid)), "float32")
+        margin = self.overview(solid)[:, 0] * ops.cast(_MARGIN, solid.dtype)
+        known = ops.cast(self.panel_network(margin), "float32")[:, 0] - ops.max(strange, axis=1)
         count, shape = ops.shape(inputs)[1], self.compute_output_shape(inputs.shape)[0]
         objects = ops.concatenate([shapes, lines], axis=1)
         return [ops.reshape(objects, (-1, count, *shape[2:])), ops.reshape(known, (-1, count))]
 
-    def _shapes(self, solid: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns each slot's presence and type, as logits, and the area of its shape."""
+    def _shapes(self, solid: Tensor) -> tuple[Tensor, ...]:
+        """Returns each slot's presence and type, as logits, its shape's area and strangeness."""
         read = ops.cast(self.slot_network(self.zooms(solid) - 0.5), "float32")
         read = ops.transpose(
-            ops.reshape(read, (-1, len(_ZOOMS), _SLOTS, 3 + PGM.values)), (0, 2, 3, 1)
+            ops.reshape(read, (-1, len(_ZOOMS), _SLOTS, _READ)), (0, 2, 3, 1)
         )
         fit = ops.softmax(read[:, :, 0])
         chosen = ops.sum(read * fit[:, :, None], axis=-1)
@@ -118,7 +124,7 @@ class ScaleFreeReader(keras.layers.Layer):
         self.add_loss(
             ops.mean(ops.relu(spread - 0.5) * ops.stop_gradient(ops.sigmoid(chosen[..., 1])))
         )
-        return chosen[..., 1:2], chosen[..., 3:], area
+        return chosen[..., 1:2], chosen[..., 4:], area, chosen[..., 3]
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         panels = tuple(input_shape[:2])
