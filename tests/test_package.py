@@ -34,7 +34,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
         packed = set(archive.namelist())
-    packages = ("keras_relational", "serving", "training")
+    packages = ("keras_relational", "serving", "training", "saved_models")
     files = (file for name in packages for file in (source / name).rglob("*.*"))
     assert {file.relative_to(source).as_posix() for file in files} <= packed
     options = {"cwd": tmp_path, "PYTHONPATH": str(tmp_path / "site")}
@@ -43,12 +43,9 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         in succeed("-c", "import training; print(training.__file__)", **options).stdout
     )
     succeed("-m", "training.data", "generate", "pgm", "--count", 1, **options)
-    assert (
-        "answer"
-        in succeed(
-            "-m", "serving", "score", "puzzles", "--model", FIXTURES / "export-v1", **options
-        ).stdout
-    )
+    assert "right" in succeed("-m", "serving", "score", "puzzles", **options).stdout
+    code = "from serving import model_folder as m; print(m.find('raven'))"
+    assert succeed("-c", code, **options).stdout.startswith(str(tmp_path / "site"))
 
 
 def test_every_public_class_has_an_example_that_runs():

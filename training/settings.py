@@ -90,7 +90,7 @@ _SLOTS = {"attribute_weight": 1.0, "rule_weight": 10.0, "outliers": 0.02}
 FINE_TUNING = {"learning_rate": 5e-5}
 
 RECIPES = {
-    ("slots", "compact"): Recipe(batch_size=16, steps=6000, epochs=20, settings=_SLOTS),
+    ("slots", "compact"): Recipe(batch_size=16, steps=4000, epochs=20, settings=_SLOTS),
     ("scale-free", "compact"): Recipe(batch_size=16, steps=2000, epochs=20, settings=_SLOTS),
     ("latent", "compact"): Recipe(
         batch_size=16, steps=6000, epochs=20, settings={"learning_rate": 3e-3, "rule_weight": 10.0}

@@ -17,7 +17,7 @@ def puzzles():
 
 
 def test_every_model_has_a_recipe():
-    assert set(RECIPES) == set(ALL)
+    assert set(RECIPES) == {*ALL, *((name, "compact") for name in models.SLOT_NAMES)}
 
 
 @pytest.mark.parametrize("name, size", ALL)
@@ -74,7 +74,8 @@ def test_plain_fit_with_every_head():
 
 
 @pytest.mark.parametrize(
-    "arguments, message", [(("wren",), "name='wren'"), (("len", "big"), "size='big'")]
+    "arguments, message",
+    [(("wren",), "name='wren'"), (("len", "big"), "size='big'"), (("slots", "paper"), "'paper'")],
 )
 def test_unknown_names_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):

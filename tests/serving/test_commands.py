@@ -117,7 +117,6 @@ def test_evaluate_leaves_out_bad_and_unlabelled_files(model, data):
 @pytest.mark.parametrize(
     "arguments, cause",
     [
-        ("score data", "pass --model"),
         ("score data --model nowhere", "nowhere: no such folder"),
         ("score data --model model --runtime torch", "invalid choice: 'torch'"),
         ("score data --model model --plot a.doc", "a.doc: unknown picture format"),

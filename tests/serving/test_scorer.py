@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from serving import Scorer, UserError
+from serving import Scorer, UserError, model_folder
 from tests.helpers import FIXTURES, panels
 
 BATCH = np.stack([panels(index) for index in range(35)])
@@ -71,7 +71,9 @@ def test_a_folder_above_gives_the_newest_version(model, tmp_path):
 def test_a_bare_shipped_name_is_never_a_folder(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model.parent.rename("raven")
-    assert Scorer.load("./raven").card["kind"] == "puzzle"
+    assert Scorer.load("./raven").card["task"] == "pgm"
+    assert Scorer.load("raven").card["task"] == "raven"
+    monkeypatch.setattr(model_folder, "_SHIPPED", tmp_path / "lost")
     with pytest.raises(UserError, match=r"write \./raven"):
         Scorer.load("raven")
 

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import pytest
 
+from keras_relational import models
 from serving import Scorer, UserError
 from tests.helpers import (
     assert_one_line,
@@ -21,6 +22,7 @@ from tests.helpers import (
     write_files,
 )
 from training.data.opening import open_source
+from training.export import export_model
 from training.loop import checkpoint, weights
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask
@@ -45,7 +47,7 @@ def trained(tmp_path_factory):
 
 def test_a_run_leaves_its_folder_and_prints_only_the_result(trained):
     folder, done = trained
-    assert folder.name.startswith("pgm-comparator-compact-attributes-ddpg-seed0-")
+    assert folder.name.startswith("pgm-slots-compact-attributes-ddpg-seed0-")
     assert {path.name for path in folder.glob("[!.]*")} == {
         "config.json",
         "metrics.jsonl",
@@ -79,8 +81,9 @@ def test_the_same_command_resumes_on_two_compiled_replicas(trained):
     assert (results["steps"], results["replicas"], results["xla"]) == (9, 2, True)
 
 
-def test_init_copies_all_but_the_heads_that_do_not_fit(trained, tmp_path):
-    folder, _ = trained
+def test_init_copies_all_but_the_heads_that_do_not_fit(tmp_path):
+    model = models.build("comparator", rule_bits=12, attribute_bits=62)
+    folder = export_model(model, tmp_path / "start/1")
     splits = enumerate(["train", "val", "test"])
     write_files(
         tmp_path / "data", {f"RAVEN_{i}_{split}.npz": raven_bytes(i) for i, split in splits}
@@ -94,6 +97,19 @@ def test_init_copies_all_but_the_heads_that_do_not_fit(trained, tmp_path):
         weights.start_from(
             PuzzleTask(open_source("pgm"), "len", "compact", "rules", Settings()), str(folder)
         )
+
+
+@pytest.mark.parametrize("family", ["raven", "pgm"])
+def test_a_shipped_model_is_fine_tuned_on_files(family, tmp_path):
+    succeed("-m", "training.data", "generate", family, "--count", 40, "--out", tmp_path / "data")
+    flags = ("--data", "data", "--init", family, "--curriculum", "uniform", "--out", "run", *SHORT)
+    succeed("-m", f"training.{family}", *flags, "--steps", 12, cwd=tmp_path)
+    tuned, shipped = Scorer.load(tmp_path / "run"), Scorer.load(family)
+    assert (tuned.card["model"], tuned.card["supervision"]) == ("slots", "rules")
+    batch = open_source(family).take("test", range(100, 160))
+    after, before = tuned.score(**batch.inputs), shipped.score(**batch.inputs)
+    assert np.mean(after.answer == before.answer) > 0.9 and all(after.explanation)
+    assert not np.allclose(*(x.outputs["break_probabilities"] for x in (after, before)), atol=1e-4)
 
 
 def test_raven_trains_from_files_without_tf_agents(tmp_path):
@@ -166,6 +182,10 @@ def test_a_nan_loss_gets_one_line(tmp_path):
         ("training.pgm --data empty", "empty: holds no .npz files"),
         ("training.pgm --data data", "too few training puzzles"),
         ("training.pgm --init nowhere", "nowhere: no such folder"),
+        ("training.pgm --init raven", "use python -m training.raven"),
+        ("training.pgm --model slots --size paper", "slots has no size paper"),
+        ("training.raven --model scale-free", "reads PGM panels alone"),
+        ("training.pgm --backend jax --replicas 2", "uses one device"),
         ("training.pgm --out data", "data: exists and is no run folder"),
         ("training.pgm --replicas 3", "multiple of 3"),
         ("training.raven --set distraction=1", "has no setting distraction"),

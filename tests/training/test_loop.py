@@ -14,6 +14,7 @@ from tests.helpers import succeed
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
 from training.loop import checkpoint
 from training.loop.batches import training_batch
+from training.loop.calibration import fit_temperature
 from training.loop.optimization import learning_rate
 from training.loop.run import run
 from training.run_folder import RunFolder
@@ -57,6 +58,32 @@ assert two._runner.gradients._jit_compile
     assert first == second
     np.testing.assert_allclose(first, single, atol=1e-5)
     assert losses[0] == pytest.approx(losses[1], abs=1e-5)
+
+
+def test_jax_makes_the_same_updates_as_tensorflow():
+    settings = {"clip_norm": 0.05, "weight_decay": 0.1}
+    expected = train(ToyTask(), toy_config(settings, steps=12))
+    start = toy_trainer(ToyTask(), toy_config(settings)).model.get_weights()
+    code = f"""
+import json, keras
+from tests.training.toy import *
+trainer = toy_trainer(ToyTask(), toy_config({settings}, steps=12))
+trainer.model.set_weights([np.array(x) for x in {[x.tolist() for x in start]}])
+list(trainer.train())
+found = np.append(*trainer.model.get_weights()).tolist()
+print(json.dumps([keras.backend.backend(), found, trainer.history[-1]["val_loss"]]))
+"""
+    backend, found, loss = json.loads(succeed("-c", code, KERAS_BACKEND="jax").stdout)
+    assert backend == "jax" and loss == pytest.approx(expected.history[-1]["val_loss"], abs=1e-5)
+    np.testing.assert_allclose(found, np.append(*expected.model.get_weights()), atol=1e-5)
+
+
+@pytest.mark.parametrize("excess, fitted", [(0.7, 0.7), (2.5, 2.5), (100, 4)])
+def test_the_temperature_undoes_overconfidence(excess, fitted):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(scale=2, size=(5000, 8))
+    answers = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    assert fit_temperature(excess * logits, answers) == pytest.approx(fitted, rel=0.06)
 
 
 def test_evaluation_counts_each_example_once_despite_padding():

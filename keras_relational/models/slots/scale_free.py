@@ -111,9 +111,7 @@ class ScaleFreeReader(keras.layers.Layer):
     def _shapes(self, solid: Tensor) -> tuple[Tensor, ...]:
         """Returns each slot's presence and type, as logits, its shape's area and strangeness."""
         read = ops.cast(self.slot_network(self.zooms(solid) - 0.5), "float32")
-        read = ops.transpose(
-            ops.reshape(read, (-1, len(_ZOOMS), _SLOTS, _READ)), (0, 2, 3, 1)
-        )
+        read = ops.transpose(ops.reshape(read, (-1, len(_ZOOMS), _SLOTS, _READ)), (0, 2, 3, 1))
         fit = ops.softmax(read[:, :, 0])
         chosen = ops.sum(read * fit[:, :, None], axis=-1)
         area = ops.sum(fit * ops.sigmoid(read[:, :, 2]) * (_ZOOMS / 16) ** 2, axis=-1)

@@ -1,0 +1,62 @@
+"""From outputs to words and warnings, without a model."""
+
+import numpy as np
+import pytest
+
+from serving import doubts
+from serving.evaluation import calibration_error
+from serving.explanation import explain
+from tests.helpers import panels
+
+NAMES = {
+    "attributes": [["number", "size", "color"], ["left number", "left size", "left color"]],
+    "directions": ["rows", "columns"],
+    "relations": ["constant", "progression", "consistent_union"],
+}
+
+
+def explained(rules, breaks, arrangement=(0.9, 0.1)):
+    chances = np.zeros((2, 3, 3))
+    for place, chance in rules.items():
+        chances[place] = chance
+    outputs = {"rule_probabilities": chances, "break_probabilities": np.array(breaks)}
+    outputs |= {"arrangement_probabilities": np.array(arrangement)}
+    return explain(NAMES, outputs | {"logits": np.log1p(-np.array(breaks)).sum(axis=1)})
+
+
+def test_rules_and_reasons_are_read_from_the_outputs():
+    rules = {(0, 0, 0): 0.9, (0, 1, 1): 0.8, (0, 2, 1): 0.3, (1, 2, 2): 0.4}
+    found = explained(rules, [[0.6, 0.9, 0], [0, 0.01, 0], [0, 0.1, 0.3], [0, 0.02, 0]])
+    assert found.rule_lines() == [
+        "size: progression along rows",
+        "color: consistent union down columns",
+        "number: constant along rows",
+    ]
+    assert found.broken == (("size", "number"), (), ("color",), ())
+    assert found.to_dict()["rules"][1]["probability"] == 0.8
+    assert doubts.unsolved(found, 1) == []
+
+
+def test_an_answer_without_good_reasons_is_doubted():
+    assert doubts.unsolved(explained({(0, 1, 1): 0.4}, [[0, 0, 0]]), 0) == ["no rule was found"]
+    found = explained({(0, 1, 1): 1}, [[0, 0.7, 0], [0, 0.9, 0]], arrangement=(0.2, 0.8))
+    assert doubts.unsolved(found, 0) == ["no candidate fits: even the best breaks left size"]
+
+
+def test_blank_and_foreign_panels_are_named():
+    puzzle, white = panels(), np.full((8, 160, 160), 255, np.uint8)
+    white[:, -1, 0] = 44
+    assert doubts.blank(puzzle[:8], puzzle[8:]) == doubts.blank(puzzle[:8], white[:1]) == []
+    assert doubts.blank(white, white) == [
+        "every context panel is blank",
+        "every candidate is blank",
+    ]
+    assert doubts.unfamiliar("pgm", np.array([0.1] * 8 + [1, 0.2, 0.3])) == [
+        "no context panel looks like a PGM panel",
+        "candidates 1, 2: unlike any PGM panel",
+    ]
+
+
+def test_the_calibration_error_weighs_each_bins_gap_by_its_share():
+    error = calibration_error([1.0, 0.9, 0.95, 0.35], [True, False, True, True])
+    assert error == pytest.approx(3 / 4 * (0.95 - 2 / 3) + 1 / 4 * 0.65)
