@@ -3,27 +3,27 @@
 import errno
 import lzma
 import os
-import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple, NoReturn
+from typing import IO, Any, NoReturn
 
 from serving.errors import UserError
 from serving.formats import zip_stream
-from serving.formats.answer_key import ANSWER_KEY, read_answer_key
-from serving.formats.npz import check_size, parse_npz, read_bytes
-from serving.formats.puzzle import Puzzle
+from serving.formats.answer_key import ANSWER_KEY
+from serving.formats.entry import Entry
+from serving.formats.npz import check_size, read_bytes
+from serving.formats.picture_folder import is_picture, picture_entries
+from serving.formats.picture_sets import natural
 from serving.formats.sheet import parse_sheet
+from serving.formats.stated_grid import Grid
 
 #: The file that marks a folder of shards, and the shards' names.
 MANIFEST, SHARD = "prepared.json", "shard-{:05d}.tar"
 
-_PICTURES = (".png", ".jpg", ".jpeg", ".webp")
 _LASTING = (None, errno.ENOENT, errno.ELOOP, errno.EISDIR, errno.EINVAL)
 _DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError),
@@ -31,29 +31,14 @@ _DAMAGE = (
 )
 
 
-class Entry(NamedTuple):
-    """A puzzle that has been found. Both functions raise `UserError` for a bad one.
-
-    Attributes:
-        source: The file, or `archive:member`.
-        name: Its path within the folder or archive.
-        load: Fetches what is stored. It must be called before the next entry is asked for.
-        parse: Makes the puzzle from that and the source, at any time and in any thread.
-    """
-
-    source: str
-    name: str
-    load: Callable[[], Any]
-    parse: Callable[[Any, str], Puzzle] = parse_npz
-
-
-def find_entries(path: Path, *, ordered: bool = True) -> Iterator[Entry]:
+def find_entries(path: Path, *, ordered: bool = True, grid: Grid | None = None) -> Iterator[Entry]:
     """Yields at least one entry.
 
     Args:
         path: An npz file, a sheet, a folder tree, a prepared folder, or a tar or zip archive.
         ordered: Whether to sort a folder's names, 2 before 10. Without, memory does not
             grow with their number.
+        grid: Where the panels lie in pictures, if that is not to be found from them.
 
     Raises:
         UserError: The path holds no puzzles, or cannot be read to its end.
@@ -62,7 +47,7 @@ def find_entries(path: Path, *, ordered: bool = True) -> Iterator[Entry]:
         raise UserError(f"{path}: no such file or folder; check the path")
     found = False
     try:
-        for entry in _entries(path, ordered):
+        for entry in _entries(path, ordered, grid):
             found = True
             yield entry
     except UserError:
@@ -72,26 +57,33 @@ def find_entries(path: Path, *, ordered: bool = True) -> Iterator[Entry]:
     except _DAMAGE as error:
         raise _damaged(str(path), error) from error
     if not found:
-        raise UserError(f"{path}: holds no .npz files; give a puzzle file, folder or archive")
+        raise UserError(
+            f"{path}: holds no .npz files or pictures; give a puzzle file, folder or archive"
+        )
 
 
-def _entries(path: Path, ordered: bool) -> Iterator[Entry]:
+def _entries(path: Path, ordered: bool, grid: Grid | None) -> Iterator[Entry]:
     if (path / MANIFEST).is_file():
         for shard in sorted(path.glob("shard-*.tar")):
             yield from _tar_entries(shard)
     elif (path / ANSWER_KEY).is_file():
-        yield from _sheet_entries(path)
+        yield from picture_entries(path, grid)
     elif path.is_dir():
         unreadable: list[OSError] = []
+        file = None
         for file in _walk(str(path), ordered, set(), unreadable):
             yield Entry(file, os.path.relpath(file, path), partial(read_bytes, file))
         if unreadable:
             folders = ", ".join(str(error.filename) for error in unreadable)
             raise UserError(f"{folders}: {unreadable[0].strerror}; make it readable or move it")
+        if file is None:
+            yield from picture_entries(path, grid)
     elif path.suffix.lower() == ".npz":
         yield Entry(str(path), path.name, partial(read_bytes, path))
-    elif path.suffix.lower() in _PICTURES:
-        yield Entry(str(path), path.name, partial(read_bytes, path), parse_sheet)
+    elif is_picture(path):
+        yield Entry(
+            str(path), path.name, partial(read_bytes, path), partial(parse_sheet, grid=grid)
+        )
     # Tar first: a plain tar of npz files ends in a zip directory, so it passes for a zip.
     elif tarfile.is_tarfile(path):
         yield from _tar_entries(path)
@@ -121,10 +113,6 @@ def _is_puzzle(name: str) -> bool:
     return file.lower().endswith(".npz") and not file.startswith("._") and "__MACOSX" not in folders
 
 
-def _natural(item: os.DirEntry[str]) -> list[int | str]:
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", item.name))]
-
-
 def _walk(folder: str, ordered: bool, visited: set[str], errors: list[OSError]) -> Iterator[str]:
     """Yields a folder's puzzle files, then those of its subfolders. Links are followed once."""
     if (real := os.path.realpath(folder)) in visited:
@@ -133,7 +121,7 @@ def _walk(folder: str, ordered: bool, visited: set[str], errors: list[OSError]) 
     subfolders = []
     try:
         with os.scandir(folder) as items:
-            for item in sorted(items, key=_natural) if ordered else items:
+            for item in sorted(items, key=lambda x: natural(x.name)) if ordered else items:
                 if item.is_dir():
                     subfolders += [item.path] * (item.name != "__MACOSX")
                 elif _is_puzzle(item.name):
@@ -142,30 +130,6 @@ def _walk(folder: str, ordered: bool, visited: set[str], errors: list[OSError]) 
         errors.append(error)
     for subfolder in subfolders:
         yield from _walk(subfolder, ordered, visited, errors)
-
-
-def _sheet_entries(folder: Path) -> Iterator[Entry]:
-    """Yields a folder's pictures, with the answers given for their names or their stems."""
-    answers = read_answer_key(folder / ANSWER_KEY)
-    with os.scandir(folder) as items:
-        files = [Path(item) for item in sorted(items, key=_natural) if item.name[0] != "."]
-    unused = set(answers)
-    for file in (file for file in files if file.suffix.lower() in _PICTURES):
-        parse = partial(_labelled_sheet, answers.get(file.name, answers.get(file.stem)))
-        unused -= {file.name, file.stem}
-        yield Entry(str(file), file.name, partial(read_bytes, file), parse)
-    if unused:
-        raise UserError(f"{folder / ANSWER_KEY}: names {min(unused)}, which is no picture there")
-
-
-def _labelled_sheet(answer: int | None, data: bytes, source: str) -> Puzzle:
-    puzzle = parse_sheet(data, source)
-    if answer is not None and answer >= len(puzzle.candidates):
-        raise UserError(
-            f"{source}: shows {len(puzzle.candidates)} candidates, too few for the letter in "
-            f"{ANSWER_KEY}; correct one of them"
-        )
-    return replace(puzzle, answer=answer)
 
 
 def _member(archive: Path, name: str, size: int, opener: Callable[[], IO[bytes] | Any]) -> Entry:

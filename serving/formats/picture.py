@@ -11,23 +11,25 @@ from serving.errors import UserError
 #: The largest picture. Its header is checked against this before any pixel is decoded.
 MAX_PIXELS = 100_000_000
 
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 _FORMATS = ("PNG", "JPEG", "WEBP")
 
 
-def decode(data: bytes, source: str) -> np.ndarray:
+def decode(data: bytes, source: str, room: int = MAX_PIXELS) -> np.ndarray:
     """Returns uint8 `(height, width)`, upright by its EXIF tag and white where transparent.
+
+    The pictures of one puzzle share the limit, of which `room` pixels are left.
 
     Raises:
         UserError: The bytes are damaged, too large or in another format.
     """
-    too_large = UserError(
-        f"{source}: the picture has over {MAX_PIXELS // 10**6} megapixels; scale it down"
-    )
+    what = "the picture has" if room == MAX_PIXELS else "the puzzle's pictures have"
+    too_large = UserError(f"{source}: {what} over {MAX_PIXELS // 10**6} megapixels; scale down")
     try:
         # Pillow warns of odd metadata, and of sizes a little under this module's limit.
         with warnings.catch_warnings(action="ignore"):
             with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-                if image.width * image.height > MAX_PIXELS:
+                if image.width * image.height > room:
                     raise too_large
                 image.verify()  # Loading alone skips a PNG's checksums.
             with Image.open(io.BytesIO(data), formats=_FORMATS) as image:

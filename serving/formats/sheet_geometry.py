@@ -60,6 +60,9 @@ class Span(NamedTuple):
     def middle(self) -> float:
         return (self.start + self.stop) / 2
 
+    def moved(self, by: int) -> "Span":
+        return Span(self.start + by, self.stop + by, self.first + by, self.last + by)
+
 
 class Cell(NamedTuple):
     """Where one panel lies."""

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from serving.formats.sheet_arranging import Layout
 from serving.formats.sheet_geometry import Block, Cell, Span, crossing
-from serving.formats.sheet_grids import Layout
 
 # A mark wholly within this share of a cell's height from its top is a label. The highest shape
 # of a RAVEN panel reaches down to 0.2, and that of a PGM panel to 0.3.

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from serving.errors import UserError
-from serving.formats.entries import Entry, find_entries
+from serving.formats.entries import find_entries
+from serving.formats.entry import Entry
 from serving.formats.puzzle import Puzzle
+from serving.formats.stated_grid import Grid
 
 ErrorHandler = Callable[[UserError], None]
 
@@ -21,20 +23,23 @@ def read_puzzles(
     *,
     select: Callable[[str], bool] | None = None,
     on_error: ErrorHandler = raise_error,
+    grid: Grid | str | None = None,
 ) -> Iterator[Puzzle]:
     """Yields the puzzles in an npz file, a folder tree, or a tar or zip archive.
 
     Archives are streamed in their own order and never extracted. Folders are read in
     natural order, 2 before 10. A picture of a whole puzzle is read too, and so is a folder
-    of them that has an `answers.tsv`.
+    of them, or of one puzzle's panels.
 
     Args:
         path: The file, folder or archive.
         select: Given each puzzle's source, says whether to read it.
         on_error: Given the error for each bad file, after which reading goes on. By
             default the first error is raised.
+        grid: Where the panels lie in pictures, if that is not to be found from them.
     """
-    return read_entries(find_entries(Path(path)), select, on_error)
+    grid = Grid.parse(grid) if isinstance(grid, str) else grid
+    return read_entries(find_entries(Path(path), grid=grid), select, on_error)
 
 
 def read_entries(

@@ -73,7 +73,7 @@ def test_a_bare_shipped_name_is_never_a_folder(model, tmp_path, monkeypatch):
     model.parent.rename("raven")
     assert Scorer.load("./raven").card["task"] == "pgm"
     assert Scorer.load("raven").card["task"] == "raven"
-    monkeypatch.setattr(model_folder, "_SHIPPED", tmp_path / "lost")
+    monkeypatch.setattr(model_folder, "SHIPPED", tmp_path / "lost")
     with pytest.raises(UserError, match=r"write \./raven"):
         Scorer.load("raven")
 

@@ -1,0 +1,157 @@
+"""Puzzles from several pictures, and from a stated grid."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from serving import UserError
+from serving.formats import Grid, picture, read_pictures, read_puzzles
+from serving.formats.picture_sets import parse_pictures
+from tests.helpers import assert_one_line, python, succeed, write_files
+from tests.serving.sheets import (
+    boxed,
+    encoded,
+    halves,
+    lettered,
+    misplacement,
+    panels,
+    plotted,
+    ruled,
+)
+
+BARE = "context=30,40,542,552 candidates=30,620,718,956 side=160"
+
+
+def tiles_of(puzzle):
+    return np.concatenate([puzzle.context, puzzle.candidates])
+
+
+def parsed(*files, grid=None):
+    return tiles_of(parse_pictures([("file", data) for data in files], "source", grid))
+
+
+@pytest.mark.parametrize(
+    "make, at",
+    [
+        (ruled, 490),
+        (lettered, 670),
+        (boxed, 590),
+        (plotted, 590),
+        (lambda x: boxed(x, 200, 0), 590),
+    ],
+)
+@pytest.mark.parametrize("scales", [(1, 1), (1.5, 0.6)])
+def test_two_pictures_at_their_own_scales_in_either_order(make, at, scales):
+    parts = zip(halves(make(panels(2)), at), scales, strict=True)
+    context, candidates = (encoded(part, "JPEG", scale) for part, scale in parts)
+    assert misplacement(parsed(context, candidates), panels(2)) < 1.5
+    np.testing.assert_array_equal(parsed(candidates, context), parsed(context, candidates))
+
+
+@pytest.mark.parametrize("rows, columns", [(1, 8), (2, 3), (4, 2), (3, 4)])
+def test_a_table_of_candidates_in_any_shape(rows, columns):
+    tiles = np.concatenate([panels(0), panels(1)])[: 8 + rows * columns]
+    framed = np.pad(tiles[8:], ((0, 0), (2, 0), (2, 0))).reshape(rows, columns, 162, 162)
+    table = Image.fromarray(np.pad(np.block(list(map(list, framed))), (0, 2)))
+    found = parsed(encoded(halves(boxed(panels(0)))[0]), encoded(table))
+    np.testing.assert_array_equal(found, tiles)
+
+
+def test_a_stated_grid_cuts_what_has_no_frames_or_has_dividers_over_it():
+    tiles = panels(1)
+    np.testing.assert_array_equal(parsed(encoded(boxed(tiles, frame=0)), grid=BARE), tiles)
+    found = parsed(
+        encoded(ruled(tiles)), grid="Context = 80, 0, 560, 480; candidates=0,500,640,820 count=7"
+    )
+    assert abs(found - tiles[:15].astype(int)).mean() < 0.2
+    pair = (np.block([[*tiles[i : i + 3]] for i in (0, 3, 6)]), np.hstack(tiles[8:]))
+    found = parsed(*(encoded(Image.fromarray(x)) for x in pair), grid=Grid(rows=1, columns=8))
+    np.testing.assert_array_equal(found, tiles)
+
+
+@pytest.mark.parametrize(
+    "grid, cause",
+    [
+        (None, "found no grid.*or state the grid"),
+        ("rows=2", "needs both boxes"),
+        ("context=1,2,3", "cannot read 'context=1,2,3'"),
+        (f"{BARE} side=9", "cannot read 'side=9'"),
+        (f"{BARE} rows=0", "from 1 to 64"),
+        (f"{BARE} count=9", "count no more"),
+        (f"{BARE} columns=5", "no room for 2 x 5"),
+        ("context=0,0,900,900 candidates=0,0,9,9", "not within the picture's 780 x 1020"),
+        ("context=0,0,600,300 candidates=0,0,9,9", "panels of 200 x 100"),
+    ],
+)
+def test_a_grid_that_cannot_be_is_refused(grid, cause):
+    with pytest.raises(UserError, match=cause):
+        parsed(encoded(boxed(panels(1), frame=0)), grid=grid)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"{i}.png" for i in range(1, 17)],
+        [f"Panel {i}.PNG" if i % 2 else f"panel {i}.webp" for i in range(16)],
+        [f"{kind}_{i}.png" for kind in ("context", "candidate") for i in range(8)],
+        [f"{kind}{i}.png" for kind in ("q", "answer") for i in range(8)],
+        [f"{x}.png" for x in "12345678ABCDEFGH"],
+    ],
+)
+def test_a_folder_of_panels_is_one_puzzle(tmp_path, names):
+    files = dict(zip(names, (encoded(Image.fromarray(x)) for x in panels(3)), strict=True))
+    (puzzle,) = read_puzzles(write_files(tmp_path, {**files, "._1.png": b"", "notes.txt": b""}))
+    np.testing.assert_array_equal(tiles_of(puzzle), panels(3))
+    np.testing.assert_array_equal(
+        tiles_of(read_pictures(*(tmp_path / x for x in names))), panels(3)
+    )
+
+
+def test_names_that_do_not_say_which_half_is_the_context_are_refused(tmp_path):
+    tile = encoded(Image.fromarray(panels(3)[0]))
+    write_files(tmp_path, {f"{kind}{i}.png": tile for kind in "qa" for i in range(8)})
+    with pytest.raises(UserError, match="which are the context"):
+        list(read_puzzles(tmp_path))
+
+
+def test_panels_may_be_scaled_and_framed_and_the_empty_cell_may_be_among_them():
+    tiles = [*panels(3)[:8], np.full((160, 160), 255, np.uint8), *panels(3)[8:]]
+    files = [encoded(ImageOps.expand(Image.fromarray(x), 3), "JPEG", 1.7) for x in tiles]
+    assert misplacement(parsed(*files), panels(3)) < 1.2
+
+
+def test_pictures_that_make_no_puzzle_are_refused(monkeypatch):
+    tile, wide = (encoded(Image.new("L", size, 255)) for size in ((160, 160), (200, 100)))
+    for files, cause in [
+        ([tile] * 8, "8 pictures make no puzzle"),
+        ([tile] * 15 + [wide], "is 200 x 100 pixels"),
+        ([tile] * 2, "found no grid of 3 x 3 panels"),
+        ([encoded(halves(boxed(panels(0)))[0]), tile], "found no grid of candidates"),
+    ]:
+        with pytest.raises(UserError, match=cause):
+            parsed(*files)
+    monkeypatch.setattr(picture, "MAX_PIXELS", 10 * 160**2)
+    with pytest.raises(UserError, match="the puzzle's pictures have over"):
+        parsed(*[tile] * 16)
+
+
+def test_score_takes_pictures_in_every_way(model, tmp_path):
+    sheet = boxed(panels(1))
+    context, candidates = map(encoded, halves(sheet))
+    files = {"pair/context.png": context, "pair/candidates.png": candidates}
+    files |= {f"sheets/{i}.png": encoded(sheet) for i in (2, 10)}
+    write_files(tmp_path, files | {"bare.png": encoded(boxed(panels(1), frame=0))})
+    command, lines = ("-m", "serving", "score", "--model", model, "--json"), []
+    for arguments in [
+        ("pair", "sheets"),
+        ("pair/context.png", "pair/candidates.png"),
+        ("pair/context.png", "--candidates", "pair/candidates.png"),
+        ("sheets/2.png", "sheets/10.png"),
+        ("bare.png", "--grid", BARE),
+    ]:
+        lines += map(json.loads, succeed(*command, *arguments, cwd=tmp_path).stdout.splitlines())
+    assert [line["source"] for line in lines[:3]] == ["pair", "sheets/2.png", "sheets/10.png"]
+    assert [line["probabilities"] for line in lines] == [lines[0]["probabilities"]] * 8
+    assert_one_line(python(*command, "bare.png", cwd=tmp_path), "state the grid")
