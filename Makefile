@@ -5,7 +5,7 @@ DEMO := runs/demo
 # More flags for the demo's training, as in `make demo TRAIN="--minutes 2"`.
 TRAIN ?=
 
-.PHONY: install demo lint test test-slow constraints
+.PHONY: install demo lint test test-slow browser constraints
 
 install: .venv/installed
 
@@ -31,8 +31,13 @@ lint: install
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-slow: install
+test-slow: browser
 	$(BIN)/pytest -m slow
+
+# Chromium for the page's tests: the one on PATH, or Debian's, or Playwright's own.
+browser: install
+	command -v chromium || (apt-get update -qq && apt-get install -y -qq chromium) \
+		|| $(BIN)/playwright install chromium
 
 # Pins what is installed now, by name and version alone.
 constraints:

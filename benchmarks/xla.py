@@ -42,7 +42,8 @@ def main() -> None:
         optimizer.build(model.trainable_variables)
         step = JaxStep(task, model, optimizer, settings)
         batch = step.shard(task.draw([0] * flags.batch_size, np.random.default_rng(0)))
-        cases = {"score": partial(step.logits, batch), "train": partial(step.train, batch, 1e-4)}
+        cases: dict[str, partial] = {"scoring": partial(step.logits, batch)}
+        cases["training"] = partial(step.train, batch, 1e-4)
         rates = [flags.batch_size / x for x in median_seconds(cases, flags.rounds).values()]
         print(f"| `{name}`, {size} | {policy} | {rates[0]:,.0f} | {rates[1]:,.0f} |", flush=True)
 

@@ -1,17 +1,20 @@
-"""`python -m serving`: score puzzle files, or measure accuracy on them."""
+"""`python -m serving`: score puzzle files, measure accuracy on them, or serve models."""
 
 import argparse
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from serving import cli
 from serving.errors import UserError, printable
 from serving.evaluation import as_text, evaluate, score_puzzle
-from serving.formats import Puzzle, read_puzzles
+from serving.formats import Grid, Puzzle, read_pictures, read_puzzles
+from serving.formats.picture_folder import are_sheets, is_picture
 from serving.formats.puzzle import SPLITS, split_of
+from serving.formats.stated_grid import EXAMPLE
+from serving.http.command import add_serve_flags
 from serving.model_folder import SHIPPED_NAMES
 from serving.plot import check_plot_path, save_plot, verdict
 from serving.runtimes import RUNTIMES
@@ -43,15 +46,21 @@ class _Failures:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    return arguments.command(arguments)
+
+
+def _scorer(arguments: argparse.Namespace) -> Scorer | ShippedScorer:
     if arguments.model is None:
-        return arguments.command(arguments, ShippedScorer(arguments.runtime))
-    return arguments.command(arguments, Scorer.load(arguments.model, arguments.runtime))
+        return ShippedScorer(arguments.runtime)
+    return Scorer.load(arguments.model, arguments.runtime)
 
 
 def _parser() -> cli.Parser:
-    parser = cli.Parser("python -m serving", "Runs an exported model on puzzle files.")
-    commands = parser.add_subparsers(required=True, metavar="score|evaluate")
-    where = "an npz file, a folder, or a tar or zip archive"
+    parser = cli.Parser(
+        "python -m serving", "Runs an exported model on puzzle files, or serves it."
+    )
+    commands = parser.add_subparsers(required=True, metavar="score|evaluate|serve")
+    where = "an npz file, a picture, a folder, or a tar or zip archive"
 
     about = "Print the answer to each puzzle. Candidates count from 0."
     score = commands.add_parser("score", help=about, description=about)
@@ -59,6 +68,9 @@ def _parser() -> cli.Parser:
     score.add_argument("paths", nargs="+", type=Path, metavar="PATH", help=where)
     score.add_argument(
         "--explain", action="store_true", help="also print the rules and what breaks them"
+    )
+    score.add_argument(
+        "--candidates", type=Path, metavar="FILE", help="their picture, if PATH is the context's"
     )
     score.add_argument("--plot", type=Path, metavar="FILE", help="draw the puzzles and the scores")
 
@@ -79,43 +91,52 @@ def _parser() -> cli.Parser:
         )
         command.add_argument("--runtime", choices=RUNTIMES, default="onnx", help="default: onnx")
         command.add_argument("--json", action="store_true", help="print JSON")
+        command.add_argument("--grid", help=f'where the panels lie in pictures, like "{EXAMPLE}"')
+
+    about = "Serve models over HTTP: TF Serving's REST API, Open Inference v2, /score and a page."
+    add_serve_flags(commands.add_parser("serve", help=about, description=about))
     return parser
 
 
-def _score(arguments: argparse.Namespace, scorer: Scorer | ShippedScorer) -> int:
+def _score(arguments: argparse.Namespace) -> int:
+    scorer = _scorer(arguments)
     if arguments.plot:
         check_plot_path(arguments.plot)
     failures, plotted, count = _Failures(), [], 0
-    for path in arguments.paths:
-        for puzzle in read_puzzles(path, on_error=failures.report):
-            result = score_puzzle(scorer, puzzle)
-            count += 1
-            if arguments.json:
-                print(json.dumps(_record(puzzle, result)))
-            else:
-                print(f"{printable(puzzle.source)}: {verdict(puzzle, result)}")
-                for line in _reasons(result) if arguments.explain else ():
-                    print(f"  {printable(line)}")
-            if result.warnings:
-                cli.note(f"warning: {puzzle.source}: {'; '.join(result.warnings)}")
-            if arguments.plot and count <= _MOST_PLOTTED:
-                plotted.append((puzzle, result))
+    for puzzle in _puzzles(arguments, failures):
+        result = score_puzzle(scorer, puzzle)
+        count += 1
+        if arguments.json:
+            print(
+                json.dumps({"source": puzzle.source, **result.to_dict(), "target": puzzle.answer})
+            )
+        else:
+            print(f"{printable(puzzle.source)}: {verdict(puzzle, result)}")
+            for line in _reasons(result) if arguments.explain else ():
+                print(f"  {printable(line)}")
+        if result.warnings:
+            cli.note(f"warning: {puzzle.source}: {'; '.join(result.warnings)}")
+        if arguments.plot and count <= _MOST_PLOTTED:
+            plotted.append((puzzle, result))
     if plotted:
         save_plot(arguments.plot, plotted)
         cli.note(f"Drew {len(plotted)} of {count} puzzles in {arguments.plot}")
     return failures.status
 
 
-def _record(puzzle: Puzzle, result: Result) -> dict[str, Any]:
-    return {
-        "source": puzzle.source,
-        "answer": result.answer,
-        "probabilities": result.probabilities.tolist(),
-        "target": puzzle.answer,
-        "model": result.model,
-        "explanation": result.explanation and result.explanation.to_dict(),
-        "warnings": result.warnings,
-    }
+def _puzzles(arguments: argparse.Namespace, failures: _Failures) -> Iterator[Puzzle]:
+    paths, grid = arguments.paths, None if arguments.grid is None else Grid.parse(arguments.grid)
+    if arguments.candidates:
+        if len(paths) > 1:
+            raise UserError("--candidates goes with one picture, the context's; give one PATH")
+        yield read_pictures(*paths, arguments.candidates, grid=grid)
+        return
+    if len(paths) == 2 and all(map(is_picture, paths)) and not are_sheets(paths, grid):
+        with suppress(UserError):  # if they are no pair either, each gets its own error below
+            yield read_pictures(*paths, grid=grid)
+            return
+    for path in paths:
+        yield from read_puzzles(path, on_error=failures.report, grid=grid)
 
 
 def _reasons(result: Result) -> list[str]:
@@ -126,8 +147,8 @@ def _reasons(result: Result) -> list[str]:
     return [*result.explanation.rule_lines(), *rejected]
 
 
-def _evaluate(arguments: argparse.Namespace, scorer: Scorer | ShippedScorer) -> int:
-    failures = _Failures()
+def _evaluate(arguments: argparse.Namespace) -> int:
+    scorer, failures = _scorer(arguments), _Failures()
     selected: Counter[bool] = Counter()
 
     def labelled(split: str) -> Iterator[Puzzle]:
@@ -136,7 +157,8 @@ def _evaluate(arguments: argparse.Namespace, scorer: Scorer | ShippedScorer) -> 
             selected[wanted] += 1
             return wanted
 
-        for puzzle in read_puzzles(arguments.path, select=select, on_error=failures.report):
+        path, grid = arguments.path, arguments.grid
+        for puzzle in read_puzzles(path, select=select, on_error=failures.report, grid=grid):
             if puzzle.answer is None:
                 cause = "has no 'target' to check against; use the score command"
                 failures.report(UserError(f"{puzzle.source}: {cause}"))

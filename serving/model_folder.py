@@ -16,14 +16,14 @@ KERAS_FILE = "model.keras"
 
 #: Bare names that always mean a model that comes with the package, never a folder.
 SHIPPED_NAMES = ("pgm", "pgm-extrapolation", "raven")
-_SHIPPED = Path(__file__).parent.parent / "saved_models"
+SHIPPED = Path(__file__).parent.parent / "saved_models"
 
 
 def find(model: str | os.PathLike[str]) -> Path:
     """Returns the version folder for a shipped name, a model folder or a run folder."""
     root = Path(model)
     if isinstance(model, str) and model in SHIPPED_NAMES:
-        root = _SHIPPED / model
+        root = SHIPPED / model
         if not root.is_dir():
             raise UserError(
                 f"the shipped model '{model}' is missing; install keras-relational again, "

@@ -10,19 +10,48 @@ from serving import model_folder
 from serving.errors import UserError
 from serving.quiet import load_tensorflow
 
+Outputs = dict[str, np.ndarray]
 #: Takes the model's inputs by name, and returns its outputs by name.
-Runtime = Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]]
+Runtime = Callable[[Mapping[str, np.ndarray]], Outputs]
+
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+#: Larger batches of puzzles run in pieces, which bounds their memory and keeps them in the cache.
+_PIECE = 4
 
 
-def _onnx(folder: Path, card: dict[str, Any], threads: int | None) -> Runtime:
+def in_pieces(runtime: Runtime, inputs: Mapping[str, np.ndarray]) -> Outputs:
+    """Runs a batch of puzzles of any length."""
+    starts = range(0, len(inputs["context"]), _PIECE)
+    pieces = [runtime({name: x[i : i + _PIECE] for name, x in inputs.items()}) for i in starts]
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def check_provider(provider: str) -> None:
+    import onnxruntime
+
+    if PROVIDERS[provider] not in onnxruntime.get_available_providers():
+        raise UserError(f"ONNX Runtime has no {provider} provider; install onnxruntime-gpu instead")
+
+
+def load_onnx(
+    folder: Path,
+    card: dict[str, Any],
+    threads: int | None,
+    provider: str = "cpu",
+    spin: bool = True,
+) -> Runtime:
+    """Idle threads that `spin` start sooner, but take the cores from other work."""
     import onnxruntime
 
     model_folder.verify(folder, card, [model_folder.ONNX_FILE])
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
     session = onnxruntime.InferenceSession(
-        folder / model_folder.ONNX_FILE, options, providers=["CPUExecutionProvider"]
+        folder / model_folder.ONNX_FILE, options, providers=[PROVIDERS[provider]]
     )
+    if PROVIDERS[provider] not in session.get_providers():
+        raise UserError(f"the {provider} provider did not start; check its driver and libraries")
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, dict(inputs)), strict=True))
 
@@ -42,7 +71,7 @@ def _tensorflow(folder: Path, card: dict[str, Any], threads: int | None) -> Runt
     return run
 
 
-RUNTIMES = {"onnx": _onnx, "tensorflow": _tensorflow}
+RUNTIMES: dict[str, Callable[..., Runtime]] = {"onnx": load_onnx, "tensorflow": _tensorflow}
 
 
 def load_runtime(

@@ -11,10 +11,7 @@ from serving import doubts, model_folder
 from serving.errors import UserError
 from serving.explanation import Explanation, explain
 from serving.formats.puzzle import CONTEXT_PANELS, MAX_CANDIDATES, PANEL_SIDE
-from serving.runtimes import Runtime, load_runtime
-
-#: Larger batches are run in pieces, which bounds their memory and keeps them in the cache.
-_PIECE = 4
+from serving.runtimes import Outputs, Runtime, in_pieces, load_runtime
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +36,16 @@ class Result:
     warnings: Any = ()
     outputs: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     model: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns one puzzle's result as JSON values."""
+        return {
+            "answer": self.answer,
+            "probabilities": self.probabilities.tolist(),
+            "model": self.model,
+            "explanation": self.explanation and self.explanation.to_dict(),
+            "warnings": self.warnings,
+        }
 
 
 class Scorer:
@@ -93,14 +100,15 @@ class Scorer:
         if count > MAX_CANDIDATES or fixed not in (None, count):
             allowed = f"exactly {fixed}" if fixed else f"at most {MAX_CANDIDATES}"
             raise UserError(f"got {count} candidates; this model takes {allowed}")
-        if context.ndim == 3:
-            outputs = self._run(context[None], candidates[None])
-            return self._result({name: x[0] for name, x in outputs.items()}, context, candidates)
-        outputs = self._run(context, candidates)
+        if single := context.ndim == 3:
+            context, candidates = context[None], candidates[None]
+        outputs = in_pieces(self._runtime, {"context": context, "candidates": candidates})
         each = [
-            self._result({name: x[i] for name, x in outputs.items()}, context[i], candidates[i])
-            for i in range(len(context))
+            read_outputs(self.card, {name: x[i] for name, x in outputs.items()}, *puzzle)
+            for i, puzzle in enumerate(zip(context, candidates, strict=True))
         ]
+        if single:
+            return each[0]
         return Result(
             outputs["logits"].argmax(axis=-1),
             outputs["probabilities"],
@@ -110,27 +118,20 @@ class Scorer:
             outputs,
         )
 
-    def _run(self, context: np.ndarray, candidates: np.ndarray) -> dict[str, np.ndarray]:
-        pieces = [
-            self._runtime(
-                {"context": context[i : i + _PIECE], "candidates": candidates[i : i + _PIECE]}
-            )
-            for i in range(0, len(context), _PIECE)
-        ]
-        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
-    def _result(
-        self, outputs: dict[str, np.ndarray], context: np.ndarray, candidates: np.ndarray
-    ) -> Result:
-        answer, warnings = int(outputs["logits"].argmax()), doubts.blank(context, candidates)
-        explanation: Explanation | None = None
-        if names := self.card.get("explanation"):
-            warnings += doubts.unfamiliar(names["family"], outputs["familiarity"])
-            if outputs["familiarity"][:CONTEXT_PANELS].min() >= 0.5:
-                explanation = explain(names, outputs)
-                warnings = warnings or doubts.unsolved(explanation, answer)
-        scores = (outputs["probabilities"], outputs["logits"])
-        return Result(answer, *scores, explanation, tuple(warnings), outputs)
+def read_outputs(
+    card: dict[str, Any], outputs: Outputs, context: np.ndarray, candidates: np.ndarray
+) -> Result:
+    """Makes one puzzle's result from the model's outputs for it."""
+    answer, warnings = int(outputs["logits"].argmax()), doubts.blank(context, candidates)
+    explanation: Explanation | None = None
+    if names := card.get("explanation"):
+        warnings += doubts.unfamiliar(names["family"], outputs["familiarity"])
+        if outputs["familiarity"][:CONTEXT_PANELS].min() >= 0.5:
+            explanation = explain(names, outputs)
+            warnings = warnings or doubts.unsolved(explanation, answer)
+    scores = (outputs["probabilities"], outputs["logits"])
+    return Result(answer, *scores, explanation, tuple(warnings), outputs)
 
 
 def _pixels(name: str, value: ArrayLike) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Scores each puzzle with the shipped model of its family."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
 from serving.formats import Puzzle
 from serving.scorer import Result, Scorer
 
-_FAMILIES = ("raven", "pgm")
+FAMILIES = ("raven", "pgm")
 
 
 class ShippedScorer:
@@ -18,10 +19,23 @@ class ShippedScorer:
     def score(self, puzzle: Puzzle) -> Result:
         """Tries the family that the file names first. The result's `model` says which answered."""
         results = []
-        for name in sorted(_FAMILIES, key=lambda family: family != puzzle.family):
+        for name in likeliest_first(puzzle):
             result = self.scorer(name).score(puzzle.context, puzzle.candidates)
             results.append(replace(result, model=name))
-            if result.outputs["familiarity"].min() > 0.9:
-                return results[-1]
-        # Where neither knows the panels, the file's word stands.
-        return max(results, key=lambda result: (result.outputs["familiarity"] > 0.5).sum())
+            if is_at_home(result):
+                break
+        return most_at_home(results)
+
+
+def likeliest_first(puzzle: Puzzle) -> list[str]:
+    return sorted(FAMILIES, key=lambda family: family != puzzle.family)
+
+
+def is_at_home(result: Result) -> bool:
+    """Whether a model knows every panel so well that no other need be asked."""
+    return bool(result.outputs["familiarity"].min() > 0.9)
+
+
+def most_at_home(results: Sequence[Result]) -> Result:
+    """Where none knows more of the panels than another, the first stands."""
+    return max(results, key=lambda x: (is_at_home(x), (x.outputs["familiarity"] > 0.5).sum()))

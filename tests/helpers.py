@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,6 +42,12 @@ def assert_one_line(done, *words):
     assert len(done.stderr.splitlines()) == 1, done.stderr
     for word in words:
         assert str(word) in done.stderr
+
+
+def copy_source(folder):
+    """Copies what a wheel is built from, since building leaves files behind."""
+    skipped = shutil.ignore_patterns(".*", "runs", "tests", "build", "*.egg-info", "__pycache__")
+    return shutil.copytree(ROOT, folder, ignore=skipped)
 
 
 def panels(index=0):

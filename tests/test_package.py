@@ -10,7 +10,7 @@ from dataclasses import fields
 import pytest
 
 import keras_relational
-from tests.helpers import FIXTURES, ROOT, pgm_bytes, succeed, write_files
+from tests.helpers import FIXTURES, ROOT, copy_source, pgm_bytes, succeed, write_files
 from training.flags import puzzle_parser
 from training.settings import Settings
 
@@ -27,8 +27,7 @@ print("TF_USE_LEGACY_KERAS" in os.environ, "tf_agents" in sys.modules)
 
 
 def test_the_wheel_works_outside_the_checkout(tmp_path):
-    skipped = shutil.ignore_patterns(".*", "runs", "tests", "build", "*.egg-info", "__pycache__")
-    source = shutil.copytree(ROOT, tmp_path / "source", ignore=skipped)
+    source = copy_source(tmp_path / "source")
     succeed("-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     (wheel,) = tmp_path.glob("keras_relational-*.whl")
     with zipfile.ZipFile(wheel) as archive:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from serving.errors import UserError
-from serving.formats.entries import Entry, find_entries
+from serving.formats.entries import find_entries
+from serving.formats.entry import Entry
 
 #: Inputs over either limit take long enough to be worth keeping once prepared.
 _LARGE_FILES, _LARGE_BYTES = 1000, 32 * 2**20

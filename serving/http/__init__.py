@@ -1,0 +1,1 @@
+"""The HTTP server behind `python -m serving serve`."""

@@ -1,0 +1,201 @@
+"""The Open Inference Protocol, version 2, with its extension for binary tensors."""
+
+import math
+import re
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from serving.errors import UserError
+from serving.http.bodies import Json, json_object
+from serving.http.model import Model
+from serving.http.service import model_of, service_of
+from serving.http.tensors import from_json
+from serving.runtimes import Outputs
+
+LENGTH_HEADER = "Inference-Header-Content-Length"
+#: Up to this much JSON is parsed at once, which costs less than handing it to a thread.
+_SHORT = 4096
+
+
+@dataclass(frozen=True)
+class Inference:
+    """A request. `wanted` says of each output to return whether it goes as binary."""
+
+    inputs: dict[str, np.ndarray]
+    wanted: dict[str, bool]
+    id: str | None = None
+
+
+def parse_request(body: bytes, length: int, model: Model) -> Inference:
+    """Reads `length` bytes of JSON, and the raw tensors that follow them."""
+    request, raw = json_object(body[:length]), memoryview(body)[length:]
+    tensors = _named_objects(request.get("inputs"), "inputs")
+    model.check_names([tensor["name"] for tensor in tensors])
+    inputs = {}
+    for tensor in tensors:
+        inputs[tensor["name"]], raw = _tensor(tensor, model.inputs[tensor["name"]]["dtype"], raw)
+    if len(raw):
+        raise UserError(f"{len(raw)} bytes follow the last tensor; check binary_data_size")
+    if not isinstance(request.get("id"), str | None):
+        raise UserError("'id' must be a string")
+    binary, wanted = _parameters(request).get("binary_data_output") is True, {}
+    for output in _named_objects(request.get("outputs") or [], "outputs"):
+        if output["name"] not in model.outputs:
+            raise UserError(f"no output {output['name'][:80]!r}; there are {list(model.outputs)}")
+        if unknown := {"classification", "shared_memory_region"} & set(_parameters(output)):
+            raise UserError(f"the parameter {min(unknown)} is not supported")
+        wanted[output["name"]] = _parameters(output).get("binary_data", binary) is True
+    return Inference(inputs, wanted or dict.fromkeys(model.outputs, binary), request.get("id"))
+
+
+def _bare_request(body: bytes, model: Model) -> Inference:
+    """Reads a body without JSON: one example for a model's only input."""
+    (name, spec), *others = model.inputs.items()
+    try:
+        if not others:
+            tensor = np.frombuffer(body, spec["dtype"])
+            tensor = tensor.reshape(1, *(size or -1 for size in spec["shape"][1:]))
+            return Inference({name: tensor}, dict.fromkeys(model.outputs, True))
+    except ValueError as error:
+        raise UserError(f"the raw body does not fit input '{name}': {error}") from error
+    raise UserError(f"{LENGTH_HEADER} is 0, which needs a model with one input; send the JSON")
+
+
+def _named_objects(value: Any, key: str) -> list[dict[str, Any]]:
+    if isinstance(value, list) and all(
+        isinstance(x, dict) and isinstance(x.get("name"), str) for x in value
+    ):
+        return value
+    raise UserError(f"'{key}' must be a list of objects, each with a name")
+
+
+def _parameters(owner: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(parameters := owner.get("parameters") or {}, dict):
+        raise UserError("'parameters' must be an object")
+    return parameters
+
+
+def _tensor(tensor: dict[str, Any], dtype: str, raw: memoryview) -> tuple[np.ndarray, memoryview]:
+    """Returns an input, and the raw bytes that it leaves."""
+    name, shape = tensor["name"], tensor.get("shape")
+    if tensor.get("datatype") != _datatype(dtype):
+        raise UserError(f"input '{name}' must have the datatype {_datatype(dtype)}")
+    sizes = shape if isinstance(shape, list) and len(shape) <= 16 else [0]
+    if not all(type(size) is int and 0 < size < 2**31 for size in sizes):
+        raise UserError(f"input '{name}' needs a shape: a list of whole numbers from 1")
+    count, size = math.prod(sizes), _parameters(tensor).get("binary_data_size")
+    if (size is None) == (tensor.get("data") is None):
+        raise UserError(f"input '{name}' needs exactly one of data and binary_data_size")
+    if size is None:
+        values = from_json(tensor["data"], dtype, name)
+        if values.size != count or (values.ndim > 1 and list(values.shape) != sizes):
+            raise UserError(f"input '{name}' has data of shape {list(values.shape)}, not {sizes}")
+        return values.reshape(sizes), raw
+    needed = count * np.dtype(dtype).itemsize
+    if size != needed or len(raw) < needed:
+        raise UserError(
+            f"input '{name}' of shape {sizes} needs {needed} bytes, in binary_data_size and in "
+            f"the body, where {len(raw)} are left"
+        )
+    values = np.frombuffer(raw[:needed], np.dtype(dtype).newbyteorder("<"))
+    return np.require(values, dtype, "A").reshape(sizes), raw[needed:]
+
+
+def _datatype(dtype: str) -> str:
+    return dtype.upper().replace("FLOAT", "FP")
+
+
+def _reply(model: Model, inference: Inference, outputs: Outputs) -> Response:
+    described, raw = [], []
+    for name, binary in inference.wanted.items():
+        x = outputs[name]
+        entry: dict[str, Any] = {
+            "name": name,
+            "datatype": _datatype(x.dtype.name),
+            "shape": x.shape,
+        }
+        if binary:
+            raw.append(x.astype(x.dtype.newbyteorder("<"), copy=False).tobytes())
+            described.append({**entry, "parameters": {"binary_data_size": x.nbytes}})
+        else:
+            described.append({**entry, "data": x.ravel().tolist()})
+    content = {"model_name": model.name, "model_version": str(model.version), "outputs": described}
+    reply = Json(content if inference.id is None else {"id": inference.id, **content})
+    if not raw:
+        return reply
+    headers = {LENGTH_HEADER: str(len(reply.body))}
+    return Response(b"".join([reply.body, *raw]), 200, headers, "application/octet-stream")
+
+
+async def infer(request: Request) -> Response:
+    service, model = service_of(request), model_of(request)
+    async with service.admit(request) as body:
+        stated = request.headers.get(LENGTH_HEADER, str(len(body) or 1))
+        if not re.fullmatch("[0-9]{1,10}", stated) or (length := int(stated)) > max(len(body), 1):
+            raise UserError(f"{LENGTH_HEADER} must be a number up to the body's {len(body)} bytes")
+        if not length:
+            inference = _bare_request(body, model)
+        elif length <= _SHORT:
+            inference = parse_request(body, length, model)
+        else:
+            inference = await service.apart(parse_request, body, length, model)
+        outputs = await service.infer(model, inference.inputs)
+        if all(inference.wanted.values()):
+            return _reply(model, inference, outputs)
+        return await service.apart(_reply, model, inference, outputs)
+
+
+async def server_metadata(request: Request) -> Response:
+    try:
+        version = metadata.version("keras-relational")
+    except metadata.PackageNotFoundError:
+        version = "unknown"
+    extensions = ["binary_tensor_data"]
+    return Json({"name": "keras-relational", "version": version, "extensions": extensions})
+
+
+async def model_metadata(request: Request) -> Response:
+    def described(tensors: dict[str, Any]) -> list[dict[str, Any]]:
+        return [
+            {"name": key, "datatype": _datatype(x["dtype"]), "shape": [n or -1 for n in x["shape"]]}
+            for key, x in tensors.items()
+        ]
+
+    model = model_of(request)
+    versions = service_of(request).repository.versions(model.name)
+    return Json(
+        {
+            "name": model.name,
+            "versions": [str(number) for number in sorted(versions) if versions[number].model],
+            "platform": "onnx_onnxv1",
+            "inputs": described(model.inputs),
+            "outputs": described(model.outputs),
+        }
+    )
+
+
+async def live(request: Request) -> Response:
+    return Json({"live": True})
+
+
+async def ready(request: Request) -> Response:
+    about = {"name": model_of(request).name} if request.path_params else {"live": True}
+    draining = service_of(request).draining
+    return Json({**about, "ready": not draining}, 503 if draining else 200)
+
+
+HEALTH = {"/v2/health/live": live, "/v2/health/ready": ready}
+
+
+def routes() -> list[Route]:
+    found = [Route("/v2", server_metadata), *(Route(*item) for item in HEALTH.items())]
+    for model in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
+        found += [Route(model, model_metadata), Route(f"{model}/ready", ready)]
+        found += [Route(f"{model}/infer", infer, methods=["POST"])]
+    return found

@@ -1,0 +1,129 @@
+"""TensorFlow Serving's REST API: status, metadata and predict."""
+
+import re
+from typing import Any
+
+import numpy as np
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from serving.errors import UserError
+from serving.http.bodies import Json, json_object
+from serving.http.model import Model
+from serving.http.service import model_of, service_of
+from serving.http.tensors import from_json
+from serving.runtimes import Outputs
+
+_SIGNATURE = "serving_default"
+_TYPES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE"}
+
+
+def parse_request(body: bytes, model: Model) -> tuple[dict[str, np.ndarray], bool]:
+    """Returns the inputs, and whether they came in row form."""
+    request = json_object(body)
+    if request.get("signature_name") not in (None, "", _SIGNATURE):
+        raise UserError(f"the only signature_name is '{_SIGNATURE}'")
+    if (in_rows := "instances" in request) == ("inputs" in request):
+        raise UserError("the body must have exactly one of 'instances' and 'inputs'")
+
+    def named(value: Any) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            if len(model.inputs) > 1:
+                raise UserError(f"expected an object with the inputs {list(model.inputs)}")
+            value = dict.fromkeys(model.inputs, value)
+        model.check_names(value)
+        return value
+
+    if not in_rows:
+        columns = named(request["inputs"])
+    elif isinstance(request["instances"], list) and request["instances"]:
+        rows = [named(row) for row in request["instances"]]
+        columns = {name: [row[name] for row in rows] for name in model.inputs}
+    else:
+        raise UserError("'instances' must be a list, and not empty")
+    return {x: from_json(columns[x], model.inputs[x]["dtype"], x) for x in columns}, in_rows
+
+
+def _reply(outputs: Outputs, in_rows: bool) -> Response:
+    columns = {name: tensor.tolist() for name, tensor in outputs.items()}
+    if len(columns) == 1:
+        return Json({"predictions" if in_rows else "outputs": columns.popitem()[1]})
+    if not in_rows:
+        return Json({"outputs": columns})
+    if len({tensor.shape[:1] or name for name, tensor in outputs.items()}) > 1:
+        raise UserError("this model's outputs do not divide into rows; send 'inputs'")
+    rows = zip(*columns.values(), strict=True)
+    return Json({"predictions": [dict(zip(columns, row, strict=True)) for row in rows]})
+
+
+async def predict(request: Request) -> Response:
+    service, model = service_of(request), model_of(request)
+    async with service.admit(request) as body:
+        inputs, in_rows = await service.apart(parse_request, body, model)
+        return await service.apart(_reply, await service.infer(model, inputs), in_rows)
+
+
+async def status(request: Request) -> Response:
+    named = request.path_params
+    versions = service_of(request).repository.versions(named["name"], named.get("version"))
+    states = [
+        {
+            "version": str(number),
+            "state": "AVAILABLE" if version.model else "END",
+            "status": {
+                "error_code": "OK" if version.model else "UNKNOWN",
+                "error_message": version.error,
+            },
+        }
+        for number, version in versions.items()
+    ]
+    return Json({"model_version_status": states})
+
+
+async def metadata(request: Request) -> Response:
+    def described(tensors: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: {
+                "dtype": f"DT_{_TYPES.get(spec['dtype'], spec['dtype'].upper())}",
+                "name": f"{name}:0",
+                "tensor_shape": {
+                    "dim": [{"size": str(size or -1), "name": ""} for size in spec["shape"]],
+                    "unknown_rank": False,
+                },
+            }
+            for name, spec in tensors.items()
+        }
+
+    model = model_of(request)
+    signature = {
+        "inputs": described(model.inputs),
+        "outputs": described(model.outputs),
+        "method_name": "tensorflow/serving/predict",
+        "defaults": {},
+    }
+    spec = {"name": model.name, "signature_name": "", "version": str(model.version)}
+    signatures = {"signature_def": {"signature_def": {_SIGNATURE: signature}}}
+    return Json({"model_spec": spec, "metadata": signatures})
+
+
+async def unsupported(request: Request) -> Response:
+    raise UserError("these models take tensors, not tf.Example; use :predict")
+
+
+async def labelled(request: Request) -> Response:
+    raise HTTPException(404, "versions have no labels here; name a version, or none")
+
+
+def routes() -> list[Route]:
+    found = [Route("/v1/models/{name}/labels/{rest:path}", labelled, methods=["GET", "POST"])]
+    for model in ("/v1/models/{name}/versions/{version}", "/v1/models/{name}"):
+        found += [Route(f"{model}:predict", predict, methods=["POST"])]
+        found += [
+            Route(f"{model}:{x}", unsupported, methods=["POST"]) for x in ("classify", "regress")
+        ]
+        found += [Route(f"{model}/metadata", metadata), Route(model, status)]
+    for route in found:
+        route.path_regex = re.compile(route.path_regex.pattern, re.IGNORECASE)
+    return found

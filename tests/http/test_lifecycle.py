@@ -1,0 +1,183 @@
+"""Starting, reloading and stopping."""
+
+import json
+import shutil
+import socket
+import threading
+import venv
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import httpx
+import pytest
+
+from benchmarks.client import binary_request, infer, running
+from serving import model_folder
+from serving.http.repository import Repository
+from tests.helpers import (
+    FIXTURES,
+    ROOT,
+    assert_one_line,
+    copy_source,
+    environment,
+    pgm_bytes,
+    python,
+    succeed,
+)
+from tests.http.models import assert_logits, eventually, puzzles
+
+
+def get(server, route, **options):
+    return httpx.get(server.url + route, trust_env=False, **options)
+
+
+def add_version(root, number):
+    return shutil.copytree(FIXTURES / "export-v1", root / "tiny" / str(number))
+
+
+def test_versions_come_and_go_under_load_and_no_request_fails(root):
+    seen, stop = Counter(), threading.Event()
+
+    def ask(index):
+        with closing(server.connect()) as connection:
+            while not stop.wait(0.01):
+                status, version, logits = infer(connection, "tiny", binary_request(puzzles(index)))
+                assert status == 200
+                assert_logits(logits, index)
+                seen[version] += 1
+
+    with running("--models", root, env=environment()) as server, ThreadPoolExecutor() as pool:
+        clients = [pool.submit(ask, index) for index in range(4)]
+        try:
+            eventually(lambda: seen["1"])
+            staged = add_version(root, "staged")
+            (staged / "model.onnx").write_bytes(b"half a copy")
+            broken = staged.rename(root / "tiny/2")
+            eventually(lambda: "does not match its hash" in "".join(server.log))
+            eventually(lambda: '"END"' in get(server, "/v1/models/tiny").text)
+            assert str(root) not in get(server, "/v1/models/tiny").text and set(seen) == {"1"}
+            shutil.copy(FIXTURES / "export-v1/model.onnx", broken)
+            eventually(lambda: seen["2"])
+            shutil.rmtree(broken)
+            eventually(lambda: get(server, "/v2/models/tiny").json()["versions"] == ["1"])
+        finally:
+            stop.set()
+        for client in clients:
+            client.result()
+
+
+def rehash(folder, **changes):
+    model_folder.write_card(folder, json.loads((folder / "card.json").read_text()) | changes)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda x: (x / "card.json").write_text("{"),
+        lambda x: (x / "card.json").unlink(),
+        lambda x: (x / "model.onnx").unlink(),
+        lambda x: ((x / "model.onnx").write_bytes(b"no graph"), rehash(x)),
+        lambda x: rehash(x, format_version=99),
+        lambda x: rehash(x, inputs={"other": {"dtype": "uint8", "shape": [None]}}),
+        lambda x: rehash(x, outputs={}),
+        lambda x: rehash(x, explanation={"family": "pgm"}),
+    ],
+)
+def test_a_broken_version_leaves_the_old_one_serving_even_in_its_place(root, damage):
+    repository = Repository(root)
+    old = repository.get("tiny")
+    damage(add_version(root, 2))
+    damage(root / "tiny/1")
+    repository.refresh()
+    assert repository.get("tiny") is old and all(
+        x.error for x in repository.versions("tiny").values()
+    )
+    assert len(repository.versions("tiny")) == 2
+    shutil.rmtree(root)
+    repository.refresh()
+    assert repository.get("tiny") is old
+
+
+def test_an_export_over_a_version_is_loaded_and_a_new_model_appears(root):
+    repository = Repository(root)
+    rehash(root / "tiny/1", seed="again")
+    shutil.copytree(root / "tiny", root / "run/export")
+    repository.refresh()
+    assert repository.get("tiny").card["seed"] == "again" and repository.names() == ["run", "tiny"]
+    for folder in ("run", "run/export", "run/export/1"):
+        assert Repository(root / folder).names() == ["run"]
+
+
+def test_sigterm_finishes_the_requests_in_flight_and_takes_no_more(root):
+    body, headers = binary_request(puzzles(0, 12))
+
+    def refuses():
+        with suppress(ConnectionError), socket.create_connection(("127.0.0.1", server.port)):
+            return False
+        return True
+
+    with running("--models", root, env=environment()) as server:
+        connections = [server.connect() for _ in range(4)]
+        for connection in connections:
+            sized = headers | {"Content-Length": str(len(body))}
+            connection.request("POST", "/v2/models/tiny/infer", body[:-1], sized)
+        assert get(server, "/v2/health/ready").status_code == 200
+        server.process.terminate()
+        eventually(refuses)
+        for connection in connections:
+            connection.send(body[-1:])
+        assert [connection.getresponse().status for connection in connections] == [200] * 4
+        assert server.process.wait(60) == 0
+
+
+def test_a_token_guards_all_but_health_and_the_page(root):
+    with running("--models", root, env=environment(KERAS_RELATIONAL_TOKEN="sesame")) as server:
+        for route in ("/", "/page.js", "/v2/health/live", "/v2/health/ready"):
+            assert get(server, route).status_code == 200
+        for route in ("/metrics", "/models", "/v2", "/v2/models/tiny", "/v1/models/tiny"):
+            given = [b"x", b"Bearer sesam", b"Basic sesame", b"Bearer \xe9", b"bearer sesame"]
+            codes = [get(server, route, headers={"Authorization": x}).status_code for x in given]
+            assert codes == [401, 401, 401, 401, 200]
+        assert httpx.post(f"{server.url}/score", trust_env=False).status_code == 401
+    assert "sesame" not in "".join(server.log)
+
+
+@pytest.mark.parametrize(
+    "flags, warns",
+    [((), False), (("--host", "0.0.0.0"), True), (("--host", "0.0.0.0", "--token", "x"), False)],
+)
+def test_leaving_loopback_without_a_token_gets_a_warning(root, flags, warns):
+    with running("--models", root, *flags, env=environment()) as server:
+        assert ("warning: anyone who can reach" in server.log[0]) == warns
+        assert ("127.0.0.1" in server.log[-1]) == (not flags)
+
+
+def test_a_mistake_gets_one_line(root, server):
+    (add_version(root / "broken", 1) / "model.onnx").unlink()
+    (root / "empty").mkdir()
+    for flags, cause in [
+        (("--models", "nowhere"), "no such folder"),
+        (("--models", "empty"), "holds no exported model"),
+        (("--models", "broken"), "tiny, version 1: model.onnx: is missing"),
+        (("--models", "tiny", "--port", server.port), "choose another --host or --port"),
+        (("--port", 70_000), "ports end at"),
+        (("--token", ""), "the token is empty"),
+        (("--provider", "cuda"), "onnxruntime-gpu"),
+    ]:
+        assert_one_line(python("-m", "serving", "serve", *flags, cwd=root), cause)
+
+
+@pytest.mark.slow
+def test_the_slim_install_serves_the_shipped_models_in_a_clean_environment(tmp_path):
+    venv.create(tmp_path / "slim")
+    slim = tmp_path / "slim/bin/python"
+    install = ("-m", "pip", "--python", slim, "install", "-c", ROOT / "constraints.txt")
+    succeed(*install, "-r", ROOT / "requirements-serving.txt", PYTHONPATH="")
+    succeed(*install, "--no-deps", copy_source(tmp_path / "source"), PYTHONPATH="")
+    installed = [path.name.lower() for path in tmp_path.glob("slim/lib/*/site-packages/*")]
+    assert "onnxruntime" in installed and not {"tensorflow", "keras"} & set(installed)
+    with running(python=slim, cwd=tmp_path, env=environment(PYTHONPATH="")) as server:
+        result = httpx.post(f"{server.url}/score", content=pgm_bytes(), trust_env=False).json()
+        assert result["model"] == "pgm" and result["explanation"]["rules"]
+        assert get(server, "/").status_code == get(server, "/example-pgm.png").status_code == 200

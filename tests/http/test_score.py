@@ -1,0 +1,74 @@
+import base64
+import io
+
+import numpy as np
+import pytest
+from openapi_schema_validator import OAS30Validator
+from openapi_spec_validator import validate
+from PIL import Image
+
+from tests.helpers import FIXTURES, panels, pgm_bytes
+from tests.http.models import LOGITS
+from tests.serving.sheets import boxed, encoded, halves
+
+SHEET = encoded(boxed(panels(1)))
+CONTEXT, CANDIDATES = map(encoded, halves(boxed(panels(1))))
+PANELS = [(f"{i}.png", encoded(Image.fromarray(x))) for i, x in enumerate(panels(1))]
+GRID = "context=30,40,542,552 candidates=30,620,718,956 side=160"
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"content": pgm_bytes(1)},
+        {"content": SHEET},
+        {"files": {"file": ("a.npz", pgm_bytes(1))}, "data": {"model": "tiny", "grid": ""}},
+        {"files": {"file": ("named wrongly.npz", SHEET)}},
+        {"files": {"file": encoded(boxed(panels(1), frame=0))}, "data": {"grid": GRID}},
+        {"files": {"candidates": ("a", CANDIDATES), "context": ("b", CONTEXT)}},
+        {"files": [("file", ("a", CANDIDATES)), ("file", ("b", CONTEXT))]},
+        {"files": [("file", file) for file in sorted(PANELS)]},
+    ],
+    ids=["npz", "sheet", "form", "by content", "grid", "fields", "pair", "panels"],
+)
+def test_every_kind_of_upload_gives_the_same_puzzle(client, request_):
+    result = client.post("/score?panels=true", **request_).json()
+    assert (result["answer"], result["model"]) == (LOGITS[1].argmax(), "tiny")
+    urls = [*result["panels"]["context"], *result["panels"]["candidates"]]
+    found = [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in urls]
+    np.testing.assert_array_equal(np.stack(found)[:, 1:-1, 1:-1], panels(1)[:, 1:-1, 1:-1])
+
+
+def test_the_openapi_description_is_valid_and_describes_the_replies(client):
+    description = client.get("/openapi.json").json()
+    validate(description)
+    for name, reply in [
+        ("Result", client.post("/score?panels=1&model=tiny&version=2", content=pgm_bytes())),
+        ("Error", client.post("/score")),
+        ("Models", client.get("/models")),
+    ]:
+        OAS30Validator(description["components"]["schemas"][name]).validate(reply.json())
+
+
+@pytest.mark.parametrize(
+    "request_, status, cause",
+    [
+        ({}, 400, "no file was sent"),
+        ({"content": b"PK and no more"}, 400, "not an npz file"),
+        ({"content": PANELS[0][1]}, 400, "state the grid"),
+        ({"content": SHEET, "params": {"grid": "3x3"}}, 400, "cannot read '3x3'"),
+        ({"content": SHEET, "params": {"modle": "tiny"}}, 400, "unknown option 'modle'"),
+        ({"content": SHEET, "params": {"model": "doubler"}}, 400, "no puzzle model"),
+        ({"content": SHEET, "params": {"version": "2"}}, 400, "needs a model"),
+        ({"files": [("file", file) for file in PANELS[:5]]}, 400, "5 pictures make no puzzle"),
+        ({"files": [("file", PANELS[0])] * 99}, 400, "too many parts"),
+        ({"content": b"--x\r\n", "headers": {"Content-Type": "multipart/form-data"}}, 400, "form"),
+        # A path is never opened, wherever it stands.
+        ({"content": SHEET, "params": {"model": str(FIXTURES / "export-v1")}}, 404, "no model"),
+        ({"files": {"file": (None, str(FIXTURES / "expected-v1.npz"))}}, 400, "not a readable"),
+        ({"files": {"path": (None, "a.npz")}}, 400, "unknown form field 'path'"),
+    ],
+)
+def test_a_mistake_gets_its_cause(client, request_, status, cause):
+    reply = client.post("/score", **request_)
+    assert reply.status_code == status and cause in reply.json()["error"]
