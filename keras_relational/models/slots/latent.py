@@ -145,5 +145,8 @@ def build(family: str, rule_bits: int, attribute_bits: int) -> keras.Model:
     logits, summary = LineComparator(
         line_units=16 * pgm, columns=pgm, bias_initializer=spread_biases(), name="reasoner"
     )([seen.context, seen.candidates])
+    # Softmax ignores an offset that all scores share. Left free, it drifts until bfloat16 can no
+    # longer tell the scores apart.
+    logits = keras.layers.ActivityRegularization(l2=1e-4, name="anchor")(logits)
     rules = MLP((rule_bits,), name="rule_head")(summary) if rule_bits else None
     return seen.finish(f"latent_{family}", logits, rules)
