@@ -30,7 +30,7 @@ def calibration_error(confidences: Sequence[float], outcomes: Sequence[bool]) ->
 def score_puzzle(scorer: Scorer | ShippedScorer, puzzle: Puzzle) -> Result:
     if isinstance(scorer, ShippedScorer):
         return scorer.score(puzzle)
-    return scorer.score(puzzle.context, puzzle.candidates)
+    return scorer.score(puzzle.context, puzzle.candidates).of(puzzle)
 
 
 def evaluate(scorer: Scorer | ShippedScorer, puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:
@@ -55,11 +55,12 @@ def evaluate(scorer: Scorer | ShippedScorer, puzzles: Iterable[Puzzle]) -> dict[
     if not outcomes:
         return None
     overall = _summary(outcomes)
-    used = scorer.scorer(models.pop()) if isinstance(scorer, ShippedScorer) else scorer
+    used = map(scorer.scorer, models) if isinstance(scorer, ShippedScorer) else [scorer]
+    supervision = ", ".join(sorted({each.card.get("supervision") or "" for each in used}))
     return {
         **overall,
         "interval": wilson_interval(overall["accuracy"], len(outcomes)),
-        "supervision": used.card.get("supervision"),
+        "supervision": supervision or None,
         "calibration_error": calibration_error(confidences, outcomes),
         "warned": warned,
         "by_rule": {name: _summary(by_rule[name]) for name in sorted(by_rule)},

@@ -1,7 +1,7 @@
 """Scores answer candidates with an exported model."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from serving import doubts, model_folder
 from serving.errors import UserError
 from serving.explanation import Explanation, explain
-from serving.formats.puzzle import CONTEXT_PANELS, MAX_CANDIDATES, PANEL_SIDE
+from serving.formats.puzzle import CONTEXT_PANELS, MAX_CANDIDATES, PANEL_SIDE, Puzzle
 from serving.runtimes import Outputs, Runtime, in_pieces, load_runtime
 
 
@@ -36,6 +36,10 @@ class Result:
     warnings: Any = ()
     outputs: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     model: str | None = None
+
+    def of(self, puzzle: Puzzle, model: str | None = None) -> Self:
+        """Adds the warnings from reading a puzzle, and the name of the model that scored it."""
+        return replace(self, warnings=(*puzzle.warnings, *self.warnings), model=model)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns one puzzle's result as JSON values."""

@@ -1,7 +1,6 @@
 """Scores each puzzle with the shipped model of its family."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
 from serving.formats import Puzzle
@@ -21,7 +20,7 @@ class ShippedScorer:
         results = []
         for name in likeliest_first(puzzle):
             result = self.scorer(name).score(puzzle.context, puzzle.candidates)
-            results.append(replace(result, model=name))
+            results.append(result.of(puzzle, name))
             if is_at_home(result):
                 break
         return most_at_home(results)

@@ -16,8 +16,10 @@ from training.data.shards import index
 from training.loop import checkpoint, weights
 from training.run_folder import RunFolder
 
-with np.load(FIXTURES / "expected-v1.npz") as stored:
-    EXPECTED = dict(stored)
+EXPECTED = {}
+for file in (FIXTURES / "expected-v1.npz", *FIXTURES.glob("layers-v1/*.npz")):
+    with np.load(file) as stored:
+        EXPECTED |= stored
 PUZZLE = {"context": EXPECTED["panels"][None, :8], "candidates": EXPECTED["panels"][None, 8:]}
 
 

@@ -17,7 +17,7 @@ from serving.formats.answer_key import ANSWER_KEY
 from serving.formats.entry import Entry
 from serving.formats.npz import check_size, read_bytes
 from serving.formats.picture_folder import is_picture, picture_entries
-from serving.formats.picture_sets import natural
+from serving.formats.picture_order import natural
 from serving.formats.sheet import parse_sheet
 from serving.formats.stated_grid import Grid
 
@@ -58,7 +58,8 @@ def find_entries(path: Path, *, ordered: bool = True, grid: Grid | None = None) 
         raise _damaged(str(path), error) from error
     if not found:
         raise UserError(
-            f"{path}: holds no .npz files or pictures; give a puzzle file, folder or archive"
+            f"{path}: holds no .npz files; give a puzzle file or archive, or the folder that "
+            "the pictures themselves are in"
         )
 
 

@@ -10,7 +10,8 @@ from serving.formats.answer_key import ANSWER_KEY, read_answer_key
 from serving.formats.entry import Entry
 from serving.formats.npz import read_bytes
 from serving.formats.picture import SUFFIXES
-from serving.formats.picture_sets import Named, check_count, in_order, natural, parse_pictures
+from serving.formats.picture_order import in_order, natural
+from serving.formats.picture_sets import Named, check_count, parse_pictures
 from serving.formats.puzzle import Puzzle
 from serving.formats.sheet import parse_sheet
 from serving.formats.stated_grid import Grid
@@ -22,10 +23,10 @@ def picture_entries(folder: Path, grid: Grid | None) -> Iterator[Entry]:
     files = sorted(filter(is_picture, visible), key=lambda file: natural(file.name))
     labelled = (folder / ANSWER_KEY).is_file()
     if files and not labelled and not are_sheets(files, grid):
-        files = [files[index] for index in in_order([file.name for file in files], str(folder))]
-        yield Entry(
-            str(folder), folder.name, partial(_load, files), partial(parse_pictures, grid=grid)
-        )
+        order = in_order([file.name for file in files], str(folder))
+        load = partial(_load, [files[index] for index in order.indices])
+        parse_all = partial(parse_pictures, grid=grid, context=order.context)
+        yield Entry(str(folder), folder.name, load, parse_all)
         return
     answers = read_answer_key(folder / ANSWER_KEY) if labelled else {}
     unused = set(answers)
@@ -42,8 +43,8 @@ def is_picture(path: Path) -> bool:
 
 
 def are_sheets(files: list[Path], grid: Grid | None) -> bool:
-    """Whether one of the first few pictures is a whole puzzle."""
-    for file in files[:3]:
+    """Whether one of the first pictures is a whole puzzle."""
+    for file in files[:9]:
         try:
             parse_sheet(read_bytes(file), "", grid)
         except UserError:

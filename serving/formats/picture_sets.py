@@ -1,16 +1,14 @@
 """One puzzle from one picture or several: a sheet, the context and the candidates, or panels."""
 
 import os
-import re
-from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from serving.errors import UserError
 from serving.formats import picture, sheet
 from serving.formats.npz import read_bytes
+from serving.formats.picture_order import CONTEXT_COUNTS
 from serving.formats.puzzle import CONTEXT_PANELS, MAX_CANDIDATES, PANEL_SIDE, Puzzle
 from serving.formats.sheet_geometry import Block, inside_frame
 from serving.formats.stated_grid import Grid, clear_of_lines
@@ -19,8 +17,6 @@ from serving.formats.stated_grid import Grid, clear_of_lines
 Named = tuple[str, bytes]
 
 MOST_PICTURES = CONTEXT_PANELS + MAX_CANDIDATES
-_CONTEXT = re.compile("context|matrix|question|problem", re.IGNORECASE)
-_CANDIDATE = re.compile("candidate|choice|answer|option", re.IGNORECASE)
 
 
 def read_pictures(*paths: str | os.PathLike[str], grid: Grid | str | None = None) -> Puzzle:
@@ -38,12 +34,21 @@ def read_pictures(*paths: str | os.PathLike[str], grid: Grid | str | None = None
     return parse_pictures([(str(path), read_bytes(path)) for path in paths], source, grid)
 
 
-def parse_pictures(files: Sequence[Named], source: str, grid: Grid | str | None = None) -> Puzzle:
-    """Does what `read_pictures` does, with files that are already read."""
+def parse_pictures(
+    files: Sequence[Named], source: str, grid: Grid | str | None = None, context: int | None = None
+) -> Puzzle:
+    """Does what `read_pictures` does. `context` is how many files are that, if it is known."""
     grid = Grid.parse(grid) if isinstance(grid, str) else grid
     if len(files) == 1:
         return sheet.parse_sheet(files[0][1], source, grid)
     check_count(len(files), source)
+    if context and (
+        context not in ((1,) if len(files) == 2 else CONTEXT_COUNTS) or not files[context:]
+    ):
+        raise UserError(
+            f"{source}: has {context} context and {len(files) - context} candidate pictures; give "
+            f"one of each, or {CONTEXT_PANELS} context panels and a panel for each candidate"
+        )
     greys, room = [], picture.MAX_PIXELS
     for name, data in files:
         greys.append(picture.decode(data, name, room))
@@ -51,9 +56,14 @@ def parse_pictures(files: Sequence[Named], source: str, grid: Grid | str | None 
     if len(files) == 2:
         return sheet.cut_pair(greys[0], greys[1], source, grid)
     panels = np.stack([_panel(grey, name) for grey, (name, _) in zip(greys, files, strict=True)])
-    # Some sets hold the empty ninth cell as a file of its own.
-    first = CONTEXT_PANELS + (len(panels) == 17 and sheet.is_gap(panels[CONTEXT_PANELS]))
-    return Puzzle(panels[:CONTEXT_PANELS], panels[first:], source)
+    if context is None:
+        # The empty cell may be a file too. Among 16, a blank ninth is one of PGM's candidates.
+        ninth = panels[CONTEXT_PANELS]
+        gap = sheet.is_gap(ninth) if len(panels) == 17 else len(panels) > 10 and np.ptp(ninth) < 8
+        context = CONTEXT_PANELS + bool(gap and len(panels) != 16)
+    elif context > CONTEXT_PANELS and not sheet.is_gap(panels[CONTEXT_PANELS]):
+        raise UserError(f"{source}: the ninth context panel is not empty; leave it out")
+    return Puzzle(panels[:CONTEXT_PANELS], panels[context:], source)
 
 
 def check_count(count: int, source: str) -> None:
@@ -65,25 +75,6 @@ def check_count(count: int, source: str) -> None:
         )
 
 
-def natural(name: str) -> list[tuple[int, str]]:
-    """A sorting key that puts 2 before 10."""
-    parts = re.split("([0-9]+)", name)
-    return [(len(x.lstrip("0")), x.lstrip("0")) if i % 2 else (0, x) for i, x in enumerate(parts)]
-
-
-def in_order(names: Sequence[str], source: str) -> list[int]:
-    """Sorts naturally, except that names may say which are the context or the candidates."""
-    stems = [Path(name).stem.lower() for name in names]
-    roles = [(bool(_CANDIDATE.search(stem)), not _CONTEXT.search(stem)) for stem in stems]
-    series = Counter(re.sub("[0-9]+", "#", stem) for stem in stems if re.search("[0-9]", stem))
-    if len(set(roles)) == 1 and len(series) == 2 and min(series.values()) > 1:
-        raise UserError(
-            f"{source}: the names {' and '.join(series)} do not say which are the context; "
-            "number the panels in one series, or name them context# and candidate#"
-        )
-    return sorted(range(len(names)), key=lambda index: (roles[index], natural(stems[index])))
-
-
 def _panel(grey: np.ndarray, name: str) -> np.ndarray:
     height, width = grey.shape
     if min(height, width) < 16 or max(height, width) > 1.1 * min(height, width):
@@ -91,7 +82,6 @@ def _panel(grey: np.ndarray, name: str) -> np.ndarray:
             f"{name}: is {width} x {height} pixels, so neither a square panel nor a sheet whose "
             "grid was found; crop it, or move it away from the panels"
         )
-    if grey.shape == (PANEL_SIDE, PANEL_SIDE):
-        return sheet.cut(grey, clear_of_lines(grey, 0, height, 0, width))
-    framed = inside_frame(255 - grey, Block(0, height, 0, width))
+    exact = grey.shape == (PANEL_SIDE, PANEL_SIDE)
+    framed = None if exact else inside_frame(255 - grey, Block(0, height, 0, width))
     return sheet.cut(grey, framed or clear_of_lines(grey, 0, height, 0, width))

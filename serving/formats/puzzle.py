@@ -27,6 +27,7 @@ class Puzzle:
         meta_target: The family's 12 or 9 rule bits, if the file gives them.
         layout: A RAVEN puzzle's layout, by its official folder name.
         labels: The label arrays that were read, as stored and under the file's keys.
+        warnings: Doubts about how it was read from a picture.
     """
 
     context: np.ndarray
@@ -38,6 +39,7 @@ class Puzzle:
     meta_target: np.ndarray | None = None
     layout: str | None = None
     labels: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    warnings: tuple[str, ...] = ()
 
     @property
     def split(self) -> str | None:

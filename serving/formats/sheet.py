@@ -10,7 +10,7 @@ from serving.formats import picture
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, Puzzle
 from serving.formats.sheet_arranging import Layout
 from serving.formats.sheet_geometry import MIN_SIDE, Cell, Span
-from serving.formats.sheet_grids import find_layout
+from serving.formats.sheet_grids import USUAL_COUNT, find_layout
 from serving.formats.sheet_halves import find_candidates, find_matrix
 from serving.formats.sheet_labels import without_labels
 from serving.formats.stated_grid import EXAMPLE, Grid
@@ -38,7 +38,7 @@ def parse_sheet(data: bytes, source: str, grid: Grid | None = None) -> Puzzle:
         raise UserError(
             f"{source}: found no grid of 3 x 3 panels with candidates below or beside it; give "
             f"an upright picture of one whole puzzle, with dividers or frames round square "
-            f"panels of {MIN_SIDE} pixels or more, {_STATE_IT}"
+            f"panels of {MIN_SIDE} pixels or more, {_STATE_IT}; for panels, give their folder"
         )
     return _puzzle(grey, layout, source, stated=grid is not None)
 
@@ -52,8 +52,8 @@ def cut_pair(first: np.ndarray, second: np.ndarray, source: str, grid: Grid | No
     if matrix is None or options is None:
         what = "3 x 3 panels" if matrix is None else "candidates"
         raise UserError(
-            f"{source}: found no grid of {what}; give upright pictures with dividers or frames "
-            f'round square panels, or state the grid, like "rows=2 columns=4"'
+            f"{source}: found no grid of {what} alone; give one puzzle's two upright halves, with "
+            f'dividers or frames round square panels, or state the grid, like "rows=2 columns=4"'
         )
     height, width = len(first), max(first.shape[1], second.shape[1])
     if (height + len(second)) * width > 2 * picture.MAX_PIXELS:
@@ -79,7 +79,15 @@ def _puzzle(grey: np.ndarray, layout: Layout, source: str, stated: bool) -> Puzz
         )
     if min(np.ptp(matrix[:CONTEXT_PANELS]), np.ptp(candidates)) < 16:
         raise UserError(f"{source}: the grid's panels are blank; give a picture of a puzzle")
-    return Puzzle(context=matrix[:CONTEXT_PANELS], candidates=candidates, source=source)
+    if (
+        not stated
+        and len(candidates) == USUAL_COUNT + 1
+        and np.ptp(candidates[-1, 8:-8, 8:-8]) < 16
+    ):
+        candidates = candidates[:-1]  # eight in a table of nine
+    few = not stated and len(candidates) < USUAL_COUNT
+    warnings = (f"found {len(candidates)} candidates; if there are more, state the grid",) * few
+    return Puzzle(matrix[:CONTEXT_PANELS], candidates, source, warnings=warnings)
 
 
 def cut(grey: np.ndarray, cell: Cell) -> np.ndarray:

@@ -54,7 +54,7 @@ def in_rows(cells: list[Cell]) -> list[Cell] | None:
     rows = rows_of(cells)
     steps = [b.x.middle - a.x.middle for row in rows for a, b in pairwise(row)] or [0]
     full = all(len(row) == len(rows[0]) for row in rows[:-1]) and len(rows[-1]) <= len(rows[0])
-    even = alike(min(steps), max(steps)) and max(steps) < 2 * cells[0].x.size
+    even = alike(min(steps), max(steps))
     return [cell for row in rows for cell in row] if full and even else None
 
 

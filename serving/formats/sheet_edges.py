@@ -19,7 +19,7 @@ _STEPS = (48, 18, 6)
 _LONGEST = 2400
 #: How much of a side must show the step. Shapes and lines may touch the rest.
 _COVERED = 0.85
-_MOST_LINES, _MOST_SQUARES = 80, 1000
+_MOST_LINES, _MOST_SQUARES = 120, 3000
 
 
 class Edges:
@@ -110,8 +110,8 @@ def _steps(grey: np.ndarray, way: int, step: int, paper: float) -> tuple[np.ndar
     inside, outside = np.maximum(rows[2:-1], rows[3:]), np.minimum(rows[:-3], rows[1:-2])
     found = ((inside - outside >= step) & (inside >= paper))[::way]
     rise = (rows[2:-1] - rows[1:-2])[::way]
-    strength = np.pad((rise.clip(0) * found).sum(axis=1), 2)
-    peak = np.lib.stride_tricks.sliding_window_view(strength, 5).argmax(axis=1) == 2
+    strength = np.pad((rise.clip(0) * found).sum(axis=1), 1)
+    peak = np.lib.stride_tricks.sliding_window_view(strength, 3).argmax(axis=1) == 1
     lines = np.flatnonzero(peak & (found.sum(axis=1) > MIN_SIDE))
     lines = np.sort(lines[np.argsort(-found.sum(axis=1)[lines])[:_MOST_LINES]])
     return lines, np.pad(found.cumsum(axis=1, dtype=np.int16), ((0, 0), (1, 0)))

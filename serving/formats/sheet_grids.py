@@ -19,6 +19,8 @@ from serving.formats.sheet_edges import Edges, edge_readings
 from serving.formats.sheet_geometry import (
     MIN_SIDE,
     Block,
+    Cell,
+    Span,
     alike,
     inside_frame,
     split,
@@ -32,6 +34,22 @@ USUAL_COUNT = 8
 
 def find_layout(grey: np.ndarray) -> Layout | None:
     """Returns the cells, if the picture's large blocks make exactly one puzzle."""
+    if layout := _search(grey):
+        return layout
+    # An image viewer or a dark page may surround the picture.
+    inner = abs(grey.astype(np.int16) - grey[0, 0]) > 12
+    ys, xs = (np.flatnonzero(inner.mean(axis=axis) > 0.3).tolist() for axis in (1, 0))
+    if (
+        grey[0, 0] < 243
+        and ys
+        and xs
+        and (layout := _search(grey[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1]))
+    ):
+        return Layout(*([Cell(y.moved(ys[0]), x.moved(xs[0])) for y, x in part] for part in layout))
+    return None
+
+
+def _search(grey: np.ndarray) -> Layout | None:
     dark, fullest = 255 - grey, None
     by_blocks = (
         _ruled(dark, blocks) or _apart(dark, blocks) for blocks in block_readings(grey, dark)
@@ -66,16 +84,29 @@ def _opened(dark: np.ndarray, ink: np.ndarray, block: Block) -> list[Block]:
 
 
 def _ruled(dark: np.ndarray, blocks: list[Block]) -> Layout | None:
-    """Reads two blocks that dividers hold together: the matrix, and the candidates."""
+    """Reads a matrix that dividers hold together. Logos and title bars are passed over."""
     side = max((min(block.height, block.width) for block in blocks), default=0) / 3
     large = [block for block in blocks if min(block.height, block.width) > side / 2]
-    if len(large) != 2 or side < MIN_SIDE:
+    if side < MIN_SIDE or len(large) > MAX_CANDIDATES:
         return None
-    first, second = sorted(large, key=lambda block: block.top + block.left)
-    if second.bottom <= first.top or second.right <= first.left:
+    square = (x for x in large if alike(x.height, x.width) and x.height > 1.9 * side)
+    tables = [(x, table) for x in square if (table := find_table(dark, x, 3, 3))]
+    if not tables:
         return None
-    if (matrix := find_table(dark, first, 3, 3)) is None:
-        return None
+    first, matrix = min(tables, key=lambda found: found[0].top + found[0].left)
+    later = [x for x in large if x.top >= first.bottom or x.left >= first.right]
+    found = [layout for second in later if (layout := _two_tables(dark, first, matrix, second))]
+    if found:
+        # What else is as large as a row of candidates may be one, or another puzzle.
+        return found[0] if sum(min(x.height, x.width) > 0.8 * side for x in later) < 2 else None
+    cells = table_cells(*matrix, dividers_cover(matrix[1]))
+    framed = [cell for block in later if (cell := inside_frame(dark, block))]
+    return with_candidates(cells, framed) if len(framed) == len(later) else None
+
+
+def _two_tables(
+    dark: np.ndarray, first: Block, matrix: tuple[list[Span], list[Span]], second: Block
+) -> Layout | None:
     drawn_over = dividers_cover(matrix[1])
     # Lines within the panels also fit a finer table, so the size nearest the matrix's wins.
     ratios = {rows: second.height / rows / (first.height / 3) for rows in range(1, 9)}
@@ -100,8 +131,15 @@ def _by_edges(edges: Edges) -> Layout | None:
         if group[0].y.size > 0.35 * matrix[0].y.size
     ]
     rest = max(outside, key=len)
-    whole = len({len(row) for row in rows_of(rest)}) == 1 and not edges.go_on(rest)
-    return with_candidates(matrix, rest) if whole else None
+    if len({len(row) for row in rows_of(rest)}) != 1 or edges.go_on(rest):
+        return None
+    # A few that stand far apart are more likely what is left of a full row.
+    spread = np.ptp([cell.x.middle for cell in rest]) / rest[0].x.size
+    return (
+        with_candidates(matrix, rest)
+        if len(rest) >= USUAL_COUNT or spread < 2 * len(rows_of(rest)[0]) - 2
+        else None
+    )
 
 
 def _apart(dark: np.ndarray, blocks: list[Block]) -> Layout | None:

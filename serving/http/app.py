@@ -1,25 +1,20 @@
 """Puts the routes together behind the token, the metrics and one form of error."""
 
-import hmac
-import time
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from serving.errors import UserError
 from serving.http import open_inference, score, tf_serving
 from serving.http.bodies import Json
-from serving.http.metrics import Metrics
+from serving.http.middleware import Courteous, Guarded, Measured
 from serving.http.service import Service, service_of
 
 PAGE = Path(__file__).with_name("page")
@@ -39,10 +34,10 @@ _PAGE_HEADERS = {
 def build_app(service: Service, token: str | None = None) -> Starlette:
     """With a token, only the health routes and the page's own files are open to all."""
     page = [_file_route(file) for file in PAGE.iterdir() if file.suffix in _TYPES]
-    middleware = [Middleware(_Measured, service.metrics)]
+    middleware = [Middleware(Measured, service.metrics), Middleware(Courteous)]
     if token:
         public = {*open_inference.HEALTH, *(route.path for route in page)}
-        middleware.append(Middleware(_Guarded, token, public))
+        middleware.append(Middleware(Guarded, token, public))
     app = Starlette(
         routes=[
             *open_inference.routes(),
@@ -79,34 +74,3 @@ async def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return Json({"error": error.detail}, error.status_code, error.headers)
     return Json({"error": str(error)[:2000]}, 400)
-
-
-class _Guarded:
-    def __init__(self, app: ASGIApp, token: str, public: set[str]) -> None:
-        self._app, self._token, self._public = app, token.encode(), public
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-        known = hmac.compare_digest(given.strip().encode(), self._token)
-        if scope["path"] in self._public or (scheme.lower() == "bearer" and known):
-            await self._app(scope, receive, send)
-        else:
-            cause = {"error": "the token is missing or wrong; send Authorization: Bearer TOKEN"}
-            await Json(cause, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
-
-
-class _Measured:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = time.perf_counter()
-
-        async def counted(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                route: Any = getattr(scope.get("route"), "path", "other")
-                self._metrics.requests.labels(route, message["status"]).inc()
-                self._metrics.request_seconds.labels(route).observe(time.perf_counter() - started)
-            await send(message)
-
-        await self._app(scope, receive, counted)

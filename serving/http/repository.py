@@ -45,6 +45,8 @@ class Repository:
         self._models: dict[str, dict[int, Version]] = {}
         if not root.is_dir():
             raise UserError(f"{root}: no such folder; give a folder of exported models")
+        # This is settled once, so that a stray numbered folder cannot hide the models.
+        self._several = any(_versions(x) for x in _children(root) if x.name != "export")
         self.refresh(report=False)
         failures = [line for name in self._models for line in self._failures(name)]
         if not self.names():
@@ -104,7 +106,7 @@ class Repository:
         try:
             return Version(stamp, Model(name, number, folder, *self._options))
         except Exception as error:  # a damaged card or graph can fail in any way
-            cause = str(error) if isinstance(error, UserError) else f"cannot be loaded ({error!r})"
+            cause = str(error) if isinstance(error, UserError) else f"cannot be loaded: {error}"
             # Clients see this, so it names no path.
             cause = cause.replace(f"{folder}{os.sep}", "").replace(f"{folder}: ", "")
             return Version(stamp, old.model if old else None, cause)
@@ -114,14 +116,14 @@ class Repository:
 
     def _folders(self) -> Iterator[tuple[str, int, Path]]:
         root = Path(os.path.abspath(self._root))  # noqa: PTH100  (a link keeps its own name)
-        if os.path.isfile(root / CARD):  # noqa: PTH113  (it never raises)
-            numbered = bool(_VERSION.fullmatch(root.name))
-            yield _name(root.parent if numbered else root), int(root.name) if numbered else 1, root
-        elif versions := _versions(root):
-            yield from ((_name(root), int(folder.name), folder) for folder in versions)
-        else:
+        if self._several:
             for model in _children(root):
                 yield from ((model.name, int(x.name), x) for x in _versions(model))
+        elif any(_stamp(root)):
+            numbered = bool(_VERSION.fullmatch(root.name))
+            yield _name(root.parent if numbered else root), int(root.name) if numbered else 1, root
+        else:
+            yield from ((_name(root), int(folder.name), folder) for folder in _versions(root))
 
 
 def _name(folder: Path) -> str:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -72,7 +71,7 @@ async def _result(service: Service, model: Model, puzzle: Puzzle) -> Result:
     inputs = {"context": puzzle.context[None], "candidates": puzzle.candidates[None]}
     outputs = {name: x[0] for name, x in (await service.infer(model, inputs)).items()}
     result = read_outputs(model.card, outputs, puzzle.context, puzzle.candidates)
-    return replace(result, model=model.name)
+    return result.of(puzzle, model.name)
 
 
 def _pictures(puzzle: Puzzle) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Starts the server, and stops it without dropping a request."""
 
 import ipaddress
+import logging
 import socket
 from contextlib import closing
 from pathlib import Path
@@ -45,6 +46,7 @@ def serve(
 ) -> None:
     """Serves until SIGTERM or Ctrl-C. The arguments are the command's flags."""
     check_provider(provider)
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client is told instead
     repository = Repository(models or model_folder.SHIPPED, threads, provider)
     with _bind(host, port) as listener, closing(Service(repository, queue)) as service:
         address, port = listener.getsockname()[:2]

@@ -9,7 +9,8 @@ from python_multipart.multipart import parse_options_header
 from serving.errors import UserError
 from serving.formats import Puzzle
 from serving.formats.npz import parse_npz
-from serving.formats.picture_sets import MOST_PICTURES, Named, in_order, parse_pictures
+from serving.formats.picture_order import in_order
+from serving.formats.picture_sets import MOST_PICTURES, Named, parse_pictures
 from serving.http.bodies import MAX_BYTES
 
 OPTIONS = ("model", "version", "grid", "panels")
@@ -41,14 +42,28 @@ def parse_upload(
         raise UserError(f"unknown option {min(unknown)[:40]!r}; there are {', '.join(OPTIONS)}")
     if not any(part.data for part in files):
         raise UserError("no file was sent; send an npz file or pictures")
-    named: list[Named] = []
-    for field in ("context", "file", "candidates"):
+    return _puzzle(files, options.get("grid", "").strip() or None), options
+
+
+def _puzzle(files: list[_Part], grid: str | None) -> Puzzle:
+    def named(field: str) -> tuple[list[Named], int | None]:
         given = [((x.filename or field)[:200], x.data) for x in files if x.field == field]
-        named += [given[index] for index in in_order([name for name, _ in given], "the upload")]
-    if len(named) == 1 and named[0][1].startswith(b"PK"):
-        return parse_npz(named[0][1], named[0][0]), options
-    source = " + ".join(name for name, _ in named) if len(named) < 3 else "the upload"
-    return parse_pictures(named, source, options.get("grid", "").strip() or None), options
+        # Files of one name stay in the order in which they were sent.
+        order = in_order([name for name, _ in given], "the upload")
+        return [given[index] for index in order.indices], order.context
+
+    pictures, context = named("file")
+    if len(pictures) < len(files):
+        first, second = (named(field)[0] for field in _PAIR)
+        if pictures or not (first and second):
+            raise UserError("send either file, or both context and candidates")
+        pictures, context = first + second, len(first)
+    if any(data.startswith(b"PK") for _, data in pictures):
+        if len(pictures) > 1:
+            raise UserError("an npz file is a whole puzzle; send one puzzle a request")
+        return parse_npz(pictures[0][1], pictures[0][0])
+    source = " + ".join(name for name, _ in pictures) if len(pictures) < 3 else "the upload"
+    return parse_pictures(pictures, source, grid, context)
 
 
 def _parts(body: bytes, content_type: str) -> list[_Part]:

@@ -109,6 +109,27 @@ def test_an_export_over_a_version_is_loaded_and_a_new_model_appears(root):
         assert Repository(root / folder).names() == ["run"]
 
 
+def test_a_stray_numbered_folder_hides_no_model(root):
+    repository = Repository(root)
+    shutil.copytree(add_version(root, 2), root / "3")
+    repository.refresh()
+    assert repository.get("tiny").version == 2
+    assert repository.names() == Repository(root).names() == ["tiny"]
+
+
+def test_an_upload_that_outlasts_the_drain_gets_503(root, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import serving.http.server as s; s._DRAIN_SECONDS = 1"
+    )
+    with running("--models", root, env=environment(PYTHONPATH=f"{ROOT}:{tmp_path}")) as server:
+        connection = server.connect()
+        connection.request("POST", "/score", b"x", {"Content-Length": "2"})
+        assert get(server, "/v2/health/ready").status_code == 200
+        server.process.terminate()
+        assert connection.getresponse().status == 503 and server.process.wait(60) == 0
+    assert "Traceback" not in "".join(server.log)
+
+
 def test_sigterm_finishes_the_requests_in_flight_and_takes_no_more(root):
     body, headers = binary_request(puzzles(0, 12))
 

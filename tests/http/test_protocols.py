@@ -199,6 +199,13 @@ def test_an_oversized_body_gets_413_before_it_is_sent(server, client):
     assert client.post(V1, content=bomb, headers={"Content-Encoding": "gzip"}).status_code == 413
 
 
+def test_a_client_that_closes_each_connection_still_gets_its_refusal(server):
+    for route, size, status in [(V2, 65, 413), ("/v2/models/other/infer", 16, 404)]:
+        connection = server.connect()
+        connection.request("POST", route, bytes(size * 2**20), {"Connection": "close"})
+        assert connection.getresponse().status == status
+
+
 @pytest.mark.parametrize(
     "route",
     [

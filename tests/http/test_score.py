@@ -39,6 +39,11 @@ def test_every_kind_of_upload_gives_the_same_puzzle(client, request_):
     np.testing.assert_array_equal(np.stack(found)[:, 1:-1, 1:-1], panels(1)[:, 1:-1, 1:-1])
 
 
+def test_a_sheet_with_few_candidates_gets_a_warning(client):
+    result = client.post("/score", content=encoded(boxed(panels(1)).crop((0, 0, 780, 790)))).json()
+    assert result["warnings"] == ["found 4 candidates; if there are more, state the grid"]
+
+
 def test_the_openapi_description_is_valid_and_describes_the_replies(client):
     description = client.get("/openapi.json").json()
     validate(description)
@@ -61,6 +66,13 @@ def test_the_openapi_description_is_valid_and_describes_the_replies(client):
         ({"content": SHEET, "params": {"model": "doubler"}}, 400, "no puzzle model"),
         ({"content": SHEET, "params": {"version": "2"}}, 400, "needs a model"),
         ({"files": [("file", file) for file in PANELS[:5]]}, 400, "5 pictures make no puzzle"),
+        (
+            {"files": [("context", CONTEXT), *(("candidates", x) for x in PANELS[8:])]},
+            400,
+            "1 context and 8",
+        ),
+        ({"files": [("context", x) for x in PANELS]}, 400, "both context and candidates"),
+        ({"files": [("file", pgm_bytes())] * 2}, 400, "one puzzle a request"),
         ({"files": [("file", PANELS[0])] * 99}, 400, "too many parts"),
         ({"content": b"--x\r\n", "headers": {"Content-Type": "multipart/form-data"}}, 400, "form"),
         # A path is never opened, wherever it stands.

@@ -97,7 +97,8 @@ def test_a_grid_that_cannot_be_is_refused(grid, cause):
         [f"Panel {i}.PNG" if i % 2 else f"panel {i}.webp" for i in range(16)],
         [f"{kind}_{i}.png" for kind in ("context", "candidate") for i in range(8)],
         [f"{kind}{i}.png" for kind in ("q", "answer") for i in range(8)],
-        [f"{x}.png" for x in "12345678ABCDEFGH"],
+        [f"{i + (i > 7)}{'_answer' * (i == 10)}.png" for i in range(16)],
+        [*(f"r{i // 3}c{i % 3}.png" for i in range(8)), *(f"option {x}.png" for x in "ABCDEFGH")],
     ],
 )
 def test_a_folder_of_panels_is_one_puzzle(tmp_path, names):
@@ -109,11 +110,25 @@ def test_a_folder_of_panels_is_one_puzzle(tmp_path, names):
     )
 
 
-def test_names_that_do_not_say_which_half_is_the_context_are_refused(tmp_path):
+def numbered(*series):
+    return [f"{name}{i}" for name, count in series for i in range(count)]
+
+
+@pytest.mark.parametrize(
+    "names, cause",
+    [
+        (numbered(("q", 8), ("a", 8)), "a# and q# do not say which are the context"),
+        ([*numbered(("q", 8)), *"ABCDEFGH"], "do not say which"),
+        (numbered(("context", 7), ("choice", 8)), "do not say which"),
+        ([*numbered(("context", 8), ("choice", 8)), "answer"], "keep only the panels"),
+        ([x for x in numbered(("", 16)) if x != "3"], "the panel after 2 is missing"),
+        (numbered(("context", 9), ("choice", 6)), "ninth context panel is not empty"),
+    ],
+)
+def test_names_that_leave_the_order_open_are_refused(tmp_path, names, cause):
     tile = encoded(Image.fromarray(panels(3)[0]))
-    write_files(tmp_path, {f"{kind}{i}.png": tile for kind in "qa" for i in range(8)})
-    with pytest.raises(UserError, match="which are the context"):
-        list(read_puzzles(tmp_path))
+    with pytest.raises(UserError, match=cause):
+        list(read_puzzles(write_files(tmp_path, {f"{name}.png": tile for name in names})))
 
 
 def test_panels_may_be_scaled_and_framed_and_the_empty_cell_may_be_among_them():

@@ -81,6 +81,26 @@ def test_panels_that_do_not_stand_clear_are_found_by_their_edges(style, scale):
     assert_refused(encoded(sheet.crop((0, 0, 780, 880)), "PNG", scale), "found no grid")
 
 
+def test_widely_spaced_candidates():
+    sheet = Image.new("L", (1400, 1200), 255)
+    sheet.paste(boxed(panels(1)).crop((0, 0, 780, 590)))
+    for k, tile in enumerate(panels(1)[8:]):
+        sheet.paste(
+            ImageOps.expand(Image.fromarray(tile), 2), (30 + k % 4 * 380, 620 + k // 4 * 300)
+        )
+    np.testing.assert_array_equal(cut(encoded(sheet)), panels(1))
+
+
+def test_a_ruled_sheet_in_a_viewer_under_a_banner_or_over_framed_candidates():
+    sheet = ruled(panels(2))
+    bannered, mixed = ImageOps.expand(sheet, (0, 120, 0, 0), 255), boxed(panels(2))
+    bannered.paste(40, (0, 0, 640, 100))
+    mixed.paste(255, (0, 0, 780, 590))
+    mixed.paste(sheet.crop((0, 0, 640, 490)), (20, 20))
+    for picture in (bannered, mixed, *(ImageOps.expand(sheet, 40, grey) for grey in (0, 200))):
+        assert misplacement(cut(encoded(picture)), panels(2)) < 1.2
+
+
 def test_the_measure_sees_a_shift_of_one_pixel():
     tiles = panels(0).copy()
     tiles[5] = np.roll(tiles[5], 1, axis=1)
@@ -99,6 +119,7 @@ def test_lines_within_every_panel_are_not_dividers(make, rows, columns):
 def test_other_numbers_of_candidates(count):
     tiles = np.concatenate([panels(0), panels(1)])[: 8 + count]
     np.testing.assert_array_equal(cut(encoded(plotted(tiles))), tiles)
+    assert bool(parse_sheet(encoded(plotted(tiles)), "").warnings) == (count < 8)
 
 
 def test_letters_written_over_the_panels_are_painted_out():

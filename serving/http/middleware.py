@@ -1,0 +1,85 @@
+"""What every request passes through on its way to a route."""
+
+import asyncio
+import hmac
+import time
+from contextlib import suppress
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from serving.http.bodies import Json
+from serving.http.metrics import Metrics
+
+_LINGER_SECONDS = 5
+
+
+class Courteous:
+    """Sees that a client gets its refusal, and not a reset connection or a 500."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        unread = Headers(scope=scope).get("connection", "").lower() == "close"
+        started = False
+
+        async def read() -> Message:
+            nonlocal unread
+            message = await receive()
+            unread = unread and message.get("more_body", False)
+            return message
+
+        async def write(message: Message) -> None:
+            nonlocal started
+            started = True
+            if unread and message["type"] == "http.response.body":
+                # Closing on a client that is still sending would discard the reply.
+                await send({**message, "more_body": True})
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LINGER_SECONDS):
+                        while unread:
+                            await read()
+                message = {"type": "http.response.body"}
+            await send(message)
+
+        try:
+            await self._app(scope, read, write)
+        except asyncio.CancelledError:
+            if not started:
+                await Json({"error": "the server is stopping; try again"}, 503)(scope, read, send)
+
+
+class Guarded:
+    """Asks for the bearer token on all but the `public` paths."""
+
+    def __init__(self, app: ASGIApp, token: str, public: set[str]) -> None:
+        self._app, self._token, self._public = app, token.encode(), public
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+        known = hmac.compare_digest(given.strip().encode(), self._token)
+        if scope["path"] in self._public or (scheme.lower() == "bearer" and known):
+            await self._app(scope, receive, send)
+        else:
+            cause = {"error": "the token is missing or wrong; send Authorization: Bearer TOKEN"}
+            await Json(cause, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+
+
+class Measured:
+    """Counts and times the replies, by the route's pattern."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def counted(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "path", "other")
+                self._metrics.requests.labels(route, message["status"]).inc()
+                self._metrics.request_seconds.labels(route).observe(time.perf_counter() - started)
+            await send(message)
+
+        await self._app(scope, receive, counted)
