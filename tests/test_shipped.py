@@ -33,7 +33,7 @@ def whole(batch):
 
 
 @pytest.mark.parametrize(
-    "name, least", [("raven", 0.98), ("pgm", 0.96), ("pgm-extrapolation", 0.6)]
+    "name, least", [("raven", 0.98), ("pgm", 0.96), ("pgm-extrapolation", 0.66)]
 )
 def test_accuracy_and_reasons_on_fresh_puzzles(name, least):
     batch = fresh(name, 420)
