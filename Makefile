@@ -32,7 +32,7 @@ test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: browser
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 # Chromium for the page's tests: the one on PATH, or Debian's, or Playwright's own.
 browser: install

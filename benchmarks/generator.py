@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import median_seconds
+from serving.cores import cores
 from training.data import sprites
 from training.data.generated import GeneratedPuzzles, open_generated
 from training.data.pgm import PgmGenerator
 from training.data.pgm.atlas import draw_panel
-from training.data.workers import cores
 from training.loop.devices import describe_cpu
 
 BATCH = 64

@@ -17,8 +17,8 @@ from scattering_compositional_learner import ScatteringCompositionalLearner
 
 from benchmarks.timing import median_seconds
 from serving import Scorer, model_folder
+from serving.cores import cores
 from training.data.generated import open_generated
-from training.data.workers import cores
 
 
 def in_int8(model: str, folder: Path, threads: int) -> Scorer:

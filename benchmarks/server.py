@@ -20,9 +20,9 @@ import psutil
 
 from benchmarks.client import Server, binary_request, infer, running
 from serving import Scorer, model_folder
+from serving.cores import cores
 from serving.runtimes import Runtime, load_onnx
 from training.data.generated import open_generated
-from training.data.workers import cores
 
 CLIENTS, BURST, PUZZLES = 8, 200, 64
 

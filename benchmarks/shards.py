@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import median_seconds
+from serving.cores import cores
 from serving.formats import read_npz
 from training.data.generated import open_generated
 from training.data.shards import ShardedPuzzles
-from training.data.workers import cores
 
 BATCH, DISTINCT = 64, 500
 _SHORT_RUN = ("--steps", "200", "--set", "validation_size=32", "--set", "test_size=32")

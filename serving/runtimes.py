@@ -34,19 +34,13 @@ def check_provider(provider: str) -> None:
 
 
 def load_onnx(
-    folder: Path,
-    card: dict[str, Any],
-    threads: int | None,
-    provider: str = "cpu",
-    spin: bool = True,
+    folder: Path, card: dict[str, Any], threads: int | None, provider: str = "cpu"
 ) -> Runtime:
-    """Idle threads that `spin` start sooner, but take the cores from other work."""
     import onnxruntime
 
     model_folder.verify(folder, card, [model_folder.ONNX_FILE])
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
-    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
     session = onnxruntime.InferenceSession(
         folder / model_folder.ONNX_FILE, options, providers=[PROVIDERS[provider]]
     )

@@ -1,4 +1,4 @@
-"""Runs the waiting requests together, on one thread."""
+"""Runs the waiting requests together."""
 
 import threading
 import time
@@ -14,7 +14,7 @@ from serving.http.model import Model
 from serving.runtimes import Outputs
 
 #: Requests join a batch until it has this many puzzles.
-_BATCH = 8
+_BATCH = 4
 
 
 @dataclass(eq=False)
@@ -38,15 +38,17 @@ class _Job:
 class Batcher:
     """The one queue of all models. A request never waits for others to arrive.
 
-    `Service` admits only so many requests, which bounds the queue.
+    `Service` admits only so many requests, which bounds the queue. Each of the `threads` runs a
+    batch of its own: for models this small, that is faster than sharing one batch among them.
     """
 
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, metrics: Metrics, threads: int = 1) -> None:
         self._metrics, self._closed = metrics, False
         self._waiting: deque[_Job] = deque()
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._work, name="batcher", daemon=True)
-        self._thread.start()
+        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(threads)]
+        for thread in self._threads:
+            thread.start()
 
     def submit(self, model: Model, inputs: dict[str, np.ndarray]) -> Future[Outputs]:
         job = _Job(model, inputs)
@@ -59,8 +61,9 @@ class Batcher:
         """Returns once the queue is empty."""
         with self._changed:
             self._closed = True
-            self._changed.notify()
-        self._thread.join()
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
 
     def _work(self) -> None:
         while jobs := self._next_batch():

@@ -22,7 +22,7 @@ def add_serve_flags(parser: argparse.ArgumentParser) -> None:
     )
     flag("--host", default="127.0.0.1", help="default: 127.0.0.1")
     flag("--port", type=cli.integer_from(0), default=8501, help="default: 8501; 0 takes a free one")
-    flag("--threads", type=count, metavar="N", help="for ONNX Runtime; default: one a core")
+    flag("--threads", type=count, metavar="N", help="batches run at once; default: the cores")
     flag("--provider", choices=PROVIDERS, default="cpu", help="default: cpu")
     flag("--queue", type=count, default=64, metavar="N", help="the most requests; default: 64")
     flag("--token", help=f"a bearer token to ask for; better set {TOKEN_VARIABLE}")

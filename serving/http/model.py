@@ -23,9 +23,7 @@ class Model:
         outputs: Likewise.
     """
 
-    def __init__(
-        self, name: str, version: int, folder: Path, threads: int | None, provider: str
-    ) -> None:
+    def __init__(self, name: str, version: int, folder: Path, provider: str) -> None:
         self.name, self.version = name, version
         self.card = model_folder.read_card(folder)
         self.inputs: dict[str, Any] = self.card["inputs"]
@@ -33,7 +31,7 @@ class Model:
         self.is_puzzle = self.card["kind"] == "puzzle"
         if model_folder.ONNX_FILE not in self.card["files"]:
             raise UserError(f"the card has no hash of {model_folder.ONNX_FILE}; export it again")
-        self._runtime = load_onnx(folder, self.card, threads, provider, spin=False)
+        self._runtime = load_onnx(folder, self.card, threads=1, provider=provider)
         self._warm()
 
     def check_names(self, names: Collection[str]) -> None:

@@ -36,12 +36,11 @@ class Repository:
 
     Args:
         root: A folder of models or runs, or one model, run or version folder.
-        threads: For each model's ONNX Runtime session.
-        provider: Where it runs.
+        provider: Where ONNX Runtime runs the models.
     """
 
-    def __init__(self, root: Path, threads: int | None = None, provider: str = "cpu") -> None:
-        self._root, self._options = root, (threads, provider)
+    def __init__(self, root: Path, provider: str = "cpu") -> None:
+        self._root, self._provider = root, provider
         self._models: dict[str, dict[int, Version]] = {}
         if not root.is_dir():
             raise UserError(f"{root}: no such folder; give a folder of exported models")
@@ -104,7 +103,7 @@ class Repository:
     def _load(self, name: str, number: int, folder: Path, old: Version | None) -> Version:
         stamp = _stamp(folder)
         try:
-            return Version(stamp, Model(name, number, folder, *self._options))
+            return Version(stamp, Model(name, number, folder, self._provider))
         except Exception as error:  # a damaged card or graph can fail in any way
             cause = str(error) if isinstance(error, UserError) else f"cannot be loaded: {error}"
             # Clients see this, so it names no path.

@@ -10,6 +10,7 @@ from types import FrameType
 import uvicorn
 
 from serving import cli, model_folder
+from serving.cores import cores
 from serving.errors import UserError
 from serving.http.app import build_app
 from serving.http.command import TOKEN_VARIABLE
@@ -47,8 +48,9 @@ def serve(
     """Serves until SIGTERM or Ctrl-C. The arguments are the command's flags."""
     check_provider(provider)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client is told instead
-    repository = Repository(models or model_folder.SHIPPED, threads, provider)
-    with _bind(host, port) as listener, closing(Service(repository, queue)) as service:
+    repository = Repository(models or model_folder.SHIPPED, provider)
+    threads = threads or cores()
+    with _bind(host, port) as listener, closing(Service(repository, queue, threads)) as service:
         address, port = listener.getsockname()[:2]
         if token is None and not ipaddress.ip_address(address).is_loopback:
             cli.note(

@@ -31,11 +31,11 @@ class Service:
     A slow upload holds no place, only the bytes that it has sent.
     """
 
-    def __init__(self, repository: Repository, capacity: int) -> None:
+    def __init__(self, repository: Repository, capacity: int, threads: int = 1) -> None:
         self.repository, self.draining = repository, False
         self._capacity, self._admitted, self._held = capacity, 0, 0
         self.metrics = Metrics(repository, lambda: self._admitted)
-        self._batcher = Batcher(self.metrics)
+        self._batcher = Batcher(self.metrics, threads)
         # Few, since one body of JSON or one picture can unfold to a gigabyte.
         self._parsers = ThreadPoolExecutor(2, "parser")
         self._closed = threading.Event()

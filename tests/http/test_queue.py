@@ -47,9 +47,9 @@ def submit_behind_one(held, requests):
 
 
 def test_waiting_requests_run_together_and_each_gets_its_own_rows(held):
-    cases = [(1, 2, 8), (2, 4, 3), (4, 7, 8), (7, 8, 3), (0, 12, 8), (8, 9, 8)]
+    cases = [(1, 2, 8), (2, 4, 3), (4, 6, 8), (7, 8, 3), (0, 12, 8), (8, 9, 8)]
     futures = submit_behind_one(held, [puzzles(*case) for case in cases])
-    assert held.batches == [(1, 8), (5, 8), (3, 3), (12, 8)]
+    assert held.batches == [(1, 8), (4, 8), (3, 3), (12, 8)]
     for future, case in zip(futures, cases, strict=True):
         assert_logits(future.result()["logits"], *case)
 

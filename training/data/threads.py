@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from training.data.workers import cores
+from serving.cores import cores
 
 T = TypeVar("T")
 R = TypeVar("R")

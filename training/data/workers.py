@@ -20,17 +20,13 @@ from typing import Any
 
 import numpy as np
 
+from serving.cores import cores
 from serving.errors import UserError
 
 Arrays = dict[str, np.ndarray]
 Make = Callable[[Sequence[Any]], Arrays]
 
 _START = f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import serve; serve()"
-
-
-def cores() -> int:
-    """Returns how many processor cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def default_workers() -> int:

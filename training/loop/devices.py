@@ -1,6 +1,5 @@
 """Chooses the devices, the precision and whether to compile."""
 
-import os
 import platform
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 import keras
 
+from serving.cores import cores
 from serving.errors import UserError
 from training.config import RunConfig
 
@@ -76,8 +76,7 @@ def cpu_has_bfloat16() -> bool:
 
 
 def describe_cpu() -> str:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{_cpu('model name') or platform.machine()}, {cores} cores"
+    return f"{_cpu('model name') or platform.machine()}, {cores()} cores"
 
 
 def jax_device(precision: str) -> Devices:
