@@ -1,6 +1,7 @@
 """Makes puzzle files, and runs commands as a user does."""
 
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -34,6 +35,12 @@ def succeed(*arguments, **options):
     done = python(*arguments, **options)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def evaluate(path, run, *flags):
+    return json.loads(
+        succeed("-m", "serving", "evaluate", path, "--model", run, "--json", *flags).stdout
+    )
 
 
 def assert_one_line(done, *words):

@@ -72,6 +72,7 @@ def test_a_run_leaves_its_folder_and_prints_only_the_result(trained):
     assert {"model.onnx", "model.keras", "saved_model.pb"} <= set(card["files"])
 
 
+@pytest.mark.slow
 def test_the_same_command_resumes_on_two_compiled_replicas(trained):
     folder, _ = trained
     flags = ("--replicas", 2, "--xla", "on", "--steps", 9, *SHORT)
@@ -99,7 +100,7 @@ def test_init_copies_all_but_the_heads_that_do_not_fit(tmp_path):
         )
 
 
-@pytest.mark.parametrize("family", ["raven", "pgm"])
+@pytest.mark.parametrize("family", ["raven", pytest.param("pgm", marks=pytest.mark.slow)])
 def test_a_shipped_model_is_fine_tuned_on_files(family, tmp_path):
     succeed("-m", "training.data", "generate", family, "--count", 40, "--out", tmp_path / "data")
     flags = ("--data", "data", "--init", family, "--curriculum", "uniform", "--out", "run", *SHORT)

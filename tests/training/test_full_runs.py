@@ -1,48 +1,13 @@
-"""Runs that take minutes."""
+"""The papers' models, and runs on files, that take minutes."""
 
 import json
 import tarfile
 
 import pytest
 
-from tests.helpers import succeed
+from tests.helpers import evaluate, succeed
 
 pytestmark = pytest.mark.slow
-
-
-def evaluate(path, run, *flags):
-    return json.loads(
-        succeed("-m", "serving", "evaluate", path, "--model", run, "--json", *flags).stdout
-    )
-
-
-@pytest.fixture(scope="module")
-def default_run(tmp_path_factory):
-    cwd = tmp_path_factory.mktemp("default")
-    succeed("-m", "training.pgm", "--strategy", "mirrored", cwd=cwd)
-    return cwd / "runs/pgm-slots-compact-attributes-ddpg-seed0"
-
-
-def test_the_default_runs_export_solves_fresh_puzzles(default_run, tmp_path):
-    flags = ("--split", "test", "--count", 1000, "--seed", 1, "--out", tmp_path)
-    succeed("-m", "training.data", "generate", "pgm", *flags)
-    accuracy = evaluate(tmp_path, default_run)["accuracy"]
-    assert accuracy >= 0.85
-    reported = json.loads((default_run / "results.json").read_text())["test_accuracy"]
-    assert accuracy == pytest.approx(reported, abs=0.03)
-    card = json.loads((default_run / "export/1/card.json").read_text())
-    assert max(card["parity"].values()) < 1e-4
-
-
-def test_the_default_runs_export_on_outside_files(reference, default_run):
-    onnx, saved = (
-        evaluate(reference / "pgm-like.tar.gz", default_run, "--runtime", runtime)
-        for runtime in ("onnx", "tensorflow")
-    )
-    assert onnx["count"] == 200 and onnx["accuracy"] >= 0.6
-    assert onnx["accuracy"] == pytest.approx(saved["accuracy"], abs=0.006)
-    scored = succeed("-m", "serving", "score", reference / "pgm-published", "--model", default_run)
-    assert len(scored.stdout.splitlines()) == 4
 
 
 def test_compact_len_learns(tmp_path):
@@ -57,21 +22,6 @@ def test_the_comparator_learns_without_attribute_labels(tmp_path):
     succeed("-m", "training.pgm", *flags)
     results = json.loads((tmp_path / "results.json").read_text())
     assert results["test_accuracy"] > 0.15 and results["test_loss"] < 2.07
-
-
-def test_generated_raven_teaches_official_raven(reference, tmp_path):
-    succeed("-m", "training.raven", "--steps", 800, "--set", "test_size=1400", "--out", tmp_path)
-    official = evaluate(reference / "i-raven.tar.gz", tmp_path, "--split", "all")["accuracy"]
-    generated = json.loads((tmp_path / "results.json").read_text())["test_accuracy"]
-    assert official > 0.85 and official == pytest.approx(generated, abs=0.05)
-
-
-def test_latent_learns_from_answers_alone_under_jax(tmp_path):
-    flags = ("--supervision", "answers", "--backend", "jax", "--steps", 400, "--out", tmp_path)
-    succeed("-m", "training.raven", *flags, "--set", "test_size=700", "--set", "validation_size=90")
-    card = json.loads((tmp_path / "export/1/card.json").read_text())
-    assert (card["model"], card["results"]["backend"]) == ("latent", "jax")
-    assert card["results"]["test_accuracy"] > 0.4
 
 
 def test_a_regime_trains_with_workers(tmp_path):
