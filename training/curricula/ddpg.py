@@ -69,7 +69,8 @@ class Ddpg:
         state = tf.TensorSpec([state_size], tf.float32)
         action = BoundedTensorSpec([action_size], tf.float32, -1, 1)
         with _keras_2(), tf.device("CPU:0"):
-            self._actor = ActorNetwork(state, action, fc_layer_params=(256, 128, 64))
+            # The default activation can be Keras 3's, which would run on the student's backend.
+            self._actor = ActorNetwork(state, action, (256, 128, 64), activation_fn=tf.nn.relu)
             critic = CriticNetwork(
                 (state, action),
                 observation_fc_layer_params=(256, 128),
