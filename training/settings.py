@@ -86,8 +86,9 @@ class Recipe:
 
 
 _SLOTS = {"attribute_weight": 1.0, "rule_weight": 10.0, "outliers": 0.02}
-#: A trained slot model would lose at the full rate what labels can no longer give back.
-FINE_TUNING = {"learning_rate": 5e-5}
+#: A trained slot model would lose at the full rate what labels can no longer give back. And
+#: the files' rule bits also list rules that the pictures do not show.
+FINE_TUNING = {"learning_rate": 5e-5, "rule_weight": 0.3}
 
 RECIPES = {
     ("slots", "compact"): Recipe(batch_size=16, steps=4000, epochs=20, settings=_SLOTS),
