@@ -107,9 +107,7 @@ def _score(arguments: argparse.Namespace) -> int:
         result = score_puzzle(scorer, puzzle)
         count += 1
         if arguments.json:
-            print(
-                json.dumps({"source": puzzle.source, **result.to_dict(), "target": puzzle.answer})
-            )
+            print(json.dumps(result.to_dict(puzzle)))
         else:
             print(f"{printable(puzzle.source)}: {verdict(puzzle, result)}")
             for line in _reasons(result) if arguments.explain else ():

@@ -41,14 +41,16 @@ class Result:
         """Adds the warnings from reading a puzzle, and the name of the model that scored it."""
         return replace(self, warnings=(*puzzle.warnings, *self.warnings), model=model)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Returns one puzzle's result as JSON values."""
+    def to_dict(self, puzzle: Puzzle) -> dict[str, Any]:
+        """Returns what `score --json` prints of this puzzle, and `/score` replies."""
         return {
+            "source": puzzle.source,
             "answer": self.answer,
             "probabilities": self.probabilities.tolist(),
             "model": self.model,
             "explanation": self.explanation and self.explanation.to_dict(),
             "warnings": self.warnings,
+            "target": puzzle.answer,
         }
 
 
@@ -106,11 +108,9 @@ class Scorer:
             raise UserError(f"got {count} candidates; this model takes {allowed}")
         if single := context.ndim == 3:
             context, candidates = context[None], candidates[None]
-        outputs = in_pieces(self._runtime, {"context": context, "candidates": candidates})
-        each = [
-            read_outputs(self.card, {name: x[i] for name, x in outputs.items()}, *puzzle)
-            for i, puzzle in enumerate(zip(context, candidates, strict=True))
-        ]
+        inputs = {"context": context, "candidates": candidates}
+        outputs = in_pieces(self._runtime, inputs)
+        each = read_outputs(self.card, inputs, outputs)
         if single:
             return each[0]
         return Result(
@@ -124,9 +124,18 @@ class Scorer:
 
 
 def read_outputs(
+    card: dict[str, Any], inputs: dict[str, np.ndarray], outputs: Outputs
+) -> list[Result]:
+    """Makes a result for each puzzle of a batch."""
+    return [
+        _result(card, {name: x[i] for name, x in outputs.items()}, *puzzle)
+        for i, puzzle in enumerate(zip(inputs["context"], inputs["candidates"], strict=True))
+    ]
+
+
+def _result(
     card: dict[str, Any], outputs: Outputs, context: np.ndarray, candidates: np.ndarray
 ) -> Result:
-    """Makes one puzzle's result from the model's outputs for it."""
     answer, warnings = int(outputs["logits"].argmax()), doubts.blank(context, candidates)
     explanation: Explanation | None = None
     if names := card.get("explanation"):

@@ -86,8 +86,8 @@ class Recipe:
 
 
 _SLOTS = {"attribute_weight": 1.0, "rule_weight": 10.0, "outliers": 0.02}
-#: A trained slot model would lose at the full rate what labels can no longer give back. And
-#: the files' rule bits also list rules that the pictures do not show.
+#: Fine-tuning is gentle: files have no attribute labels to keep the attributes in place, and their
+#: rule bits include rules that the pictures do not show.
 FINE_TUNING = {"learning_rate": 5e-5, "rule_weight": 0.3}
 
 RECIPES = {

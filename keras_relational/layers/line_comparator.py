@@ -9,8 +9,8 @@ from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
 from keras_relational.layers.low_dim_projection import LowDimProjection
 from keras_relational.layers.mlp import MLP
+from keras_relational.layers.rule_comparator import GRID_LINES
 
-_LINES = (((0, 1, 2), (3, 4, 5), (6, 7)), ((0, 3, 6), (1, 4, 7), (2, 5)))
 #: The numbers that each feature gives to the summary, and gets back from it.
 _EXCHANGED = 4
 
@@ -88,9 +88,9 @@ class LineComparator(WeightedLayer):
         context, candidates = inputs
         count, features, width = ops.shape(candidates)[1], context.shape[-1], self.projections
         padding, directions, lines = ops.zeros_like(candidates), 1 + bool(self.columns), []
-        for first, second, third in _LINES[:directions]:
+        for first, second, third in GRID_LINES[:directions]:
             cells = [ops.take(context, list(i), axis=1) for i in zip(first, second, strict=True)]
-            opening = [context[:, i : i + 1] + padding for i in third]
+            opening = [context[:, i : i + 1] + padding for i in third[:2]]
             lines += [ops.stack(cells, axis=-1), ops.stack([*opening, candidates], axis=-1)]
         triples = ops.reshape(ops.concatenate(lines, axis=1), (-1, 3))
         points = self.projection(triples)[:, 0]

@@ -16,7 +16,7 @@ REACH = 2
 _SEEN = 3 * (2 * REACH + 1)
 _VALUE_PROJECTIONS = 8
 # Cells in reading order, for rows and then columns. Cell 8 stands for the missing panel.
-_LINES = (((0, 1, 2), (3, 4, 5), (6, 7, 8)), ((0, 3, 6), (1, 4, 7), (2, 5, 8)))
+GRID_LINES = (((0, 1, 2), (3, 4, 5), (6, 7, 8)), ((0, 3, 6), (1, 4, 7), (2, 5, 8)))
 
 
 @register
@@ -140,7 +140,7 @@ class RuleComparator(WeightedLayer):
         """Returns `(batch * directions * lines * attributes, 3, values)`."""
         cells = ops.concatenate([context, ops.zeros_like(context[:, :1])], axis=1)
         padding, directions = ops.zeros_like(candidates), []
-        for order in _LINES[: self._directions]:
+        for order in GRID_LINES[: self._directions]:
             given = ops.stack(
                 [ops.take(cells, list(i), axis=1) for i in zip(*order, strict=True)], 3
             )

@@ -34,17 +34,13 @@ USUAL_COUNT = 8
 
 def find_layout(grey: np.ndarray) -> Layout | None:
     """Returns the cells, if the picture's large blocks make exactly one puzzle."""
-    if layout := _search(grey):
+    layout = _search(grey)
+    if layout or grey[0, 0] >= 243:
         return layout
     # An image viewer or a dark page may surround the picture.
     inner = abs(grey.astype(np.int16) - grey[0, 0]) > 12
     ys, xs = (np.flatnonzero(inner.mean(axis=axis) > 0.3).tolist() for axis in (1, 0))
-    if (
-        grey[0, 0] < 243
-        and ys
-        and xs
-        and (layout := _search(grey[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1]))
-    ):
+    if ys and xs and (layout := _search(grey[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1])):
         return Layout(*([Cell(y.moved(ys[0]), x.moved(xs[0])) for y, x in part] for part in layout))
     return None
 
@@ -125,12 +121,8 @@ def _by_edges(edges: Edges) -> Layout | None:
     matrix = next(filter(None, (matrix_among(group) for group in groups if len(group) >= 8)), None)
     if matrix is None:
         return None
-    outside = [
-        [c for c in group if not any(holds(m, c.y.middle, c.x.middle) for m in matrix)]
-        for group in groups
-        if group[0].y.size > 0.35 * matrix[0].y.size
-    ]
-    rest = max(outside, key=len)
+    large = (group for group in groups if group[0].y.size > 0.35 * matrix[0].y.size)
+    rest = max((_outside(matrix, group) for group in large), key=len)
     if len({len(row) for row in rows_of(rest)}) != 1 or edges.go_on(rest):
         return None
     # A few that stand far apart are more likely what is left of a full row.
@@ -162,5 +154,8 @@ def _apart(dark: np.ndarray, blocks: list[Block]) -> Layout | None:
     matrix = matrix_among(cells) if len(cells) >= 10 else None
     if matrix is None or not all(holds(matrix[8], *stray) for stray in strays):
         return None
-    rest = [c for c in cells if not any(holds(m, c.y.middle, c.x.middle) for m in matrix)]
-    return with_candidates(matrix, rest)
+    return with_candidates(matrix, _outside(matrix, cells))
+
+
+def _outside(matrix: list[Cell], cells: list[Cell]) -> list[Cell]:
+    return [c for c in cells if not any(holds(m, c.y.middle, c.x.middle) for m in matrix)]

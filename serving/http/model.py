@@ -72,5 +72,4 @@ class Model:
         if self.is_puzzle:
             if not np.isfinite(outputs["probabilities"]).all():
                 raise UserError("its probabilities are not finite; train or export it again")
-            first = {name: x[0] for name, x in outputs.items()}
-            read_outputs(self.card, first, inputs["context"][0], inputs["candidates"][0])
+            read_outputs(self.card, inputs, outputs)

@@ -136,7 +136,7 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _versions(model: Path) -> list[Path]:
-    """Returns the version folders of a model or a run. Of 1 and 01, the first counts."""
+    """Returns the version folders of a model or a run. Of 01 and 1, the latter counts."""
     folders = (*_children(model), *_children(model / "export"))
     found = [x for x in folders if _VERSION.fullmatch(x.name) and any(_stamp(x))]
     return list({int(folder.name): folder for folder in found}.values())

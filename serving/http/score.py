@@ -33,8 +33,7 @@ async def score(request: Request) -> Response:
                 break
         else:
             result = shipped.most_at_home(list(results))
-        reply = {"source": puzzle.source, **result.to_dict(), "target": puzzle.answer}
-        reply["version"] = str(results[result].version)
+        reply = {**result.to_dict(puzzle), "version": str(results[result].version)}
         if panels in ("true", "1"):
             reply["panels"] = await service.apart(_pictures, puzzle)
         return Json(reply)
@@ -69,8 +68,7 @@ def _models_for(repository: Repository, puzzle: Puzzle, options: dict[str, str])
 
 async def _result(service: Service, model: Model, puzzle: Puzzle) -> Result:
     inputs = {"context": puzzle.context[None], "candidates": puzzle.candidates[None]}
-    outputs = {name: x[0] for name, x in (await service.infer(model, inputs)).items()}
-    result = read_outputs(model.card, outputs, puzzle.context, puzzle.candidates)
+    (result,) = read_outputs(model.card, inputs, await service.infer(model, inputs))
     return result.of(puzzle, model.name)
 
 
