@@ -20,7 +20,16 @@ from training.data.generated import open_generated
 from training.data.shards import ShardedPuzzles
 
 BATCH, DISTINCT = 64, 500
-_SHORT_RUN = ("--steps", "200", "--set", "validation_size=32", "--set", "test_size=32")
+_SHORT_RUN = (
+    "--model",
+    "comparator",
+    "--steps",
+    "200",
+    "--set",
+    "validation_size=32",
+    "--set",
+    "test_size=32",
+)
 
 
 def run(*arguments: object) -> tuple[float, float]:
