@@ -15,6 +15,7 @@ TRAINING = [
     "keras>=3.15.1",  # earlier releases have known flaws in model loading
     "matplotlib>=3.8",
     "onnx",
+    "scipy",
     "tensorboard",
     "tensorflow>=2.21",
     "tensorflow-datasets",
@@ -76,7 +77,6 @@ setup(
             "ovmsclient",
             "playwright",
             "psutil",
-            "scipy",
             "pytest",
             "pytest-xdist",
             "ruff",

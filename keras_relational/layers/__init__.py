@@ -4,6 +4,7 @@ from keras_relational.layers.line_comparator import LineComparator
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.low_dim_projection import LowDimProjection
 from keras_relational.layers.mlp import MLP, ResidualMLP
+from keras_relational.layers.moment_encoder import MomentEncoder
 from keras_relational.layers.pairwise_relation import PairwiseRelation
 from keras_relational.layers.panel_encoder import PanelEncoder
 from keras_relational.layers.position_tags import PositionTags
@@ -17,6 +18,7 @@ __all__ = [
     "LineComparator",
     "LowDimComparator",
     "LowDimProjection",
+    "MomentEncoder",
     "PairwiseRelation",
     "PanelEncoder",
     "PositionTags",

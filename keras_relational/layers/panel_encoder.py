@@ -1,9 +1,11 @@
 """A convolutional encoder from raw grey panels to embeddings."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
@@ -26,6 +28,8 @@ class PanelEncoder(WeightedLayer):
         strides: The stride of all convolutions, or of each.
         padding: `"valid"` or `"same"`.
         downsample: The factor by which panels are first shrunk, by averaging.
+        magnitudes: If given, each grey level becomes this many channels, by MLRN's magnitude
+            encoding: Gaussian densities, spread evenly over the range.
         spatial_channels: If given, only this many channels of the last map reach the dense
             layers position by position, and all channels do as their maximum and mean.
             What a panel holds is then learned once, not once for each place.
@@ -57,6 +61,7 @@ class PanelEncoder(WeightedLayer):
         *,
         padding: str = "valid",
         downsample: int = 1,
+        magnitudes: int | None = None,
         spatial_channels: int | None = None,
         stack_panels: bool = False,
         activation: Any = "relu",
@@ -71,6 +76,14 @@ class PanelEncoder(WeightedLayer):
         self.strides = self._for_each_convolution("strides", strides)
         self.padding = checks.one_of("padding", padding, ("valid", "same"))
         self.downsample = checks.positive_int("downsample", downsample)
+        if magnitudes is not None and (
+            checks.positive_int("magnitudes", magnitudes) < 2 or stack_panels
+        ):
+            raise ValueError(
+                "`magnitudes` must be 2 or more, and the panels not stacked. "
+                f"Received: magnitudes={magnitudes!r}, stack_panels={stack_panels!r}"
+            )
+        self.magnitudes = magnitudes
         if spatial_channels is not None and not 1 <= spatial_channels <= self.filters[-1]:
             raise ValueError(
                 f"`spatial_channels` must be from 1 to filters[-1]={self.filters[-1]}. "
@@ -99,7 +112,7 @@ class PanelEncoder(WeightedLayer):
                 f"and known panels if they are stacked. Received: inputs.shape={tuple(input_shape)}"
             )
         height, width = (int(side or 0) // self.downsample for side in input_shape[2:])
-        shape = (None, height, width, input_shape[1] if self.stack_panels else 1)
+        shape = (None, height, width, input_shape[1] if self.stack_panels else self.magnitudes or 1)
         self.convolutions = []
         self.norm_layers = []
         for index, sizes in enumerate(
@@ -143,6 +156,8 @@ class PanelEncoder(WeightedLayer):
         x = (255 - x) * (1 / 256)
         if self.downsample > 1:
             x = ops.average_pool(x, self.downsample, self.downsample, data_format="channels_last")
+        if self.magnitudes:
+            x = _magnitudes(x, self.magnitudes)
         for index, convolution in enumerate(self.convolutions):
             x = convolution(x)
             if self.norm_layers:
@@ -177,9 +192,18 @@ class PanelEncoder(WeightedLayer):
             "strides": self.strides,
             "padding": self.padding,
             "downsample": self.downsample,
+            "magnitudes": self.magnitudes,
             "spatial_channels": self.spatial_channels,
             "stack_panels": self.stack_panels,
             "activation": keras.activations.serialize(self.activation),
             "activate_final": self.activate_final,
             "normalization": self.normalization,
         }
+
+
+def _magnitudes(ink: Tensor, count: int) -> Tensor:
+    """MLRN's 20 densities have a deviation of 0.28. Fewer are widened only to leave no gap."""
+    deviation = max(0.28, 1 / (count - 1))
+    distances = ops.tanh(1 - 2 * ink) - ops.cast(np.linspace(-1, 1, count), ink.dtype)
+    scale = 1 / (deviation * math.sqrt(2 * math.pi))
+    return ops.exp(ops.square(distances) * (-0.5 / deviation**2)) * scale

@@ -20,6 +20,10 @@ class PositionTags(keras.layers.Layer):
     The context takes cells 0 to 7 in reading order, and every candidate takes cell 8, as
     in Barrett et al. (2018).
 
+    Args:
+        scale: The tag's value. At 1 it is faint beside many standardised features, and a sum
+            over all pairs of panels is slow to tell the cells apart.
+
     Call arguments:
         inputs: `[context, candidates]`, float tensors `(batch, 8, features)` and
             `(batch, n, features)`.
@@ -34,11 +38,15 @@ class PositionTags(keras.layers.Layer):
     (2, 5, 13)
     """
 
+    def __init__(self, *, scale: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.scale = float(scale)
+
     def build(self, input_shape: Any) -> None:
         checks.puzzle_features(*checks.input_list(input_shape, "context", "candidates"))
 
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        tags = np.eye(_CELLS, dtype="float32")
+        tags = self.scale * np.eye(_CELLS, dtype="float32")
         return [
             ops.concatenate([x, ops.zeros_like(x[..., :1]) + ops.cast(tag, x.dtype)], axis=-1)
             for x, tag in zip(inputs, (tags[:-1], tags[-1]), strict=True)
@@ -46,3 +54,6 @@ class PositionTags(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: Any) -> list[checks.Shape]:
         return [(*shape[:-1], shape[-1] + _CELLS) for shape in input_shape]
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "scale": self.scale}

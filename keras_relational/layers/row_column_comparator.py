@@ -1,6 +1,6 @@
 """The two-level comparator for 3 x 3 puzzles."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -8,20 +8,10 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.grid_lines import embed_lines
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.low_dim_projection import LowDimProjection
 from keras_relational.layers.mlp import MLP
-
-# Cells count from 0 in reading order. Rows come before columns throughout.
-_COMPLETE_LINES = ((0, 1, 2), (3, 4, 5), (0, 3, 6), (1, 4, 7))
-_OPEN_LINES = ((6, 7), (2, 5))
-_OPEN_CELLS = (*(i for i, _ in _OPEN_LINES), *(j for _, j in _OPEN_LINES))
-_CONTEXT_PAIRS = (
-    *((i, j) for i, j, _ in _COMPLETE_LINES),
-    *_OPEN_LINES,
-    *((i, k) for i, _, k in _COMPLETE_LINES),
-    *((j, k) for _, j, k in _COMPLETE_LINES),
-)
 
 
 @register
@@ -119,7 +109,9 @@ class RowColumnComparator(WeightedLayer):
         self.combiner.build((None, self._groups * self.line_projections))
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor | list[Tensor]:
-        complete, completed = self._embed_lines(*inputs)
+        pairs, one_pair = self.pair_comparator, (self._groups, self.pair_units[-1])
+        context, candidates = map(pairs.project, inputs)
+        complete, completed = embed_lines(pairs.compare, context, candidates, one_pair)
         count, width = ops.shape(inputs[1])[1], self._groups * self.line_projections
         # (batch, candidate, direction, other line, width)
         own = ops.reshape(self.line_projection(completed), (-1, count, 2, 1, width))
@@ -128,28 +120,6 @@ class RowColumnComparator(WeightedLayer):
         if not self.return_lines:
             return scores
         return [scores, ops.reshape(ops.sum(complete, axis=1), (-1, self._line_width))]
-
-    def _embed_lines(self, context: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
-        """Embeds the 4 complete lines, and the 2 that each candidate completes.
-
-        Returns:
-            `(batch, 4, groups, width)` and `(batch, n, 2, groups, width)`.
-        """
-        pairs, count = self.pair_comparator, ops.shape(candidates)[1]
-        one_pair = (self._groups, self.pair_units[-1])
-        context, candidates = pairs.project(context), pairs.project(candidates)
-
-        def cells(indices: Iterable[int]) -> Tensor:
-            return ops.take(context, list(indices), axis=1)
-
-        shared = pairs.compare(*map(cells, zip(*_CONTEXT_PAIRS, strict=True)))
-        shared = ops.reshape(shared, (-1, len(_CONTEXT_PAIRS), *one_pair))
-        complete = ops.concatenate([shared[:, :4], shared[:, 6:10], shared[:, 10:]], axis=-1)
-        own = pairs.compare(ops.expand_dims(cells(_OPEN_CELLS), 1), ops.expand_dims(candidates, 2))
-        own = ops.reshape(own, (-1, count, len(_OPEN_CELLS), *one_pair))
-        first, second = ops.split(own, 2, axis=2)
-        opening = ops.expand_dims(shared[:, 4:6], 1) + ops.zeros_like(first)
-        return complete, ops.concatenate([opening, first, second], axis=-1)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         batch, count, _ = input_shape[1]

@@ -3,26 +3,49 @@
 import keras
 
 from keras_relational.layers import MLP, PanelEncoder, PositionTags, RowColumnComparator
-from keras_relational.models.perception import perceive, perceive_compactly, spread_biases
+from keras_relational.models.perception import (
+    TAG_SCALES,
+    perceive,
+    perceive_compactly,
+    spread_biases,
+)
+
+#: The widths after each level's comparison, where one dense network takes all its results.
+DENSE_UNITS: dict[str, tuple[tuple[int, ...], tuple[int, ...]]] = {
+    "paper": ((2048, 2048, 2048, 796), (1024, 512)),
+    "compact": ((192, 192, 64), (128, 64)),
+}
 
 
-def build(size: str, rule_bits: int, attribute_bits: int) -> keras.Model:
+def paper_encoder(latents: int | None) -> PanelEncoder:
+    return PanelEncoder(
+        (32, 32, 64, 64), (256, latents or 128), padding="same", downsample=2, name="encoder"
+    )
+
+
+def build(
+    size: str,
+    rule_bits: int,
+    attribute_bits: int,
+    latents: int | None = None,
+    projections: int | None = None,
+    dense: bool = False,
+) -> keras.Model:
     """See `keras_relational.models.build`."""
     if size == "paper":
-        encoder = PanelEncoder(
-            (32, 32, 64, 64), (256, 128), padding="same", downsample=2, name="encoder"
-        )
-        seen = perceive(encoder, attribute_bits)
-        panels = PositionTags(name="tags")([seen.context, seen.candidates])
-        reasoner = RowColumnComparator(
-            512, (2048, 2048, 2048, 796), 512, (1024, 512), return_lines=True, name="reasoner"
-        )
-        head_units: tuple[int, ...] = (1024, 512)
+        seen = perceive(paper_encoder(latents), attribute_bits)
     else:
-        seen = perceive_compactly(attribute_bits)
-        panels = [seen.context, seen.candidates]
+        seen = perceive_compactly(attribute_bits, latents)
+    panels = [seen.context, seen.candidates]
+    if size == "paper" or dense:
+        panels = PositionTags(scale=TAG_SCALES[size], name="tags")(panels)
+        (pair_units, head_units), usual = DENSE_UNITS[size], 512 if size == "paper" else 64
         reasoner = RowColumnComparator(
-            pair_projections=seen.context.shape[-1],
+            projections or usual, pair_units, usual, head_units, return_lines=True, name="reasoner"
+        )
+    else:
+        reasoner = RowColumnComparator(
+            pair_projections=projections or seen.context.shape[-1],
             pair_units=(16, 8),
             line_projections=8,
             line_units=(128,),

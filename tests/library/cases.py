@@ -107,7 +107,7 @@ CASES = {
         [(None, 5)],
         masked=True,
     ),
-    "tags": Case(layers.PositionTags, {}, PUZZLE),
+    "tags": Case(layers.PositionTags, {"scale": 3.0}, PUZZLE),
     "row_column": Case(
         layers.RowColumnComparator,
         {"pair_projections": 4, "pair_units": (6, 6, 3), "line_projections": 5, "line_units": (4,)},
@@ -163,6 +163,15 @@ CASES = {
         },
         [(None, 16, 16)],
         dtype="uint8",
+    ),
+    "encoder_magnitudes": Case(
+        layers.PanelEncoder,
+        {"filters": (4,), "units": (3,), "downsample": 2, "magnitudes": 20},
+        [(None, 8, 8)],
+        dtype="uint8",
+    ),
+    "moments": Case(
+        layers.MomentEncoder, {"filters": (3, 2), "units": (4,)}, [(None, 12, 16)], dtype="uint8"
     ),
     "encoder_stacked": Case(
         layers.PanelEncoder,

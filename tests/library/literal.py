@@ -4,6 +4,7 @@ Nothing is shared, batched or factored. They are written in TensorFlow only so t
 have gradients, and call none of the library's code.
 """
 
+import math
 from itertools import combinations
 
 import tensorflow as tf
@@ -135,6 +136,9 @@ def encoder(layer, panels):
             sum(x[:, i::shrink, j::shrink] for i in range(shrink) for j in range(shrink))
             / shrink**2
         )
+        if layer.magnitudes:
+            grey, centres = tf.tanh(1 - 2 * x), tf.linspace(-1.0, 1.0, layer.magnitudes)
+            x = tf.exp(-((grey - centres) ** 2) / (2 * 0.28**2)) / (0.28 * (2 * math.pi) ** 0.5)
         for index, convolution in enumerate(layer.convolutions):
             x = tf.nn.conv2d(x, convolution.kernel, layer.strides[index], layer.padding.upper())
             x += convolution.bias

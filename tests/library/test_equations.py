@@ -123,7 +123,7 @@ def test_triple_relation_per_feature():
     assert_same_function(layer, inputs, lambda: layer(inputs), each_feature)
 
 
-@pytest.mark.parametrize("name", ["encoder", "encoder_stacked"])
+@pytest.mark.parametrize("name", ["encoder", "encoder_stacked", "encoder_magnitudes"])
 def test_panel_encoder(name):
     layer, x = CASES[name].layer(), tf.constant(CASES[name].data(), "float32")
     assert_same_function(layer, [x], lambda: layer(x), lambda: literal.encoder(layer, x))

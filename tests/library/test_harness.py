@@ -109,7 +109,7 @@ def saved(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+@pytest.mark.parametrize("backend", ["tensorflow", pytest.param("jax", marks=pytest.mark.slow)])
 def test_reload_in_a_fresh_process(saved, backend):
     done = succeed("-m", "tests.library.fresh_process", saved, KERAS_BACKEND=backend)
     assert json.loads(done.stdout) == {"backend": backend, **dict.fromkeys(CASES, "ok")}

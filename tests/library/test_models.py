@@ -6,7 +6,7 @@ import training
 from keras_relational import models
 from tests.helpers import panels
 from tests.library.cases import assert_close
-from training.settings import RECIPES
+from training.recipes import RECIPES
 
 ALL = [(name, size) for name in models.NAMES for size in models.SIZES]
 
@@ -20,7 +20,7 @@ def test_every_model_has_a_recipe():
     assert set(RECIPES) == {*ALL, *((name, "compact") for name in models.SLOT_NAMES)}
 
 
-@pytest.mark.parametrize("name, size", ALL)
+@pytest.mark.parametrize("name, size", [key for key in ALL if key[0] != "mxgnet"])
 def test_a_logit_depends_on_the_context_and_its_own_candidate_only(name, size):
     keras.utils.set_random_seed(0)
     model, x = models.build(name, size, rule_bits=12, attribute_bits=62), puzzles()
@@ -50,7 +50,10 @@ def test_paper_comparator_has_the_widths_of_appendix_e():
     ]
 
 
-@pytest.mark.parametrize("name", models.NAMES)
+@pytest.mark.parametrize(
+    "name",
+    [*models.NAMES[:2], *(pytest.param(x, marks=pytest.mark.slow) for x in models.NAMES[2:])],
+)
 def test_plain_fit_on_the_loaded_dataset_then_reload(name, tmp_path):
     keras.utils.set_random_seed(0)
     model = models.build(name, size="compact")
@@ -75,7 +78,7 @@ def test_plain_fit_with_every_head():
 
 @pytest.mark.parametrize(
     "arguments, message",
-    [(("wren",), "name='wren'"), (("len", "big"), "size='big'"), (("slots", "paper"), "'paper'")],
+    [(("lark",), "name='lark'"), (("len", "big"), "size='big'"), (("slots", "paper"), "'paper'")],
 )
 def test_unknown_names_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):

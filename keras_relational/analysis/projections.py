@@ -1,0 +1,161 @@
+"""What a model's comparator sees, and what it makes of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_relational.layers import LowDimComparator
+
+Layer = LowDimComparator | str | None
+
+
+@dataclass(frozen=True)
+class Projections:
+    """The two projected objects of each comparison, as `(pairs, num_projections, dim)`."""
+
+    a: np.ndarray
+    b: np.ndarray
+
+    @property
+    def differences(self) -> np.ndarray:
+        return self.a - self.b
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """One output of a comparator over the differences `p(a) - p(b)` in one projection.
+
+    Attributes:
+        axes: The grid's coordinates: one array, or two.
+        values: `(steps,)`, or `(steps, steps)` with the first coordinate along a row.
+        basis: `(dim, len(axes))`. A difference times this gives its coordinates.
+        projection: Which projection varies.
+    """
+
+    axes: tuple[np.ndarray, ...]
+    values: np.ndarray
+    basis: np.ndarray
+    projection: int
+
+
+def find_comparator(model: keras.Layer, layer: Layer = None) -> LowDimComparator:
+    """Returns the model's `LowDimComparator`, however deep. Of several, `layer` names one."""
+    found = [x for x in model._flatten_layers() if isinstance(x, LowDimComparator)]
+    chosen = [x for x in found if layer is None or layer is x or layer == x.name]
+    if len(chosen) != 1:
+        names = ", ".join(x.name for x in found) or "none"
+        raise ValueError(
+            f"`layer` must pick one `LowDimComparator` of {model.name}, which has: {names}. "
+            f"Received: layer={layer!r}"
+        )
+    return chosen[0]
+
+
+def project(
+    model: keras.Layer, inputs: Any, layer: Layer = None, batch_size: int = 256
+) -> Projections:
+    """Runs a model, and returns the projections that its comparator compared.
+
+    A comparator that is called once for each example gives one pair for each, in order. Further
+    leading axes are flattened, and pairs that a Keras mask hides are left out.
+
+    Args:
+        model: A functional, sequential or subclassed model, or a layer.
+        inputs: Arrays, in the structure that the model is called with.
+        layer: The comparator or its name, if the model has several.
+        batch_size: The examples in one call.
+
+    Example:
+
+    >>> layer = LowDimComparator(num_projections=3, projection_dim=2)
+    >>> project(layer, [np.ones((10, 4)), np.zeros((10, 4))]).differences.shape
+    (10, 3, 2)
+    """
+    lengths = {len(x) for x in keras.tree.flatten(inputs)}
+    if len(lengths) != 1 or 0 in lengths:
+        raise ValueError(f"The inputs must have one length above 0, not {sorted(lengths)}.")
+    batches = [
+        keras.tree.map_structure(lambda x, i=start: x[i : i + batch_size], inputs)
+        for start in range(0, lengths.pop(), batch_size)
+    ]
+    if not model.built:
+        model(keras.tree.map_structure(ops.convert_to_tensor, batches[0]))
+    comparator = find_comparator(model, layer)
+    compare, compute_mask = comparator.compare, comparator.compute_mask
+    seen: list[np.ndarray] = []
+
+    def recording(a: Any, b: Any) -> Any:
+        both = np.stack(np.broadcast_arrays(*(_array(x) for x in (a, b))))
+        seen.append(both.reshape(2, -1, *both.shape[-2:]))
+        return compare(a, b)
+
+    def masking(*arguments: Any) -> Any:
+        if (mask := compute_mask(*arguments)) is not None:
+            seen[-1] = seen[-1][:, ops.convert_to_numpy(mask).ravel()]
+        return mask
+
+    # No model exposes these tensors, and only a functional one could be cut open to do so.
+    own: Any = vars(comparator)
+    own.update(compare=recording, compute_mask=masking)
+    try:
+        for batch in batches:
+            model(keras.tree.map_structure(ops.convert_to_tensor, batch))
+    finally:
+        del own["compare"], own["compute_mask"]
+    if not seen:
+        raise ValueError(f"{model.name} never calls {comparator.name} outside compiled code.")
+    return Projections(*np.concatenate(seen, axis=1))
+
+
+def landscape(
+    model: keras.Layer,
+    *samples: Projections,
+    unit: int = 0,
+    projection: int = 0,
+    layer: Layer = None,
+    steps: int = 101,
+) -> Landscape:
+    """Evaluates a comparator on a grid of differences that covers the samples' (Figure 4b).
+
+    One projection varies, and `b` stays at the first sample's mean. The other projections
+    show no difference. Beyond two dimensions, the grid is the plane in which the first
+    sample varies most.
+
+    Args:
+        model: As for `project`, and so is `layer`.
+        *samples: Results of `project`, usually on training and on test data.
+        unit: Which of the comparator's outputs to take.
+        projection: Which projection varies.
+        steps: The points along each axis.
+    """
+    comparator = find_comparator(model, layer)
+    if not samples:
+        raise ValueError("Give at least one result of `project`, to say where the grid lies.")
+    if not 0 <= projection < comparator.num_projections:
+        raise ValueError(f"`projection` must be from 0 to {comparator.num_projections - 1}.")
+    differences = [sample.differences[:, projection] for sample in samples]
+    basis = plane_of(differences[0])
+    reach = 1.05 * np.abs(np.concatenate(differences) @ basis).max(axis=0) + 1e-6
+    axes = tuple(np.linspace(-end, end, steps) for end in reach)
+    grid = np.stack(np.meshgrid(*axes), axis=-1)
+    b = samples[0].b.mean(axis=0, keepdims=True)
+    a = np.repeat(b, steps ** len(axes), axis=0)
+    a[:, projection] += grid.reshape(-1, len(axes)) @ basis.T
+    outputs = _array(comparator.compare(*(ops.cast(x, comparator.compute_dtype) for x in (a, b))))
+    if not 0 <= unit < outputs.shape[-1]:
+        raise ValueError(f"`unit` must be from 0 to {outputs.shape[-1] - 1}. Received: {unit!r}")
+    return Landscape(axes, outputs[:, unit].reshape(grid.shape[:-1]), basis, projection)
+
+
+def plane_of(points: np.ndarray) -> np.ndarray:
+    """Returns the axes to draw `(points, dim)` along: their own, or their two principal ones."""
+    if points.shape[1] <= 2:
+        return np.eye(points.shape[1])
+    return np.linalg.eigh(np.cov(points.T))[1][:, :-3:-1]
+
+
+def _array(tensor: Any) -> np.ndarray:
+    return ops.convert_to_numpy(ops.cast(tensor, "float32"))

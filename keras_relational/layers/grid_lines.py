@@ -1,0 +1,50 @@
+"""The rows and columns of a 3 x 3 puzzle, embedded from the pairs of panels in them."""
+
+from collections.abc import Callable, Iterable
+
+from keras import ops
+
+from keras_relational.layers.base import Tensor
+
+# Cells count from 0 in reading order. Rows come before columns throughout.
+_COMPLETE_LINES = ((0, 1, 2), (3, 4, 5), (0, 3, 6), (1, 4, 7))
+_OPEN_LINES = ((6, 7), (2, 5))
+_OPEN_CELLS = (*(i for i, _ in _OPEN_LINES), *(j for _, j in _OPEN_LINES))
+_CONTEXT_PAIRS = (
+    *((i, j) for i, j, _ in _COMPLETE_LINES),
+    *_OPEN_LINES,
+    *((i, k) for i, _, k in _COMPLETE_LINES),
+    *((j, k) for _, j, k in _COMPLETE_LINES),
+)
+
+
+def embed_lines(
+    relate: Callable[[Tensor, Tensor], Tensor],
+    context: Tensor,
+    candidates: Tensor,
+    one_pair: tuple[int, ...],
+) -> tuple[Tensor, Tensor]:
+    """Makes `e_ij || e_ik || e_jk` for the 4 complete lines and the 2 that each candidate ends.
+
+    Args:
+        relate: Gives `e` from two panels, whose leading axes broadcast.
+        context: `(batch, 8, ...)`.
+        candidates: `(batch, n, ...)`.
+        one_pair: The shape of one `e`.
+
+    Returns:
+        `(batch, 4, *one_line)` and `(batch, n, 2, *one_line)`, where a line's last axis is
+        three times a pair's.
+    """
+
+    def cells(indices: Iterable[int]) -> Tensor:
+        return ops.take(context, list(indices), axis=1)
+
+    shared = relate(*map(cells, zip(*_CONTEXT_PAIRS, strict=True)))
+    shared = ops.reshape(shared, (-1, len(_CONTEXT_PAIRS), *one_pair))
+    complete = ops.concatenate([shared[:, :4], shared[:, 6:10], shared[:, 10:]], axis=-1)
+    own = relate(ops.expand_dims(cells(_OPEN_CELLS), 1), ops.expand_dims(candidates, 2))
+    own = ops.reshape(own, (-1, ops.shape(candidates)[1], len(_OPEN_CELLS), *one_pair))
+    first, second = ops.split(own, 2, axis=2)
+    opening = ops.expand_dims(shared[:, 4:6], 1) + ops.zeros_like(first)
+    return complete, ops.concatenate([opening, first, second], axis=-1)

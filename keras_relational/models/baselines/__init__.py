@@ -1,0 +1,1 @@
+"""The published solvers that the papers compare themselves with."""
