@@ -20,7 +20,8 @@ from serving.formats import read_puzzles
 from training import backend
 from training.data.generated import open_generated
 from training.data.source import Batch, puzzle_batch
-from training.settings import RECIPES, Settings
+from training.recipes import RECIPES
+from training.settings import Settings
 
 GOAL, HANDICAP, BATCH = 0.7, 5, 16
 

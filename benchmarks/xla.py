@@ -13,7 +13,8 @@ from benchmarks.timing import median_seconds
 from training import backend
 from training.data.generated import open_generated
 from training.model_choice import EXPLAINING
-from training.settings import RECIPES, Settings
+from training.recipes import RECIPES
+from training.settings import Settings
 
 
 def main() -> None:

@@ -10,9 +10,11 @@ from dataclasses import fields
 import pytest
 
 import keras_relational
+from keras_relational import analysis
 from tests.helpers import FIXTURES, ROOT, copy_source, pgm_bytes, succeed, write_files
+from training import sets, sprites, study
 from training.flags import puzzle_parser
-from training.settings import Settings
+from training.settings import SetSettings, Settings, SpriteSettings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -48,7 +50,9 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
 
 
 def test_every_public_class_has_an_example_that_runs():
-    names = {"build", "RAdam", *keras_relational.layers.__all__}
+    builders = ("build", "build_set_model", "build_pair_model", "build_vae")
+    analyses = ("truncate", "project", "correlation")
+    names = {*builders, *analyses, "RAdam", *keras_relational.layers.__all__}
     modules = [m for name, m in sys.modules.items() if name.startswith("keras_relational.")]
     examples = [t for m in modules for t in doctest.DocTestFinder().find(m) if t.examples]
     assert {example.name.rsplit(".")[-1] for example in examples} == names
@@ -76,6 +80,14 @@ def test_the_manual_lists_every_layer_flag_and_key():
     )
     names = [*flags, *(setting.name for setting in fields(Settings))]
     assert [name for name in names if f"`{name}" not in training] == []
+
+
+def test_the_manual_lists_the_other_tasks_the_studies_and_the_analyses():
+    manual = "".join(page.read_text() for page in PAGES)
+    usage = "".join(command.parser().format_usage() for command in (sets, sprites, study))
+    keys = [setting.name for kind in (SetSettings, SpriteSettings) for setting in fields(kind)]
+    names = [*re.findall(r"--[a-z-]+", usage), *keys, *study.STUDIES, *analysis.__all__]
+    assert [name for name in names if f"`{name}" not in manual] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from training.settings import Settings
+from training.settings import LoopSettings
 
 #: What may differ when a run is resumed: its length, the hardware, and where the files lie.
 _MAY_CHANGE = (
@@ -14,8 +14,10 @@ _MAY_CHANGE = (
     "xla",
     "backend",
     "command",
+    "pretraining",
     "data.name",
     "data.stated_variant",
+    "data.test_name",
 )
 
 
@@ -26,6 +28,7 @@ class RunConfig:
     Attributes:
         data: The data's description and fingerprint.
         init: The model folder that the weights start from, if any.
+        pretraining: The run folder of the β-VAE that the encoder starts from, if any.
         steps: The length of the run, unless `minutes` is.
         command: The command as typed.
     """
@@ -44,9 +47,10 @@ class RunConfig:
     strategy: str
     replicas: int | None
     xla: str
-    settings: Settings
+    settings: LoopSettings
     command: str
     backend: str = "tensorflow"
+    pretraining: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -12,7 +12,8 @@ from training.data.opening import GENERATED
 from training.data.pgm.regimes import REGIMES
 from training.data.raven.generator import VARIANTS
 from training.data.source import SUPERVISION
-from training.settings import RECIPES, Settings
+from training.recipes import RECIPES
+from training.settings import LoopSettings, Settings
 
 
 def puzzle_parser(family: str) -> cli.Parser:
@@ -38,12 +39,31 @@ def puzzle_parser(family: str) -> cli.Parser:
     flag("--supervision", choices=SUPERVISION, help="cumulative; default: all that the data offers")
     flag("--curriculum", choices=CURRICULA, help="default: ddpg, if tf-agents is installed")
     flag("--init", metavar="MODEL", help="start from a shipped or exported model's weights")
+    flag("--workers", type=cli.integer_from(0), metavar="N", help="cores that make batches")
+    add_pretraining_flags(parser)
     add_loop_flags(parser)
     return parser
 
 
-def add_loop_flags(parser: argparse.ArgumentParser) -> None:
-    """Adds the flags that mean the same for every task."""
+def add_size_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--size", choices=("compact", "paper"), default="compact", help="paper: the paper's setting"
+    )
+
+
+def add_pretraining_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags of the β-VAE, which runs first if `pretrain_steps` is set."""
+    flag = parser.add_argument
+    flag(
+        "--pretraining",
+        type=Path,
+        metavar="DIR",
+        help="the β-VAE's run, which others may share; default: pretraining/ in --out",
+    )
+    flag("--pretrain-data", metavar="generated|PATH|tfds", help="its pictures; default: as --data")
+
+
+def add_device_flags(parser: argparse.ArgumentParser) -> None:
     flag, count = parser.add_argument, cli.integer_from(1)
     flag(
         "--strategy", choices=("default", "mirrored"), default="default", help="mirrored: all GPUs"
@@ -51,7 +71,12 @@ def add_loop_flags(parser: argparse.ArgumentParser) -> None:
     flag("--replicas", type=count, metavar="N", help="mirror over N GPUs, or N logical CPUs")
     flag("--backend", choices=BACKENDS, default=BACKENDS[0], help="jax: one device, under XLA")
     flag("--xla", choices=("auto", "on", "off"), default="auto", help="auto: on GPUs only")
-    flag("--workers", type=cli.integer_from(0), metavar="N", help="cores that make batches")
+
+
+def add_loop_flags(parser: argparse.ArgumentParser, kind: type[LoopSettings] = Settings) -> None:
+    """Adds the flags that mean the same for every task."""
+    flag, count = parser.add_argument, cli.integer_from(1)
+    add_device_flags(parser)
     length = parser.add_mutually_exclusive_group().add_argument
     length("--steps", type=count, metavar="N", help="the length of the whole run")
     length("--epochs", type=_positive, metavar="N", help="the same, in training sets")
@@ -59,7 +84,7 @@ def add_loop_flags(parser: argparse.ArgumentParser) -> None:
     flag("--batch-size", type=count, metavar="N", help="over all replicas")
     flag("--seed", type=cli.integer_from(0), default=0, metavar="N", help="default: 0")
     flag("--out", type=Path, metavar="DIR", help="default: under runs/, named after the settings")
-    keys = ", ".join(setting.name for setting in fields(Settings))
+    keys = ", ".join(setting.name for setting in fields(kind))
     flag("--set", action="append", default=[], metavar="KEY=VALUE", help=f"repeatable: {keys}")
 
 

@@ -6,12 +6,36 @@ from typing import Any
 from serving import model_folder
 from serving.errors import UserError
 from training.data.opening import GENERATED
+from training.recipes import RECIPES
 from training.run_folder import RunFolder
-from training.settings import RECIPES
+from training.settings import Settings
 
 #: The models that learn from `slot_labels`, and explain themselves.
 EXPLAINING = ("slots", "scale-free")
 _ONE_FAMILY = (*EXPLAINING, "latent")
+
+
+_PRETRAINABLE = ("comparator", "wren", "vae-wren", "mlrn", "mlrn-p")
+#: The settings that shape a model, and the models that have each.
+_SHAPING = {
+    "latents": _PRETRAINABLE,
+    "pretrain_steps": _PRETRAINABLE,
+    "projections": ("comparator",),
+    "combiner": ("comparator",),
+}
+
+
+def check_settings(model: str, settings: Settings) -> None:
+    """Refuses a setting that this model would ignore."""
+    for key, models in _SHAPING.items():
+        if model not in models and getattr(settings, key) != getattr(Settings, key):
+            raise UserError(f"--set {key}: {model} has none; it is for {', '.join(models)}")
+
+
+def encoder_of(model: str, size: str) -> str:
+    """Names a model's encoder after the first model that has it."""
+    shared = ("wren", "vae-wren", "mlrn-p") if size == "compact" else ("mlrn-p",)
+    return "comparator" if model in shared else model
 
 
 def choose_model(family: str, flags: argparse.Namespace) -> tuple[str, str]:
@@ -19,7 +43,7 @@ def choose_model(family: str, flags: argparse.Namespace) -> tuple[str, str]:
     earlier = _started_from(family, flags.init) if flags.init else {}
     if flags.out and (folder := RunFolder(flags.out)).config.is_file():
         stored = folder.read_config()
-        earlier = stored if any(folder.checkpoints.glob("*.npz")) else earlier
+        earlier = stored if folder.resumable else earlier
     model = flags.model or earlier.get("model") or _best(flags)
     size = flags.size or (model == earlier.get("model") and earlier.get("size")) or "compact"
     if (model, size) not in RECIPES:
@@ -39,6 +63,8 @@ def _best(flags: argparse.Namespace) -> str:
 
 def _started_from(family: str, init: str) -> dict[str, Any]:
     card = model_folder.read_card(model_folder.find(init))
+    if card.get("kind", "puzzle") != "puzzle":
+        raise UserError(f"--init {init}: is no puzzle solver; start from another model")
     if card.get("model") in _ONE_FAMILY and card.get("task", family) != family:
         raise UserError(
             f"--init {init}: reads {card['task'].upper()} panels alone; "

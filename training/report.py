@@ -56,18 +56,26 @@ def write_report(
 <h1>{title}</h1>
 <p>{escape(headline)}</p>
 <h2>Curves</h2>
-{_image(_curves(history, metric), f"Loss, {metric} and the mixture's entropy at each step")}
-<h2>Mixture over time</h2>
-<p>Each category's share of each lesson, as a multiple of the uniform share.</p>
-{_image(_mixture(history), "Each category's share of each lesson")}
-<h2>Test {escape(metric)} by category</h2>
-<p>An example counts towards every category that it is in.</p>
-{_categories(metric, results)}
+{_image(_curves(history, metric), f"Loss and {metric} at each step")}
+{_by_category(metric, history, results) if _has_categories(history) else ""}
 <h2>Settings</h2>
 <table>{rows}</table>
 </body></html>
 """,
     )
+
+
+def _has_categories(history: History) -> bool:
+    return len(history[0]["mixture"]) > 1
+
+
+def _by_category(metric: str, history: History, results: dict[str, Any]) -> str:
+    return f"""<h2>Mixture over time</h2>
+<p>Each category's share of each lesson, as a multiple of the uniform share.</p>
+{_image(_mixture(history), "Each category's share of each lesson")}
+<h2>Test {escape(metric)} by category</h2>
+<p>An example counts towards every category that it is in.</p>
+{_categories(metric, results)}"""
 
 
 def _format(metric: str, value: float) -> str:
@@ -84,13 +92,15 @@ def _image(figure: Figure, description: str) -> str:
 def _curves(history: History, metric: str) -> Figure:
     figure = Figure(figsize=(10, 3), layout="constrained")
     steps = [record["step"] for record in history]
-    *pairs, entropy = figure.subplots(1, 3)
-    for axes, name in zip(pairs, ("loss", metric), strict=True):
+    panels = figure.subplots(1, 2 + _has_categories(history))
+    for axes, name in zip(panels, ("loss", metric), strict=False):
         for split, label in (("train", "training"), ("val", "validation")):
             axes.plot(steps, [record[f"{split}_{name}"] for record in history], ".-", label=label)
-        axes.set(title=name, xlabel="step")
+        axes.set(title=name, xlabel="step", yscale="log" if metric == "mse" else "linear")
         axes.legend(frameon=False)
-    uniform = np.log(len(history[0]["mixture"]))
+    if not _has_categories(history):
+        return figure
+    entropy, uniform = panels[2], np.log(len(history[0]["mixture"]))
     entropy.plot(steps, [record["mixture_entropy"] for record in history], ".-", color="C2")
     entropy.axhline(uniform, color="grey", linestyle=":", label="uniform")
     entropy.set(title="mixture entropy (nats)", xlabel="step", ylim=(0, 1.1 * uniform + 0.01))

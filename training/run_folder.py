@@ -23,6 +23,11 @@ class RunFolder:
         self.tensorboard = path / "tensorboard"
         self.report = path / "report.html"
         self.export = path / "export" / "1"
+        self.pretraining = path / "pretraining"
+
+    @property
+    def resumable(self) -> bool:
+        return any(self.checkpoints.glob("*.npz"))
 
     def read_config(self) -> dict[str, Any]:
         """Returns the stored config, if this release can read its format."""
@@ -41,19 +46,18 @@ class RunFolder:
         """Refuses a folder that holds anything but this run. Writes nothing."""
         if self.config.exists():
             conflicts = config.conflicts(self.read_config())
-            resumable = any(self.checkpoints.glob("*.npz"))
-            if not resumable and self.export.exists():
+            if not self.resumable and self.export.exists():
                 raise UserError(
                     f"{self.path}: holds a trained model but no checkpoint to resume from; "
                     "choose another --out"
                 )
             # A run that never saved a checkpoint has nothing to lose.
-            if resumable and conflicts:
+            if self.resumable and conflicts:
                 raise UserError(
                     f"{self.path}: holds a run with other settings ({'; '.join(conflicts)}); "
                     "use the same ones or another --out"
                 )
-        elif self.path.exists() and (self.path.is_file() or any(self.path.glob("[!.]*"))):
+        elif self.path.is_file() or set(self.path.glob("[!.]*")) - {self.pretraining}:
             raise UserError(f"{self.path}: exists and is no run folder; choose another --out")
 
     def results_at(self, step: int) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""The tuning knobs behind `--set KEY=VALUE`, and the recipes that fill them in."""
+"""The tuning knobs behind `--set KEY=VALUE`."""
 
 import math
 import re
@@ -32,19 +32,41 @@ def _names(choices: Collection[str]) -> Any:
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The defaults are the compact recipe. `docs/training.md` describes each key."""
+class LoopSettings:
+    """What every task has. The defaults are the compact recipes. The manual describes each key."""
 
-    optimizer: str = _choice("radam", "sgd")
+    optimizer: str = _choice("radam", "sgd", "adam", "lamb")
     learning_rate: float = _number(2.5e-3)
     momentum: float = _number(0.9, most=0.9999)
     beta_2: float = _number(0.99, least=0.7, most=0.99999)
-    schedule: str = _choice("cooldown", "constant", "staircase")
+    schedule: str = _choice("cooldown", "constant", "staircase", "cosine")
+    warmup_epochs: float = _number(0.0)
     weight_decay: float = _number(0.0)
     clip_norm: float = _number(5.0)
+    precision: str = _choice("auto", "float32", "bfloat16")
+    lesson_steps: int = _number(200, least=1)
+    validation_size: int = _number(580, least=1)
+    test_size: int = _number(4000, least=1)
+
+
+@dataclass(frozen=True)
+class EncoderSettings(LoopSettings):
+    """For tasks on pictures. A `latents` of 0 is the model's own width."""
+
+    latents: int = _number(0, most=4096)
+    pretrain_steps: int = _number(0)
+    pretrain_seed: int | None = _number(None, most=2**31 - 1)
+    beta: float = _number(1.0)
+
+
+@dataclass(frozen=True)
+class Settings(EncoderSettings):
+    """For puzzles. A `projections` of 0 is the model's own number."""
+
     rule_weight: float = _number(1.0)
     attribute_weight: float = _number(100.0)
-    precision: str = _choice("auto", "float32", "bfloat16")
+    projections: int = _number(0, most=4096)
+    combiner: str = _choice("shared", "dense")
     triples: str = _names(PGM_RULES)
     most_rules: int = _number(4, least=1, most=4)
     distraction: float = _number(0.5, most=1)
@@ -54,9 +76,6 @@ class Settings:
     readings: str = _choice(*READINGS)
     wear: float = _number(0.0, most=1)
     outliers: float = _number(0.0, most=1)
-    lesson_steps: int = _number(200, least=1)
-    validation_size: int = _number(580, least=1)
-    test_size: int = _number(4000, least=1)
     teacher_reward: str = _choice("gain", "accuracy")
     teacher_history: int = _number(4, least=1, most=100)
     teacher_floor: float = _number(0.3, most=1)
@@ -64,77 +83,43 @@ class Settings:
     teacher_updates: int = _number(12)
 
 
-_AS_PUBLISHED = {
-    "clip_norm": 0.0,
-    "rule_weight": 10.0,
-    "precision": "float32",
-    "teacher_reward": "accuracy",
-    "validation_size": 20_000,
-    "test_size": 200_000,
-}
+@dataclass(frozen=True)
+class SetSettings(LoopSettings):
+    """For the maximum of a set. Unclipped, RAdam's first steps diverge on numbers up to 100."""
+
+    schedule: str = _choice("cosine", "cooldown", "constant", "staircase")
+    clip_norm: float = _number(1.0)
+    precision: str = _choice("float32")
+    lesson_steps: int = _number(625, least=1)
+    train_size: int = _number(10_000, least=1, most=10**7)
+    validation_size: int = _number(2000, least=1, most=10**6)
+    test_size: int = _number(2000, least=1, most=10**6)
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """The defaults that a model and size bring. A run ends at `steps` or `epochs`, if sooner."""
+class SpriteSettings(EncoderSettings):
+    """For comparing sprites."""
 
-    batch_size: int
-    steps: int | None
-    epochs: int
-    supervision: str | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
-
-
-_SLOTS = {"attribute_weight": 1.0, "rule_weight": 10.0, "outliers": 0.02}
-#: Fine-tuning is gentle: files have no attribute labels to keep the attributes in place, and their
-#: rule bits include rules that the pictures do not show.
-FINE_TUNING = {"learning_rate": 5e-5, "rule_weight": 0.3}
-
-RECIPES = {
-    ("slots", "compact"): Recipe(batch_size=16, steps=4000, epochs=20, settings=_SLOTS),
-    ("scale-free", "compact"): Recipe(batch_size=16, steps=2000, epochs=20, settings=_SLOTS),
-    ("latent", "compact"): Recipe(
-        batch_size=16, steps=6000, epochs=20, settings={"learning_rate": 3e-3, "rule_weight": 10.0}
-    ),
-    ("comparator", "compact"): Recipe(batch_size=16, steps=6000, epochs=20),
-    # LEN's candidates differ by a small part of a large shared sum, which bfloat16 rounds away.
-    ("len", "compact"): Recipe(16, steps=4000, epochs=20, settings={"precision": "float32"}),
-    ("comparator", "paper"): Recipe(
-        batch_size=512,
-        steps=None,
-        epochs=50,
-        supervision="rules",
-        settings={
-            **_AS_PUBLISHED,
-            "learning_rate": 1e-3,
-            "beta_2": 0.999,
-            "schedule": "constant",
-            "lesson_steps": 125,
-        },
-    ),
-    ("len", "paper"): Recipe(
-        batch_size=32,
-        steps=None,
-        epochs=30,
-        supervision="rules",
-        settings={
-            **_AS_PUBLISHED,
-            "optimizer": "sgd",
-            "learning_rate": 0.01,
-            "momentum": 0.8,
-            "weight_decay": 5e-4,
-            "schedule": "staircase",
-            "lesson_steps": 125,
-        },
-    ),
-}
+    learning_rate: float = _number(0.02)
+    precision: str = _choice("float32", "bfloat16", "auto")
+    lesson_steps: int = _number(250, least=1)
+    train_size: int = _number(60_000, least=1, most=10**7)
+    validation_size: int = _number(1000, least=1, most=10**7)
+    test_size: int = _number(20_000, least=1, most=10**7)
+    truncation: float = _number(0.6, most=1)
+    encoder: str = _choice("moments", "cnn")
+    latents: int = _number(10, least=1, most=4096)
+    pretrain_steps: int = _number(500)
+    projection_dim: int = _number(1, least=1, most=4096)
+    comparison: str = _choice("difference", "absolute", "concat")
+    hidden: int = _number(16, least=1, most=4096)
 
 
-def parse_overrides(pairs: Iterable[str], keys: Collection[str] | None = None) -> dict[str, Any]:
+def parse_overrides(
+    pairs: Iterable[str], keys: Collection[str] | None = None, kind: type[LoopSettings] = Settings
+) -> dict[str, Any]:
     """Checks `KEY=VALUE` strings, and converts each value to its setting's type."""
-    known = {
-        setting.name: setting for setting in fields(Settings) if not keys or setting.name in keys
-    }
+    known = {setting.name: setting for setting in fields(kind) if not keys or setting.name in keys}
     overrides: dict[str, Any] = {}
     for pair in pairs:
         key, _, text = (part.strip() for part in pair.partition("="))
@@ -147,7 +132,8 @@ def parse_overrides(pairs: Iterable[str], keys: Collection[str] | None = None) -
             elif "names" in limits:
                 overrides[key] = _parse_names(text, limits["names"])
             else:
-                overrides[key] = _parse_number(text, known[key].type is int, **limits)
+                whole = known[key].type in (int, int | None)
+                overrides[key] = _parse_number(text, whole, **limits)
         except ValueError as error:
             raise UserError(f"--set {pair}: write {key}=VALUE, with {error}") from error
     return overrides

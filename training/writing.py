@@ -12,6 +12,10 @@ from filelock import FileLock, Timeout
 from serving.errors import UserError
 
 
+class InUseError(UserError):
+    """Another process holds a folder's lock."""
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Opens a file that takes the place of `path` only once it is whole and on disk."""
@@ -46,7 +50,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock = FileLock(folder / ".lock", timeout=0).acquire()
     except Timeout as error:
-        raise UserError(
+        raise InUseError(
             f"{folder}: is in use by another process; wait for it or use another folder"
         ) from error
     with lock:

@@ -100,7 +100,8 @@ def test_init_copies_all_but_the_heads_that_do_not_fit(tmp_path):
         )
 
 
-@pytest.mark.parametrize("family", ["raven", pytest.param("pgm", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["raven", "pgm"])
 def test_a_shipped_model_is_fine_tuned_on_files(family, tmp_path):
     succeed("-m", "training.data", "generate", family, "--count", 40, "--out", tmp_path / "data")
     flags = ("--data", "data", "--init", family, "--curriculum", "uniform", "--out", "run", *SHORT)
@@ -135,6 +136,7 @@ runpy.run_module("training.raven", run_name="__main__")
     assert -np.log(served.probabilities[7]) == pytest.approx(loss, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_and_the_unfinished_run_can_be_exported(tmp_path):
     command = [
         sys.executable,
@@ -191,6 +193,15 @@ def test_a_nan_loss_gets_one_line(tmp_path):
         ("training.pgm --replicas 3", "multiple of 3"),
         ("training.raven --set distraction=1", "has no setting distraction"),
         ("training.raven --data data", "python -m training.pgm"),
+        ("training.pgm --model len --set projections=4", "len has none"),
+        ("training.pgm --pretraining vae", "--set pretrain_steps=N"),
+        ("training.sets --set triples=all", "unknown key"),
+        ("training.sprites --attribute shape", "invalid choice: 'shape'"),
+        ("training.sprites --model mlp --set hidden=4", "mlp has none"),
+        ("training.sprites --test-data nowhere", "nowhere"),
+        ("training.sprites --set truncation=0.1", "fewer than two of the 6 values"),
+        ("training.study table-99", "invalid choice: 'table-99'"),
+        ("training.study sets --data data", "takes none"),
         ("training.export empty", "is no run folder"),
     ],
 )
@@ -203,7 +214,17 @@ def test_a_mistake_gets_one_line_and_writes_nothing(tmp_path, arguments, cause):
 
 
 @pytest.mark.parametrize(
-    "module", ["training.pgm", "training.raven", "training.data", "training.export", "serving"]
+    "module",
+    [
+        "training.pgm",
+        "training.raven",
+        "training.data",
+        "training.export",
+        "serving",
+        "training.sets",
+        "training.sprites",
+        "training.study",
+    ],
 )
 def test_help_does_not_load_tensorflow(module):
     done = succeed("-X", "importtime", "-m", module, "--help")

@@ -59,7 +59,7 @@ def test_the_paper_sizes_train_on_two_compiled_replicas(model, tmp_path):
             "on",
         ),
         *("--steps", 3, "--batch-size", 8, "--set", "validation_size=8", "--set", "test_size=8"),
-        *("--out", tmp_path),
+        *("--set", f"pretrain_steps={2 * (model == 'comparator')}", "--out", tmp_path),
     )
     config = json.loads((tmp_path / "config.json").read_text())
     assert config["supervision"] == "rules"

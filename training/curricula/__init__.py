@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from serving.cli import note
 from serving.errors import UserError
 from training.curricula.curriculum import Curriculum, Feedback, Uniform
-from training.settings import Settings
+from training.settings import LoopSettings, Settings
 
 __all__ = ["CURRICULA", "Curriculum", "Feedback", "Uniform", "build"]
 
@@ -29,12 +29,13 @@ def choose(asked: str | None) -> str:
     return asked or "ddpg"
 
 
-def build(name: str, categories: int, settings: Settings, seed: int) -> Curriculum:
+def build(name: str, categories: int, settings: LoopSettings, seed: int) -> Curriculum:
     """Makes the curriculum `name` for a task with this many categories."""
     if name not in CURRICULA:
         raise UserError(f"unknown curriculum {name!r}; choose from {', '.join(CURRICULA)}")
     if name == "uniform":
         return Uniform(categories)
+    assert isinstance(settings, Settings), "only puzzles have a teacher"
     from training.curricula.teacher import Teacher
 
     return Teacher(categories, settings, seed)

@@ -8,7 +8,7 @@ import numpy as np
 from jax import numpy as jnp
 
 from training.data.source import Batch
-from training.settings import Settings
+from training.settings import LoopSettings
 from training.tasks.task import Measures, Task
 
 
@@ -20,7 +20,7 @@ class JaxStep:
         task: Task,
         model: keras.Model,
         optimizer: keras.optimizers.Optimizer,
-        settings: Settings,
+        settings: LoopSettings,
     ) -> None:
         self._task, self._model, self._optimizer, self._settings = task, model, optimizer, settings
         self._variables = (

@@ -29,7 +29,7 @@ from training.writing import locked, write_json
 _CHECKPOINT_SECONDS = 30
 
 
-def run(task: Task, config: RunConfig, folder: RunFolder) -> dict[str, Any]:
+def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -> dict[str, Any]:
     """Trains in `folder`, or resumes there. Returns what `results.json` holds."""
     devices = choose_devices(config)
     with locked(folder.path):
@@ -50,16 +50,17 @@ def run(task: Task, config: RunConfig, folder: RunFolder) -> dict[str, Any]:
             )
         _train(trainer, task, config, folder)
         results = folder.results_at(trainer.step)
-        note("Exporting" if results else "Testing and exporting")
+        if export:
+            note("Exporting" if results else "Testing and exporting")
         if results is None:
             results = _test(trainer, task, config, devices)
             write_report(folder.report, config, task.metric, trainer.history, results)
             write_json(folder.results, results)
-        if devices.strategy:
+        if export and devices.strategy:
             from training.export.from_run import export_run
 
             export_run(folder)
-    if not devices.strategy:
+    if export and not devices.strategy:
         _export_apart(folder)
     return results
 
@@ -140,6 +141,8 @@ def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> 
         f"test_{metric}": test.overall.score,
         "test_loss": test.overall.loss,
         "test_count": test.count,
+        f"val_{metric}": trainer.history[-1][f"val_{metric}"],
+        **(task.examine(trainer.model) if hasattr(task, "examine") else {}),
         "supervision": config.supervision,
         "steps": trainer.step,
         "training_examples": trainer.step * config.batch_size,

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from training.data.source import Batch
 from training.loop.devices import Devices
-from training.settings import Settings
+from training.settings import LoopSettings
 from training.tasks.task import Measures, Task
 
 
@@ -25,7 +25,7 @@ class Step:
         model: keras.Model,
         optimizer: keras.optimizers.Optimizer,
         devices: Devices,
-        settings: Settings,
+        settings: LoopSettings,
     ) -> None:
         self._task, self._model, self._optimizer = task, model, optimizer
         self._strategy, self._settings = devices.strategy, settings

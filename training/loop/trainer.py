@@ -206,4 +206,6 @@ def _new_model(task: Task, config: RunConfig) -> tuple[dict[str, Any], list[np.n
     """Draws the first weights apart from the strategy and precision, so neither changes them."""
     keras.utils.set_random_seed(config.seed)
     model = weights.start_from(task, config.init) if config.init else task.build_model()
+    if config.pretraining:
+        weights.take_encoder(model, config.pretraining)
     return architecture_of(model), weights.read(model.variables)

@@ -1,15 +1,17 @@
 """Puts stored weights into a model."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import keras
 import numpy as np
 
-import keras_relational  # noqa: F401  (registers the layers that stored models name)
+from keras_relational.models import copy_encoder
 from serving import model_folder
 from serving.errors import UserError
-from training.loop.checkpoint import Checkpoint
+from training.loop.checkpoint import Checkpoint, load_newest
 from training.precision import from_architecture
+from training.run_folder import RunFolder
 from training.tasks.task import Task
 
 
@@ -26,6 +28,22 @@ def restore_model(checkpoint: Checkpoint) -> keras.Model:
     model = from_architecture(checkpoint.architecture, "float32")
     assign(model.variables, checkpoint.model)
     return model
+
+
+def newest_model(folder: RunFolder) -> keras.Model:
+    """Returns the model of a run's newest checkpoint, in float32."""
+    newest = load_newest(folder.checkpoints)
+    if newest is None:
+        raise UserError(f"{folder.path}: has no checkpoint yet; train for longer first")
+    return restore_model(newest)
+
+
+def take_encoder(model: keras.Model, pretraining: str) -> None:
+    """Starts the model's encoder from the β-VAE in a run folder."""
+    try:
+        copy_encoder(newest_model(RunFolder(Path(pretraining))), model)
+    except ValueError as error:
+        raise UserError(f"{pretraining}: {error} Give another --pretraining folder") from error
 
 
 def start_from(task: Task, init: str) -> keras.Model:

@@ -12,7 +12,7 @@ from training.data.source import Batch, PuzzleSource, labels_for
 from training.data.threads import map_ahead
 from training.data.wear import worn
 from training.settings import Settings
-from training.tasks.task import Measures
+from training.tasks.task import Measures, choice_measures
 
 
 class PuzzleTask:
@@ -48,6 +48,9 @@ class PuzzleTask:
             rule_bits=bits.get("rules", 0),
             attribute_bits=bits.get("attributes", 0),
             family=self._family,
+            latents=self._settings.latents or None,
+            projections=self._settings.projections or None,
+            dense=self._settings.combiner == "dense",
         )
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
@@ -64,16 +67,12 @@ class PuzzleTask:
 
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
         logits = outputs["logits"] if isinstance(outputs, dict) else outputs
-        answers = labels["answers"]
-        loss = -ops.sum(
-            ops.one_hot(answers, ops.shape(logits)[1]) * ops.log_softmax(logits), axis=1
-        )
-        objective = loss
+        measures = choice_measures(logits, labels["answers"])
+        objective = measures.objective
         for name, weight in self._weights.items():
             errors = ops.binary_crossentropy(labels[name], outputs[name], from_logits=True)
             objective += weight * ops.mean(errors, axis=tuple(range(1, len(errors.shape))))
-        right = ops.equal(ops.argmax(logits, axis=1), answers)
-        return Measures(objective, loss, ops.cast(right, "float32"), ops.exp(-loss))
+        return measures._replace(objective=objective)
 
 
 def _wear(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> None:

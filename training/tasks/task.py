@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import keras
 import numpy as np
+from keras import ops
 
 from training.data.source import Batch
 
@@ -25,8 +26,17 @@ class Measures(NamedTuple):
     confidence: Any
 
 
+def choice_measures(logits: Any, answers: Any) -> Measures:
+    """Cross-entropy and accuracy, for choosing one of `logits`' columns."""
+    loss = -ops.sum(ops.one_hot(answers, ops.shape(logits)[1]) * ops.log_softmax(logits), axis=1)
+    right = ops.equal(ops.argmax(logits, axis=1), answers)
+    return Measures(loss, loss, ops.cast(right, "float32"), ops.exp(-loss))
+
+
 class Task(Protocol):
     """A model, its data and its loss.
+
+    A task may also have `examine(model)`, which returns more entries for `results.json`.
 
     Attributes:
         metric: The name of the mean score, such as `accuracy` or `mse`.

@@ -1,7 +1,9 @@
 """A set of sprites with their latents, wherever the pictures come from."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +31,13 @@ class Sprites:
 
     def __len__(self) -> int:
         return len(self.classes)
+
+    @cached_property
+    def description(self) -> dict[str, str]:
+        """What a run records. The fingerprint is that of the content, wherever it lies."""
+        digest = hashlib.sha256(np.ascontiguousarray(self.classes, np.int64).data)
+        digest.update(f"drawn {VERSION}".encode() if self.packed is None else self.packed.data)
+        return {"name": self.name, "fingerprint": digest.hexdigest()}
 
     def images(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
         """Returns uint8 `(len(indices), 64, 64)`, 1 for the sprite."""

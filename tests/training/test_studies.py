@@ -1,0 +1,120 @@
+"""`python -m training.study`, with runs of a few steps."""
+
+import json
+import statistics
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from serving import Scorer
+from tests.helpers import environment, panels
+from training import sets, study
+from training.studies import STUDIES, complexity, pgm, sprites
+from training.studies.findings import Cell
+from training.studies.lab import Lab, Trial
+
+TINY = ["--steps=2", "--batch-size=4", "--set=validation_size=4", "--set=test_size=8"]
+PICTURES = [*TINY, "--seeds=1", "--set=pretrain_steps=2"]
+
+
+def lab(*flags):
+    return Lab(study.parser().parse_args(list(map(str, flags))), "command")
+
+
+def test_a_study_resumes_and_adds_seeds(tmp_path):
+    trials = {"one": Trial(sets.plan, [], seeds=1)}
+    (first,) = lab("sets", *TINY, "--out", tmp_path).run(trials)["one"]
+    written = first.job.folder.results.stat().st_mtime_ns
+    runs = lab("sets", *TINY, "--out", tmp_path, "--seeds", 2).run(trials)["one"]
+    assert [run.job.config.seed for run in runs] == [0, 1]
+    assert runs[0].job.folder.results.stat().st_mtime_ns == written
+    assert (
+        runs[0].results == first.results
+        and runs[1].results["test_mse"] != first.results["test_mse"]
+    )
+
+
+def test_a_cell_reports_the_spread_and_the_seeds_without_a_value():
+    assert Cell("a", "b", [1, 2, 6], [], 9.5).text(".1f") == "3.0 ± 2.6 (paper: 9.5)"
+    assert Cell("a", "b", [4, None], []).text(".0f") == "4 in 1 of 2"
+    assert Cell("a", "b", [float("nan")], []).record()["values"] == [None]
+
+
+def test_compact_pgm_rows_get_the_same_puzzles_labels_and_steps(tmp_path):
+    own = lab("pgm-regimes", "--out", tmp_path)
+    configs = [own._plan(pgm._trial(own, model), 0).config for model in pgm._MODELS]
+    shared = {(x.data["fingerprint"], x.supervision, x.steps, x.batch_size) for x in configs}
+    assert len(shared) == 1 and len({x.model for x in configs}) == 6
+
+
+@pytest.mark.slow
+def test_two_processes_share_one_study(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "training.study",
+        "sets",
+        *TINY,
+        "--seeds=2",
+        "--out",
+        tmp_path,
+    ]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    both = [subprocess.Popen(command, env=environment(), **options) for _ in range(2)]
+    tables, notes = zip(*(process.communicate() for process in both), strict=True)
+    assert [process.returncode for process in both] == [0, 0], notes
+    assert tables[0] == tables[1] and "".join(notes).count("Training in") == 10
+    record = json.loads((tmp_path / "sets.json").read_text())
+    cell = record["cells"][0]
+    results = [
+        json.loads((tmp_path / "runs" / x / "results.json").read_text()) for x in cell["runs"]
+    ]
+    assert cell["values"] == [x["test_mse"] for x in results]
+    assert cell["deviation"] == pytest.approx(statistics.stdev(cell["values"]))
+    assert record["format_version"] == 1 and len(record["runs"]) == 10
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """Studies share their runs."""
+    return tmp_path_factory.mktemp("studies")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in STUDIES if name != "sets"])
+def test_every_study_writes_its_table_and_plot(name, out, monkeypatch):
+    monkeypatch.setattr(sprites, "DIMENSIONS", (1, 2))
+    monkeypatch.setattr(complexity, "_SIZES", (30, 100))
+    monkeypatch.setattr(complexity, "_RATIOS", (0.6,))
+    monkeypatch.setattr(pgm, "_MODELS", pgm._MODELS[:1])
+    monkeypatch.setattr("training.studies.frozen._MOST", 500)
+    assert study.main([name, *PICTURES, "--out", str(out)]) == 0
+    record = json.loads((out / f"{name}.json").read_text())
+    assert len(record["cells"]) > 1 and all(len(cell["values"]) == 1 for cell in record["cells"])
+    assert {run["training_examples"] for run in record["runs"].values()} == {8}
+    assert Image.open(out / f"{name}.png").width > 400
+
+
+@pytest.mark.slow
+def test_the_papers_sprite_setting_runs(out):
+    assert study.main(["comparator-input", "--size=paper", *PICTURES, "--out", str(out)]) == 0
+    run = next(iter(json.loads((out / "comparator-input-paper.json").read_text())["runs"]))
+    settings = json.loads((out / "runs" / run / "config.json").read_text())["settings"]
+    assert (settings["encoder"], settings["hidden"], settings["learning_rate"]) == ("cnn", 4, 1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "model, size",
+    [*((x, "paper") for x in pgm._MODELS[1:]), ("vae-wren", "compact"), ("mxgnet", "compact")],
+)
+def test_a_studys_baseline_trains_and_serves(model, size, out):
+
+    own = lab("pgm-extrapolation", "--size", size, *PICTURES, "--out", out)
+    job = own._plan(pgm._trial(own, model), 0)
+    job.run()
+    assert (job.pretraining is not None) == (model in ("mlrn-p", "vae-wren"))
+    found = Scorer.load(job.folder.path).score(panels()[:8], panels()[8:])
+    assert found.probabilities.sum() == pytest.approx(1, abs=1e-5)

@@ -1,0 +1,62 @@
+"""`python -m training.sets`: learn the maximum of a set, and export the model."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from serving import cli
+from training.data.number_sets import DESCRIPTION
+from training.flags import add_loop_flags, add_size_flag
+from training.job import Job, configure, run_name
+from training.recipes import SET_MODELS, set_recipe
+from training.run_folder import RunFolder
+from training.settings import SetSettings, parse_overrides
+
+if TYPE_CHECKING:
+    from training.tasks.task import Task
+
+
+def parser() -> cli.Parser:
+    parser = cli.Parser(
+        "python -m training.sets",
+        "Learns the maximum of 2 to 20 numbers below 100, tests on 2 to 40 numbers from 100 to "
+        "200, and exports the model. The same command resumes.",
+    )
+    parser.add_argument("--model", choices=SET_MODELS, default=SET_MODELS[0])
+    add_size_flag(parser)
+    add_loop_flags(parser, SetSettings)
+    return parser
+
+
+def plan(argv: Sequence[str], root: Path | None = None) -> Job:
+    """Turns flags into a job. Without `--out`, its folder is in `root`."""
+    flags = parser().parse_args(argv)
+    overrides = parse_overrides(flags.set, kind=SetSettings)
+    recipe = set_recipe(flags.model, flags.size)
+    settings = SetSettings(**{**recipe.settings, **overrides})
+    fields = {"data": DESCRIPTION, "supervision": "answers", "settings": settings}
+    config = configure("sets", argv, flags, recipe, settings.train_size, **fields)
+    rare = {**overrides, "batch_size": flags.batch_size}
+    name = run_name(["sets", flags.model, flags.size], flags.seed, rare)
+
+    def make_task() -> "Task":
+        from training.tasks.sets import SetTask
+
+        return SetTask(flags.model, settings)
+
+    return Job(config, RunFolder(flags.out or (root or "runs") / name), make_task)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    job = plan(sys.argv[1:] if argv is None else argv)
+    results = job.run()
+    job.announce(
+        f"test MSE {results['test_mse']:.2g} on {results['test_count']} sets; "
+        f"{results['far_mse']:.2g} from 1,000 to 2,000; {results['wide_mse']:.2g} on sets of 400"
+    )
+    return 0
+
+
+if __name__ == "__main__":
+    cli.run(main)

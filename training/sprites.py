@@ -1,0 +1,98 @@
+"""`python -m training.sprites`: learn to compare two sprites, and export the model."""
+
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from serving import cli
+from serving.errors import UserError
+from serving.evaluation import wilson_interval
+from training.data.opening import GENERATED, open_sprites
+from training.data.sprites.pairs import ATTRIBUTES, Gallery
+from training.data.unlabelled import TintedSprites
+from training.flags import add_loop_flags, add_pretraining_flags, add_size_flag
+from training.job import Job, configure, run_name
+from training.pretraining import pretrained
+from training.recipes import SPRITE_MODELS, sprite_recipe
+from training.run_folder import RunFolder
+from training.settings import SpriteSettings, parse_overrides
+
+if TYPE_CHECKING:
+    from training.tasks.task import Task
+
+
+def parser() -> cli.Parser:
+    parser = cli.Parser(
+        "python -m training.sprites",
+        "Pre-trains a β-VAE, learns to compare two sprites on the lower values of an attribute, "
+        "tests on the upper ones, and exports the model. The same command resumes.",
+    )
+    flag, data = parser.add_argument, "generated|PATH|tfds"
+    flag("--attribute", choices=ATTRIBUTES, default="size", type=_spelled, help="default: size")
+    flag("--model", choices=SPRITE_MODELS, default=SPRITE_MODELS[0], help="default: comparator")
+    flag("--data", default=GENERATED, metavar=data, help="PATH: dSprites as npz or HDF5")
+    flag("--test-data", metavar=data, help="the sprites to test on; default: as --data")
+    add_size_flag(parser)
+    add_pretraining_flags(parser)
+    add_loop_flags(parser, SpriteSettings)
+    return parser
+
+
+def _spelled(attribute: str) -> str:
+    return attribute.replace("color", "colour")
+
+
+@cache
+def open_gallery(data: str) -> Gallery:
+    return Gallery(open_sprites(data))
+
+
+def plan(argv: Sequence[str], root: Path | None = None) -> Job:
+    """Turns flags into a job. Without `--out`, its folder and its β-VAE's are in `root`."""
+    flags = parser().parse_args(argv)
+    overrides = parse_overrides(flags.set, kind=SpriteSettings)
+    if flags.model == "mlp" and (keys := {"projection_dim", "comparison", "hidden"} & {*overrides}):
+        raise UserError(f"--set {min(keys)}: mlp has none; it is for comparator")
+    recipe = sprite_recipe(flags.size, overrides.get("encoder"))
+    settings = SpriteSettings(**{**recipe.settings, **overrides})
+    train, test = open_gallery(flags.data), open_gallery(flags.test_data or flags.data)
+    tested = {f"test_{key}": value for key, value in test.sprites.description.items()}
+    data = {**train.sprites.description, **tested, "attribute": flags.attribute}
+    fields = {"data": data, "supervision": "answers", "settings": settings}
+    config = configure("sprites", argv, flags, recipe, settings.train_size, **fields)
+    generated = flags.data == GENERATED and flags.test_data in (None, GENERATED)
+    rare = {
+        **overrides,
+        "batch_size": flags.batch_size,
+        "data": None if generated else (data["fingerprint"], data["test_fingerprint"]),
+        "pretrain_data": flags.pretrain_data,
+    }
+    name = run_name(["sprites", flags.attribute, flags.model, flags.size], flags.seed, rare)
+
+    def make_task() -> "Task":
+        from training.tasks.sprites import SpriteTask
+
+        return SpriteTask(flags.model, flags.attribute, train, test, settings)
+
+    def open_pictures() -> TintedSprites:
+        return TintedSprites(open_gallery(flags.pretrain_data or flags.data).sprites)
+
+    job = Job(config, RunFolder(flags.out or (root or "runs") / name), make_task)
+    return pretrained(job, flags, settings.encoder, open_pictures, root)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    job = plan(sys.argv[1:] if argv is None else argv)
+    results, data = job.run(), job.config.data
+    low, high = wilson_interval(results["test_accuracy"], results["test_count"])
+    job.announce(
+        f"test accuracy {results['test_accuracy']:.1%} on {results['test_count']} pairs of unseen "
+        f"{data['attribute']} (95% interval {low:.1%} to {high:.1%}); supervision: answers"
+    )
+    return 0
+
+
+if __name__ == "__main__":
+    cli.run(main)

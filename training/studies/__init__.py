@@ -1,0 +1,39 @@
+"""The papers' tables and figures. Each study is a function from a `Lab` to `Findings`."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from training.studies.findings import Findings
+    from training.studies.lab import Lab
+
+
+class Study(NamedTuple):
+    """What a study shows of its paper, and where its function is."""
+
+    shows: str
+    module: str
+    function: str
+
+
+STUDIES = {
+    "sets": Study("Table 1", "sets", "maximum"),
+    "sprites": Study("Table 2", "sprites", "accuracy"),
+    "pgm-extrapolation": Study("Table 3", "pgm", "extrapolation"),
+    "projection-count": Study("Table 7", "pgm", "projection_count"),
+    "pretraining": Study("Table 8", "pgm", "pretraining"),
+    "comparator-input": Study("Table 9", "sprites", "comparator_input"),
+    "correlation": Study("Table 10", "manifolds", "correlation"),
+    "pgm-regimes": Study("Table 11", "pgm", "regimes"),
+    "landscape": Study("Figures 4, 8, 9 and 11", "manifolds", "landscape"),
+    "projection-dim": Study("Figure 5", "sprites", "projection_dim"),
+    "sample-complexity": Study("Figure 6", "complexity", "sample_complexity"),
+    "hausdorff": Study("Figure 10", "manifolds", "hausdorff"),
+}
+
+
+def load(name: str) -> Callable[["Lab"], "Findings"]:
+    """Imports a study only when it is asked for, so that `--help` is quick."""
+    study = STUDIES[name]
+    return getattr(import_module(f"{__name__}.{study.module}"), study.function)

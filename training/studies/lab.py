@@ -1,0 +1,123 @@
+"""Runs a study's trials over their seeds, each as an ordinary run folder."""
+
+import argparse
+import gc
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from serving.cli import note
+from serving.errors import UserError
+from training import backend
+from training.data.opening import GENERATED
+from training.job import Job
+from training.writing import InUseError
+
+if TYPE_CHECKING:
+    import keras
+
+K = TypeVar("K", bound=Hashable)
+_WAIT_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One setting of a training command.
+
+    Attributes:
+        plan: The command's `plan`.
+        flags: Its flags, without the seed.
+        settings: Its `--set` keys.
+        seeds: How many seeds it gets, unless the study is told otherwise.
+    """
+
+    plan: Callable[[Sequence[str], Path], Job]
+    flags: Sequence[str]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    seeds: int = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished job."""
+
+    job: Job
+    results: dict[str, Any]
+
+    def model(self) -> "keras.Model":
+        from training.loop.weights import newest_model
+
+        return newest_model(self.job.folder)
+
+
+class Lab:
+    """Holds the flags of `training.study`. All studies with one `--out` share their runs."""
+
+    def __init__(self, flags: argparse.Namespace, command: str) -> None:
+        self._flags, self.command = flags, command
+        self.compact, self.generated = flags.size == "compact", flags.data == GENERATED
+
+    def data_flags(self, *taken: str) -> list[str]:
+        """Passes on these data flags, and refuses any other that was given."""
+        given = {
+            "--data": None if self.generated else self._flags.data,
+            "--test-data": self._flags.test_data,
+            "--pretrain-data": self._flags.pretrain_data,
+        }
+        if other := [flag for flag, value in given.items() if value and flag not in taken]:
+            raise UserError(f"{other[0]}: the study {self._flags.name} takes none; leave it out")
+        return [f"{flag}={value}" for flag, value in given.items() if value]
+
+    def run(self, trials: Mapping[K, Trial]) -> dict[K, list[Run]]:
+        """Finishes every trial, first seeds first. What another process holds is left for last.
+
+        Keras's backend is then loaded, so that a study may import what needs it.
+        """
+        if self._flags.out.is_file():
+            raise UserError(f"{self._flags.out}: is a file; give a folder as --out")
+        jobs = {
+            (key, seed): self._plan(trial, seed)
+            for key, trial in trials.items()
+            for seed in range(self._flags.seeds or trial.seeds)
+        }
+        results = {place: job.results() for place, job in jobs.items()}
+        while waiting := sorted((x for x in jobs if results[x] is None), key=lambda x: x[1]):
+            for place in waiting:
+                results[place] = jobs[place].results() or _attempt(jobs[place])
+                if results[place]:
+                    note(f"{sum(map(bool, results.values()))} of {len(jobs)} runs are done")
+            if not any(results[place] for place in waiting):
+                time.sleep(_WAIT_SECONDS)
+        backend.start(self._flags.backend)
+        runs: dict[K, list[Run]] = {key: [] for key in trials}
+        for place, job in jobs.items():
+            runs[place[0]].append(Run(job, results[place] or {}))
+        return runs
+
+    def _plan(self, trial: Trial, seed: int) -> Job:
+        """The user's settings win, but what is for the β-VAE goes only to trials that have one."""
+        flags, root = self._flags, self._flags.out / "runs"
+        argv = [*trial.flags, "--size", flags.size, "--seed", str(seed)]
+        for name in ("steps", "batch_size", "strategy", "replicas", "backend", "xla"):
+            if (value := getattr(flags, name)) not in (None, "default", "tensorflow", "auto"):
+                argv += [f"--{name.replace('_', '-')}", str(value)]
+        for pair in [*(f"{key}={value}" for key, value in trial.settings.items()), *flags.set]:
+            argv += [f"--set={pair}"]
+        theirs = ("--pretrain-data=", *(f"--set={x}" for x in flags.set if "pretrain_steps" in x))
+        plain = trial.plan([word for word in argv if not word.startswith(theirs)], root)
+        changed = any(word.startswith(theirs) for word in argv)
+        return trial.plan(argv, root) if plain.pretraining and changed else plain
+
+
+def _attempt(job: Job) -> dict[str, Any] | None:
+    try:
+        results = job.run(export=False)
+    except InUseError:
+        return None
+    import keras
+
+    keras.backend.clear_session(free_memory=False)
+    gc.collect()
+    return results

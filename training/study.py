@@ -1,0 +1,56 @@
+"""`python -m training.study NAME`: make one of the papers' tables or figures."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from serving import cli
+from training.data.opening import GENERATED
+from training.flags import add_device_flags, add_size_flag
+from training.studies import STUDIES, load
+from training.studies.lab import Lab
+
+
+def parser() -> cli.Parser:
+    parser = cli.Parser(
+        "python -m training.study",
+        "Trains the runs of a table or figure, and writes its JSON and plot. The same command "
+        "resumes, and several at once share the work.",
+    )
+    flag, count, data = parser.add_argument, cli.integer_from(1), "generated|PATH|tfds"
+    listed = "; ".join(f"{name}: {study.shows}" for name, study in STUDIES.items())
+    flag("name", choices=STUDIES, metavar="NAME", help=listed)
+    flag("--data", default=GENERATED, metavar=data, help="the puzzles or sprites")
+    flag("--test-data", metavar=data, help="the sprites to test on; default: as --data")
+    flag("--pretrain-data", metavar=data, help="the β-VAE's pictures; default: as --data")
+    add_size_flag(parser)
+    flag("--seeds", type=count, metavar="N", help="for every row; default: the study's own")
+    flag(
+        "--out",
+        type=Path,
+        default=Path("runs/studies"),
+        metavar="DIR",
+        help="default: runs/studies",
+    )
+    flag("--steps", type=count, metavar="N", help="the length of every run")
+    flag("--batch-size", type=count, metavar="N", help="that of every run")
+    flag("--set", action="append", default=[], metavar="KEY=VALUE", help="for every run")
+    add_device_flags(parser)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    flags = parser().parse_args(argv)
+    lab = Lab(flags, shlex.join(["python", "-m", "training.study", *argv]))
+    findings = load(flags.name)(lab)
+    stem = flags.name if flags.size == "compact" else f"{flags.name}-{flags.size}"
+    paths = findings.write(flags.out / stem, lab.command)
+    print(findings.table())
+    print(*paths, sep="\n")
+    return 0
+
+
+if __name__ == "__main__":
+    cli.run(main)
