@@ -31,7 +31,9 @@ def trial(
     settings = {"pretrain_seed": 0, "encoder": encoder, **settings}
     if not lab.compact:
         return Trial(sprites.plan, flags, settings, seeds=10)
-    return Trial(frozen.plan if freeze else sprites.plan, flags, settings, seeds=5)
+    if freeze:
+        return Trial(frozen.plan, flags, settings, seeds=5)
+    return Trial(sprites.plan, flags, settings, seeds=3 if encoder == "cnn" else 5)
 
 
 def encoders(lab: Lab) -> tuple[str, ...]:
