@@ -57,7 +57,9 @@ class RunConfig:
 
     def conflicts(self, stored: dict[str, Any]) -> list[str]:
         """Describes each difference from a stored config that forbids resuming."""
-        now, then = _flatten(self.to_dict()), _flatten(stored)
+        # A setting that is newer than the stored run had its default there.
+        defaults = _flatten({"settings": asdict(type(self.settings)())})
+        now, then = _flatten(self.to_dict()), defaults | _flatten(stored)
         return [
             f"{key} is {value} there and {now.get(key)} here"
             for key, value in then.items()

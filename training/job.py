@@ -5,10 +5,11 @@ import hashlib
 import math
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from serving.cli import note
 from serving.errors import UserError
 from training import backend
 from training.config import RunConfig
@@ -41,7 +42,10 @@ class Job:
     def run(self, export: bool = True) -> dict[str, Any]:
         """Trains or resumes, and returns what `results.json` holds."""
         self.folder.check(self.config)
-        first = None if self.folder.resumable else self.pretraining
+        config, first = self.config, self.pretraining
+        if self.folder.resumable:
+            config = replace(config, pretraining=self.folder.read_config().get("pretraining"))
+            first = None
         if first and first.results():
             first = None
         backend.start(self.config.backend)
@@ -49,8 +53,11 @@ class Job:
 
         task = self.make_task()
         if first:
+            note(
+                f"First a β-VAE, for {first.config.steps:,} steps; --set pretrain_steps=N changes that"
+            )
             first.run(export=False)
-        return run(task, self.config, self.folder, export)
+        return run(task, config, self.folder, export)
 
     def announce(self, headline: str) -> None:
         """Prints the result, and where the model and the report are."""

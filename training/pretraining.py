@@ -63,7 +63,7 @@ def pretrained(
         data=pictures.description,
         supervision="none",
         curriculum="uniform",
-        batch_size=_BATCH_SIZE,
+        batch_size=_BATCH_SIZE + -_BATCH_SIZE % (config.replicas or 1),
         seed=seed,
         steps=own.pretrain_steps,
         minutes=None,
@@ -81,4 +81,7 @@ def pretrained(
         return VaeTask(pictures, job.make_task().build_model, settings, config.size == "compact")
 
     first = Job(vae, RunFolder(place), make_task)
-    return replace(job, config=replace(config, pretraining=str(place)), pretraining=first)
+    data = {**config.data, "pretrain_fingerprint": pictures.description["fingerprint"]}
+    return replace(
+        job, config=replace(config, data=data, pretraining=str(place)), pretraining=first
+    )

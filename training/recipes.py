@@ -24,7 +24,7 @@ _EXACT = {"precision": "float32"}
 _PRETRAINED = {"pretrain_steps": 2000}
 #: The comparators paper's Appendix F. It does not say how long the β-VAE trains.
 _APPENDIX_F = {"learning_rate": 1e-3, "beta_2": 0.999, "schedule": "constant"}
-_FULLY_PRETRAINED: dict[str, Any] = {"pretrain_steps": 300_000}
+FULLY_PRETRAINED: dict[str, Any] = {"pretrain_steps": 300_000}
 
 
 def _published(batch_size: int, epochs: int, supervision: str = "rules", **own: Any) -> Recipe:
@@ -57,7 +57,7 @@ RECIPES = {
     ("mlrn", "compact"): _compact(4000),
     ("mlrn-p", "compact"): _compact(4000),
     ("mxgnet", "compact"): _compact(4000, learning_rate=8e-3),
-    ("comparator", "paper"): _published(512, 50, **_FULLY_PRETRAINED),
+    ("comparator", "paper"): _published(512, 50),
     ("len", "paper"): _published(
         32,
         30,
@@ -70,12 +70,12 @@ RECIPES = {
     ),
     ("wren", "paper"): _published(32, 50, optimizer="adam", learning_rate=1e-4),
     ("vae-wren", "paper"): _published(
-        32, 50, optimizer="adam", learning_rate=1e-4, beta=4.0, **_FULLY_PRETRAINED
+        32, 50, optimizer="adam", learning_rate=1e-4, beta=4.0, **FULLY_PRETRAINED
     ),
     ("mlrn", "paper"): _published(
         512, 240, "answers", optimizer="lamb", learning_rate=2e-3, warmup_epochs=8, clip_norm=10.0
     ),
-    ("mlrn-p", "paper"): _published(512, 50, **_FULLY_PRETRAINED),
+    ("mlrn-p", "paper"): _published(512, 50),
     ("mxgnet", "paper"): _published(128, 50, learning_rate=1e-4, weight_decay=1e-8),
 }
 
@@ -99,6 +99,6 @@ def set_recipe(model: str, size: str) -> Recipe:
 def sprite_recipe(size: str, encoder: str | None) -> Recipe:
     if size == "paper":
         own = {"encoder": "cnn", "hidden": 4, "clip_norm": 0.0}
-        return Recipe(64, None, 20, settings={**_APPENDIX_F, **_FULLY_PRETRAINED, **own})
+        return Recipe(64, None, 20, settings={**_APPENDIX_F, **FULLY_PRETRAINED, **own})
     cnn = {"learning_rate": 2e-3, "pretrain_steps": 6000, "precision": "auto"}
     return Recipe(64, steps=1000, epochs=20, settings=cnn if encoder == "cnn" else {})

@@ -33,7 +33,7 @@ def parser() -> cli.Parser:
         metavar="DIR",
         help="default: runs/studies",
     )
-    flag("--steps", type=count, metavar="N", help="the length of every run")
+    flag("--steps", type=count, metavar="N", help="the length of every run, β-VAEs too")
     flag("--batch-size", type=count, metavar="N", help="that of every run")
     flag("--set", action="append", default=[], metavar="KEY=VALUE", help="for every run")
     add_device_flags(parser)

@@ -43,10 +43,11 @@ def _lower(attributes: Any, ratio: float, dimensions: Any, bounds: Any) -> Any:
     if not values.size or not values.ndim or not np.isfinite(values).all():
         raise ValueError("`attributes` must hold a finite value for each example.")
     values = values.reshape(len(values), -1, values.shape[-1] if values.ndim > 1 else 1)
-    ends = bounds or (values.min(axis=(0, 1)), values.max(axis=(0, 1)))
+    ends = (values.min(axis=(0, 1)), values.max(axis=(0, 1))) if bounds is None else bounds
     low, high = (np.asarray(end, np.float64) for end in ends)
     # The margin keeps rounding from moving a class that lies on the cut.
     lower = values - low < ratio * (high - low + (values.dtype.kind in "iub")) * (1 - 1e-12)
+    lower |= values <= low  # a constant has no upper part to cut
     return lower if dimensions is None else lower[..., list(dimensions)]
 
 
@@ -105,14 +106,15 @@ def learning_curve(
         raise ValueError(f"The inputs, targets and attributes differ in length: {sorted(lengths)}.")
     order = np.random.default_rng(seed).permutation(len(targets))
     test, rest = np.split(order, [round(test_share * len(order))])
-    kept, above = lower.all(axis=(1, 2)), ~lower.any(axis=(1, 2))
+    varying = ~lower.all(axis=(0, 1))
+    kept, above = lower.all(axis=(1, 2)), ~lower[..., varying].any(axis=(1, 2))
     pool = rest[kept[rest]]
     if not 0 < min(sizes) <= max(sizes) <= len(pool):
         raise ValueError(
             f"`sizes` must be from 1 to {len(pool)}, the training examples that the truncation "
             f"keeps. Received: sizes={sizes!r}"
         )
-    if not (kept[test].any() and above[test].any()):
+    if not (varying.any() and kept[test].any() and above[test].any()):
         raise ValueError("The test examples lie on one side of the cut; give a larger sample.")
 
     def take(rows: np.ndarray) -> Any:

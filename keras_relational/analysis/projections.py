@@ -1,6 +1,7 @@
 """What a model's comparator sees, and what it makes of it."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import keras
@@ -59,8 +60,9 @@ def project(
 ) -> Projections:
     """Runs a model, and returns the projections that its comparator compared.
 
-    A comparator that is called once for each example gives one pair for each, in order. Further
-    leading axes are flattened, and pairs that a Keras mask hides are left out.
+    The pairs are in the examples' order, and if the model calls the comparator again, all the
+    second call's follow. Further leading axes are flattened. Pairs that a Keras mask hides are
+    left out; padding that the model masks in its own way is not.
 
     Args:
         model: A functional, sequential or subclassed model, or a layer.
@@ -74,6 +76,8 @@ def project(
     >>> project(layer, [np.ones((10, 4)), np.zeros((10, 4))]).differences.shape
     (10, 3, 2)
     """
+    if not all(hasattr(x, "shape") for x in keras.tree.flatten(inputs)):
+        raise ValueError("`inputs` must be an array, or a list or dict of arrays.")
     lengths = {len(x) for x in keras.tree.flatten(inputs)}
     if len(lengths) != 1 or 0 in lengths:
         raise ValueError(f"The inputs must have one length above 0, not {sorted(lengths)}.")
@@ -85,16 +89,16 @@ def project(
         model(keras.tree.map_structure(ops.convert_to_tensor, batches[0]))
     comparator = find_comparator(model, layer)
     compare, compute_mask = comparator.compare, comparator.compute_mask
-    seen: list[np.ndarray] = []
+    seen: list[list[np.ndarray]] = []  # by batch, then by call
 
     def recording(a: Any, b: Any) -> Any:
         both = np.stack(np.broadcast_arrays(*(_array(x) for x in (a, b))))
-        seen.append(both.reshape(2, -1, *both.shape[-2:]))
+        seen[-1].append(both.reshape(2, -1, *both.shape[-2:]))
         return compare(a, b)
 
     def masking(*arguments: Any) -> Any:
         if (mask := compute_mask(*arguments)) is not None:
-            seen[-1] = seen[-1][:, ops.convert_to_numpy(mask).ravel()]
+            seen[-1][-1] = seen[-1][-1][:, ops.convert_to_numpy(mask).ravel()]
         return mask
 
     # No model exposes these tensors, and only a functional one could be cut open to do so.
@@ -102,12 +106,14 @@ def project(
     own.update(compare=recording, compute_mask=masking)
     try:
         for batch in batches:
+            seen.append([])
             model(keras.tree.map_structure(ops.convert_to_tensor, batch))
     finally:
         del own["compare"], own["compute_mask"]
-    if not seen:
+    if not any(seen):
         raise ValueError(f"{model.name} never calls {comparator.name} outside compiled code.")
-    return Projections(*np.concatenate(seen, axis=1))
+    by_call = [x for call in zip_longest(*seen) for x in call if x is not None]
+    return Projections(*np.concatenate(by_call, axis=1))
 
 
 def landscape(
@@ -127,7 +133,8 @@ def landscape(
     Args:
         model: As for `project`, and so is `layer`.
         *samples: Results of `project`, usually on training and on test data.
-        unit: Which of the comparator's outputs to take.
+        unit: Which of the comparator's outputs to take; without a combiner, which of that
+            projection's own.
         projection: Which projection varies.
         steps: The points along each axis.
     """
@@ -145,6 +152,8 @@ def landscape(
     a = np.repeat(b, steps ** len(axes), axis=0)
     a[:, projection] += grid.reshape(-1, len(axes)) @ basis.T
     outputs = _array(comparator.compare(*(ops.cast(x, comparator.compute_dtype) for x in (a, b))))
+    if not comparator.combiner_units:
+        outputs = outputs.reshape(len(a), comparator.num_projections, -1)[:, projection]
     if not 0 <= unit < outputs.shape[-1]:
         raise ValueError(f"`unit` must be from 0 to {outputs.shape[-1] - 1}. Received: {unit!r}")
     return Landscape(axes, outputs[:, unit].reshape(grid.shape[:-1]), basis, projection)

@@ -90,7 +90,7 @@ class MomentEncoder(WeightedLayer):
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         x = ops.reshape(ops.cast(inputs, self.compute_dtype), (-1, *inputs.shape[2:], 1))
-        x = (255 - x) * (1 / 256)
+        x = ops.relu(255 - x) * (1 / 256)
         own, mapped = _moments(ops.cast(x, "float32"), higher=True), []
         for convolution in self.convolutions:
             x = convolution(x)

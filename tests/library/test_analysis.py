@@ -57,6 +57,22 @@ def test_one_of_several_comparators_is_named():
         analysis.project(model, [A, B])
 
 
+def test_a_second_calls_pairs_follow_all_of_the_firsts():
+    inputs, layer = [keras.Input((4,)), keras.Input((4,))], LowDimComparator(1)
+    model = keras.Model(inputs, layer(inputs) + layer([2 * inputs[0], inputs[1]]))
+    assert_close(analysis.project(model, [A, B], batch_size=7).a, layer.project(np.r_[A, 2 * A]))
+
+
+def test_without_a_combiner_the_landscape_is_the_varied_projections_own():
+    layer = LowDimComparator(3)
+    found = analysis.landscape(layer, analysis.project(layer, [A, B]), projection=2)
+    assert_close(found.values, found.axes[0])
+
+
+def test_truncation_ignores_a_constant_column():
+    assert analysis.truncate([[0.0, 7], [1, 7]], 0.5).tolist() == [True, False]
+
+
 def test_the_landscape_is_the_layers_output_at_each_difference():
     layer = LowDimComparator(1, 2, combiner_units=(6, 3))
     layer([A[:, :2], B[:, :2]])
@@ -94,7 +110,7 @@ def test_truncation_keeps_appendix_bs_classes(classes, kept):
 def test_truncation_cuts_the_chosen_dimension_of_every_object(ratio):
     objects = np.random.default_rng(0).uniform(10, 20, (50, 2, 3))
     expected = [all(x[1] < 10 + 10 * ratio for x in example) for example in objects]
-    assert analysis.truncate(objects, ratio, [1], (10, 20)).tolist() == expected
+    assert analysis.truncate(objects, ratio, [1], np.array([10, 20])).tolist() == expected
 
 
 def test_a_line_needs_two_examples_and_a_lookup_never_extrapolates():

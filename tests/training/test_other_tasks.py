@@ -62,8 +62,23 @@ def test_a_sprite_run_starts_from_its_vae_and_resumes_without_it(tmp_path):
     np.testing.assert_array_equal(model[0], vae[0])
     np.testing.assert_array_equal(model[-2], vae[-2][:, :10])
     (tmp_path / "pretraining").rename(tmp_path / "elsewhere")
+    stored = read(tmp_path / "config.json")
+    stored["data"]["pretrain_fingerprint"] = "other pictures"
+    del stored["settings"]["learning_rate"]
+    assert [x.split()[0] for x in job.config.conflicts(stored)] == [
+        "settings.learning_rate",
+        "data.pretrain_fingerprint",
+    ]
     assert sprites.plan([*flags, "--steps", "4"]).run(export=False)["steps"] == 4
     assert not (tmp_path / "pretraining").exists()
+
+
+@pytest.mark.slow
+def test_a_vae_and_its_model_share_three_replicas(tmp_path):
+    keys = [f"--set={key}=6" for key in ("pretrain_steps", "validation_size", "test_size")]
+    flags = ("--replicas", 3, "--batch-size", 12, "--steps", 2, "--xla", "on", "--out", tmp_path)
+    succeed("-m", "training.sprites", *flags, *keys)
+    assert read(tmp_path / "results.json")["replicas"] == 3
 
 
 def test_the_vaes_objective():

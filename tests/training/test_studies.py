@@ -8,7 +8,7 @@ import sys
 import pytest
 from PIL import Image
 
-from serving import Scorer
+from serving import Scorer, UserError
 from tests.helpers import environment, panels
 from training import sets, study
 from training.studies import STUDIES, complexity, pgm, sprites
@@ -16,7 +16,7 @@ from training.studies.findings import Cell
 from training.studies.lab import Lab, Trial
 
 TINY = ["--steps=2", "--batch-size=4", "--set=validation_size=4", "--set=test_size=8"]
-PICTURES = [*TINY, "--seeds=1", "--set=pretrain_steps=2"]
+PICTURES = [*TINY, "--seeds=1"]
 
 
 def lab(*flags):
@@ -42,10 +42,32 @@ def test_a_cell_reports_the_spread_and_the_seeds_without_a_value():
     assert Cell("a", "b", [float("nan")], []).record()["values"] == [None]
 
 
-def test_compact_pgm_rows_get_the_same_puzzles_labels_and_steps(tmp_path):
-    own = lab("pgm-regimes", "--out", tmp_path)
+def test_the_users_vae_length_reaches_the_rows_with_a_vae_alone(tmp_path):
+    own = lab("pretraining", "--set", "pretrain_steps=20", "--out", tmp_path)
+    rows = [pgm._trial(own, "comparator", **x) for x in ({}, {"pretrain_steps": 2000})]
+    without, with_one = (own._plan(row, 0).pretraining for row in rows)
+    assert without is None and with_one.config.steps == 20
+
+
+def test_a_frozen_run_takes_the_users_settings(tmp_path):
+    own = lab("hausdorff", "--set", "learning_rate=0.5", "--out", tmp_path)
+    job = own._plan(sprites.trial(own, "mlp", "x", "cnn", freeze=True), 0)
+    assert job.config.settings.learning_rate == 0.5 and "frozen" in job.config.command
+
+
+@pytest.mark.parametrize("name, key", [("landscape", "projection_dim"), ("pretraining", "beta")])
+def test_a_key_that_the_study_varies_cannot_be_set(name, key, tmp_path):
+    with pytest.raises(UserError, match="sets it itself"):
+        study.main([name, "--set", f"{key}=1", "--out", str(tmp_path)])
+
+
+@pytest.mark.parametrize("size", ["compact", "paper"])
+def test_pgm_rows_get_the_same_puzzles_and_labels_and_as_many(size, tmp_path):
+    own = lab("pgm-regimes", "--size", size, "--out", tmp_path)
     configs = [own._plan(pgm._trial(own, model), 0).config for model in pgm._MODELS]
-    shared = {(x.data["fingerprint"], x.supervision, x.steps, x.batch_size) for x in configs}
+    shared = {
+        (x.data["fingerprint"], x.supervision, round(x.steps * x.batch_size, -4)) for x in configs
+    }
     assert len(shared) == 1 and len({x.model for x in configs}) == 6
 
 
@@ -69,7 +91,8 @@ def test_two_processes_share_one_study(tmp_path):
     record = json.loads((tmp_path / "sets.json").read_text())
     cell = record["cells"][0]
     results = [
-        json.loads((tmp_path / "runs" / x / "results.json").read_text()) for x in cell["runs"]
+        json.loads((tmp_path / "runs-2-steps" / x / "results.json").read_text())
+        for x in cell["runs"]
     ]
     assert cell["values"] == [x["test_mse"] for x in results]
     assert cell["deviation"] == pytest.approx(statistics.stdev(cell["values"]))
@@ -101,7 +124,8 @@ def test_every_study_writes_its_table_and_plot(name, out, monkeypatch):
 def test_the_papers_sprite_setting_runs(out):
     assert study.main(["comparator-input", "--size=paper", *PICTURES, "--out", str(out)]) == 0
     run = next(iter(json.loads((out / "comparator-input-paper.json").read_text())["runs"]))
-    settings = json.loads((out / "runs" / run / "config.json").read_text())["settings"]
+    settings = json.loads((out / "runs-2-steps" / run / "config.json").read_text())["settings"]
+    assert settings["pretrain_steps"] == 2
     assert (settings["encoder"], settings["hidden"], settings["learning_rate"]) == ("cnn", 4, 1e-3)
 
 

@@ -3,6 +3,7 @@
 import platform
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +90,9 @@ def jax_device(precision: str) -> Devices:
     return Devices(None, True, "mixed_bfloat16" if bfloat16 else "float32", hardware)
 
 
+@cache
 def _strategy(name: str, kind: str, replicas: int) -> Any:
+    """A process keeps its strategy, since a second one would reuse the first's collective keys."""
     import tensorflow as tf
 
     if name == "default":

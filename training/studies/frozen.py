@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from training.data.sprites import Sprites
 from training.data.sprites.pairs import Gallery
 from training.job import Job
 from training.run_folder import RunFolder
-from training.settings import SpriteSettings
+from training.settings import SpriteSettings, parse_overrides
 
 if TYPE_CHECKING:
     from training.tasks.task import Task
 
 #: Pairs are drawn from at most so many sprites, each of which is encoded once.
 _MOST, _BATCH = 40_000, 500
+_RECIPE: dict[str, Any] = {"learning_rate": 0.02, "precision": "float32", "lesson_steps": 1000}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ def plan(argv: Sequence[str], root: Path) -> Job:
     assert isinstance(settings, SpriteSettings)
     if first is None:
         return job
-    settings = replace(settings, learning_rate=0.02, precision="float32", lesson_steps=1000)
+    settings = replace(settings, **_RECIPE | parse_overrides(flags.set, kind=SpriteSettings))
 
     def make_task() -> "Task":
         from training.tasks.sprites import SpriteTask
@@ -74,6 +75,12 @@ def plan(argv: Sequence[str], root: Path) -> Job:
         train, test = (_encoded(name, first.folder.path) for name in names)
         return SpriteTask(flags.model, flags.attribute, train, test, settings)
 
-    config = replace(job.config, model=f"{flags.model}-frozen", settings=settings, pretraining=None)
+    config = replace(
+        job.config,
+        model=f"{flags.model}-frozen",
+        settings=settings,
+        pretraining=None,
+        command=f"with a frozen encoder: {job.config.command}",
+    )
     folder = RunFolder(job.folder.path.with_name(f"frozen-{job.folder.path.name}"))
     return Job(config, folder, make_task, first)

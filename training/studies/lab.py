@@ -3,7 +3,7 @@
 import argparse
 import gc
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -28,15 +28,17 @@ class Trial:
 
     Attributes:
         plan: The command's `plan`.
-        flags: Its flags, without the seed.
+        flags: Its flags, without the seed and the length.
         settings: Its `--set` keys.
         seeds: How many seeds it gets, unless the study is told otherwise.
+        length: Its `--steps` or `--epochs`, likewise.
     """
 
     plan: Callable[[Sequence[str], Path], Job]
     flags: Sequence[str]
     settings: Mapping[str, Any] = field(default_factory=dict)
     seeds: int = 1
+    length: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,13 @@ class Lab:
     def __init__(self, flags: argparse.Namespace, command: str) -> None:
         self._flags, self.command = flags, command
         self.compact, self.generated = flags.size == "compact", flags.data == GENERATED
+        #: The user's `--set` keys.
+        self.given = {key.strip(): text for key, _, text in (x.partition("=") for x in flags.set)}
+
+    def reserve(self, keys: Iterable[str]) -> None:
+        """Refuses a `--set` that would make the table's labels untrue."""
+        if clashes := sorted(self.given.keys() & keys):
+            raise UserError(f"--set {clashes[0]}: {self._flags.name} sets it itself; leave it out")
 
     def data_flags(self, *taken: str) -> list[str]:
         """Passes on these data flags, and refuses any other that was given."""
@@ -77,6 +86,11 @@ class Lab:
         """
         if self._flags.out.is_file():
             raise UserError(f"{self._flags.out}: is a file; give a folder as --out")
+        self.reserve(
+            key
+            for key in self.given.keys() - {"pretrain_steps"}
+            if len({trial.settings.get(key) for trial in trials.values()}) > 1
+        )
         jobs = {
             (key, seed): self._plan(trial, seed)
             for key, trial in trials.items()
@@ -98,17 +112,28 @@ class Lab:
 
     def _plan(self, trial: Trial, seed: int) -> Job:
         """The user's settings win, but what is for the β-VAE goes only to trials that have one."""
-        flags, root = self._flags, self._flags.out / "runs"
+        flags = self._flags
+        # Runs of another length stay apart, so that no row mixes lengths.
+        root = flags.out / (f"runs-{flags.steps}-steps" if flags.steps else "runs")
         argv = [*trial.flags, "--size", flags.size, "--seed", str(seed)]
+        argv += [] if flags.steps else trial.length
         for name in ("steps", "batch_size", "strategy", "replicas", "backend", "xla"):
             if (value := getattr(flags, name)) not in (None, "default", "tensorflow", "auto"):
                 argv += [f"--{name.replace('_', '-')}", str(value)]
-        for pair in [*(f"{key}={value}" for key, value in trial.settings.items()), *flags.set]:
-            argv += [f"--set={pair}"]
-        theirs = ("--pretrain-data=", *(f"--set={x}" for x in flags.set if "pretrain_steps" in x))
-        plain = trial.plan([word for word in argv if not word.startswith(theirs)], root)
-        changed = any(word.startswith(theirs) for word in argv)
-        return trial.plan(argv, root) if plain.pretraining and changed else plain
+
+        def plan(words: list[str], given: Mapping[str, Any]) -> Job:
+            settings = {**trial.settings, **given}
+            return trial.plan([*words, *(f"--set={k}={v}" for k, v in settings.items())], root)
+
+        plain = plan(
+            [word for word in argv if not word.startswith("--pretrain-data=")],
+            {key: value for key, value in self.given.items() if key != "pretrain_steps"},
+        )
+        if not plain.pretraining:
+            return plain
+        return plan(
+            argv, {"pretrain_steps": flags.steps, **self.given} if flags.steps else self.given
+        )
 
 
 def _attempt(job: Job) -> dict[str, Any] | None:

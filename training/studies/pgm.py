@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from training import puzzle_command
+from training.recipes import FULLY_PRETRAINED
 from training.studies.charts import dot_chart
 from training.studies.findings import Cell, Findings
 from training.studies.lab import Lab, Trial
@@ -36,14 +37,27 @@ _TABLE_11 = {
 def _trial(
     lab: Lab, model: str, regime: str = "extrapolation", seeds: int = 1, **settings: Any
 ) -> Trial:
-    """Gives all compact models the same puzzles, labels and steps. Seeds share one β-VAE."""
+    """Gives all models the same puzzles and labels, and as many. Seeds share one β-VAE."""
     flags = lab.data_flags("--data", "--pretrain-data")
-    flags += ["--model", model, "--regime", regime, "--curriculum", "uniform"]
+    flags += [
+        "--model",
+        model,
+        "--regime",
+        regime,
+        "--curriculum",
+        "uniform",
+        "--supervision",
+        "rules",
+    ]
     shared: dict[str, Any] = {"pretrain_seed": 0}
     if lab.compact:
-        flags += ["--supervision", "rules", "--steps", str(_STEPS)]
         shared |= _COMPACT | (SHRUNK if lab.generated else {})
-    return Trial(partial(puzzle_command.plan, "pgm"), flags, shared | settings, seeds)
+    elif model in ("comparator", "mlrn-p"):
+        shared |= FULLY_PRETRAINED
+    if "distractor_mean" in lab.given:
+        shared.pop("distraction", None)
+    length = ["--steps", str(_STEPS)] if lab.compact else ["--epochs", "50"]
+    return Trial(partial(puzzle_command.plan, "pgm"), flags, shared | settings, seeds, length)
 
 
 def _beyond_and_within(

@@ -44,6 +44,7 @@ def by_dimension(
     lab: Lab, dimensions: tuple[int, ...], encoder: str = "cnn"
 ) -> dict[tuple[str, int], list[Run]]:
     """Trains comparators for each attribute, with projections of these sizes."""
+    lab.reserve(["projection_dim", "encoder"])
     trials = {
         (name, size): trial(
             lab, "comparator", name, encoder, True, **_unless(1, projection_dim=size)
