@@ -53,9 +53,7 @@ class Job:
 
         task = self.make_task()
         if first:
-            note(
-                f"First a β-VAE, for {first.config.steps:,} steps; --set pretrain_steps=N changes that"
-            )
+            note(f"First a β-VAE of {first.config.steps:,} steps (--set pretrain_steps=N)")
             first.run(export=False)
         return run(task, config, self.folder, export)
 

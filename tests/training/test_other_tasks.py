@@ -76,7 +76,7 @@ def test_a_sprite_run_starts_from_its_vae_and_resumes_without_it(tmp_path):
 @pytest.mark.slow
 def test_a_vae_and_its_model_share_three_replicas(tmp_path):
     keys = [f"--set={key}=6" for key in ("pretrain_steps", "validation_size", "test_size")]
-    flags = ("--replicas", 3, "--batch-size", 12, "--steps", 2, "--xla", "on", "--out", tmp_path)
+    flags = ("--replicas", 3, "--batch-size", 12, "--steps", 2, "--out", tmp_path)
     succeed("-m", "training.sprites", *flags, *keys)
     assert read(tmp_path / "results.json")["replicas"] == 3
 

@@ -15,7 +15,7 @@ _SIZES = (30, 100, 1000, 10_000, 60_000)
 #: They keep 2, 3 and 4 of the 6 sizes.
 _RATIOS = (0.3, 0.5, 0.6)
 _PARTS = ("within", "beyond", "overall")
-_DELTA = 0.3
+_DELTA = 0.05
 
 
 def sample_complexity(lab: Lab) -> Findings:
