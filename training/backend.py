@@ -1,6 +1,7 @@
 """Starts the libraries that the training commands run on."""
 
 import os
+import platform
 from importlib.util import find_spec
 
 from serving.errors import UserError
@@ -14,6 +15,9 @@ def start(backend: str = "tensorflow") -> None:
     if backend == "jax" and find_spec("jax") is None:
         raise UserError('jax is not installed; run: pip install jax, or "jax[cuda13]" for a GPU')
     os.environ["KERAS_BACKEND"] = backend
+    if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
+        # TensorFlow leaves oneDNN off on older processors, where it too speeds up convolutions.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # Keras imports TensorFlow wherever it finds it, so it is best loaded quietly first.
     if backend == "tensorflow" or find_spec("tensorflow"):
         tensorflow = load_tensorflow()

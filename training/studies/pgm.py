@@ -74,7 +74,7 @@ def extrapolation(lab: Lab) -> Findings:
     trials = {
         "comparator": _trial(lab, "comparator", seeds=5),
         # The paper's own design, which differs from MLRN-P in the comparators alone.
-        "comparator, dense": _trial(lab, "comparator", seeds=5, combiner="dense"),
+        "comparator, dense": _trial(lab, "comparator", seeds=3, combiner="dense"),
         "mlrn-p": _trial(lab, "mlrn-p", seeds=5),
         **{model: _trial(lab, model) for model in _MODELS[2:]},
     }
