@@ -33,7 +33,7 @@ def trial(
         return Trial(sprites.plan, flags, settings, seeds=10)
     if freeze:
         return Trial(frozen.plan, flags, settings, seeds=5)
-    return Trial(sprites.plan, flags, settings, seeds=3 if encoder == "cnn" else 5)
+    return Trial(sprites.plan, flags, settings, seeds=1 if encoder == "cnn" else 5)
 
 
 def encoders(lab: Lab) -> tuple[str, ...]:
