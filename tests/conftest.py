@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# As in the training commands. Their subprocesses do not inherit it.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
 settings.register_profile(
     "quick",
     derandomize=True,

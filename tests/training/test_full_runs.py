@@ -6,22 +6,26 @@ import tarfile
 import pytest
 
 from tests.helpers import evaluate, succeed
+from training.studies.pgm import SHRUNK
 
 pytestmark = pytest.mark.slow
 
 
+def accuracy_on_easy_puzzles(run, *flags):
+    keys = SHRUNK | {"test_size": 500, "validation_size": 100}
+    flags += (*(f"--set={key}={value}" for key, value in keys.items()), "--steps", 400)
+    succeed("-m", "training.pgm", *flags, "--out", run)
+    return json.loads((run / "results.json").read_text())["test_accuracy"]
+
+
 def test_compact_len_learns(tmp_path):
-    flags = ("--model", "len", "--steps", 1200, "--set", "test_size=1000", "--out", tmp_path)
-    succeed("-m", "training.pgm", *flags)
-    assert json.loads((tmp_path / "results.json").read_text())["test_accuracy"] > 0.18
+    assert accuracy_on_easy_puzzles(tmp_path, "--model", "len") > 0.25
 
 
-def test_the_comparator_learns_without_attribute_labels(tmp_path):
-    """A collapsed encoder scores all candidates alike, at a loss of log 8 = 2.079."""
-    flags = ("--model", "comparator", "--supervision", "rules", "--steps", 1500, "--out", tmp_path)
-    succeed("-m", "training.pgm", *flags)
-    results = json.loads((tmp_path / "results.json").read_text())
-    assert results["test_accuracy"] > 0.15 and results["test_loss"] < 2.07
+def test_the_comparator_extrapolates_without_attribute_labels(tmp_path):
+    """A guess that ignores the context gets up to a third of these."""
+    flags = ("--model", "comparator", "--supervision", "rules", "--regime", "extrapolation")
+    assert accuracy_on_easy_puzzles(tmp_path, *flags) > 0.55
 
 
 def test_a_regime_trains_with_workers(tmp_path):
