@@ -93,5 +93,6 @@ def test_the_manual_lists_the_other_tasks_the_studies_and_the_analyses():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
-        headings = re.findall("^#+ (.+)", (page.parent / (file or page)).read_text(), re.MULTILINE)
+        text = (page.parent / (file or page)).read_text(errors="replace")  # it may be a picture
+        headings = re.findall("^#+ (.+)", text, re.MULTILINE)
         assert anchor in ["", *(x.lower().replace(" ", "-") for x in headings)], (file, anchor)

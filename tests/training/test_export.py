@@ -39,9 +39,10 @@ def test_a_solver_has_one_signature_in_both_runtimes(name, size, tmp_path):
     folder = training.export.export_model(model, tmp_path / "1")
     assert_serves(tmp_path, model(INPUTS)["logits"])
     card = json.loads((folder / "card.json").read_text())
+    candidates = 8 if name == "mxgnet" else None
     assert card["inputs"] == {
         "context": {"dtype": "uint8", "shape": [None, 8, 160, 160]},
-        "candidates": {"dtype": "uint8", "shape": [None, None, 160, 160]},
+        "candidates": {"dtype": "uint8", "shape": [None, candidates, 160, 160]},
     }
     assert set(card["outputs"]) == {"logits", "probabilities"}
     assert (
