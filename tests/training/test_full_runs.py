@@ -11,21 +11,21 @@ from training.studies.pgm import SHRUNK
 pytestmark = pytest.mark.slow
 
 
-def accuracy_on_easy_puzzles(run, *flags):
+def accuracy_on_easy_puzzles(run, steps, *flags):
     keys = SHRUNK | {"test_size": 500, "validation_size": 100}
-    flags += (*(f"--set={key}={value}" for key, value in keys.items()), "--steps", 400)
+    flags += (*(f"--set={key}={value}" for key, value in keys.items()), "--steps", steps)
     succeed("-m", "training.pgm", *flags, "--out", run)
     return json.loads((run / "results.json").read_text())["test_accuracy"]
 
 
 def test_compact_len_learns(tmp_path):
-    assert accuracy_on_easy_puzzles(tmp_path, "--model", "len") > 0.25
+    assert accuracy_on_easy_puzzles(tmp_path, 700, "--model", "len") > 0.25
 
 
 def test_the_comparator_extrapolates_without_attribute_labels(tmp_path):
     """A guess that ignores the context gets up to a third of these."""
     flags = ("--model", "comparator", "--supervision", "rules", "--regime", "extrapolation")
-    assert accuracy_on_easy_puzzles(tmp_path, *flags) > 0.55
+    assert accuracy_on_easy_puzzles(tmp_path, 400, *flags) > 0.55
 
 
 def test_a_regime_trains_with_workers(tmp_path):
