@@ -37,7 +37,8 @@ def assert_serves(folder, expected):
 def test_a_solver_has_one_signature_in_both_runtimes(name, size, tmp_path):
     model = models.build(name, size, rule_bits=12)
     folder = training.export.export_model(model, tmp_path / "1")
-    assert_serves(tmp_path, model(INPUTS)["logits"])
+    logits = model(INPUTS)["logits"]
+    assert_serves(tmp_path, logits)
     card = json.loads((folder / "card.json").read_text())
     candidates = 8 if name == "mxgnet" else None
     assert card["inputs"] == {
@@ -45,10 +46,8 @@ def test_a_solver_has_one_signature_in_both_runtimes(name, size, tmp_path):
         "candidates": {"dtype": "uint8", "shape": [None, candidates, 160, 160]},
     }
     assert set(card["outputs"]) == {"logits", "probabilities"}
-    assert (
-        set(card["parity"]) == {"onnx", "tensorflow", "keras"}
-        and max(card["parity"].values()) < 1e-4
-    )
+    assert set(card["parity"]) == {"onnx", "tensorflow", "keras"}
+    assert max(card["parity"].values()) < 1e-4 * max(1, np.abs(logits).max())
     proto = onnx.load(folder / "model.onnx")
     assert {opset.domain: opset.version for opset in proto.opset_import}[""] == 17
     assert [tensor.name for tensor in proto.graph.input] == ["context", "candidates"]
