@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from serving import cli
+from training import plugins
 from training.backend import BACKENDS
 from training.curricula import CURRICULA
 from training.data.opening import GENERATED
@@ -34,10 +35,22 @@ def puzzle_parser(family: str) -> cli.Parser:
     else:
         flag("--variant", choices=VARIANTS, help="how wrong answers are made; default: i-raven")
     models, sizes = (list(dict.fromkeys(names)) for names in zip(*RECIPES, strict=True))
-    flag("--model", choices=models, help="default: slots, or latent without attribute labels")
+    flag(
+        "--model",
+        type=plugins.or_one_of(models),
+        metavar="NAME",
+        help=f"{', '.join(models)}, or your own as MODULE:FUNCTION; "
+        "default: slots, or latent without attribute labels",
+    )
     flag("--size", choices=sizes, help="default: compact; paper also brings the paper's recipe")
     flag("--supervision", choices=SUPERVISION, help="cumulative; default: all that the data offers")
-    flag("--curriculum", choices=CURRICULA, help="default: ddpg, if tf-agents is installed")
+    flag(
+        "--curriculum",
+        type=plugins.or_one_of(CURRICULA),
+        metavar="NAME",
+        help=f"{', '.join(CURRICULA)}, or your own as MODULE:CLASS; "
+        "default: ddpg, if tf-agents is installed",
+    )
     flag("--init", metavar="MODEL", help="start from a shipped or exported model's weights")
     flag("--workers", type=cli.integer_from(0), metavar="N", help="cores that make batches")
     add_pretraining_flags(parser)
@@ -66,7 +79,10 @@ def add_pretraining_flags(parser: argparse.ArgumentParser) -> None:
 def add_device_flags(parser: argparse.ArgumentParser) -> None:
     flag, count = parser.add_argument, cli.integer_from(1)
     flag(
-        "--strategy", choices=("default", "mirrored"), default="default", help="mirrored: all GPUs"
+        "--strategy",
+        choices=("default", "mirrored", "multi-worker"),
+        default="default",
+        help="mirrored: all GPUs; multi-worker: the machines in TF_CONFIG",
     )
     flag("--replicas", type=count, metavar="N", help="mirror over N GPUs, or N logical CPUs")
     flag("--backend", choices=BACKENDS, default=BACKENDS[0], help="jax: one device, under XLA")

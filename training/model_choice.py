@@ -1,12 +1,14 @@
 """Fills in `--model` and `--size` where they are left out."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from serving import model_folder
 from serving.errors import UserError
+from training import plugins
 from training.data.opening import GENERATED
-from training.recipes import RECIPES
+from training.recipes import RECIPES, Recipe
 from training.run_folder import RunFolder
 from training.settings import Settings
 
@@ -46,12 +48,26 @@ def choose_model(family: str, flags: argparse.Namespace) -> tuple[str, str]:
         earlier = stored if folder.resumable else earlier
     model = flags.model or earlier.get("model") or _best(flags)
     size = flags.size or (model == earlier.get("model") and earlier.get("size")) or "compact"
+    if plugins.is_plugin(model):
+        # A name in a stored file is not reason enough to import a module.
+        if not flags.model:
+            raise UserError(f"the model is {model}, whose code must be loaded; give it as --model")
+        return model, size
     if (model, size) not in RECIPES:
         sizes = " or ".join(size for name, size in RECIPES if name == model)
         raise UserError(f"{model} has no size {size}; choose {sizes or 'another --model'}")
     if model == "scale-free" and family != "pgm":
         raise UserError("scale-free reads PGM panels alone; choose another --model")
+    if model == "resnet-drt" and family != "raven":
+        raise UserError("resnet-drt follows RAVEN's layouts; choose another --model")
     return model, size
+
+
+def recipe_for(model: str, size: str) -> Recipe:
+    """A user's own student trains as LEN does, by default from the answers alone."""
+    if plugins.is_plugin(model):
+        return replace(RECIPES["len", size], supervision="answers")
+    return RECIPES[model, size]
 
 
 def _best(flags: argparse.Namespace) -> str:

@@ -11,14 +11,14 @@ from serving.evaluation import wilson_interval
 from training import curricula
 from training.config import RunConfig
 from training.data.opening import GENERATED, open_source
-from training.data.source import labels_for
+from training.data.source import corrupted, labels_for
 from training.data.unlabelled import Panels
 from training.data.workers import default_workers
 from training.flags import puzzle_parser
 from training.job import Job, configure, run_name
-from training.model_choice import EXPLAINING, check_settings, choose_model, encoder_of
+from training.model_choice import EXPLAINING, check_settings, choose_model, encoder_of, recipe_for
 from training.pretraining import pretrained
-from training.recipes import FINE_TUNING, RECIPES
+from training.recipes import FINE_TUNING
 from training.run_folder import RunFolder
 from training.settings import Settings, generator_settings, parse_overrides
 
@@ -43,7 +43,7 @@ def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
     flags = puzzle_parser(family).parse_args(argv)
     overrides = parse_overrides(flags.set)
     flags.model, flags.size = choose_model(family, flags)
-    recipe, by_slot = RECIPES[flags.model, flags.size], flags.model in EXPLAINING
+    recipe, by_slot = recipe_for(flags.model, flags.size), flags.model in EXPLAINING
     tuning = FINE_TUNING if flags.init and by_slot else {}
     settings = Settings(**{**recipe.settings, **tuning, **overrides})
     check_settings(flags.model, settings)
@@ -62,6 +62,9 @@ def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
             f"{flags.data}: has too few training puzzles ({source.size('train')}); files "
             "named 'val' or 'test' are never trained on, so add some named 'train'"
         )
+    corrupted(source, settings.random_labels)
+    curriculum = curricula.choose(flags.curriculum)
+    curricula.check(curriculum, source.categories, settings)
     supervision = flags.supervision
     if supervision is None and recipe.supervision in ("answers", *source.label_bits):
         supervision = recipe.supervision
@@ -75,7 +78,7 @@ def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
         source.size("train"),
         data={**source.description, **({"stated_variant": stated} if stated else {})},
         supervision=labels_for(source, supervision)[-1],
-        curriculum=curricula.choose(flags.curriculum),
+        curriculum=curriculum,
         init=flags.init,
         settings=settings,
     )
@@ -110,4 +113,4 @@ def _name(config: RunConfig, flags: argparse.Namespace, overrides: dict[str, Any
         "data": None if flags.data == GENERATED else config.data["fingerprint"],
         "pretrain_data": flags.pretrain_data,
     }
-    return run_name(parts, config.seed, rare)
+    return run_name([part.replace(":", ".") for part in parts], config.seed, rare)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from serving.errors import UserError
-from serving.formats.rules import PGM_RULES
+from serving.formats.rules import PGM_RULES, RAVEN_RULES
 from training.data.pgm.readings import READINGS
 from training.data.pgm.scene import DIMENSIONS
 
@@ -27,8 +27,8 @@ def _choice(*choices: str) -> Any:
     return field(default=choices[0], metadata={"choices": choices})
 
 
-def _names(choices: Collection[str]) -> Any:
-    return field(default="all", metadata={"names": tuple(choices)})
+def _names(choices: Collection[str], default: str = "all") -> Any:
+    return field(default=default, metadata={"names": tuple(choices)})
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class LoopSettings:
     warmup_epochs: float = _number(0.0)
     weight_decay: float = _number(0.0)
     clip_norm: float = _number(5.0)
-    precision: str = _choice("auto", "float32", "bfloat16")
+    precision: str = _choice("auto", "float32", "bfloat16", "float16")
     lesson_steps: int = _number(200, least=1)
     validation_size: int = _number(580, least=1)
     test_size: int = _number(4000, least=1)
@@ -76,7 +76,11 @@ class Settings(EncoderSettings):
     readings: str = _choice(*READINGS)
     wear: float = _number(0.0, most=1)
     outliers: float = _number(0.0, most=1)
-    teacher_reward: str = _choice("gain", "accuracy")
+    random_labels: str = _names(dict.fromkeys([*PGM_RULES, *RAVEN_RULES]), default="")
+    order: str = ""
+    loss_percentile: float = _number(75.0, most=100)
+    teacher: str = "paper"
+    teacher_reward: str = _choice("gain", "accuracy", "loss")
     teacher_history: int = _number(4, least=1, most=100)
     teacher_floor: float = _number(0.3, most=1)
     teacher_noise: float = _number(0.5)
@@ -101,7 +105,7 @@ class SpriteSettings(EncoderSettings):
     """For comparing sprites."""
 
     learning_rate: float = _number(0.02)
-    precision: str = _choice("float32", "bfloat16", "auto")
+    precision: str = _choice("float32", "bfloat16", "float16", "auto")
     lesson_steps: int = _number(250, least=1)
     train_size: int = _number(60_000, least=1, most=10**7)
     validation_size: int = _number(1000, least=1, most=10**7)
@@ -127,7 +131,9 @@ def parse_overrides(
             raise UserError(f"--set {pair}: unknown key; choose from {', '.join(known)}")
         limits = known[key].metadata
         try:
-            if "choices" in limits:
+            if not limits:
+                overrides[key] = text
+            elif "choices" in limits:
                 overrides[key] = _parse_choice(text, limits["choices"])
             elif "names" in limits:
                 overrides[key] = _parse_names(text, limits["names"])
@@ -151,13 +157,15 @@ def generator_settings(overrides: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def plain_name(name: str) -> str:
+    """Removes the differences between ways to type a rule's or an attribute's name."""
+    return re.sub(r"[\s_.-]+", " ", name.lower().replace("colour", "color")).strip()
+
+
 def _parse_names(text: str, names: Sequence[str]) -> str:
     """Spells a list in one way, so that a run resumes however it is typed."""
-
-    def plain(name: str) -> str:
-        return re.sub(r"[\s_.-]+", " ", name.lower().replace("colour", "color")).strip()
-
-    given, known = set(map(plain, text.split(","))) - {""}, {plain(name): name for name in names}
+    given = set(map(plain_name, text.split(","))) - {""}
+    known = {plain_name(name): name for name in names}
     if given == {"all"}:
         return "all"
     if not given <= set(known):

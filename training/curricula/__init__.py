@@ -1,15 +1,30 @@
-"""Curricula: they choose the mixture of categories that the student trains on next."""
+"""Curricula: they choose what the student trains on next, by category or by example."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 from serving.cli import note
 from serving.errors import UserError
-from training.curricula.curriculum import Curriculum, Feedback, Uniform
+from training import plugins
+from training.curricula import orders, weighing
+from training.curricula.curriculum import Curriculum, Examples, Feedback, Uniform
+from training.curricula.learning_to_teach import LearningToTeach
 from training.settings import LoopSettings, Settings
 
-__all__ = ["CURRICULA", "Curriculum", "Feedback", "Uniform", "build"]
+__all__ = ["CURRICULA", "Curriculum", "Examples", "Feedback", "Uniform", "build"]
 
-CURRICULA = ("ddpg", "uniform")
+_WEIGHING = {
+    "self-paced": weighing.SelfPaced,
+    "hard-mining": weighing.HardMining,
+    "focal": weighing.Focal,
+    "mentornet-pd": weighing.MentorNetPd,
+}
+CURRICULA = ("ddpg", "uniform", "fixed", "easy-to-hard", *_WEIGHING, "learning-to-teach")
+#: The settings that only some curricula read.
+_OWN_SETTINGS = {
+    "order": ("fixed", "easy-to-hard"),
+    "loss_percentile": ("self-paced", "hard-mining", "mentornet-pd"),
+}
 
 #: Works on Python 3.12 too, where the pygame that tf-agents pins, and never uses, cannot install.
 _INSTALL = (
@@ -29,13 +44,58 @@ def choose(asked: str | None) -> str:
     return asked or "ddpg"
 
 
-def build(name: str, categories: int, settings: LoopSettings, seed: int) -> Curriculum:
-    """Makes the curriculum `name` for a task with this many categories."""
+def check(name: str, categories: Sequence[str], settings: Settings) -> None:
+    """Refuses a setting that this curriculum would ignore, or cannot read."""
+    for key, readers in _OWN_SETTINGS.items():
+        if name not in readers and getattr(settings, key) != getattr(Settings, key):
+            raise UserError(f"--set {key}: {name} has none; it is for {', '.join(readers)}")
+    if name == "fixed" or settings.order:
+        orders.parse_stages(settings.order, categories)
+
+
+def build(
+    name: str,
+    categories: int | Sequence[str],
+    settings: LoopSettings,
+    seed: int,
+    resuming: bool = False,
+) -> Curriculum:
+    """Makes a curriculum.
+
+    Args:
+        name: One of `CURRICULA`, or `MODULE:CLASS` for a class that takes `(categories, seed)`.
+        categories: The task's categories, or their number.
+        settings: The run's.
+        seed: The run's.
+        resuming: Whether `set_state` will follow, so that no saved teacher is needed.
+    """
+    names = tuple(map(str, range(1, categories + 1)) if isinstance(categories, int) else categories)
+    if plugins.is_plugin(name):
+        return _plugged_in(name, names, seed)
     if name not in CURRICULA:
         raise UserError(f"unknown curriculum {name!r}; choose from {', '.join(CURRICULA)}")
     if name == "uniform":
-        return Uniform(categories)
-    assert isinstance(settings, Settings), "only puzzles have a teacher"
-    from training.curricula.teacher import Teacher
+        return Uniform(len(names))
+    assert isinstance(settings, Settings), "only puzzles have a curriculum"
+    if name == "fixed":
+        return orders.Fixed(orders.parse_stages(settings.order, names))
+    if name == "easy-to-hard":
+        return orders.easy_to_hard(settings.order, names)
+    if name in _WEIGHING:
+        return _WEIGHING[name](len(names), settings.loss_percentile)
+    if name == "learning-to-teach":
+        return LearningToTeach(len(names), seed)
+    from training.curricula.saved_teachers import build_teacher
 
-    return Teacher(categories, settings, seed)
+    return build_teacher(len(names), settings, seed, resuming)
+
+
+def _plugged_in(name: str, categories: tuple[str, ...], seed: int) -> Curriculum:
+    curriculum = plugins.load(name)(categories, seed)
+    for method in ("mixture", "observe", "get_state", "set_state"):
+        if not callable(getattr(curriculum, method, None)):
+            raise UserError(f"{name}: has no {method}(); derive it from training.curricula.Uniform")
+    shares = list(curriculum.mixture())
+    if len(shares) != len(categories) or min(shares) < 0 or not abs(sum(shares) - 1) < 1e-8:
+        raise UserError(f"{name}: mixture() must return {len(categories)} shares that sum to 1")
+    return curriculum

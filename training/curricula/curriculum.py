@@ -30,8 +30,29 @@ class Feedback:
     val_accuracy: np.ndarray
 
 
+@dataclass(frozen=True)
+class Examples:
+    """A training batch, as the student sees it in inference just before it learns from it.
+
+    Attributes:
+        progress: The part of the run that is over, from 0 to 1.
+        loss: Each example's loss, without auxiliary terms.
+        confidence: The probability that the student gives its right answer.
+        membership: Boolean `(examples, categories)`.
+    """
+
+    progress: float
+    loss: np.ndarray
+    confidence: np.ndarray
+    membership: np.ndarray
+
+
 class Curriculum(Protocol):
-    """Training goes in lessons: some steps on one mixture, then a validation pass."""
+    """Training goes in lessons: some steps on one mixture, then a validation pass.
+
+    A curriculum may also have `weigh(examples: Examples)`, which returns a factor for each
+    example's loss. That costs one more forward pass a step.
+    """
 
     def mixture(self) -> np.ndarray:
         """Returns each category's share of the current lesson. The shares sum to 1."""

@@ -65,16 +65,18 @@ class _RestrainedAgent(DdpgAgent):
 class Ddpg:
     """An actor from states to actions in [-1, 1], and its critic. They run on the CPU."""
 
-    def __init__(self, state_size: int, action_size: int, seed: int) -> None:
+    def __init__(self, state_size: int, action_size: int, seed: int, small: bool = False) -> None:
+        self.state_size, self.action_size = state_size, action_size
+        widths = (32, 32) if small else (256, 128, 64)
         state = tf.TensorSpec([state_size], tf.float32)
         action = BoundedTensorSpec([action_size], tf.float32, -1, 1)
         with _keras_2(), tf.device("CPU:0"):
             # The default activation can be Keras 3's, which would run on the student's backend.
-            self._actor = ActorNetwork(state, action, (256, 128, 64), activation_fn=tf.nn.relu)
+            self._actor = ActorNetwork(state, action, widths, activation_fn=tf.nn.relu)
             critic = CriticNetwork(
                 (state, action),
-                observation_fc_layer_params=(256, 128),
-                joint_fc_layer_params=(128,),
+                observation_fc_layer_params=None if small else (256, 128),
+                joint_fc_layer_params=(64, 64) if small else (128,),
             )
             target_actor, target_critic = self._actor.copy(), critic.copy()
             optimizers = [
@@ -116,10 +118,11 @@ class Ddpg:
         self._train = tf.function(self.agent.train, autograph=False)
 
     def act(self, state: np.ndarray) -> np.ndarray:
-        """Returns the policy's action, without exploration."""
+        """Returns the policy's action, without exploration. Rows of states get theirs in turn."""
+        states = state.reshape(-1, self.state_size)
         with _keras_2(), tf.device("CPU:0"):
-            step = time_step.restart(tf.constant(state[None]), batch_size=1)
-            return self.agent.policy.action(step).action.numpy()[0]
+            step = time_step.restart(tf.constant(states), batch_size=len(states))
+            return self.agent.policy.action(step).action.numpy().ravel()
 
     def learn(
         self, states: np.ndarray, actions: np.ndarray, rewards: np.ndarray, next_states: np.ndarray

@@ -10,10 +10,10 @@ from training.settings import Settings
 
 #: Actions lie in [-1, 1]; the softmax sees them times this.
 _SHARPNESS = 1.5
-_REPLAY_SIZE = 1000
 _REPLAY_BATCH = 128
 #: The transitions to gather by exploration alone, before the first update.
 _WARM_UP = 8
+_REPLAY = tuple(f"replay/{name}" for name in ("states", "actions", "rewards", "next_states"))
 
 
 def to_mixture(action: np.ndarray, floor: float) -> np.ndarray:
@@ -29,23 +29,31 @@ class Teacher:
     is taught exactly as an unbroken one.
     """
 
+    replay_size = 1000
+
     def __init__(self, categories: int, settings: Settings, seed: int) -> None:
-        self._settings, self._seed = settings, seed
-        history = (settings.teacher_history, categories)
-        state_size = (2 * settings.teacher_history + 5) * categories + 2
-        self._agent = Ddpg(state_size, categories, seed)
+        self._settings, self._agent = settings, self._new_agent(categories, settings, seed)
+        state, action = self._agent.state_size, self._agent.action_size
+        shapes = ((0, state), (0, action), (0,), (0, state))
         self._memory: dict[str, np.ndarray] = {
+            name: np.zeros(shape, np.float32) for name, shape in zip(_REPLAY, shapes, strict=True)
+        }
+        self.meet(categories, seed)
+
+    def _new_agent(self, categories: int, settings: Settings, seed: int) -> Ddpg:
+        return Ddpg((2 * settings.teacher_history + 5) * categories + 2, categories, seed)
+
+    def meet(self, categories: int, seed: int) -> None:
+        """Starts on a new student. The agent and the replay buffer stay."""
+        self._seed, history = seed, (self._settings.teacher_history, categories)
+        self._memory |= {
             "lessons": np.zeros((), np.int64),
             "losses": np.zeros(history),
             "accuracies": np.zeros(history),
             "mean_train_loss": np.zeros(()),
             "accuracy": np.zeros(()),
-            "state": np.zeros(state_size, np.float32),
+            "state": np.zeros(self._agent.state_size, np.float32),
             "action": np.zeros(categories, np.float32),
-            "replay/states": np.zeros((0, state_size), np.float32),
-            "replay/actions": np.zeros((0, categories), np.float32),
-            "replay/rewards": np.zeros(0, np.float32),
-            "replay/next_states": np.zeros((0, state_size), np.float32),
         }
 
     def mixture(self) -> np.ndarray:
@@ -56,62 +64,64 @@ class Teacher:
         first = memory["lessons"] == 0
         memory["lessons"] = memory["lessons"] + 1
         rng = np.random.default_rng([self._seed, int(memory["lessons"]), 2])
-        state = self._describe(feedback)
-        accuracy = float(_fill(feedback.val_accuracy).mean())
+        state = self._describe(feedback).astype(np.float32)
+        by_loss = settings.teacher_reward == "loss"
+        level = float(fill(-feedback.val_loss if by_loss else feedback.val_accuracy).mean())
         logged = {}
-        # The first lesson is uniform, and gives the state and accuracy to start from.
+        # The first lesson is uniform, and gives the state and the level to start from.
         if not first:
-            gain = accuracy - float(memory["accuracy"])
-            logged["reward"] = gain if settings.teacher_reward == "gain" else accuracy
+            gain = level - float(memory["accuracy"])
+            logged["reward"] = level if settings.teacher_reward == "accuracy" else gain
             self._remember(memory["state"], memory["action"], logged["reward"], state)
             logged |= self._learn(rng)
         noise = rng.normal(0, settings.teacher_noise, len(memory["action"]))
         memory["action"] = np.clip(self._agent.act(state) + noise, -1, 1).astype(np.float32)
-        memory["state"], memory["accuracy"] = state, np.array(accuracy)
+        memory["state"], memory["accuracy"] = state, np.array(level)
         return logged
 
     def _describe(self, feedback: Feedback) -> np.ndarray:
+        return np.concatenate([np.ravel(feature) for feature in self._features(feedback)])
+
+    def _features(self, feedback: Feedback) -> list[np.ndarray]:
         """Lists the paper's features, each scaled to lie within about [-1, 1]."""
         memory = self._memory
-        memory["losses"] = _push(memory["losses"], np.tanh(_fill(feedback.val_loss) / 2))
-        memory["accuracies"] = _push(memory["accuracies"], _fill(feedback.val_accuracy))
-        train_loss = _fill(feedback.train_loss)
+        memory["losses"] = _push(memory["losses"], np.tanh(fill(feedback.val_loss) / 2))
+        memory["accuracies"] = _push(memory["accuracies"], fill(feedback.val_accuracy))
+        train_loss = fill(feedback.train_loss)
         step = (train_loss.mean() - memory["mean_train_loss"]) / memory["lessons"]
         memory["mean_train_loss"] = np.array(memory["mean_train_loss"] + step)
-        features = [
+        return [
             # Long term: the last N lessons, the newest of which is also near term.
-            memory["losses"],
-            memory["accuracies"],
+            *memory["losses"],
+            *memory["accuracies"],
             # Near term.
-            _fill(feedback.confidence),
+            fill(feedback.confidence),
             np.tanh(train_loss / 2),
-            _fill(feedback.val_accuracy),
+            fill(feedback.val_accuracy),
             np.tanh(memory["mean_train_loss"] / 2),
             feedback.drawn / max(feedback.drawn.max(), 1),
             memory["action"],
-            feedback.progress,
+            np.array(feedback.progress),
         ]
-        return np.concatenate([np.ravel(feature) for feature in features]).astype(np.float32)
 
-    def _remember(self, *transition: np.ndarray | float) -> None:
-        names = ("states", "actions", "rewards", "next_states")
-        for name, value in zip(names, transition, strict=True):
-            kept = self._memory[f"replay/{name}"][1 - _REPLAY_SIZE :]
-            self._memory[f"replay/{name}"] = np.concatenate([kept, np.array([value], np.float32)])
+    def _remember(
+        self, state: np.ndarray, action: np.ndarray, reward: float, next_state: np.ndarray
+    ) -> None:
+        self._store(state[None], action[None], np.array([reward]), next_state[None])
+
+    def _store(self, *transitions: np.ndarray) -> None:
+        for name, rows in zip(_REPLAY, transitions, strict=True):
+            joined = np.concatenate([self._memory[name], rows.astype(np.float32)])
+            self._memory[name] = joined[-self.replay_size :]
 
     def _learn(self, rng: np.random.Generator) -> dict[str, float]:
-        memory, rewards = self._memory, self._memory["replay/rewards"]
+        states, actions, rewards, next_states = (self._memory[name] for name in _REPLAY)
         if len(rewards) < _WARM_UP or not self._settings.teacher_updates:
             return {}
         # Gains are thousandths and accuracies barely move: standardise either.
         rewards = (rewards - rewards.mean()) / (rewards.std() + 1e-8)
         losses = [
-            self._agent.learn(
-                memory["replay/states"][rows],
-                memory["replay/actions"][rows],
-                rewards[rows],
-                memory["replay/next_states"][rows],
-            )
+            self._agent.learn(states[rows], actions[rows], rewards[rows], next_states[rows])
             for rows in rng.integers(
                 len(rewards), size=(self._settings.teacher_updates, _REPLAY_BATCH)
             )
@@ -128,7 +138,7 @@ class Teacher:
         self._agent.set_weights({name.removeprefix("agent/"): state[name] for name in state})
 
 
-def _fill(values: np.ndarray) -> np.ndarray:
+def fill(values: np.ndarray) -> np.ndarray:
     """Gives a category without examples the mean of the others."""
     known = ~np.isnan(values)
     return np.where(known, values, values[known].mean() if known.any() else 0)

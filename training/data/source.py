@@ -62,6 +62,17 @@ def puzzle_batch(panels: np.ndarray, labels: dict[str, Any], membership: Any) ->
     )
 
 
+def corrupted(source: PuzzleSource, names: str) -> np.ndarray:
+    """Marks the categories that `--set random_labels` lists."""
+    listed = source.categories if names == "all" else list(filter(None, names.split(",")))
+    if absent := [name for name in listed if name not in source.categories]:
+        raise UserError(
+            f"--set random_labels: no training puzzle has {absent[0]}; "
+            f"choose from {', '.join(source.categories)}"
+        )
+    return np.isin(source.categories, listed)
+
+
 def labels_for(source: PuzzleSource, supervision: str | None) -> tuple[str, ...]:
     """Returns the names of the labels that `supervision` takes; by default, all there are."""
     offered = ("answers", *source.label_bits)

@@ -8,7 +8,9 @@ import numpy as np
 from keras import ops
 
 import keras_relational
-from training.data.source import Batch, PuzzleSource, labels_for
+from serving.errors import UserError
+from training import plugins
+from training.data.source import Batch, PuzzleSource, corrupted, labels_for
 from training.data.threads import map_ahead
 from training.data.wear import worn
 from training.settings import Settings
@@ -36,9 +38,12 @@ class PuzzleTask:
         self._limits = {"val": settings.validation_size, "test": settings.test_size}
         self.categories = source.categories
         self.epoch_size = source.size("train")
+        self._corrupted = corrupted(source, settings.random_labels)
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
         bits = {name: self._source.label_bits[name] for name in self._weights}
+        if plugins.is_plugin(self._model):
+            return _own_student(self._model, bits)
         # A compact model's features depend on this head, so it stays even without labels.
         if start is not None and isinstance(start.output, dict) and "attributes" in start.output:
             bits.setdefault("attributes", start.output["attributes"].shape[-1])
@@ -55,6 +60,9 @@ class PuzzleTask:
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
         batch = self._source.draw(categories, rng)
+        if self._corrupted.any():
+            rows = self._corrupted[list(categories)]
+            batch.labels["answers"][rows] = rng.integers(8, size=rows.sum())
         if self._settings.wear:
             _wear(batch, np.flatnonzero(rng.random(len(categories)) < self._settings.wear), rng)
         return batch
@@ -72,7 +80,25 @@ class PuzzleTask:
         for name, weight in self._weights.items():
             errors = ops.binary_crossentropy(labels[name], outputs[name], from_logits=True)
             objective += weight * ops.mean(errors, axis=tuple(range(1, len(errors.shape))))
+        if "layouts" in labels and isinstance(outputs, dict) and "layouts" in outputs:
+            objective += choice_measures(outputs["layouts"], labels["layouts"]).loss
         return measures._replace(objective=objective)
+
+
+def _own_student(name: str, bits: dict[str, int]) -> keras.Model:
+    """Calls a user's builder, and checks that its model fits the labels."""
+    model = plugins.load(name)(bits)
+    inputs = getattr(model, "input", None) if isinstance(model, keras.Model) else None
+    if not isinstance(inputs, dict) or set(inputs) != {"context", "candidates"}:
+        raise UserError(
+            f"{name}: must return a keras.Model whose inputs are a dict of context and candidates"
+        )
+    outputs = model.output if isinstance(model.output, dict) else {"logits": model.output}
+    if missing := [key for key in ("logits", *bits) if key not in outputs]:
+        raise UserError(
+            f"{name}: its model has no output {missing[0]}; add it, or lower --supervision"
+        )
+    return model
 
 
 def _wear(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> None:

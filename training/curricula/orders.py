@@ -1,0 +1,72 @@
+"""Curricula that take the categories in an order set beforehand."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from serving.errors import UserError
+from training.curricula.curriculum import Feedback
+from training.settings import plain_name
+
+#: The relations, by how many of a line's panels the rule combines, and how.
+_EASIEST_FIRST = (
+    *("constant", "progression", "consistent_union", "distribute_three"),
+    *("OR", "AND", "XOR", "arithmetic"),
+)
+
+
+class Fixed:
+    """Gives each stage an equal part of the run. A stage starts with a lesson.
+
+    Args:
+        stages: Boolean `(stages, categories)`. A stage's categories have equal shares.
+    """
+
+    def __init__(self, stages: np.ndarray) -> None:
+        self._stages, self._progress = stages, 0.0
+
+    def mixture(self) -> np.ndarray:
+        count = len(self._stages)
+        stage = self._stages[min(int(self._progress * count + 1e-9), count - 1)]
+        return stage / stage.sum()
+
+    def observe(self, feedback: Feedback) -> dict[str, float]:
+        self._progress = feedback.progress
+        return {}
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        return {"progress": np.array(self._progress)}
+
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        self._progress = float(state["progress"])
+
+
+def easy_to_hard(order: str, categories: Sequence[str]) -> Fixed:
+    """Bengio's curriculum: adds a group at a time, and gives all of them the second half.
+
+    The groups are the stages of `order`, or else the relations.
+    """
+    if order:
+        groups = parse_stages(order, categories)
+    else:
+        relations = np.array([name.split()[-1] for name in categories])
+        groups = relations == np.array(_EASIEST_FIRST)[:, None]
+    widening = np.logical_or.accumulate(groups[groups.any(axis=1)])
+    partial = widening[~widening.all(axis=1)]
+    return Fixed(np.vstack([partial, np.ones((max(len(partial), 1), len(categories)), bool)]))
+
+
+def parse_stages(order: str, categories: Sequence[str]) -> np.ndarray:
+    """Reads `"1, 2, 1 + 2"`, in which a category is a name, a number from 1, or `all`."""
+    places = np.eye(len(categories), dtype=bool)
+    known = {"all": places.any(axis=0)}
+    for number, name in enumerate(categories):
+        known[str(number + 1)] = known[plain_name(name)] = places[number]
+    stages = [[plain_name(word) for word in stage.split("+")] for stage in order.split(",")]
+    if unknown := [word for stage in stages for word in stage if word not in known]:
+        listed = ", ".join(f"{number} is {name}" for number, name in enumerate(categories, 1))
+        raise UserError(
+            f'--set order={order}: {unknown[0]!r} is no category; write order="1, 2, 1 + 2" '
+            f"with names, numbers or all, where {listed}"
+        )
+    return np.array([np.any([known[word] for word in stage], axis=0) for stage in stages])
