@@ -45,6 +45,22 @@ def _compact(steps: int, **settings: Any) -> Recipe:
     return Recipe(batch_size=16, steps=steps, epochs=20, settings=settings)
 
 
+def _baseline(batch_size: int, learning_rate: float) -> Recipe:
+    """The FRAR paper quotes its plain baselines without the type loss."""
+    return _published(batch_size, 50, "answers", optimizer="adam", learning_rate=learning_rate)
+
+
+_LEN = _published(
+    32,
+    30,
+    optimizer="sgd",
+    learning_rate=0.01,
+    momentum=0.8,
+    beta_2=0.99,
+    weight_decay=5e-4,
+    schedule="staircase",
+)
+
 #: For puzzles, by model and size.
 RECIPES = {
     ("slots", "compact"): _compact(4000, **_SLOTS),
@@ -57,17 +73,16 @@ RECIPES = {
     ("mlrn", "compact"): _compact(4000),
     ("mlrn-p", "compact"): _compact(4000),
     ("mxgnet", "compact"): _compact(4000, learning_rate=8e-3),
+    ("t-len", "compact"): _compact(4000, **_EXACT),
+    ("cnn-mlp", "compact"): _compact(4000),
+    ("lstm", "compact"): _compact(4000),
+    ("resnet18", "compact"): _compact(4000),
+    ("resnet50", "compact"): _compact(4000),
+    ("wild-resnet", "compact"): _compact(4000),
+    ("resnet-drt", "compact"): _compact(4000),
+    ("context-blind", "compact"): _compact(4000),
     ("comparator", "paper"): _published(512, 50),
-    ("len", "paper"): _published(
-        32,
-        30,
-        optimizer="sgd",
-        learning_rate=0.01,
-        momentum=0.8,
-        beta_2=0.99,
-        weight_decay=5e-4,
-        schedule="staircase",
-    ),
+    ("len", "paper"): _LEN,
     ("wren", "paper"): _published(32, 50, optimizer="adam", learning_rate=1e-4),
     ("vae-wren", "paper"): _published(
         32, 50, optimizer="adam", learning_rate=1e-4, beta=4.0, **FULLY_PRETRAINED
@@ -77,6 +92,14 @@ RECIPES = {
     ),
     ("mlrn-p", "paper"): _published(512, 50),
     ("mxgnet", "paper"): _published(128, 50, learning_rate=1e-4, weight_decay=1e-8),
+    ("t-len", "paper"): _LEN,
+    ("cnn-mlp", "paper"): _baseline(16, 3e-4),
+    ("lstm", "paper"): _baseline(16, 1e-4),
+    ("resnet18", "paper"): _baseline(32, 1e-4),
+    ("resnet50", "paper"): _baseline(32, 3e-4),
+    ("wild-resnet", "paper"): _baseline(16, 3e-4),
+    ("resnet-drt", "paper"): _baseline(32, 1e-4),
+    ("context-blind", "paper"): _baseline(32, 3e-4),
 }
 
 #: Each set model's rate is the power of ten that did best on the validation sets, with seed 0.

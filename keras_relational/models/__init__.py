@@ -8,13 +8,24 @@ import keras
 
 from keras_relational.layers import checks
 from keras_relational.models import comparator, logic_embedding, slots
-from keras_relational.models.baselines import mlrn, mlrn_p, mxgnet, wren
+from keras_relational.models.baselines import (
+    cnn_mlp,
+    context_blind,
+    lstm,
+    mlrn,
+    mlrn_p,
+    mxgnet,
+    resnet,
+    wild_resnet,
+    wren,
+)
 from keras_relational.models.pairs import PAIR_NAMES, build_pair_model
 from keras_relational.models.sets import SET_NAMES, build_set_model
 from keras_relational.models.slots import latent
 from keras_relational.models.vae import build_vae, copy_encoder
 
 __all__ = [
+    "EIGHT_CANDIDATE_NAMES",
     "NAMES",
     "PAIR_NAMES",
     "SET_NAMES",
@@ -35,9 +46,27 @@ _BUILDERS: dict[str, Callable[..., keras.Model]] = {
     "mlrn": mlrn.build,
     "mlrn-p": mlrn_p.build,
     "mxgnet": mxgnet.build,
+    "t-len": partial(logic_embedding.build, two_streams=True),
+    "cnn-mlp": cnn_mlp.build,
+    "lstm": lstm.build,
+    "resnet18": partial(resnet.build, "resnet18"),
+    "resnet50": partial(resnet.build, "resnet50"),
+    "wild-resnet": wild_resnet.build,
+    "resnet-drt": partial(resnet.build, "resnet_drt"),
+    "context-blind": context_blind.build,
 }
-#: The papers' models and baselines, which come in both `SIZES` and serve both families.
+#: The papers' models and baselines, in both `SIZES`. All but `resnet-drt` serve both families.
 NAMES = tuple(_BUILDERS)
+#: Those of `NAMES` whose design takes exactly 8 candidates, and sees them together.
+EIGHT_CANDIDATE_NAMES = (
+    "mxgnet",
+    "cnn-mlp",
+    "lstm",
+    "resnet18",
+    "resnet50",
+    "resnet-drt",
+    "context-blind",
+)
 SIZES = ("compact", "paper")
 #: The slot models, which are compact, and built for one family.
 SLOT_NAMES = ("slots", "scale-free", "latent")
@@ -59,10 +88,11 @@ def build(
 
     It takes `{"context": (batch, 8, 160, 160), "candidates": (batch, n, 160, 160)}`, uint8
     with 255 for white, and returns the candidates' logits `(batch, n)`. In inference no
-    logit depends on another candidate, except in `"mxgnet"`, which takes exactly 8.
+    logit depends on another candidate, except in `EIGHT_CANDIDATE_NAMES`.
 
     With a head, it returns a dict of `logits` and the heads' own logits: `rules`
-    `(batch, rule_bits)` and `attributes` `(batch, 8 + n, attribute_bits)`.
+    `(batch, rule_bits)` and `attributes` `(batch, 8 + n, attribute_bits)`. `"resnet-drt"`
+    always returns a dict, with `layouts` `(batch, 7)`, the logits of RAVEN's layouts.
 
     Args:
         name: One of `NAMES` or `SLOT_NAMES`.
@@ -72,10 +102,11 @@ def build(
             12 for PGM, 9 for RAVEN.
         attribute_bits: If not 0, the width of the head for each panel's attribute labels.
         family: The puzzles that a slot model is for: `"pgm"` or `"raven"`.
+            `"resnet-drt"` needs `"raven"`.
         explain: Whether `"slots"` or `"scale-free"` also returns what it found, as
             `docs/models.md` lists.
-        latents: The width of a panel's embedding, if not the usual one. It is for `NAMES`
-            other than `"len"` and `"mxgnet"`.
+        latents: The width of a panel's embedding, if not the usual one. It is for
+            `"comparator"`, `"wren"`, `"vae-wren"`, `"mlrn"` and `"mlrn-p"`.
         projections: The number of first-level projections in `"comparator"`, likewise.
         dense: Whether compact `"comparator"` gives all comparisons to one dense network, as
             the paper does, and not each to a shared small one.
@@ -88,6 +119,11 @@ def build(
     checks.one_of("name", name, (*NAMES, *SLOT_NAMES))
     checks.one_of("size", size, SIZES if name in NAMES else ("compact",))
     checks.one_of("family", family, ("pgm", "raven"))
+    if name == "resnet-drt" and family != "raven":
+        raise ValueError(
+            "'resnet-drt' follows RAVEN's layouts, so it needs family='raven'. "
+            f"Received: family={family!r}"
+        )
     for setting, bits in (("rule_bits", rule_bits), ("attribute_bits", attribute_bits)):
         if bits != 0:
             checks.positive_int(setting, bits)

@@ -1,6 +1,6 @@
 """What the solvers share: their inputs, the compact encoder and the heads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,12 @@ from keras_relational.layers.base import Tensor
 from keras_relational.layers.mlp import normalization_layer
 
 _SIDE = 160
-_COMPACT_FEATURES = 64
+COMPACT_FEATURES = 64
 #: Compact features are standardised, and would drown a position tag of 1.
 TAG_SCALES = {"compact": 6.0, "paper": 1.0}
+
+#: From `(batch, panels, 160, 160)` to `(batch, panels, features)`.
+Encoder = Callable[[Tensor], Tensor]
 
 
 def spread_biases() -> keras.Initializer:
@@ -41,11 +44,12 @@ def finish(
     logits: Tensor,
     rules: Tensor | None,
     attributes: Tensor | None,
+    layouts: Tensor | None = None,
 ) -> keras.Model:
     """Makes the model. Each output's layer takes its name, and so does its loss."""
-    if rules is None and attributes is None:
+    if rules is None and attributes is None and layouts is None:
         return keras.Model(inputs, logits, name=name)
-    outputs = {"logits": logits, "rules": rules, "attributes": attributes}
+    outputs = {"logits": logits, "rules": rules, "attributes": attributes, "layouts": layouts}
     named = {key: keras.layers.Identity(name=key)(x) for key, x in outputs.items() if x is not None}
     return keras.Model(inputs, named, name=name)
 
@@ -61,40 +65,58 @@ def score_each(
     return logits, ops.sum(MLP((rule_bits,), name="rule_head")(hidden), axis=1)
 
 
-def perceive(encoder: keras.layers.Layer, attribute_bits: int) -> Perception:
+def perceive(encoder: Encoder, attribute_bits: int, candidates: int | None = None) -> Perception:
     """Embeds all panels with `encoder`. Attributes are read off by a linear head."""
-    inputs, embeddings = _embed(encoder)
+    inputs, embeddings = _embed(encoder, candidates)
     attributes = None
     if attribute_bits:
         attributes = keras.layers.Dense(attribute_bits, name="attribute_head")(embeddings)
     return Perception(inputs, *_split(embeddings), attributes)
 
 
-def perceive_compactly(
-    attribute_bits: int, latents: int | None = None, magnitudes: int | None = None
-) -> Perception:
-    """Embeds all panels as a few features.
-
-    With an attribute head, they run from 0 to 1 and the first are the attributes, so labels
-    train the very numbers that are compared, as section 2.1 of the comparators paper allows.
-    Without labels a sigmoid saturates for good, so the features are standardised instead.
+def compact_encoder(
+    features: int, magnitudes: int | None = None, width: int = 32, name: str = "encoder"
+) -> PanelEncoder:
+    """Makes the compact models' encoder, whose first convolution has `width` filters.
 
     The strides leave a 7 x 7 map of 40-pixel windows, 20 pixels apart, which are centred on
     PGM's slots and on most of RAVEN's.
     """
     downsample = 2 if magnitudes else 1
-    encoder = PanelEncoder(
-        filters=(32, 64, 64, 128),
-        units=(192, max(latents or _COMPACT_FEATURES, attribute_bits)),
+    return PanelEncoder(
+        filters=(width, 2 * width, 2 * width, 4 * width),
+        units=(6 * width, features),
         kernel_sizes=(10 // downsample, 2, 2, 1),
         strides=(10 // downsample, 2, 1, 1),
         downsample=downsample,
         magnitudes=magnitudes,
-        spatial_channels=16,
+        spatial_channels=width // 2,
         kernel_initializer="he_uniform",
-        name="encoder",
+        name=name,
     )
-    inputs, embeddings = _embed(encoder)
+
+
+def perceive_compactly(
+    attribute_bits: int,
+    latents: int | None = None,
+    magnitudes: int | None = None,
+    candidates: int | None = None,
+) -> Perception:
+    """Embeds all panels as a few features, with the compact encoder."""
+    encoder = compact_encoder(max(latents or COMPACT_FEATURES, attribute_bits), magnitudes)
+    return perceive_features(encoder, attribute_bits, candidates)
+
+
+def perceive_features(
+    encoder: Encoder, attribute_bits: int, candidates: int | None = None
+) -> Perception:
+    """Embeds all panels with `encoder`, as features that can be compared one by one.
+
+    With an attribute head, they run from 0 to 1 and the first are the attributes, so labels
+    train the very numbers that are compared, as section 2.1 of the comparators paper allows.
+    Without labels a sigmoid saturates for good, so the features are standardised instead.
+    """
+    inputs, embeddings = _embed(encoder, candidates)
     if attribute_bits:
         features = keras.layers.Activation("sigmoid", name="features")(embeddings)
         return Perception(inputs, *_split(features), embeddings[:, :, :attribute_bits])
@@ -111,8 +133,8 @@ def puzzle_inputs(candidates: int | None = None) -> tuple[dict[str, Tensor], Ten
     return inputs, keras.layers.Concatenate(axis=1, name="panels")(list(inputs.values()))
 
 
-def _embed(encoder: keras.layers.Layer) -> tuple[dict[str, Tensor], Tensor]:
-    inputs, panels = puzzle_inputs()
+def _embed(encoder: Encoder, candidates: int | None) -> tuple[dict[str, Tensor], Tensor]:
+    inputs, panels = puzzle_inputs(candidates)
     return inputs, encoder(panels)
 
 
