@@ -15,6 +15,7 @@ from serving.formats.puzzle import PANEL_SIDE, SPLITS
 from serving.formats.rules import (
     PGM_BITS,
     RAVEN_BITS,
+    RAVEN_LAYOUTS,
     RAVEN_RULES,
     pgm_meta_target,
     raven_meta_target,
@@ -22,6 +23,9 @@ from serving.formats.rules import (
 from training.data import official, pgm, raven, slot_labels
 from training.data.source import Batch, puzzle_batch
 from training.data.workers import Arrays, Workers
+
+#: What the label `layouts` of a RAVEN batch counts in, as do the logits of `resnet-drt`.
+LAYOUT_NAMES = tuple(RAVEN_LAYOUTS.values())
 
 
 class Request(NamedTuple):
@@ -91,7 +95,10 @@ class GeneratedPuzzles(ABC):
     def _batch(self, requests: Sequence[Request]) -> Batch:
         made = self._make(requests)
         panels, membership = made.pop("panels"), made.pop("membership")
-        return puzzle_batch(panels, made, membership)
+        batch = puzzle_batch(panels, made, membership)
+        if "layouts" in made:
+            batch.labels["layouts"] = made["layouts"].astype(np.int32)
+        return batch
 
     def _describe(self, name: str, version: int, *always: str) -> None:
         """Leaves out settings at their defaults, so that a new one changes no fingerprint."""
@@ -169,6 +176,7 @@ class GeneratedRaven(GeneratedPuzzles):
             "membership": self._membership(rules),
             "answers": np.array([scene.answer for scene in scenes]),
             "rules": np.array([raven_meta_target(names) for names in rules]),
+            "layouts": np.array([LAYOUT_NAMES.index(scene.layout.name) for scene in scenes]),
             **attributes,
         }
 

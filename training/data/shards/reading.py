@@ -1,11 +1,15 @@
 """A prepared folder, as a source to train on."""
 
 import sqlite3
+import tarfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from threading import Lock
 
@@ -15,17 +19,20 @@ from serving.errors import UserError
 from serving.formats.entries import SHARD
 from serving.formats.puzzle import PANEL_SIDE, SPLITS
 from training.data.shards import index
+from training.data.shards.layouts import layouts_in
 from training.data.shards.records import decode_panels
 from training.data.source import Batch, puzzle_batch
 
 _LOOK_UP = (
-    "SELECT shard, offset, size, answer, rules, meta_target "
+    "SELECT id, shard, offset, size, answer, rules, meta_target "
     "FROM pools JOIN puzzles ON id = puzzle WHERE pool = ? AND place = ?"
 )
 
 
 class ShardedPuzzles:
     """A `PuzzleSource` that reads each puzzle from its shard when it is asked for.
+
+    RAVEN batches have the label `layouts` if every puzzle's folder or `structure` tells its own.
 
     Args:
         folder: What `prepare` made. It is never written to.
@@ -62,23 +69,57 @@ class ShardedPuzzles:
     def _batch(self, places: Iterable[tuple[int, int]]) -> Batch:
         with self._lock, index.explaining(self._folder):
             rows = [self._db.execute(_LOOK_UP, place).fetchone() for place in places]
+            layouts = self._layouts
         if None in rows:
             raise IndexError(f"{self._folder} has no puzzle with such an index")
-        shards, offsets, sizes, answers, rules, bits = zip(*rows, strict=True)
+        ids, shards, offsets, sizes, answers, rules, bits = zip(*rows, strict=True)
         panels = np.empty((len(rows), 16, PANEL_SIDE, PANEL_SIDE), np.uint8)
         list(self._map(self._read, shards, offsets, sizes, panels))
         labels = {"answers": answers, **({"rules": [*map(list, bits)]} if self.label_bits else {})}
         membership = [[f"|{name}|" in names for name in self.categories] for names in rules]
-        return puzzle_batch(panels, labels, membership)
+        batch = puzzle_batch(panels, labels, membership)
+        if layouts is not None:
+            batch.labels["layouts"] = layouts[list(ids)].astype(np.int32)
+        return batch
+
+    @cached_property
+    def _layouts(self) -> np.ndarray | None:
+        """Every puzzle's layout by its id, unless one is unknown."""
+        if self.manifest["family"] != "raven":
+            return None
+        (last,) = self._db.execute("SELECT max(id) FROM puzzles").fetchone()
+        layouts = np.zeros(last + 1, np.uint8)
+        rows = self._db.execute("SELECT shard, id, offset, size FROM puzzles ORDER BY id")
+        for shard, group in groupby(rows, lambda row: row[0]):
+            places = {number: (offset, size) for _, number, offset, size in group}
+            with _explaining(path := self._folder / SHARD.format(shard)):
+                found = list(layouts_in(path, places.values()))
+            if None in found:
+                return None
+            layouts[list(places)] = found
+        return layouts
 
     def _read(self, shard: int, offset: int, size: int, out: np.ndarray) -> None:
         path = self._folder / SHARD.format(shard)
         with path.open("rb", buffering=0) as file:
             file.seek(offset)
             data = file.read(size)
-        try:
+        with _explaining(path):
             decode_panels(data, out)
-        except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError) as error:
-            raise UserError(
-                f"{path}: damaged ({error}); remove the folder and prepare it again"
-            ) from error
+
+
+@contextmanager
+def _explaining(shard: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        tarfile.TarError,
+        zipfile.BadZipFile,
+        zlib.error,
+        KeyError,
+        ValueError,
+        EOFError,
+    ) as error:
+        raise UserError(
+            f"{shard}: damaged ({error}); remove the folder and prepare it again"
+        ) from error
