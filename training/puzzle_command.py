@@ -20,7 +20,7 @@ from training.model_choice import EXPLAINING, check_settings, choose_model, enco
 from training.pretraining import pretrained
 from training.recipes import FINE_TUNING
 from training.run_folder import RunFolder
-from training.settings import Settings, generator_settings, parse_overrides
+from training.settings import SHARED_TEACHER, Settings, generator_settings, parse_overrides
 
 if TYPE_CHECKING:
     from training.tasks.task import Task
@@ -45,7 +45,8 @@ def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
     flags.model, flags.size = choose_model(family, flags)
     recipe, by_slot = recipe_for(flags.model, flags.size), flags.model in EXPLAINING
     tuning = FINE_TUNING if flags.init and by_slot else {}
-    settings = Settings(**{**recipe.settings, **tuning, **overrides})
+    teaching = {} if overrides.get("teacher", "paper") == "paper" else SHARED_TEACHER
+    settings = Settings(**{**recipe.settings, **tuning, **teaching, **overrides})
     check_settings(flags.model, settings)
     source = open_source(
         family,

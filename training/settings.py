@@ -17,6 +17,8 @@ GENERATOR_KEYS = (
     *("distraction", "distractors", "distractor_mean", "distractor_spread"),
     "readings",
 )
+#: The defaults that every teacher but the paper's brings.
+SHARED_TEACHER = {"teacher_reward": "loss", "teacher_noise": 0.2, "teacher_floor": 0.1}
 
 
 def _number(default: float | None, least: float = 0, most: float = math.inf) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from serving import cli
+from serving.errors import UserError
 from training.data.opening import GENERATED
 from training.flags import add_device_flags, add_size_flag
 from training.studies import STUDIES, load
@@ -25,6 +26,7 @@ def parser() -> cli.Parser:
     flag("--test-data", metavar=data, help="the sprites to test on; default: as --data")
     flag("--pretrain-data", metavar=data, help="the β-VAE's pictures; default: as --data")
     add_size_flag(parser)
+    flag("--row", action="append", default=[], metavar="NAME", help="repeatable: only these rows")
     flag("--seeds", type=count, metavar="N", help="for every row; default: the study's own")
     flag(
         "--out",
@@ -43,6 +45,8 @@ def parser() -> cli.Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     flags = parser().parse_args(argv)
+    if flags.row and not STUDIES[flags.name].has_rows:
+        raise UserError(f"--row: the study {flags.name} needs all its rows; leave it out")
     lab = Lab(flags, shlex.join(["python", "-m", "training.study", *argv]))
     findings = load(flags.name)(lab)
     stem = flags.name if flags.size == "compact" else f"{flags.name}-{flags.size}"

@@ -24,6 +24,7 @@ CURRICULA = ("ddpg", "uniform", "fixed", "easy-to-hard", *_WEIGHING, "learning-t
 _OWN_SETTINGS = {
     "order": ("fixed", "easy-to-hard"),
     "loss_percentile": ("self-paced", "hard-mining", "mentornet-pd"),
+    "teacher": ("ddpg",),
 }
 
 #: Works on Python 3.12 too, where the pygame that tf-agents pins, and never uses, cannot install.

@@ -10,11 +10,12 @@ if TYPE_CHECKING:
 
 
 class Study(NamedTuple):
-    """What a study shows of its paper, and where its function is."""
+    """What a study shows of its paper, where its function is, and whether it takes `--row`."""
 
     shows: str
     module: str
     function: str
+    has_rows: bool = False
 
 
 STUDIES = {
@@ -30,6 +31,13 @@ STUDIES = {
     "projection-dim": Study("Figure 5", "sprites", "projection_dim"),
     "sample-complexity": Study("Figure 6", "complexity", "sample_complexity"),
     "hausdorff": Study("Figure 10", "manifolds", "hausdorff"),
+    "distraction": Study("FRAR's Figure 1", "distraction", "distraction"),
+    "trajectories": Study("FRAR's Table 1", "teaching", "trajectories"),
+    "pgm-students": Study("FRAR's Table 2", "students", "on_pgm", has_rows=True),
+    "raven-students": Study("FRAR's Table 3", "students", "on_raven", has_rows=True),
+    "embedding": Study("FRAR's Figure 4", "embedding", "embedding"),
+    "random-labels": Study("the teacher with wrong labels", "teaching", "random_labels"),
+    "default-runs": Study("the teacher by default", "teaching", "default_runs", has_rows=True),
 }
 
 

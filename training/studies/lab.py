@@ -3,7 +3,7 @@
 import argparse
 import gc
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -67,6 +67,14 @@ class Lab:
         """Refuses a `--set` that would make the table's labels untrue."""
         if clashes := sorted(self.given.keys() & keys):
             raise UserError(f"--set {clashes[0]}: {self._flags.name} sets it itself; leave it out")
+
+    def chosen(self, rows: Collection[str]) -> list[str]:
+        """Returns the rows that `--row` names, or all."""
+        asked = {row.replace(" ", ""): row for row in self._flags.row}
+        known = {row.replace(" ", ""): row for row in rows}
+        if unknown := [row for key, row in asked.items() if key not in known]:
+            raise UserError(f"--row {unknown[0]}: no such row; choose from {', '.join(rows)}")
+        return [row for key, row in known.items() if key in asked or not asked]
 
     def data_flags(self, *taken: str) -> list[str]:
         """Passes on these data flags, and refuses any other that was given."""
