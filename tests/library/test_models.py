@@ -9,6 +9,8 @@ from tests.library.cases import assert_close
 from training.recipes import RECIPES
 
 ALL = [(name, size) for name in models.NAMES for size in models.SIZES]
+#: The other models are made of the same parts as one of these, or are fitted in the quick suite.
+SLOWLY_FITTED = ("wren", "vae-wren", "mlrn", "mlrn-p", "mxgnet", "lstm", "wild-resnet")
 
 
 def puzzles():
@@ -20,7 +22,14 @@ def test_every_model_has_a_recipe():
     assert set(RECIPES) == {*ALL, *((name, "compact") for name in models.SLOT_NAMES)}
 
 
-@pytest.mark.parametrize("name, size", [key for key in ALL if key[0] != "mxgnet"])
+@pytest.mark.parametrize(
+    "name, size",
+    [
+        pytest.param(*key, marks=[pytest.mark.slow] * (key == ("wild-resnet", "paper")))
+        for key in ALL
+        if key[0] not in models.EIGHT_CANDIDATE_NAMES
+    ],
+)
 def test_a_logit_depends_on_the_context_and_its_own_candidate_only(name, size):
     keras.utils.set_random_seed(0)
     model, x = models.build(name, size, rule_bits=12, attribute_bits=62), puzzles()
@@ -52,7 +61,7 @@ def test_paper_comparator_has_the_widths_of_appendix_e():
 
 @pytest.mark.parametrize(
     "name",
-    [*models.NAMES[:2], *(pytest.param(x, marks=pytest.mark.slow) for x in models.NAMES[2:])],
+    [*models.NAMES[:2], *(pytest.param(x, marks=pytest.mark.slow) for x in SLOWLY_FITTED)],
 )
 def test_plain_fit_on_the_loaded_dataset_then_reload(name, tmp_path):
     keras.utils.set_random_seed(0)
