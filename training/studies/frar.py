@@ -11,7 +11,6 @@ from training.studies.lab import Lab, Run, Trial
 TYPE_AND, SIZE_AND = "shape type AND", "shape size AND"
 #: Lessons are short, so that a run of a minute has tens of them.
 _LESSONS = {"lesson_steps": 25, "validation_size": 96}
-_STEPS = 600
 
 #: A curriculum's flag and settings, by its name in the tables.
 UNIFORM, TEACHER, PAPERS_TEACHER = "uniform", "teacher", "the paper's teacher"
@@ -40,9 +39,10 @@ def trial(
     supervision: str = "attributes",
     flags: Sequence[str] = (),
     seeds: int = 1,
+    steps: int = 600,
     **settings: Any,
 ) -> Trial:
-    """Gives every student as many puzzles. At the paper's size, attributes are never labelled."""
+    """`steps` is for the compact size. At the paper's, attributes are never labelled."""
     shared = dict(_TEACHERS.get(curriculum, {}))
     name = "ddpg" if shared else curriculum
     if lab.compact:
@@ -53,7 +53,7 @@ def trial(
     elif supervision == "attributes":
         supervision = "answers"
     words = [*flags, "--model", model, "--curriculum", name, "--supervision", supervision]
-    length = ["--steps", str(_STEPS)] if lab.compact else ["--epochs", "30"]
+    length = ["--steps", str(steps)] if lab.compact else ["--epochs", "30"]
     return Trial(partial(puzzle_command.plan, family), words, shared | settings, seeds, length)
 
 

@@ -102,7 +102,7 @@ def _trial(lab: Lab, name: str, family: str, flags: Sequence[str], **settings: A
 def on_pgm(lab: Lab) -> Findings:
     puzzles = SHRUNK if lab.compact and lab.generated else {}
     found = lab.run(
-        {name: _trial(lab, name, "pgm", (), **puzzles) for name in lab.chosen(_TABLE_2)}
+        {name: _trial(lab, name, "pgm", (), steps=300, **puzzles) for name in lab.chosen(_TABLE_2)}
     )
     cells = [
         Cell.of(name, "accuracy", runs, "test_accuracy", _TABLE_2[name])
