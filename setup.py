@@ -15,6 +15,7 @@ TRAINING = [
     "keras>=3.15.1",  # earlier releases have known flaws in model loading
     "matplotlib>=3.8",
     "onnx",
+    "scikit-learn",
     "scipy",
     "tensorboard",
     "tensorflow>=2.21",
@@ -55,6 +56,7 @@ setup(
         "": ["py.typed"],
         "saved_models": ["*/*/*", "*/*/variables/*"],
         "serving.http": ["page/*"],
+        "training.curricula": ["practised.npz"],
         "training.data.pgm": ["atlas.npz"],
         "training.data.raven": ["atlas.npz"],
     },

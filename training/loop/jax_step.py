@@ -67,7 +67,8 @@ class JaxStep:
             measures = self._task.measure(outputs, labels)
             if decay := self._settings.weight_decay:
                 penalties = [*penalties, *(decay / 2 * jnp.sum(w**2) for w in weights)]
-            return sum(penalties, measures.objective.mean()), (others, jnp.stack(measures))
+            weighted = measures.objective * labels.get("weights", 1.0)
+            return sum(penalties, weighted.mean()), (others, jnp.stack(measures))
 
         gradients, (others, measures) = jax.grad(objective, has_aux=True)(state[0])
         if limit := self._settings.clip_norm:

@@ -32,13 +32,13 @@ _CHECKPOINT_SECONDS = 30
 def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -> dict[str, Any]:
     """Trains in `folder`, or resumes there. Returns what `results.json` holds."""
     devices = choose_devices(config)
+    curriculum = curricula.build(
+        config.curriculum, task.categories, config.settings, config.seed, folder.resumable
+    )
     with locked(folder.path):
         folder.check(config)
         check_replaceable(folder.export)
         resume = checkpoint.load_newest(folder.checkpoints)
-        curriculum = curricula.build(
-            config.curriculum, len(task.categories), config.settings, config.seed
-        )
         trainer = Trainer(task, config, devices, curriculum, resume)
         if trainer.fraction_done < 1:
             folder.write_config(config)

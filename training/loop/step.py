@@ -83,8 +83,9 @@ class Step:
             penalties = [tf.cast(loss, tf.float32) for loss in self._model.losses]
             if decay := self._settings.weight_decay:
                 penalties += [decay * tf.nn.l2_loss(variable) for variable in variables]
+            weighted = measures.objective * labels.get("weights", 1.0)
             # The optimizer adds up the replicas' gradients.
-            objective = sum(penalties, tf.reduce_mean(measures.objective)) / self._replicas
+            objective = sum(penalties, tf.reduce_mean(weighted)) / self._replicas
         gradients = [
             # A head without labels has no gradient.
             tf.zeros(variable.shape) if gradient is None else tf.convert_to_tensor(gradient)

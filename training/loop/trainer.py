@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -10,7 +11,7 @@ import numpy as np
 
 from serving.errors import UserError
 from training.config import RunConfig
-from training.curricula import Curriculum, Feedback
+from training.curricula import Curriculum, Examples, Feedback
 from training.data.source import Batch
 from training.loop import weights
 from training.loop.batches import prefetched, training_batch
@@ -137,6 +138,12 @@ class Trainer:
     def _update(self, batch: Batch, shards: Any) -> None:
         epochs = self.step * self._config.batch_size / self._task.epoch_size
         rate = learning_rate(self._config.settings, self.fraction_done, epochs)
+        if weigh := getattr(self._curriculum, "weigh", None):
+            seen = self._runner.evaluate(shards)
+            self._require_finite(seen, "loss")
+            examples = Examples(self.fraction_done, seen.loss, seen.confidence, batch.membership)
+            labels = {**batch.labels, "weights": np.asarray(weigh(examples), np.float32)}
+            shards = self._runner.shard(replace(batch, labels=labels))
         measures = self._runner.train(shards, rate)
         self.step += 1
         self._require_finite(measures, "loss")
