@@ -32,7 +32,7 @@ STUDIES = {
     "sample-complexity": Study("Figure 6", "complexity", "sample_complexity"),
     "hausdorff": Study("Figure 10", "manifolds", "hausdorff"),
     "distraction": Study("FRAR's Figure 1", "distraction", "distraction"),
-    "trajectories": Study("FRAR's Table 1", "teaching", "trajectories"),
+    "trajectories": Study("FRAR's Table 1", "teaching", "trajectories", has_rows=True),
     "pgm-students": Study("FRAR's Table 2", "students", "on_pgm", has_rows=True),
     "raven-students": Study("FRAR's Table 3", "students", "on_raven", has_rows=True),
     "embedding": Study("FRAR's Figure 4", "embedding", "embedding"),

@@ -46,8 +46,8 @@ def trajectory(lab: Lab, way: str, distracted: bool) -> Trial:
 def trajectories(lab: Lab) -> Findings:
     """The paper does not say what a trajectory is tested on. We take it to be its last stage."""
     lab.data_flags()
-    trials = {(way, hard): trajectory(lab, way, hard) for hard in (True, False) for way in _TABLE_1}
-    found = lab.run(trials)
+    ways = lab.chosen(_TABLE_1)
+    found = lab.run({(x, hard): trajectory(lab, x, hard) for hard in (True, False) for x in ways})
     cells, marked = [], []
     for (way, hard), runs in sorted(found.items(), key=lambda item: item[0][1]):
         row = way.replace("A", "3" if hard else "1").replace("B", "4" if hard else "2")
@@ -61,14 +61,12 @@ def trajectories(lab: Lab) -> Findings:
         own[last] = replace(own[last], paper=_TABLE_1[way][hard])
         marked += own.values()
         cells += [*own.values(), frar.seconds(row, runs)]
-    figure = Figure(figsize=(9.6, 11), layout="constrained")
-    above, below = figure.subfigures(2, height_ratios=(3, 1))
-    draw_dots(above, marked, "accuracy, %", chance=12.5)
     shares = {
         f"{way} on 3 + 4": [_shares(run, (TYPE_AND,)) for run in found[way, True]]
         for way in (TEACHER, PAPERS_TEACHER)
+        if way in ways
     }
-    draw_shares(below, shares, "the share of D3")
+    figure = _plot(marked, shares, "the share of D3")
     return Findings("LEN's test accuracy by trajectory, %", cells, figure)
 
 
@@ -83,14 +81,11 @@ def random_labels(lab: Lab) -> Findings:
         }
     )
     cells = [Cell.of(name, "accuracy", runs, "test_accuracy") for name, runs in found.items()]
-    figure = Figure(figsize=(8, 5), layout="constrained")
-    above, below = figure.subfigures(2, height_ratios=(2, 3))
-    draw_dots(above, cells, "%", chance=12.5)
     shares = {
         name: [_shares(run, _CORRUPTED) for run in found[name]]
         for name in (TEACHER, PAPERS_TEACHER)
     }
-    draw_shares(below, shares, "the share with random labels")
+    figure = _plot(cells, shares, "the share with random labels")
     cells += [frar.seconds(name, runs) for name, runs in found.items()]
     return Findings("Test accuracy with random labels in 4 of 6 categories, %", cells, figure)
 
@@ -110,6 +105,18 @@ def default_runs(lab: Lab) -> Findings:
     figure = dot_chart(cells, "%")
     cells += [frar.seconds(row, runs) for row, runs in found.items()]
     return Findings("Test accuracy of the default runs, %", cells, figure, ".2f")
+
+
+def _plot(cells: list[Cell], shares: dict[str, list[dict[int, float]]], label: str) -> Figure:
+    """Draws the accuracies, and below them any teacher's mixture over time."""
+    if not shares:
+        return dot_chart(cells, "accuracy, %", chance=12.5)
+    heights = (1.2 + 0.33 * len({cell.row for cell in cells}), 2.8)
+    figure = Figure(figsize=(9.6, sum(heights)), layout="constrained")
+    above, below = figure.subfigures(2, height_ratios=heights)
+    draw_dots(above, cells, "accuracy, %", chance=12.5)
+    draw_shares(below, shares, label)
+    return figure
 
 
 def _shares(run: Run, categories: tuple[str, ...]) -> dict[int, float]:
