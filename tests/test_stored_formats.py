@@ -2,14 +2,15 @@
 
 import json
 import shutil
+import zipfile
 
 import keras
 import numpy as np
 import pytest
 
 from serving import Scorer, UserError
-from tests.fixtures.make import FLAGS, blocks
-from tests.helpers import FIXTURES, succeed
+from tests.fixtures.make import FLAGS, blocks, teacher
+from tests.helpers import FIXTURES, ROOT, succeed
 from tests.library.cases import assert_close
 from training.data.opening import open_source
 from training.data.shards import index
@@ -17,7 +18,7 @@ from training.loop import checkpoint, weights
 from training.run_folder import RunFolder
 
 EXPECTED = {}
-for file in (FIXTURES / "expected-v1.npz", *FIXTURES.glob("layers-v1/*.npz")):
+for file in (*FIXTURES.glob("expected-*.npz"), *FIXTURES.glob("layers-v1/*.npz")):
     with np.load(file) as stored:
         EXPECTED |= stored
 PUZZLE = {"context": EXPECTED["panels"][None, :8], "candidates": EXPECTED["panels"][None, 8:]}
@@ -32,6 +33,19 @@ def test_saved_layers(path):
         for role in ("input", "output")
     )
     assert_close(keras.saving.load_model(path)(inputs if inputs[1:] else inputs[0]), outputs)
+
+
+def test_every_registered_layer_is_in_a_stored_file():
+    files = [*FIXTURES.rglob("*.keras"), *ROOT.glob("saved_models/*/*/model.keras")]
+    stored = "".join(zipfile.Path(file, "config.json").read_text() for file in files)
+    ours = [x for x in keras.saving.get_custom_objects() if x.startswith("keras_relational>")]
+    missing = {name.split(">")[1] for name in ours if f'"{name}"' not in stored}
+    assert missing == {"RAdam", "Whitening"}  # an optimizer, and a part of MomentEncoder
+
+
+def test_a_saved_teacher():
+    mixture = teacher(FIXTURES / "teacher-v1.npz").mixture()
+    np.testing.assert_allclose(mixture - 1 / 3, EXPECTED["mixture"] - 1 / 3, rtol=0.01)
 
 
 @pytest.mark.parametrize("runtime", ["onnx", "tensorflow"])
