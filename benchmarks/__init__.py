@@ -1,1 +1,1 @@
-"""Measurements behind the figures in `docs/results.md`. Run them on an idle machine."""
+"""Measurements behind the figures in `docs/results.md`. `python -m benchmarks` runs them all."""

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import chi2_contingency
 
+from benchmarks.targets import report
 from training.data import raven, sprites
 
 VARIANTS = ("i-raven", "raven", "raven-fair")
@@ -107,6 +108,7 @@ def main() -> None:
     print(
         f"dSprites, {len(wrong)} pictures: {wrong.mean():.2f} pixels wrong, {wrong.max()} at most"
     )
+    report("fidelity", {"raven": errors.mean(), "sprites": wrong.mean()})
 
 
 if __name__ == "__main__":

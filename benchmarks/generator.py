@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.targets import report
 from benchmarks.timing import median_seconds
 from serving.cores import cores
 from training.data import sprites
@@ -54,6 +55,7 @@ def main() -> None:
     ratio = BATCH * seconds["matplotlib"] / seconds["pgm neutral/0"]
     print(f"\nPGM from sprites is {ratio:.0f} x as fast as drawing each panel with Matplotlib.")
     print(f"dSprites: {BATCH / seconds['dsprites']:,.0f} pictures a second on one core.")
+    report("generator", {"rate": min(BATCH / seconds[f"{name}/0"] for name in kinds)})
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.timing import median_seconds
-from keras_relational import models
 from training.data.opening import open_source
 from training.loop.devices import Devices, describe_cpu
 from training.loop.optimization import build_optimizer
@@ -23,7 +22,7 @@ def main() -> None:
     batch = source.draw(range(BATCH), np.random.default_rng(0))
     print(f"Training puzzles a second on one cached batch of {BATCH}; {describe_cpu()}\n")
     print("| model | float32 | bfloat16 | float32, XLA | bfloat16, XLA |\n|---|---|---|---|---|")
-    for name in models.NAMES:
+    for name in ("comparator", "len"):
         task = PuzzleTask(source, name, "compact", "attributes", settings)
         architecture, cases = architecture_of(task.build_model()), {}
         for xla in (False, True):

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from scattering_compositional_learner import ScatteringCompositionalLearner
 
+from benchmarks.targets import TARGETS
 from serving.formats import read_puzzles
 from training import backend
 from training.data.generated import open_generated
@@ -111,10 +112,12 @@ def main() -> None:
     task = PuzzleTask(open_generated("raven"), "latent", "compact", "answers", settings, "raven")
     course = (task, tests, flags.seed)
     mine = race("latent", ours(task, settings, bfloat16, flags.seed), *course, lap=10, laps=60)
+    ratio, text = 0.0, "never"
     if np.isfinite(mine):
         runner = peer(flags.peer_rate, bfloat16, flags.seed)
         ratio = race("peer", runner, *course, lap=mine, laps=HANDICAP) / mine
-        print(f"{f'{ratio:.0f}' if np.isfinite(ratio) else f'over {HANDICAP}'} times sooner")
+        text = f"{ratio:.1f} x" if np.isfinite(ratio) else f"over {HANDICAP} x"
+    print(TARGETS["race"]["sooner"].row(ratio, text))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from scattering_compositional_learner import ScatteringCompositionalLearner
 
+from benchmarks.targets import report
 from benchmarks.timing import median_seconds
 from serving import Scorer, model_folder
 from serving.cores import cores
@@ -47,6 +48,7 @@ def main() -> None:
             "int8": in_int8(flags.model, Path(folder), flags.threads),
         }
     batch = open_generated("raven").take("val", range(2100))
+    gains = {}
     for size, rounds in ((1, 40), (32, 3)):
         inputs = [batch.inputs[name][:size] for name in ("context", "candidates")]
         panels = torch.from_numpy(np.concatenate(inputs, axis=1)) / 255
@@ -60,9 +62,11 @@ def main() -> None:
         seconds = {name: statistics.median(spell[name] for spell in spells) for name in cases}
         for name, each in seconds.items():
             print(f"batch {size}, {name}: {each * 1e3:.1f} ms, {seconds['peer'] / each:.1f} x")
+        gains[str(size)] = seconds["peer"] / seconds["float32"]
     for name, scorer in scorers.items():
         right = scorer.score(**batch.inputs).answer == batch.labels["answers"]
         print(f"{name}: {np.mean(right):.2%} of {len(batch.membership)} validation puzzles")
+    report("scoring", gains)
 
 
 if __name__ == "__main__":

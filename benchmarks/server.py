@@ -19,6 +19,7 @@ import numpy as np
 import psutil
 
 from benchmarks.client import Server, binary_request, infer, running
+from benchmarks.targets import report
 from serving import Scorer, model_folder
 from serving.cores import cores
 from serving.runtimes import Runtime, load_onnx
@@ -69,8 +70,8 @@ def bare_rate(runtime: Runtime, inputs: dict[str, np.ndarray], batch: int) -> fl
     return 8 * PUZZLES / (time.perf_counter() - started)
 
 
-def compare(load: Load, runtime: Runtime, inputs: dict[str, np.ndarray]) -> None:
-    """Bare ONNX Runtime gets whichever batch size suits it best."""
+def compare(load: Load, runtime: Runtime, inputs: dict[str, np.ndarray]) -> float:
+    """Returns the share of the rate of bare ONNX Runtime, at the batch size that suits it best."""
     bare, served, replies = [], [], []
     for _ in range(5):
         bare.append(max(bare_rate(runtime, inputs, batch) for batch in (1, 4, 8)))
@@ -83,6 +84,7 @@ def compare(load: Load, runtime: Runtime, inputs: dict[str, np.ndarray]) -> None
     print(f"bare: {statistics.median(bare):.0f}/s; served: {statistics.median(served):.0f}/s")
     print(f"ratio {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})")
     print(f"p50 {p50:.1f} ms, p99 {p99:.1f} ms; {dict(Counter(x.outcome for x in replies))}")
+    return float(np.median(ratios))
 
 
 def strain(load: Load, server: Server, folder: Path, requests: int) -> tuple[Counter, list[float]]:
@@ -116,10 +118,12 @@ def main() -> None:
         runtime = load_onnx(folder, model_folder.read_card(folder), flags.threads)
         with running("--models", root, "--threads", flags.threads) as server:
             load = Load(server, folder, inputs)
-            compare(load, runtime, inputs)
+            share = compare(load, runtime, inputs)
             outcomes, memory = strain(load, server, folder, flags.requests)
     print(f"{outcomes.total()} requests: {dict(outcomes)}")
     print(f"MB after each tenth: {', '.join(f'{x:.0f}' for x in memory)}")
+    faults = sum(n for x, n in outcomes.items() if not x.startswith(("right", "status 503")))
+    report("server", {"rate": share, "faults": faults, "memory": memory[-1] / memory[4]})
 
 
 if __name__ == "__main__":

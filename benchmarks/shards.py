@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.targets import report
 from benchmarks.timing import median_seconds
 from serving.cores import cores
 from serving.formats import read_npz
@@ -61,7 +62,8 @@ def drawing(source: ShardedPuzzles, rng: np.random.Generator) -> Callable[[], ob
     return lambda: source.draw(rng.integers(len(source.categories), size=BATCH).tolist(), rng)
 
 
-def measure(family: str, count: int, scratch: Path) -> None:
+def measure(family: str, count: int, scratch: Path) -> tuple[float, float]:
+    """Returns the kilobytes that a puzzle takes, and the greater growth in peak memory."""
     run("training.data", "generate", family, "--count", DISTINCT, "--out", scratch / "files")
     files = sorted(scratch.rglob("*.npz"))
     peaks = []
@@ -88,15 +90,18 @@ def measure(family: str, count: int, scratch: Path) -> None:
     times = median_seconds(cases, rounds=30)
     for name, taken in times.items():
         print(f"  read from {name}: {BATCH / taken:,.0f}/s, {times['the npz files'] / taken:.1f} x")
+    return stored / count / 1000, float(np.divide(peaks[1], peaks[0]).max())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=20_000, help="compared with a tenth of it")
-    count = parser.parse_args().count
+    count, figures = parser.parse_args().count, []
     for family in ("pgm", "raven"):
         with tempfile.TemporaryDirectory() as scratch:
-            measure(family, count, Path(scratch))
+            figures.append(measure(family, count, Path(scratch)))
+    size, memory = np.max(figures, axis=0)
+    report("shards", {"size": size, "memory": memory})
 
 
 if __name__ == "__main__":

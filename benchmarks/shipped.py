@@ -5,14 +5,17 @@ import io
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from benchmarks.targets import report
 from serving import Scorer
 from serving.evaluation import evaluate
 from serving.formats import Puzzle, read_puzzles
 from serving.formats.rules import decode_raven_rules
+from training.data.generated import open_generated
 
 SETS = {
     "raven": ("i-raven.tar.gz", "raven.tar.gz", "raven-fair.tar.gz", "sheets"),
@@ -74,12 +77,24 @@ def _labelled_rules(puzzle: Puzzle) -> tuple[set[Rule], set[Rule]]:
     return listed, visible
 
 
+def extrapolation(count: int = 2000) -> float:
+    """Returns `pgm-extrapolation`'s accuracy on test puzzles of a seed that it has not met."""
+    scorer = Scorer.load("pgm-extrapolation")
+    source = open_generated("pgm", regime="extrapolation", seed=77)
+    batches = (source.take("test", range(start, start + 100)) for start in range(0, count, 100))
+    right = [scorer.score(**x.inputs).answer == x.labels["answers"] for x in batches]
+    print(f"pgm-extrapolation on generated puzzles: {np.mean(right):.1%} of {count}")
+    return float(np.mean(right))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     for name in SETS:
         parser.add_argument(f"--{name}", default=name, help="another model in this one's place")
     flags = parser.parse_args()
+    found: dict[str, dict[str, Any]] = {}
+    agreements: list[float] = []
     for name, sets in SETS.items():
         scorer = Scorer.load(getattr(flags, name))
         for path in sets:
@@ -88,16 +103,32 @@ def main() -> None:
             if path == sets[0]:
                 cases[f"{path}, JPEG 75"] = list(map(through_jpeg, puzzles))
             for title, case in cases.items():
-                report = evaluate(scorer, case) or {}
+                found[title.replace(".tar.gz", "")] = result = evaluate(scorer, case) or {}
                 print(
-                    f"{name} on {title}: {report['accuracy']:.1%} of {report['count']} "
-                    "({:.1%} to {:.1%}), ".format(*report["interval"])
-                    + "calibration error {calibration_error:.3f}, {warned} warned".format(**report)
+                    f"{name} on {title}: {result['accuracy']:.1%} of {result['count']} "
+                    "({:.1%} to {:.1%}), ".format(*result["interval"])
+                    + "calibration error {calibration_error:.3f}, {warned} warned".format(**result)
                 )
                 if title == sets[0]:
-                    layouts = {key: x["accuracy"] for key, x in report["by_layout"].items()}
-                    for key, share in (layouts | rule_agreement(scorer, case)).items():
+                    layouts = {key: x["accuracy"] for key, x in result["by_layout"].items()}
+                    agreement = rule_agreement(scorer, case)
+                    agreements += agreement.values()
+                    for key, share in (layouts | agreement).items():
                         print(f"  {key}: {share:.1%}")
+    accuracy = {title: result["accuracy"] for title, result in found.items()}
+    others = ("raven", "raven-fair")
+    figures = {
+        **{key: accuracy[key] for key in ("i-raven", "sheets", "pgm-like", "pgm-published")},
+        "layout": min(x["accuracy"] for x in found["i-raven"]["by_layout"].values()),
+        "jpeg": 100 * (accuracy["i-raven"] - accuracy["i-raven, JPEG 75"]),
+        "others": np.average(
+            [accuracy[x] for x in others], weights=[found[x]["count"] for x in others]
+        ),
+        "extrapolation": extrapolation(),
+        "rules": min(agreements),
+        "calibration": max(found[x]["calibration_error"] for x in ("i-raven", *others, "pgm-like")),
+    }
+    report("shipped", figures)
 
 
 if __name__ == "__main__":

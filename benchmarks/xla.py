@@ -1,4 +1,4 @@
-"""`python -m benchmarks.xla`: every model under XLA, through Keras's JAX backend.
+"""`python -m benchmarks.xla`: the models under XLA, through Keras's JAX backend.
 
 It uses JAX's first device, which is a GPU if there is one. The batch is already there, so the
 times leave out making and copying puzzles. A model's turn ends when its result is on the host.
@@ -21,7 +21,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--rounds", type=int, default=20)
+    models, sizes = (list(dict.fromkeys(names)) for names in zip(*RECIPES, strict=True))
+    parser.add_argument("--model", nargs="+", choices=models, default=models, help="default: all")
+    parser.add_argument("--size", nargs="+", choices=sizes, default=sizes, help="default: all")
     flags = parser.parse_args()
+    chosen = [(name, size) for name, size in RECIPES if name in flags.model and size in flags.size]
+    if not chosen:
+        parser.error(f"no {' or '.join(flags.model)} comes in the size {flags.size[0]}")
     backend.start("jax")
     from training.loop.devices import jax_device
     from training.loop.jax_step import JaxStep
@@ -32,8 +38,8 @@ def main() -> None:
 
     print(f"PGM puzzles a second in batches of {flags.batch_size}; {jax_device('auto').hardware}\n")
     print("| model | precision | scoring | training |\n|---|---|---|---|")
-    for (name, size), recipe in RECIPES.items():
-        settings, by_slot = Settings(**recipe.settings), name in EXPLAINING
+    for name, size in chosen:
+        settings, by_slot = Settings(**RECIPES[name, size].settings), name in EXPLAINING
         source = open_generated("pgm", by_slot=by_slot)
         supervision = "attributes" if by_slot else "rules"
         task = (SlotTask if by_slot else PuzzleTask)(source, name, size, supervision, settings)
