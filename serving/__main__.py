@@ -22,26 +22,8 @@ from serving.scorer import Result, Scorer
 from serving.shipped import ShippedScorer
 
 _MOST_PLOTTED = 16
-
-
-class _Failures:
-    """Reports bad files as they come, so that the good ones are still scored."""
-
-    def __init__(self) -> None:
-        self._reported: set[str] = set()
-
-    def report(self, error: UserError) -> None:
-        if str(error) not in self._reported:  # `evaluate` may read a path twice
-            self._reported.add(str(error))
-            cli.note(f"error: {error}")
-
-    @property
-    def count(self) -> int:
-        return len(self._reported)
-
-    @property
-    def status(self) -> int:
-        return cli.MISTAKE if self.count else 0
+#: So many puzzles take less work than a pool of ONNX Runtime's threads spends on spinning.
+_FEW = 16
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,10 +31,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return arguments.command(arguments)
 
 
-def _scorer(arguments: argparse.Namespace) -> Scorer | ShippedScorer:
+def _scorer(arguments: argparse.Namespace, paths: Sequence[Path]) -> Scorer | ShippedScorer:
+    few = len(paths) <= _FEW and all(x.suffix.lower() == ".npz" or is_picture(x) for x in paths)
+    threads = 1 if few and arguments.runtime == "onnx" else None
     if arguments.model is None:
-        return ShippedScorer(arguments.runtime)
-    return Scorer.load(arguments.model, arguments.runtime)
+        return ShippedScorer(arguments.runtime, threads=threads)
+    return Scorer.load(arguments.model, arguments.runtime, threads=threads)
 
 
 def _parser() -> cli.Parser:
@@ -99,10 +83,10 @@ def _parser() -> cli.Parser:
 
 
 def _score(arguments: argparse.Namespace) -> int:
-    scorer = _scorer(arguments)
+    scorer = _scorer(arguments, arguments.paths)
     if arguments.plot:
         check_plot_path(arguments.plot)
-    failures, plotted, count = _Failures(), [], 0
+    failures, plotted, count = cli.Failures(), [], 0
     for puzzle in _puzzles(arguments, failures):
         result = score_puzzle(scorer, puzzle)
         count += 1
@@ -122,7 +106,7 @@ def _score(arguments: argparse.Namespace) -> int:
     return failures.status
 
 
-def _puzzles(arguments: argparse.Namespace, failures: _Failures) -> Iterator[Puzzle]:
+def _puzzles(arguments: argparse.Namespace, failures: cli.Failures) -> Iterator[Puzzle]:
     paths, grid = arguments.paths, None if arguments.grid is None else Grid.parse(arguments.grid)
     if arguments.candidates:
         if len(paths) > 1:
@@ -146,7 +130,7 @@ def _reasons(result: Result) -> list[str]:
 
 
 def _evaluate(arguments: argparse.Namespace) -> int:
-    scorer, failures = _scorer(arguments), _Failures()
+    scorer, failures = _scorer(arguments, [arguments.path]), cli.Failures()
     selected: Counter[bool] = Counter()
 
     def labelled(split: str) -> Iterator[Puzzle]:

@@ -23,6 +23,26 @@ class Parser(argparse.ArgumentParser):
         raise UserError(f"{message}; see {self.prog} --help")
 
 
+class Failures:
+    """Reports bad files as they come, so that a command goes on with the good ones."""
+
+    def __init__(self) -> None:
+        self._reported: set[str] = set()
+
+    def report(self, error: UserError) -> None:
+        if str(error) not in self._reported:  # a command may read a path twice
+            self._reported.add(str(error))
+            note(f"error: {error}")
+
+    @property
+    def count(self) -> int:
+        return len(self._reported)
+
+    @property
+    def status(self) -> int:
+        return MISTAKE if self.count else 0
+
+
 def integer_from(least: int) -> Callable[[str], int]:
     """Makes an argument type for whole numbers from `least` up."""
 

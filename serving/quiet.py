@@ -28,12 +28,12 @@ def held_stderr() -> Iterator[None]:
 
 
 def load_tensorflow() -> ModuleType:
-    """Imports TensorFlow. Setting `TF_CPP_MIN_LOG_LEVEL` brings its own messages back."""
+    """Imports TensorFlow. `TF_CPP_MIN_LOG_LEVEL=0` or `1` brings its own messages back."""
     try:
-        if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
+        if "tensorflow" in sys.modules or os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1"):
             import tensorflow
         else:
-            os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+            os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
             with held_stderr():
                 import tensorflow
 

@@ -12,8 +12,8 @@ FAMILIES = ("raven", "pgm")
 class ShippedScorer:
     """Picks `raven` or `pgm` by how familiar each finds the panels. They load on first use."""
 
-    def __init__(self, runtime: str = "onnx") -> None:
-        self.scorer = cache(lambda name: Scorer.load(name, runtime))
+    def __init__(self, runtime: str = "onnx", *, threads: int | None = None) -> None:
+        self.scorer = cache(lambda name: Scorer.load(name, runtime, threads=threads))
 
     def score(self, puzzle: Puzzle) -> Result:
         """Tries the family that the file names first. The result's `model` says which answered."""

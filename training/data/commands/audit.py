@@ -8,7 +8,6 @@ from itertools import islice
 from tqdm import tqdm
 
 from serving import cli
-from serving.errors import UserError
 from serving.formats import Puzzle
 from training.data.audit import as_text, audit
 from training.data.commands import common
@@ -24,21 +23,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> int:
-    failures: list[str] = []
-
-    def report_failure(error: UserError) -> None:
-        failures.append(str(error))
-        cli.note(f"error: {error}")
-
+    failures = cli.Failures()
     if flags.data in common.FAMILIES:
         puzzles = _generated(flags)
     else:
-        stored = common.stored_puzzles(flags, None, report_failure, ordered=bool(flags.count))
+        stored = common.stored_puzzles(flags, None, failures.report, ordered=bool(flags.count))
         puzzles = islice(stored, flags.count)
     report = audit(tqdm(puzzles, "Auditing", unit=" puzzles", leave=False, disable=None))
     if report:
-        print(json.dumps({**report, "failed": len(failures)}) if flags.json else as_text(report))
-    return cli.MISTAKE if failures else 0
+        print(json.dumps({**report, "failed": failures.count}) if flags.json else as_text(report))
+    return failures.status
 
 
 def _generated(flags: argparse.Namespace) -> Iterator[Puzzle]:
