@@ -1,6 +1,7 @@
 """The package as installed, and the examples in its docstrings and manual."""
 
 import doctest
+import json
 import re
 import shutil
 import sys
@@ -11,7 +12,8 @@ import pytest
 
 import keras_relational
 from keras_relational import analysis
-from tests.helpers import FIXTURES, ROOT, copy_source, pgm_bytes, succeed, write_files
+from serving import Scorer
+from tests.helpers import FIXTURES, ROOT, copy_source, panels, pgm_bytes, succeed, write_files
 from training import sets, sprites, study
 from training.flags import puzzle_parser
 from training.settings import SetSettings, Settings, SpriteSettings
@@ -72,8 +74,24 @@ def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     exec("\n".join(python_blocks(page)), {})
 
 
+@pytest.mark.slow
+def test_the_plugin_guide_trains_resumes_and_exports(tmp_path):
+    page = ROOT / "docs/plugins.md"
+    (tmp_path / "mine.py").write_text(python_blocks(page)[0])
+    (command,) = re.findall(r"^python (.+) --steps \d+$", page.read_text(), re.MULTILINE)
+    short = [f"--set={key}" for key in ("lesson_steps=2", "validation_size=16", "test_size=16")]
+    for steps in (2, 4):
+        done = succeed(*command.split(), *short, "--steps", steps, "--out", "run", cwd=tmp_path)
+    assert "Resuming at step 2" in done.stderr
+    first, second = map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines())
+    errors = [1.05 - first["val_accuracy_by_category"].get(x, 0) for x in second["mixture"]]
+    assert list(second["mixture"].values()) == pytest.approx([x / sum(errors) for x in errors])
+    assert Scorer.load(tmp_path / "run").score(panels()[:8], panels()[8:]).logits.shape == (8,)
+
+
 def test_the_manual_lists_every_layer_flag_and_key():
-    layers, training = ((ROOT / "docs" / name).read_text() for name in ("layers.md", "training.md"))
+    layers = (ROOT / "docs/layers.md").read_text()
+    training = "".join((ROOT / "docs" / x).read_text() for x in ("training.md", "curricula.md"))
     assert [name for name in keras_relational.layers.__all__ if f"`{name}" not in layers] == []
     flags = set(
         re.findall(r"--[a-z-]+", "".join(puzzle_parser(f).format_usage() for f in ("pgm", "raven")))

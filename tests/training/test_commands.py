@@ -202,6 +202,9 @@ def test_a_nan_loss_gets_one_line(tmp_path):
         ("training.sprites --set truncation=0.1", "fewer than two of the 6 values"),
         ("training.study table-99", "invalid choice: 'table-99'"),
         ("training.study sets --data data", "takes none"),
+        ("training.study sets --row len", "needs all its rows"),
+        ("training.study pgm-students --row lark", "no such row; choose from"),
+        ("training.pgm --curriculum nowhere:Mine", "nowhere"),
         ("training.export empty", "is no run folder"),
     ],
 )

@@ -32,15 +32,24 @@ def assert_serves(folder, expected):
         assert_close(Scorer.load(folder, runtime).score(**INPUTS).logits, expected)
 
 
-@pytest.mark.parametrize("name", models.NAMES)
-@pytest.mark.parametrize("size", ["compact", pytest.param("paper", marks=pytest.mark.slow)])
+#: The other `paper` sizes add no kind of operation, or are exported by a run of another test.
+SLOWLY_EXPORTED = [*((x, "compact") for x in models.NAMES[2:]), ("t-len", "paper")]
+
+
+@pytest.mark.parametrize(
+    "name, size",
+    [
+        *((name, "compact") for name in models.NAMES[:2]),
+        *(pytest.param(*key, marks=pytest.mark.slow) for key in SLOWLY_EXPORTED),
+    ],
+)
 def test_a_solver_has_one_signature_in_both_runtimes(name, size, tmp_path):
     model = models.build(name, size, rule_bits=12)
     folder = training.export.export_model(model, tmp_path / "1")
     logits = model(INPUTS)["logits"]
     assert_serves(tmp_path, logits)
     card = json.loads((folder / "card.json").read_text())
-    candidates = 8 if name == "mxgnet" else None
+    candidates = 8 if name in models.EIGHT_CANDIDATE_NAMES else None
     assert card["inputs"] == {
         "context": {"dtype": "uint8", "shape": [None, 8, 160, 160]},
         "candidates": {"dtype": "uint8", "shape": [None, candidates, 160, 160]},

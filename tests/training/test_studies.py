@@ -4,6 +4,7 @@ import json
 import statistics
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from PIL import Image
@@ -11,12 +12,19 @@ from PIL import Image
 from serving import Scorer, UserError
 from tests.helpers import environment, panels
 from training import sets, study
-from training.studies import STUDIES, complexity, pgm, sprites
+from training.studies import STUDIES, complexity, distraction, embedding, frar, pgm, sprites
 from training.studies.findings import Cell
 from training.studies.lab import Lab, Trial
 
 TINY = ["--steps=2", "--batch-size=4", "--set=validation_size=4", "--set=test_size=8"]
 PICTURES = [*TINY, "--seeds=1"]
+#: The other rows differ in a student or a curriculum, which have their own tests.
+ROWS = {
+    "trajectories": ["A, B", "teacher"],
+    "pgm-students": ["wren + type loss"],
+    "raven-students": ["cnn-mlp"],
+    "default-runs": ["pgm"],
+}
 
 
 def lab(*flags):
@@ -113,7 +121,13 @@ def test_every_study_writes_its_table_and_plot(name, out, monkeypatch):
     monkeypatch.setattr(complexity, "_RATIOS", (0.6,))
     monkeypatch.setattr(pgm, "_MODELS", pgm._MODELS[:1])
     monkeypatch.setattr("training.studies.frozen._MOST", 500)
-    assert study.main([name, *PICTURES, "--out", str(out)]) == 0
+    monkeypatch.setattr(distraction, "MEANS", (1,))
+    monkeypatch.setattr(distraction, "SPREADS", (0,))
+    monkeypatch.setattr(embedding, "COUNT", 6)
+    if name != "embedding":  # it reads LEN's own last layer
+        monkeypatch.setattr(frar, "trial", partial(frar.trial, model="cnn-mlp"))
+    rows = [f"--row={row}" for row in ROWS.get(name, ())]
+    assert study.main([name, *PICTURES, *rows, "--out", str(out)]) == 0
     record = json.loads((out / f"{name}.json").read_text())
     assert len(record["cells"]) > 1 and all(len(cell["values"]) == 1 for cell in record["cells"])
     assert {run["training_examples"] for run in record["runs"].values()} == {8}
