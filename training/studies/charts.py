@@ -61,11 +61,11 @@ def draw_dots(
     figure.legend(marks.values(), marks, loc="outside lower center", ncols=4, frameon=False)
 
 
-def draw_curve(axes: Axes, cells: Mapping[Any, Cell], **style: Any) -> None:
+def draw_curve(axes: Axes, cells: Mapping[Any, Cell], marker: str = "o", **style: Any) -> None:
     """Joins the cells' means, with bars of one standard deviation."""
     means = [math.nan if cell.mean is None else cell.mean for cell in cells.values()]
     bars = [cell.deviation or 0 for cell in cells.values()]
-    axes.errorbar(list(cells), means, bars, marker="o", capsize=3, **style)
+    axes.errorbar(list(cells), means, bars, marker=marker, capsize=3, **style)
 
 
 def draw_shares(

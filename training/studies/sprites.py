@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from training import sprites
 from training.data.sprites.pairs import ATTRIBUTES
 from training.studies import frozen
-from training.studies.charts import dot_chart
+from training.studies.charts import dot_chart, draw_curve
 from training.studies.findings import Cell, Findings
 from training.studies.lab import Lab, Run, Trial
 
@@ -98,8 +98,7 @@ def projection_dim(lab: Lab) -> Findings:
     for encoder, axes in zip(encoders(lab), panels, strict=True):
         for name, marker in zip(ATTRIBUTES, "o^s", strict=True):
             own = [cell for cell in cells if cell.row == f"{name}, {encoder}"]
-            means, spreads = [x.mean for x in own], [x.deviation or 0 for x in own]
-            axes.errorbar(DIMENSIONS, means, spreads, marker=marker, capsize=3, label=name)
+            draw_curve(axes, dict(zip(DIMENSIONS, own, strict=True)), marker=marker, label=name)
         axes.set(title=encoder, xscale="log", xlabel="projection dimension")
         axes.set_xticks(DIMENSIONS, map(str, DIMENSIONS))
         axes.minorticks_off()
