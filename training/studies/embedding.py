@@ -1,6 +1,6 @@
 """How LEN's last layer sorts kinds of puzzle, with and without the teacher: Figure 4."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ def last_layer(model: "keras.Model", batches: list[Batch]) -> np.ndarray:
 
 def embedding(lab: Lab) -> Findings:
     lab.data_flags()
-    puzzles = {"triples": ",".join(_TRIPLES), "distractors": ",".join(_DISTRACTORS)}
+    puzzles: dict[str, Any] = {"triples": ",".join(_TRIPLES), "distractors": ",".join(_DISTRACTORS)}
     found = lab.run({x: frar.trial(lab, x, most_rules=1, **puzzles) for x in (UNIFORM, TEACHER)})
     kinds = [(triple, distracted) for triple in _TRIPLES for distracted in (0, 1)]
     batches = [

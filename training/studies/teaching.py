@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -48,7 +49,8 @@ def trajectories(lab: Lab) -> Findings:
     lab.data_flags()
     ways = lab.chosen(_TABLE_1)
     found = lab.run({(x, hard): trajectory(lab, x, hard) for hard in (True, False) for x in ways})
-    cells, marked = [], []
+    cells: list[Cell] = []
+    marked: list[Cell] = []
     for (way, hard), runs in sorted(found.items(), key=lambda item: item[0][1]):
         row = way.replace("A", "3" if hard else "1").replace("B", "4" if hard else "2")
         row = f"{row} on {'3 + 4' if hard else '1 + 2'}" if row == way else row
@@ -73,7 +75,7 @@ def trajectories(lab: Lab) -> Findings:
 def random_labels(lab: Lab) -> Findings:
     """Four of six categories have random answers in training. Validation and test are clean."""
     lab.data_flags()
-    setting = {"model": "comparator", "supervision": "rules", "seeds": 3, **SHRUNK}
+    setting: dict[str, Any] = {"model": "comparator", "supervision": "rules", "seeds": 3, **SHRUNK}
     found = lab.run(
         {
             name: frar.trial(lab, name, random_labels=",".join(_CORRUPTED), **setting)
@@ -113,7 +115,7 @@ def _plot(cells: list[Cell], shares: dict[str, list[dict[int, float]]], label: s
         return dot_chart(cells, "accuracy, %", chance=12.5)
     heights = (1.2 + 0.33 * len({cell.row for cell in cells}), 2.8)
     figure = Figure(figsize=(9.6, sum(heights)), layout="constrained")
-    above, below = figure.subfigures(2, height_ratios=heights)
+    above, below = figure.subfigures(2, height_ratios=heights, squeeze=False)[:, 0]
     draw_dots(above, cells, "accuracy, %", chance=12.5)
     draw_shares(below, shares, label)
     return figure
