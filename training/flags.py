@@ -13,6 +13,7 @@ from training.data.opening import GENERATED
 from training.data.pgm.regimes import REGIMES
 from training.data.raven.generator import VARIANTS
 from training.data.source import SUPERVISION
+from training.loop.cluster import MULTI_WORKER
 from training.recipes import RECIPES
 from training.settings import LoopSettings, Settings
 
@@ -76,13 +77,16 @@ def add_pretraining_flags(parser: argparse.ArgumentParser) -> None:
     flag("--pretrain-data", metavar="generated|PATH|tfds", help="its pictures; default: as --data")
 
 
-def add_device_flags(parser: argparse.ArgumentParser) -> None:
+def add_device_flags(parser: argparse.ArgumentParser, several_machines: bool = False) -> None:
     flag, count = parser.add_argument, cli.integer_from(1)
+    strategies = {"default": "one device", "mirrored": "all GPUs"}
+    if several_machines:
+        strategies[MULTI_WORKER] = "the machines in TF_CONFIG"
     flag(
         "--strategy",
-        choices=("default", "mirrored", "multi-worker"),
+        choices=tuple(strategies),
         default="default",
-        help="mirrored: all GPUs; multi-worker: the machines in TF_CONFIG",
+        help="; ".join(f"{name}: {devices}" for name, devices in strategies.items()),
     )
     flag("--replicas", type=count, metavar="N", help="mirror over N GPUs, or N logical CPUs")
     flag("--backend", choices=BACKENDS, default=BACKENDS[0], help="jax: one device, under XLA")
@@ -92,7 +96,7 @@ def add_device_flags(parser: argparse.ArgumentParser) -> None:
 def add_loop_flags(parser: argparse.ArgumentParser, kind: type[LoopSettings] = Settings) -> None:
     """Adds the flags that mean the same for every task."""
     flag, count = parser.add_argument, cli.integer_from(1)
-    add_device_flags(parser)
+    add_device_flags(parser, several_machines=True)
     length = parser.add_mutually_exclusive_group().add_argument
     length("--steps", type=count, metavar="N", help="the length of the whole run")
     length("--epochs", type=_positive, metavar="N", help="the same, in training sets")

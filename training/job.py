@@ -9,10 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from serving.cli import note
 from serving.errors import UserError
 from training import backend
 from training.config import RunConfig
+from training.loop.cluster import MULTI_WORKER, read_cluster
+from training.loop.team import Team
 from training.recipes import Recipe
 from training.run_folder import RunFolder
 
@@ -41,28 +45,59 @@ class Job:
 
     def run(self, export: bool = True) -> dict[str, Any]:
         """Trains or resumes, and returns what `results.json` holds."""
-        self.folder.check(self.config)
-        config, first = self.config, self.pretraining
-        if self.folder.resumable:
-            config = replace(config, pretraining=self.folder.read_config().get("pretraining"))
-            first = None
-        if first and first.results():
-            first = None
-        backend.start(self.config.backend)
-        from training.loop.run import run
+        team = self._team()
+        with team.watching():
+            self._require_agreement(team)
+            pretraining, due = team.from_chief(self._starting_point)
+            backend.start(self.config.backend)
+            from training.loop.run import run
 
-        task = self.make_task()
-        if first:
-            note(f"First a β-VAE of {first.config.steps:,} steps (--set pretrain_steps=N)")
-            first.run(export=False)
-        return run(task, config, self.folder, export)
+            task = self.make_task()
+            if due and (first := self.pretraining):
+                note(f"First a β-VAE of {first.config.steps:,} steps (--set pretrain_steps=N)")
+                first.run(export=False)
+            return run(task, replace(self.config, pretraining=pretraining), self.folder, export)
 
     def announce(self, headline: str) -> None:
-        """Prints the result, and where the model and the report are."""
+        """Prints the result, and where the model and the report are if this process wrote them."""
         print(headline)
+        if not self._team().chief:
+            return
         if self.folder.export.exists():
             print(f"model:  {self.folder.export}")
         print(f"report: {self.folder.report}")
+
+    def _team(self) -> Team:
+        if self.config.strategy != MULTI_WORKER:
+            return Team()
+        backend.start()
+        from training.loop.multi_worker import connect
+
+        return connect()
+
+    def _require_agreement(self, team: Team) -> None:
+        """Workers with different settings would train on different tasks, or wait for ever."""
+        chiefs, own = team.from_chief(self.config.to_dict), self.config.to_dict()
+        differences = self.config.conflicts(chiefs) + [
+            f"{key} is {chiefs[key]} there and {own[key]} here"
+            for key in ("steps", "minutes", "replicas")
+            if chiefs[key] != own[key]
+        ]
+        (differing,) = team.join(np.array([bool(differences)]))
+        if differing.any():
+            details = f" ({'; '.join(differences)})" if differences else ""
+            worker = team.index if differences else differing.argmax()
+            raise UserError(
+                f"worker {worker} has other settings than the chief{details}; "
+                "give every worker the same command and data"
+            )
+
+    def _starting_point(self) -> tuple[str | None, bool]:
+        """Checks the folder. Returns the β-VAE's folder, and whether that is still to train."""
+        self.folder.check(self.config)
+        if self.folder.resumable:
+            return self.folder.read_config().get("pretraining"), False
+        return self.config.pretraining, bool(self.pretraining and not self.pretraining.results())
 
 
 def configure(
@@ -80,6 +115,11 @@ def configure(
         raise UserError(
             "--backend jax uses one device and XLA; leave out --strategy, --replicas and --xla"
         )
+    strategy = flags.strategy
+    if strategy == MULTI_WORKER:
+        read_cluster()
+    elif (flags.replicas or 1) > 1:
+        strategy = "mirrored"
     batch_size = flags.batch_size or recipe.batch_size
     epoch, steps = epoch_size / batch_size, flags.steps
     if flags.epochs:
@@ -94,7 +134,7 @@ def configure(
         seed=flags.seed,
         steps=steps,
         minutes=flags.minutes,
-        strategy="mirrored" if (flags.replicas or 1) > 1 else flags.strategy,
+        strategy=strategy,
         replicas=flags.replicas,
         xla=flags.xla,
         command=shlex.join(["python", "-m", f"training.{task}", *argv]),

@@ -16,22 +16,32 @@ class InUseError(UserError):
     """Another process holds a folder's lock."""
 
 
+def unwritable(path: Path, cause: str | None) -> UserError:
+    return UserError(f"{path}: cannot be written ({cause}); mend that and rerun")
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Names the file when writing fails, which the error of a full disk does not."""
+    try:
+        yield
+    except OSError as error:
+        raise unwritable(path, error.strerror or str(error)) from error
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Opens a file that takes the place of `path` only once it is whole and on disk."""
     partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise UserError(
-            f"{path}: cannot be written ({error.strerror}); mend that and rerun"
-        ) from error
-    finally:
-        partial.unlink(missing_ok=True)
+    with writing_to(path):
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

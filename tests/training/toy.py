@@ -1,5 +1,7 @@
 """A task that is no puzzle and trains in milliseconds, to test the loop and the teacher."""
 
+import json
+import os
 from dataclasses import replace
 
 import keras
@@ -22,13 +24,15 @@ class ToyTask:
     categories = ("a", "b", "<script>c</script>", "d")
     epoch_size = 1000
 
-    def __init__(self, misleading=(), dropout=0.0, features=6):
+    def __init__(self, misleading=(), dropout=0.0, features=6, batch_norm=False):
         self.misleading, self.dropout, self.features = misleading, dropout, features
-        self.drawn = []
+        self.batch_norm, self.drawn = batch_norm, []
 
     def build_model(self, start=None):
         x = keras.Input((self.features,), name="x")
         hidden = keras.layers.Dropout(self.dropout)(x)
+        if self.batch_norm:
+            hidden = keras.layers.BatchNormalization(momentum=0.9)(hidden)
         return keras.Model(
             {"x": x}, keras.layers.Dense(1, kernel_regularizer=keras.regularizers.L2(1e-3))(hidden)
         )
@@ -54,6 +58,25 @@ class ToyTask:
         loss = ops.binary_crossentropy(labels["y"], outputs[:, 0], from_logits=True)
         right = ops.cast(ops.equal(outputs[:, 0] > 0, labels["y"] > 0.5), "float32")
         return Measures(loss, loss, right, ops.exp(-loss))
+
+
+class Strict(curricula.Uniform):
+    """Teaches one category a lesson, and weighs each example against the whole batch."""
+
+    def __init__(self, categories, seed):
+        super().__init__(len(categories))
+        # A worker that asked its own copy would be told something else than the chief.
+        self._turn = json.loads(os.environ.get("TF_CONFIG", "{}")).get("task", {}).get("index", 0)
+
+    def mixture(self):
+        return np.eye(4)[self._turn % 4]
+
+    def observe(self, feedback):
+        self._turn += 1
+        return {}
+
+    def weigh(self, examples):
+        return (1 + self._turn) * examples.loss / examples.loss.mean()
 
 
 def toy_config(settings=None, **changes):

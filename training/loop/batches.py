@@ -13,9 +13,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def training_batch(task: Task, mixture: np.ndarray, size: int, seed: int, step: int) -> Batch:
-    """Makes `size` independent draws from `mixture`, determined by the seed and the step."""
-    rng = np.random.default_rng([seed, step, 1])
+def training_batch(
+    task: Task, mixture: np.ndarray, size: int, seed: int, step: int, worker: int = 0
+) -> Batch:
+    """Makes `size` independent draws from `mixture`, determined by the seed, step and worker."""
+    rng = np.random.default_rng([seed, step, 1, worker] if worker else [seed, step, 1])
     return task.draw(rng.choice(len(mixture), size, p=mixture).tolist(), rng)
 
 

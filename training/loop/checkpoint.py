@@ -9,7 +9,7 @@ import numpy as np
 
 from serving.cli import note
 from serving.errors import UserError
-from training.writing import replacing
+from training.writing import replacing, writing_to
 
 FORMAT_VERSION = 1
 _KEEP = 2
@@ -26,6 +26,7 @@ class Checkpoint:
         history: The lines of `metrics.jsonl`.
         model: The model's variables in order, the states of its random generators included.
         lesson: The `Tally.sums` of the unfinished lesson.
+        loss_scale: The state of a float16 run's `LossScale`.
     """
 
     step: int
@@ -36,6 +37,7 @@ class Checkpoint:
     optimizer: list[np.ndarray]
     curriculum: dict[str, np.ndarray]
     lesson: np.ndarray
+    loss_scale: np.ndarray | None = None
 
 
 def save(folder: Path, checkpoint: Checkpoint) -> None:
@@ -51,8 +53,11 @@ def save(folder: Path, checkpoint: Checkpoint) -> None:
         **{f"optimizer/{index}": value for index, value in enumerate(checkpoint.optimizer)},
         **{f"curriculum/{name}": value for name, value in checkpoint.curriculum.items()},
     }
-    folder.mkdir(exist_ok=True)
-    path = folder / f"step-{checkpoint.step:09d}.npz"
+    if checkpoint.loss_scale is not None:
+        arrays["loss_scale"] = checkpoint.loss_scale
+    with writing_to(folder):
+        folder.mkdir(exist_ok=True)
+    path = _path(folder, checkpoint.step)
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
     for old in [older for older in _newest_first(folder) if older <= path][_KEEP:]:
@@ -75,12 +80,32 @@ def load_newest(folder: Path) -> Checkpoint | None:
     return None
 
 
+def tidy(folder: Path, step: int) -> None:
+    """Clears up before a run goes on from `step`. Call it only while holding the run's lock.
+
+    Later checkpoints are damaged. Left in place, one would count among those that are kept,
+    and a good one would be dropped for it.
+    """
+    for partial in folder.glob(".step-*.partial"):
+        partial.unlink()
+    for path in _newest_first(folder):
+        if path > _path(folder, step):
+            path.replace(path.with_suffix(".damaged"))
+
+
+def _path(folder: Path, step: int) -> Path:
+    return folder / f"step-{step:09d}.npz"
+
+
 def _newest_first(folder: Path) -> list[Path]:
     return sorted(folder.glob("step-*.npz"), reverse=True)
 
 
 def _load(path: Path) -> Checkpoint:
     with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
+        # NumPy alone would miss a damaged name, and a damaged shape that stops it reading early.
+        if damaged := file.zip.testzip():
+            raise ValueError(f"{damaged} fails its checksum")
         header = json.loads(file["header"].tobytes())
         if header.pop("format_version") > FORMAT_VERSION:
             raise UserError(f"{path}: was made by a newer release; upgrade keras-relational")
@@ -98,4 +123,5 @@ def _load(path: Path) -> Checkpoint:
             optimizer=ordered("optimizer/"),
             curriculum=group("curriculum/"),
             lesson=file["lesson"],
+            loss_scale=file.get("loss_scale"),
         )

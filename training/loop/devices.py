@@ -2,7 +2,7 @@
 
 import platform
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ import keras
 from serving.cores import cores
 from serving.errors import UserError
 from training.config import RunConfig
+from training.loop.cluster import MULTI_WORKER
+from training.loop.team import Team
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,14 @@ class Devices:
         strategy: TensorFlow's, or None under JAX.
         policy: The Keras dtype policy.
         hardware: The processors, in words.
+        team: The processes that the replicas are shared among.
     """
 
     strategy: Any
     xla: bool
     policy: str
     hardware: str
+    team: Team = field(default_factory=Team)
 
     @property
     def replicas(self) -> int:
@@ -45,9 +49,20 @@ def choose_devices(config: RunConfig) -> Devices:
     import tensorflow as tf
 
     gpus = tf.config.list_physical_devices("GPU")
-    replicas = 1 if config.strategy == "default" else config.replicas or len(gpus) or 1
-    if gpus and replicas > len(gpus):
-        raise UserError(f"--replicas {replicas}: found only {len(gpus)} GPUs; ask for no more")
+    kind, workers = "GPU" if gpus else "CPU", None
+    if config.strategy == MULTI_WORKER:
+        from training.loop.multi_worker import connect
+
+        workers = connect()
+        replicas = workers.strategy.num_replicas_in_sync
+        if config.replicas not in (None, replicas):
+            raise UserError(
+                f"--replicas {config.replicas}: the workers have {replicas} in all; leave it out"
+            )
+    else:
+        replicas = 1 if config.strategy == "default" else config.replicas or len(gpus) or 1
+        if gpus and replicas > len(gpus):
+            raise UserError(f"--replicas {replicas}: found only {len(gpus)} GPUs; ask for no more")
     if config.batch_size % replicas:
         raise UserError(
             f"a batch of {config.batch_size} does not divide among {replicas} replicas; "
@@ -56,20 +71,21 @@ def choose_devices(config: RunConfig) -> Devices:
     details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus[:replicas]]
     xla = bool(gpus) if config.xla == "auto" else config.xla == "on"
     if gpus:
-        has_bfloat16 = all(gpu.get("compute_capability", (0,))[0] >= 8 for gpu in details)
+        fastest = gpu_precision(min(gpu.get("compute_capability", (0,))[0] for gpu in details))
         hardware = f"{replicas} x {details[0].get('device_name', 'GPU')}"
     else:
         # On a CPU only oneDNN's kernels use the bfloat16 instructions; XLA's do not.
-        has_bfloat16 = not xla and cpu_has_bfloat16()
+        fastest = "bfloat16" if not xla and cpu_has_bfloat16() else "float32"
         hardware = describe_cpu()
-    precision = config.settings.precision
-    bfloat16 = has_bfloat16 if precision == "auto" else precision == "bfloat16"
-    return Devices(
-        strategy=_strategy(config.strategy, "GPU" if gpus else "CPU", replicas),
-        xla=xla,
-        policy="mixed_bfloat16" if bfloat16 else "float32",
-        hardware=hardware,
-    )
+    strategy = workers.strategy if workers else _strategy(config.strategy, kind, replicas)
+    team = workers or Team()
+    policy = team.from_chief(lambda: _policy(config.settings.precision, fastest))
+    return Devices(strategy, xla, policy, hardware, team)
+
+
+def gpu_precision(capability: float) -> str:
+    """Returns what `auto` means on a GPU. Before compute capability 7, float16 gains little."""
+    return "bfloat16" if capability >= 8 else "float16" if capability >= 7 else "float32"
 
 
 def cpu_has_bfloat16() -> bool:
@@ -84,10 +100,15 @@ def jax_device(precision: str) -> Devices:
     import jax
 
     device = jax.devices()[0]
-    has_bfloat16 = float(getattr(device, "compute_capability", 0)) >= 8
-    bfloat16 = has_bfloat16 if precision == "auto" else precision == "bfloat16"
+    capability = getattr(device, "compute_capability", 0)
+    policy = _policy(precision, gpu_precision(float(capability)))
     hardware = describe_cpu() if device.platform == "cpu" else f"1 x {device.device_kind}"
-    return Devices(None, True, "mixed_bfloat16" if bfloat16 else "float32", hardware)
+    return Devices(None, True, policy, hardware)
+
+
+def _policy(precision: str, fastest: str) -> str:
+    chosen = fastest if precision == "auto" else precision
+    return chosen if chosen == "float32" else f"mixed_{chosen}"
 
 
 @cache
@@ -105,11 +126,11 @@ def _strategy(name: str, kind: str, replicas: int) -> Any:
     return tf.distribute.MirroredStrategy([f"{kind}:{index}" for index in range(replicas)])
 
 
-def _cpu(field: str) -> str:
+def _cpu(key: str) -> str:
     """Returns a field of Linux's description of the processor, or nothing elsewhere."""
     info = Path("/proc/cpuinfo")
     for line in info.read_text().splitlines() if info.exists() else ():
         name, _, value = line.partition(":")
-        if name.strip() == field:
+        if name.strip() == key:
             return value.strip()
     return ""

@@ -5,13 +5,13 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from tensorboard.summary import Writer
 from tqdm import tqdm
 
 from serving.cli import note
 from training.config import RunConfig
+from training.loop.events import Events
 from training.run_folder import RunFolder
-from training.writing import write_text
+from training.writing import write_text, writing_to
 
 
 class Logs:
@@ -31,11 +31,9 @@ class Logs:
     ) -> None:
         self._folder, self._metric = folder, metric
         write_text(folder.metrics, "".join(json.dumps(record) + "\n" for record in history))
-        for events in folder.tensorboard.glob("events.out.tfevents.*"):
-            events.unlink()
-        self._writer = Writer(str(folder.tensorboard))
+        self._events = Events(folder.tensorboard)
         for record in history:
-            self._summarise(record)
+            self._events.add(record)
         self._bar = tqdm(
             total=config.steps,
             initial=step,
@@ -49,10 +47,10 @@ class Logs:
         self._bar.update(step - self._bar.n)
 
     def lesson(self, record: dict[str, Any]) -> None:
-        with self._folder.metrics.open("a", encoding="utf-8") as file:
+        metrics = self._folder.metrics
+        with writing_to(metrics), metrics.open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
-        self._summarise(record)
-        self._writer.flush()
+        self._events.add(record)
         score = record[f"val_{self._metric}"]
         summary = f"loss {record['train_loss']:.3f}, val {self._metric} {score:.3f}"
         if self._bar.disable:
@@ -62,13 +60,3 @@ class Logs:
 
     def close(self) -> None:
         self._bar.close()
-        self._writer.close()
-
-    def _summarise(self, record: dict[str, Any]) -> None:
-        for key, value in record.items():
-            if isinstance(value, float):
-                self._writer.add_scalar(key, value, record["step"])
-            elif isinstance(value, dict):
-                for category, number in value.items():
-                    tag = f"{key}/{category.replace(' ', '_')}"
-                    self._writer.add_scalar(tag, number, record["step"])

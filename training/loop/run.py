@@ -1,16 +1,20 @@
 """A run from start to finish: resume, train, test, export and report."""
 
+import errno
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.util import find_spec
 from typing import Any
+
+import numpy as np
 
 from keras_relational.models.slots import verdict_of
 from serving.cli import note
@@ -20,11 +24,12 @@ from training.export.replacing import check_replaceable
 from training.loop import checkpoint
 from training.loop.devices import Devices, choose_devices
 from training.loop.logs import Logs
+from training.loop.team import Team
 from training.loop.trainer import Trainer
 from training.report import write_report
 from training.run_folder import RunFolder
 from training.tasks.task import Task
-from training.writing import locked, write_json
+from training.writing import locked, unwritable, write_json, writing_to
 
 _CHECKPOINT_SECONDS = 30
 
@@ -32,37 +37,66 @@ _CHECKPOINT_SECONDS = 30
 def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -> dict[str, Any]:
     """Trains in `folder`, or resumes there. Returns what `results.json` holds."""
     devices = choose_devices(config)
+    team = devices.team
+    resuming = folder.resumable or not team.chief
     curriculum = curricula.build(
-        config.curriculum, task.categories, config.settings, config.seed, folder.resumable
+        config.curriculum, task.categories, config.settings, config.seed, resuming
     )
-    with locked(folder.path):
-        folder.check(config)
-        check_replaceable(folder.export)
-        resume = checkpoint.load_newest(folder.checkpoints)
+    with ExitStack() as held:
+        stored = team.from_chief(lambda: _open(folder, config, held))
+        resume = checkpoint.Checkpoint(**stored) if stored else None
         trainer = Trainer(task, config, devices, curriculum, resume)
         if trainer.fraction_done < 1:
-            folder.write_config(config)
+            team.from_chief(lambda: folder.write_config(config))
             _announce(trainer, config, devices, folder)
         else:
             note(
                 f"{folder.path} has done {trainer.step} steps, so nothing is left to train; "
                 "ask for a longer run, or give another --out"
             )
-        _train(trainer, task, config, folder)
-        results = folder.results_at(trainer.step)
-        if export:
-            note("Exporting" if results else "Testing and exporting")
-        if results is None:
-            results = _test(trainer, task, config, devices)
+        _train(trainer, task, config, folder, team)
+        earlier = team.from_chief(lambda: folder.results_at(trainer.step))
+        if export and team.chief:
+            note("Exporting" if earlier else "Testing and exporting")
+        results = earlier or _test(trainer, task, config, devices)
+        if not team.chief:
+            return results
+        if not earlier:
             write_report(folder.report, config, task.metric, trainer.history, results)
             write_json(folder.results, results)
         if export and devices.strategy:
-            from training.export.from_run import export_run
-
-            export_run(folder)
+            _export(folder)
     if export and not devices.strategy:
         _export_apart(folder)
     return results
+
+
+def _open(folder: RunFolder, config: RunConfig, held: ExitStack) -> dict[str, Any] | None:
+    """Locks the folder, and clears what a killed run left. Returns its checkpoint's fields."""
+    held.enter_context(locked(folder.path))
+    folder.check(config)
+    check_replaceable(folder.export)
+    newest = checkpoint.load_newest(folder.checkpoints)
+    checkpoint.tidy(folder.checkpoints, newest.step if newest else 0)
+    for staging in folder.export.parent.glob(f".{folder.export.name}.{'[0-9a-f]' * 32}"):
+        shutil.rmtree(staging)
+    return vars(newest) if newest else None
+
+
+def _export(folder: RunFolder) -> None:
+    import tensorflow as tf
+
+    from training.export.from_run import export_run
+
+    try:
+        with writing_to(folder.export):
+            export_run(folder)
+    except tf.errors.OpError as error:
+        # TensorFlow writes the SavedModel itself, and has only words for the system's errors.
+        for cause in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+            if cause in error.message:
+                raise unwritable(folder.export, cause) from error
+        raise
 
 
 def _export_apart(folder: RunFolder) -> None:
@@ -73,43 +107,55 @@ def _export_apart(folder: RunFolder) -> None:
         return
     # JAX still holds the GPU's memory.
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
-    if environment.get("TF_CPP_MIN_LOG_LEVEL") == "3":
-        del environment["TF_CPP_MIN_LOG_LEVEL"]  # left set, it would bring the start-up noise back
     done = subprocess.run([sys.executable, *command], stdout=subprocess.DEVNULL, env=environment)
     if done.returncode:
         raise SystemExit(done.returncode)
 
 
 def _announce(trainer: Trainer, config: RunConfig, devices: Devices, folder: RunFolder) -> None:
-    replicas = devices.replicas
+    replicas, workers = devices.replicas, devices.team.size
     note(
         f"{f'Resuming at step {trainer.step}' if trainer.step else 'Training'} in {folder.path}: "
         f"{config.model} ({config.size}, {trainer.model.count_params():,} weights), "
         f"supervision {config.supervision}, curriculum {config.curriculum}"
     )
     note(
-        f"{devices.hardware}, {replicas} replica{'s' * (replicas > 1)}, "
+        f"{devices.hardware}, {replicas} replica{'s' * (replicas > 1)}"
+        f"{f' on {workers} workers' * (workers > 1)}, "
         f"{devices.policy}, XLA {'on' if devices.xla else 'off'}"
     )
 
 
-def _train(trainer: Trainer, task: Task, config: RunConfig, folder: RunFolder) -> None:
-    logs = Logs(folder, config, task.metric, trainer.history, trainer.step)
-    saved = time.monotonic()
-    with closing(logs), _deferred_signals() as received:
+def _train(trainer: Trainer, task: Task, config: RunConfig, folder: RunFolder, team: Team) -> None:
+    """A signal to any worker stops all of them after the same step."""
+    saved, stop = time.monotonic(), 0
+    with ExitStack() as stack:
+        if team.chief:
+            logs = Logs(folder, config, task.metric, trainer.history, trainer.step)
+            stack.enter_context(closing(logs))
+        received = stack.enter_context(_deferred_signals())
         for record in trainer.train():
-            logs.reach(trainer.step)
-            if record:
-                logs.lesson(record)
-            due = time.monotonic() - saved > _CHECKPOINT_SECONDS
-            if due or received or trainer.fraction_done == 1:
-                checkpoint.save(folder.checkpoints, trainer.checkpoint())
-                saved = time.monotonic()
-                if received:
-                    break
-    if received:
-        note(f"Stopped and saved at step {trainer.step}; the same command resumes.")
-        raise SystemExit(128 + received[0])
+            stop = _shared_signal(team, received)
+            if team.chief:
+                logs.reach(trainer.step)
+                if record:
+                    logs.lesson(record)
+                due = time.monotonic() - saved > _CHECKPOINT_SECONDS
+                if due or stop or trainer.fraction_done == 1:
+                    checkpoint.save(folder.checkpoints, trainer.checkpoint())
+                    saved = time.monotonic()
+            if stop:
+                break
+    # A signal during the last save has not been shared yet.
+    if stop := stop or _shared_signal(team, received):
+        done = "Stopped and saved" if team.chief else "Stopped"
+        note(f"{done} at step {trainer.step}; the same command resumes.")
+        raise SystemExit(128 + stop)
+
+
+def _shared_signal(team: Team, received: list[int]) -> int:
+    """Returns the number of a signal that any worker has received, or 0."""
+    return int(team.join(np.array(received[:1] or [0]))[0].max())
 
 
 @contextmanager

@@ -21,11 +21,15 @@ from training.loop.devices import Devices
 from training.loop.optimization import build_optimizer, learning_rate
 from training.loop.tally import Tally
 from training.precision import architecture_of, from_architecture
+from training.settings import LoopSettings
 from training.tasks.task import Measures, Task
 
 
 class Trainer:
     """Holds all that changes in a run. It writes no files.
+
+    Each of several workers prepares its own part of a batch, and all see the whole batch's
+    measures. The chief's curriculum and clock decide for all.
 
     Attributes:
         step: The updates made so far.
@@ -42,22 +46,25 @@ class Trainer:
         resume: Checkpoint | None = None,
     ) -> None:
         self._task, self._config, self._curriculum = task, config, curriculum
+        self._team, self._own_size = devices.team, config.batch_size // devices.team.size
         self._lesson = Tally(len(task.categories))
         self.step, self.seconds = 0, 0.0
         self.history: list[dict[str, Any]] = []
         if resume:
             self._architecture, values = resume.architecture, resume.model
         else:
-            self._architecture, values = _new_model(task, config)
+            self._architecture, values = self._team.from_chief(lambda: _new_model(task, config))
         with devices.scope():
             self.model = from_architecture(self._architecture, devices.policy)
             self._optimizer = build_optimizer(config.settings)
             self._optimizer.build(self.model.trainable_variables)
         weights.assign(self.model.variables, values)
-        self._runner = _runner(task, self.model, self._optimizer, devices, config)
+        self._runner = build_step(task, self.model, self._optimizer, devices, config.settings)
         if resume:
             weights.assign(self._optimizer.variables, resume.optimizer)
             curriculum.set_state(resume.curriculum)
+            if self._runner.loss_scale and resume.loss_scale is not None:
+                self._runner.loss_scale.set_state(resume.loss_scale)
             self.step, self.seconds = resume.step, resume.seconds
             self.history, self._lesson.sums = list(resume.history), resume.lesson.copy()
 
@@ -74,41 +81,45 @@ class Trainer:
         config, length = self._config, self._config.settings.lesson_steps
         started = time.monotonic() - self.seconds
         while self.fraction_done < 1:
-            mixture = self._curriculum.mixture()
+            mixture = self._team.from_chief(self._curriculum.mixture)
             end = (self.step // length + 1) * length
 
             def draw(step: int, mixture: np.ndarray = mixture) -> Batch:
-                return training_batch(self._task, mixture, config.batch_size, config.seed, step)
+                size, worker = self._own_size, self._team.index
+                return training_batch(self._task, mixture, size, config.seed, step, worker)
 
             for batch, shards in self._prepared(draw, range(self.step, end)):
                 self._update(batch, shards)
                 self.seconds = time.monotonic() - started
+                if config.minutes:
+                    self.seconds = float(self._team.join(np.array([self.seconds]))[0][0])
                 if self.step == end or self.fraction_done == 1:
                     break
                 yield None
             yield self._end_lesson(mixture)
         if self._lesson.count:  # the run was stopped in mid-lesson, and then shortened
-            yield self._end_lesson(self._curriculum.mixture())
+            yield self._end_lesson(self._team.from_chief(self._curriculum.mixture))
 
     def evaluate(self, split: str) -> Tally:
         """Measures the model on the task's `val` or `test` examples."""
         tally = Tally(len(self._task.categories))
         for batch, shards, real in self._held_out(split):
-            measures = Measures(*(values[real] for values in self._runner.evaluate(shards)))
+            padded, membership = self._whole(self._runner.evaluate(shards), batch)
+            measures = Measures(*(values[real] for values in padded))
             self._require_finite(measures, f"{split} loss")
-            tally.add(measures, batch.membership[real])
+            tally.add(measures, membership[real])
         return tally
 
     def temperature(self) -> float:
         """Returns what a solver's logits should be divided by, to fit the validation split."""
         pairs = [
-            (self._runner.logits(shards)[real], batch.labels["answers"][real])
+            [x[real] for x in self._team.join(self._runner.logits(shards), batch.labels["answers"])]
             for batch, shards, real in self._held_out("val")
         ]
         return fit_temperature(*map(np.concatenate, zip(*pairs, strict=True)))
 
     def checkpoint(self) -> Checkpoint:
-        values = weights.read(self.model.variables)
+        values, scale = weights.read(self.model.variables), self._runner.loss_scale
         if not all(np.isfinite(value).all() for value in values):
             raise self._diverged("a weight")
         return Checkpoint(
@@ -120,6 +131,7 @@ class Trainer:
             optimizer=weights.read(self._optimizer.variables),
             curriculum=self._curriculum.get_state(),
             lesson=self._lesson.sums.copy(),
+            loss_scale=scale.get_state() if scale else None,
         )
 
     def _prepared(self, make: Callable[[int], Batch], items: range) -> Iterator[tuple[Batch, Any]]:
@@ -130,24 +142,37 @@ class Trainer:
         count, size = self._task.held_out_size(split), self._config.batch_size
 
         def take(start: int) -> Batch:
-            return self._task.held_out(split, [i % count for i in range(start, start + size)])
+            return self._task.held_out(split, [i % count for i in self._own(start)])
 
         for index, (batch, shards) in enumerate(self._prepared(take, range(0, count, size))):
             yield batch, shards, slice(count - index * size)
+
+    def _own(self, start: int = 0) -> range:
+        """Returns this worker's rows of a batch whose first is `start`."""
+        start += self._team.index * self._own_size
+        return range(start, start + self._own_size)
+
+    def _whole(self, measures: Measures, batch: Batch) -> tuple[Measures, np.ndarray]:
+        """Returns the measures and the membership of all the workers' examples."""
+        *columns, membership = self._team.join(*measures, batch.membership)
+        return Measures(*columns), membership
 
     def _update(self, batch: Batch, shards: Any) -> None:
         epochs = self.step * self._config.batch_size / self._task.epoch_size
         rate = learning_rate(self._config.settings, self.fraction_done, epochs)
         if weigh := getattr(self._curriculum, "weigh", None):
-            seen = self._runner.evaluate(shards)
+            seen, membership = self._whole(self._runner.evaluate(shards), batch)
             self._require_finite(seen, "loss")
-            examples = Examples(self.fraction_done, seen.loss, seen.confidence, batch.membership)
-            labels = {**batch.labels, "weights": np.asarray(weigh(examples), np.float32)}
-            shards = self._runner.shard(replace(batch, labels=labels))
-        measures = self._runner.train(shards, rate)
+            examples = Examples(self.fraction_done, seen.loss, seen.confidence, membership)
+            factors = self._team.from_chief(lambda: np.asarray(weigh(examples), np.float32))
+            own = np.broadcast_to(factors, len(membership))[self._own()]
+            shards = self._runner.shard(replace(batch, labels={**batch.labels, "weights": own}))
+        measures, membership = self._whole(self._runner.train(shards, rate), batch)
         self.step += 1
         self._require_finite(measures, "loss")
-        self._lesson.add(measures, batch.membership)
+        if self._runner.loss_scale and self._runner.loss_scale.exhausted:
+            raise self._diverged("the gradient")
+        self._lesson.add(measures, membership)
 
     def _end_lesson(self, mixture: np.ndarray) -> dict[str, Any]:
         train, val, metric = self._lesson, self.evaluate("val"), self._task.metric
@@ -159,12 +184,14 @@ class Trainer:
             val_loss=val.by_category.loss,
             val_accuracy=val.by_category.score,
         )
-        taught = self._curriculum.observe(feedback)
+        taught = self._team.from_chief(lambda: self._curriculum.observe(feedback))
+        scale = self._runner.loss_scale
         record = {
             "step": self.step,
             "seconds": round(self.seconds, 1),
             "supervision": self._config.supervision,
             "learning_rate": float(self._optimizer.learning_rate.numpy()),
+            **({"loss_scale": scale.factor} if scale else {}),
             "objective": train.overall.objective,
             "train_loss": train.overall.loss,
             f"train_{metric}": train.overall.score,
@@ -190,23 +217,24 @@ class Trainer:
             raise self._diverged(f"the {what}")
 
     def _diverged(self, what: str) -> UserError:
+        wider = ", or with --set precision=float32" if self._runner.loss_scale else ""
         return UserError(
             f"{what} became NaN or infinite at step {self.step}, and earlier checkpoints are "
-            "kept; start a new run with a lower --set learning_rate=VALUE"
+            f"kept; start a new run with a lower --set learning_rate=VALUE{wider}"
         )
 
 
-def _runner(
-    task: Task, model: keras.Model, optimizer: Any, devices: Devices, config: RunConfig
+def build_step(
+    task: Task, model: keras.Model, optimizer: Any, devices: Devices, settings: LoopSettings
 ) -> Any:
-    """Imports one backend alone, since the other need not be installed."""
+    """Returns a `Step` or a `JaxStep`. The other's backend need not be installed."""
     if devices.strategy is None:
         from training.loop.jax_step import JaxStep
 
-        return JaxStep(task, model, optimizer, config.settings)
+        return JaxStep(task, model, optimizer, settings)
     from training.loop.step import Step
 
-    return Step(task, model, optimizer, devices, config.settings)
+    return Step(task, model, optimizer, devices, settings)
 
 
 def _new_model(task: Task, config: RunConfig) -> tuple[dict[str, Any], list[np.ndarray]]:
