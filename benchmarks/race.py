@@ -34,19 +34,14 @@ def ours(task: Any, settings: Settings, bfloat16: bool, seed: int) -> Runner:
     import keras
     import tensorflow as tf
 
+    from training.loop.assembly import assemble
     from training.loop.devices import Devices
-    from training.loop.optimization import build_optimizer
-    from training.loop.step import Step
-    from training.precision import architecture_of, from_architecture
+    from training.precision import architecture_of
 
     keras.utils.set_random_seed(seed)
     policy = "mixed_bfloat16" if bfloat16 else "float32"
-    model = from_architecture(architecture_of(task.build_model()), policy)
-    optimizer = build_optimizer(settings)
-    optimizer.build(model.trainable_variables)
-    step = Step(
-        task, model, optimizer, Devices(tf.distribute.get_strategy(), False, policy, ""), settings
-    )
+    devices = Devices(tf.distribute.get_strategy(), False, policy, hardware="")
+    step = assemble(task, architecture_of(task.build_model()), devices, settings).step
     return (
         lambda batch: step.train(step.shard(batch), settings.learning_rate),
         lambda batch: step.logits(step.shard(batch)),

@@ -9,17 +9,12 @@ import time
 from itertools import count
 from typing import Any
 
-import keras
 import numpy as np
 
-from keras_relational import models
-from keras_relational.layers import PanelEncoder
+from training import backend
 from training.data.opening import open_source
 from training.data.pgm.scene import ATTRIBUTE_BITS
 from training.data.source import Batch
-from training.loop.batches import prefetched
-from training.loop.devices import describe_cpu
-from training.loop.optimization import build_optimizer, learning_rate
 from training.settings import Settings
 
 BATCH = 16
@@ -48,6 +43,13 @@ def _panels_and_labels(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
 
 def measure(changes: dict[str, Any], seconds: float, policy: str) -> tuple[float, float]:
     """Returns the puzzles trained on in a second, and the validation loss reached."""
+    import keras
+
+    from keras_relational import models
+    from keras_relational.layers import PanelEncoder
+    from training.loop.batches import prefetched
+    from training.loop.optimization import build_optimizer, learning_rate
+
     source, settings = open_source("pgm"), Settings()
     config = models.build("comparator").get_layer("encoder").get_config()
     config |= {"units": (*config["units"][:-1], ATTRIBUTE_BITS), "dtype": policy, **changes}
@@ -75,6 +77,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--policy", default="mixed_bfloat16")
     flags = parser.parse_args()
+    backend.start()
+    import keras
+
+    from training.loop.devices import describe_cpu
+
     print(f"{flags.seconds:g} s each, {flags.policy}, seed {flags.seed}; {describe_cpu()}\n")
     print("| strides | puzzles a second | attribute loss |\n|---|---|---|")
     for name, changes in ENCODERS.items():

@@ -11,10 +11,8 @@ import numpy as np
 
 from benchmarks.timing import median_seconds
 from training import backend
-from training.data.generated import open_generated
-from training.model_choice import EXPLAINING
+from training.puzzle_command import plan
 from training.recipes import RECIPES
-from training.settings import Settings
 
 
 def main() -> None:
@@ -29,30 +27,24 @@ def main() -> None:
     if not chosen:
         parser.error(f"no {' or '.join(flags.model)} comes in the size {flags.size[0]}")
     backend.start("jax")
+    from training.loop.assembly import assemble
     from training.loop.devices import jax_device
-    from training.loop.jax_step import JaxStep
-    from training.loop.optimization import build_optimizer
-    from training.precision import architecture_of, from_architecture
-    from training.tasks.puzzles import PuzzleTask
-    from training.tasks.slots import SlotTask
+    from training.precision import architecture_of
 
-    print(f"PGM puzzles a second in batches of {flags.batch_size}; {jax_device('auto').hardware}\n")
+    print(f"Puzzles a second in batches of {flags.batch_size}; {jax_device('auto').hardware}\n")
     print("| model | precision | scoring | training |\n|---|---|---|---|")
     for name, size in chosen:
-        settings, by_slot = Settings(**RECIPES[name, size].settings), name in EXPLAINING
-        source = open_generated("pgm", by_slot=by_slot)
-        supervision = "attributes" if by_slot else "rules"
-        task = (SlotTask if by_slot else PuzzleTask)(source, name, size, supervision, settings)
-        policy = jax_device(settings.precision).policy
-        model = from_architecture(architecture_of(task.build_model()), policy)
-        optimizer = build_optimizer(settings)
-        optimizer.build(model.trainable_variables)
-        step = JaxStep(task, model, optimizer, settings)
+        family = "raven" if name == "resnet-drt" else "pgm"
+        job = plan(family, ["--model", name, "--size", size, "--curriculum", "uniform"])
+        task, settings = job.make_task(), job.config.settings
+        devices = jax_device(settings.precision)
+        step = assemble(task, architecture_of(task.build_model()), devices, settings).step
         batch = step.shard(task.draw([0] * flags.batch_size, np.random.default_rng(0)))
         cases: dict[str, partial] = {"scoring": partial(step.logits, batch)}
         cases["training"] = partial(step.train, batch, 1e-4)
         rates = [flags.batch_size / x for x in median_seconds(cases, flags.rounds).values()]
-        print(f"| `{name}`, {size} | {policy} | {rates[0]:,.0f} | {rates[1]:,.0f} |", flush=True)
+        cells = (f"`{name}`, {size}", devices.policy, *(f"{rate:,.0f}" for rate in rates))
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

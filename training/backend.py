@@ -15,6 +15,8 @@ def start(backend: str = "tensorflow") -> None:
     if backend == "jax" and find_spec("jax") is None:
         raise UserError('jax is not installed; run: pip install jax, or "jax[cuda13]" for a GPU')
     os.environ["KERAS_BACKEND"] = backend
+    # TensorFlow would take all of a GPU's memory, and leave none for a second run.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
         # TensorFlow leaves oneDNN off on older processors, where it too speeds up convolutions.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

@@ -29,21 +29,16 @@ class Rig:
         import keras
 
         from training.loop import weights
+        from training.loop.assembly import assemble
         from training.loop.batches import training_batch
         from training.loop.devices import choose_devices
-        from training.loop.optimization import build_optimizer
-        from training.loop.trainer import build_step
-        from training.precision import architecture_of, from_architecture
+        from training.precision import architecture_of
 
         keras.utils.set_random_seed(config.seed)
         self.devices, first = choose_devices(config), task.build_model()
-        with self.devices.scope():
-            architecture = _without_dropout(architecture_of(first))
-            self.model = from_architecture(architecture, self.devices.policy)
-            optimizer = build_optimizer(config.settings)
-            optimizer.build(self.model.trainable_variables)
+        architecture = _without_dropout(architecture_of(first))
+        self.model, _, self.step = assemble(task, architecture, self.devices, config.settings)
         weights.assign(self.model.weights, first.get_weights())
-        self.step = build_step(task, self.model, optimizer, self.devices, config.settings)
         mixture = np.full(len(task.categories), 1 / len(task.categories))
         self._shards = self.step.shard(training_batch(task, mixture, config.batch_size, 0, 0))
 
@@ -78,19 +73,15 @@ def _without_dropout(value: Any) -> Any:
 
 def disagreement(task: "Task", config: RunConfig) -> dict[str, float]:
     """Returns how far XLA's losses and updates are from the plain step's, in true float32."""
-    import tensorflow as tf
+    from training.precision import true_float32
 
     # With these settings an update is the gradient itself.
     settings = replace(
         config.settings, optimizer="sgd", momentum=0.0, clip_norm=0.0, precision="float32"
     )
     bare = replace(config, settings=settings)
-    rounding = tf.config.experimental.tensor_float_32_execution_enabled()
-    tf.config.experimental.enable_tensor_float_32_execution(False)
-    try:
+    with true_float32():
         plain, xla = (Rig(task, replace(bare, xla=mode)).first_step() for mode in _XLA.values())
-    finally:
-        tf.config.experimental.enable_tensor_float_32_execution(rounding)
     return {x: float(np.linalg.norm(xla[x] - plain[x]) / np.linalg.norm(plain[x])) for x in plain}
 
 

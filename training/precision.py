@@ -1,5 +1,7 @@
 """Moves a model between float32 and mixed precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -42,6 +44,19 @@ def in_float32(model: keras.Model) -> keras.Model:
     copy = from_architecture(architecture_of(model), "float32", own_classes(model))
     copy.set_weights(model.get_weights())
     return copy
+
+
+@contextmanager
+def true_float32() -> Iterator[None]:
+    """Keeps recent GPUs from rounding float32 products to TensorFloat-32's 10 bits."""
+    import tensorflow as tf
+
+    rounding = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(rounding)
 
 
 def _with_policy(value: Any, policy: str) -> Any:

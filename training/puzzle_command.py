@@ -83,6 +83,7 @@ def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
         init=flags.init,
         settings=settings,
     )
+    curricula.warn_of_skipped_stages(settings, config.steps)
 
     def make_task() -> "Task":
         from training.tasks.puzzles import PuzzleTask

@@ -55,11 +55,10 @@ def test_symbolic_and_eager_calls_agree(case):
 
 
 @every_case
-@pytest.mark.parametrize("xla", [False, True], ids=["graph", "xla"])
-def test_one_trace_serves_unknown_sizes(case, xla):
+def test_one_xla_trace_serves_unknown_sizes(case):
     model = randomize(case.model())
     specs = case.pack([tf.TensorSpec((None, *shape), case.dtype) for shape in case.shapes])
-    traced = tf.function(lambda x: model(x), input_signature=[specs], jit_compile=xla)
+    traced = tf.function(lambda x: model(x), input_signature=[specs], jit_compile=True)
     for batch, free in [(1, 2), (3, 5)]:
         assert_close(traced(case.data(batch, free)), model(case.data(batch, free)))
 

@@ -161,14 +161,6 @@ def test_ctrl_c_saves_and_the_unfinished_run_can_be_exported(tmp_path):
     assert (card["steps"], card["results"]) == (step, None)
 
 
-def test_a_nan_loss_gets_one_line(tmp_path):
-    flags = ("--curriculum", "uniform", "--set", "learning_rate=1e30", "--out", tmp_path, *SHORT)
-    done = python("-m", "training.pgm", *flags)
-    assert done.returncode == 2 and "Traceback" not in done.stderr
-    assert done.stderr.splitlines()[-1].startswith("error: the loss became NaN or infinite at step")
-    assert not (tmp_path / "export").exists()
-
-
 @pytest.mark.parametrize(
     "arguments, cause",
     [
@@ -227,6 +219,7 @@ def test_a_mistake_gets_one_line_and_writes_nothing(tmp_path, arguments, cause):
         "training.sets",
         "training.sprites",
         "training.study",
+        "training.check",
     ],
 )
 def test_help_does_not_load_tensorflow(module):

@@ -1,5 +1,7 @@
 """Each curriculum's weights or choices against its definition."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,6 +15,7 @@ from training.curricula.learning_to_teach import keeping
 from training.data.opening import open_source
 from training.loop import checkpoint
 from training.loop.batches import training_batch
+from training.puzzle_command import plan
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask
 
@@ -162,6 +165,33 @@ class OnlyFirst(curricula.Uniform):
 class TooMuch(OnlyFirst):
     def mixture(self):
         return np.ones(4)
+
+
+class Loose(OnlyFirst):
+    """Answers in other types than the loop's, and goes wrong after the third lesson."""
+
+    lessons = 0
+
+    def mixture(self):
+        return [np.float32(1 / 3)] * 3 + [0 if self.lessons < 3 else np.nan]
+
+    def observe(self, feedback):
+        self.lessons += 1
+        return {"lessons": np.float32(2)} if self.lessons == 2 else None
+
+
+def test_a_users_curriculum_may_answer_loosely_but_is_checked_every_lesson():
+    trainer = toy_trainer(ToyTask(), toy_config(curriculum=f"{__name__}:Loose"))
+    with pytest.raises(UserError, match="4 shares that sum to 1"):
+        list(trainer.train())
+    records = json.loads(json.dumps(trainer.history))
+    assert [record.get("teacher_lessons") for record in records] == [None, 2, None]
+
+
+@pytest.mark.parametrize("steps, warned", [(400, True), (600, False)])
+def test_a_run_too_short_for_its_order_is_warned_of(steps, warned, capsys):
+    plan("pgm", ["--curriculum=fixed", "--set=order=1,2,1+2", f"--steps={steps}"])
+    assert ("--set lesson_steps=133" in capsys.readouterr().err) == warned
 
 
 def test_a_users_curriculum_decides_what_is_drawn():

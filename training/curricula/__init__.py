@@ -9,6 +9,7 @@ from training import plugins
 from training.curricula import orders, weighing
 from training.curricula.curriculum import Curriculum, Examples, Feedback, Uniform
 from training.curricula.learning_to_teach import LearningToTeach
+from training.curricula.plugged_in import PluggedIn
 from training.settings import LoopSettings, Settings
 
 __all__ = ["CURRICULA", "Curriculum", "Examples", "Feedback", "Uniform", "build"]
@@ -54,6 +55,16 @@ def check(name: str, categories: Sequence[str], settings: Settings) -> None:
         orders.parse_stages(settings.order, categories)
 
 
+def warn_of_skipped_stages(settings: Settings, steps: int | None) -> None:
+    """A stage starts with a lesson, so a run with too few lessons leaves some out."""
+    stages = len(settings.order.split(","))
+    if steps and steps <= (stages - 1) * settings.lesson_steps:
+        note(
+            f"{steps} steps have fewer lessons than order has stages, so some are skipped; "
+            f"--set lesson_steps={max(1, steps // stages)} gives each its turn"
+        )
+
+
 def build(
     name: str,
     categories: int | Sequence[str],
@@ -72,7 +83,7 @@ def build(
     """
     names = tuple(map(str, range(1, categories + 1)) if isinstance(categories, int) else categories)
     if plugins.is_plugin(name):
-        return _plugged_in(name, names, seed)
+        return PluggedIn(name, names, seed)
     if name not in CURRICULA:
         raise UserError(f"unknown curriculum {name!r}; choose from {', '.join(CURRICULA)}")
     if name == "uniform":
@@ -89,14 +100,3 @@ def build(
     from training.curricula.saved_teachers import build_teacher
 
     return build_teacher(len(names), settings, seed, resuming)
-
-
-def _plugged_in(name: str, categories: tuple[str, ...], seed: int) -> Curriculum:
-    curriculum = plugins.load(name)(categories, seed)
-    for method in ("mixture", "observe", "get_state", "set_state"):
-        if not callable(getattr(curriculum, method, None)):
-            raise UserError(f"{name}: has no {method}(); derive it from training.curricula.Uniform")
-    shares = list(curriculum.mixture())
-    if len(shares) != len(categories) or min(shares) < 0 or not abs(sum(shares) - 1) < 1e-8:
-        raise UserError(f"{name}: mixture() must return {len(categories)} shares that sum to 1")
-    return curriculum

@@ -13,7 +13,7 @@ from serving.errors import UserError
 from serving.runtimes import RUNTIMES, load_runtime
 from training.data.pgm import PgmGenerator, draw
 from training.export.signature import Signature
-from training.precision import own_classes
+from training.precision import own_classes, true_float32
 
 #: Absolute for outputs up to 1, and relative to the largest output beyond, since float32's
 #: rounding is.
@@ -22,6 +22,7 @@ TOLERANCE = 1e-4
 SIZES = ((1, 8), (3, 8), (2, 1), (5, 3), (2, 11))
 
 
+@true_float32()
 def check_parity(model: keras.Model, signature: Signature, folder: Path) -> dict[str, float]:
     """Loads each file as its users will, and returns its largest difference from `model`.
 

@@ -67,6 +67,7 @@ def choose_devices(config: RunConfig) -> Devices:
         raise UserError(
             f"a batch of {config.batch_size} does not divide among {replicas} replicas; "
             f"give a --batch-size that is a multiple of {replicas}"
+            + (f", and --replicas {replicas} for the β-VAE" if config.supervision == "none" else "")
         )
     details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus[:replicas]]
     xla = bool(gpus) if config.xla == "auto" else config.xla == "on"

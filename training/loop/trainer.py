@@ -14,14 +14,14 @@ from training.config import RunConfig
 from training.curricula import Curriculum, Examples, Feedback
 from training.data.source import Batch
 from training.loop import weights
+from training.loop.assembly import assemble
 from training.loop.batches import prefetched, training_batch
 from training.loop.calibration import fit_temperature
 from training.loop.checkpoint import Checkpoint
 from training.loop.devices import Devices
-from training.loop.optimization import build_optimizer, learning_rate
+from training.loop.optimization import learning_rate
 from training.loop.tally import Tally
-from training.precision import architecture_of, from_architecture
-from training.settings import LoopSettings
+from training.precision import architecture_of
 from training.tasks.task import Measures, Task
 
 
@@ -54,12 +54,10 @@ class Trainer:
             self._architecture, values = resume.architecture, resume.model
         else:
             self._architecture, values = self._team.from_chief(lambda: _new_model(task, config))
-        with devices.scope():
-            self.model = from_architecture(self._architecture, devices.policy)
-            self._optimizer = build_optimizer(config.settings)
-            self._optimizer.build(self.model.trainable_variables)
+        self.model, self._optimizer, self._runner = assemble(
+            task, self._architecture, devices, config.settings
+        )
         weights.assign(self.model.variables, values)
-        self._runner = build_step(task, self.model, self._optimizer, devices, config.settings)
         if resume:
             weights.assign(self._optimizer.variables, resume.optimizer)
             curriculum.set_state(resume.curriculum)
@@ -222,19 +220,6 @@ class Trainer:
             f"{what} became NaN or infinite at step {self.step}, and earlier checkpoints are "
             f"kept; start a new run with a lower --set learning_rate=VALUE{wider}"
         )
-
-
-def build_step(
-    task: Task, model: keras.Model, optimizer: Any, devices: Devices, settings: LoopSettings
-) -> Any:
-    """Returns a `Step` or a `JaxStep`. The other's backend need not be installed."""
-    if devices.strategy is None:
-        from training.loop.jax_step import JaxStep
-
-        return JaxStep(task, model, optimizer, settings)
-    from training.loop.step import Step
-
-    return Step(task, model, optimizer, devices, settings)
 
 
 def _new_model(task: Task, config: RunConfig) -> tuple[dict[str, Any], list[np.ndarray]]:

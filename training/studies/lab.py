@@ -73,7 +73,8 @@ class Lab:
         asked = {row.replace(" ", ""): row for row in self._flags.row}
         known = {row.replace(" ", ""): row for row in rows}
         if unknown := [row for key, row in asked.items() if key not in known]:
-            raise UserError(f"--row {unknown[0]}: no such row; choose from {', '.join(rows)}")
+            listed = ", ".join(map(repr, rows))
+            raise UserError(f"--row {unknown[0]}: no such row; choose from {listed}")
         return [row for key, row in known.items() if key in asked or not asked]
 
     def data_flags(self, *taken: str) -> list[str]:
