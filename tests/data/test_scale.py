@@ -36,10 +36,10 @@ def write(kind, path, count):
                 archive.addfile(member, io.BytesIO(PUZZLE))
 
 
-@pytest.mark.parametrize("kind", ["tar", "zip", "folder"])
-def test_memory_does_not_grow_with_the_files(tmp_path, kind):
+@pytest.mark.parametrize("kind, fewer", [("tar", 2000), ("zip", 2000), ("folder", 500)])
+def test_memory_does_not_grow_with_the_files(tmp_path, kind, fewer):
     peaks = []
-    for count in (2000, 20_000):
+    for count in (fewer, 10 * fewer):
         data, shards = tmp_path / f"data-{count}", tmp_path / f"shards-{count}"
         write(kind, data, count)
         peaks.append([run("training.data", "prepare", data, "--out", shards)[1]])

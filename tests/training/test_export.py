@@ -44,7 +44,7 @@ SLOWLY_EXPORTED = [*((x, "compact") for x in models.NAMES[2:]), ("t-len", "paper
     ],
 )
 def test_a_solver_has_one_signature_in_both_runtimes(name, size, tmp_path):
-    model = models.build(name, size, rule_bits=12)
+    model = models.build(name, size, rule_bits=12, family="raven" if "drt" in name else "pgm")
     folder = training.export.export_model(model, tmp_path / "1")
     logits = model(INPUTS)["logits"]
     assert_serves(tmp_path, logits)

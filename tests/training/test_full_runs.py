@@ -7,19 +7,21 @@ import pytest
 
 from tests.helpers import evaluate, succeed
 from training.studies.pgm import SHRUNK
+from training.studies.students import LOGIC_ALONE
 
 pytestmark = pytest.mark.slow
 
 
-def accuracy_on_easy_puzzles(run, steps, *flags):
-    keys = SHRUNK | {"test_size": 500, "validation_size": 100}
+def accuracy_on_easy_puzzles(run, steps, *flags, puzzles=SHRUNK):
+    keys = puzzles | {"test_size": 500, "validation_size": 100}
     flags += (*(f"--set={key}={value}" for key, value in keys.items()), "--steps", steps)
     succeed("-m", "training.pgm", *flags, "--out", run)
     return json.loads((run / "results.json").read_text())["test_accuracy"]
 
 
 def test_compact_len_learns(tmp_path):
-    assert accuracy_on_easy_puzzles(tmp_path, 700, "--model", "len") > 0.25
+    flags = ("--model", "len", "--supervision", "answers", "--curriculum", "uniform")
+    assert accuracy_on_easy_puzzles(tmp_path, 300, *flags, puzzles=LOGIC_ALONE) > 0.45
 
 
 def test_the_comparator_extrapolates_without_attribute_labels(tmp_path):

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 K = TypeVar("K", bound=Hashable)
 _WAIT_SECONDS = 2
+#: Keys that differ between trials, but that no row is named after.
+_UNLABELLED = {"pretrain_steps", "validation_size", "lesson_steps"}
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Lab:
             raise UserError(f"{self._flags.out}: is a file; give a folder as --out")
         self.reserve(
             key
-            for key in self.given.keys() - {"pretrain_steps"}
+            for key in self.given.keys() - _UNLABELLED
             if len({trial.settings.get(key) for trial in trials.values()}) > 1
         )
         jobs = {

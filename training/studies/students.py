@@ -13,7 +13,7 @@ from training.studies.frar import TEACHER, UNIFORM
 from training.studies.lab import Lab, Run, Trial
 
 #: Generated puzzles for compact students: one rule of six, on what a small encoder soon sees.
-_LOGIC_ALONE = {
+LOGIC_ALONE = {
     "triples": ",".join(
         f"{attribute} {relation}"
         for attribute in ("shape position", "line type")
@@ -100,7 +100,7 @@ def _trial(lab: Lab, name: str, family: str, flags: Sequence[str], **settings: A
 
 
 def on_pgm(lab: Lab) -> Findings:
-    puzzles = _LOGIC_ALONE if lab.compact and lab.generated else {}
+    puzzles = LOGIC_ALONE if lab.compact and lab.generated else {}
     found = lab.run(
         {name: _trial(lab, name, "pgm", (), steps=300, **puzzles) for name in lab.chosen(_TABLE_2)}
     )
