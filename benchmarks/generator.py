@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.targets import report
 from benchmarks.timing import median_seconds
 from serving.cores import cores
+from training import backend
 from training.data import sprites
 from training.data.generated import GeneratedPuzzles, open_generated
 from training.data.pgm import PgmGenerator
 from training.data.pgm.atlas import draw_panel
-from training.loop.devices import describe_cpu
 
 BATCH = 64
 #: The batches that fill the sprite caches, as the first seconds of a run do.
@@ -32,6 +32,9 @@ def feeding(source: GeneratedPuzzles) -> Callable[[], object]:
 
 
 def main() -> None:
+    backend.start()
+    from training.loop.devices import describe_cpu
+
     kinds: dict[str, tuple[str, dict[str, Any]]] = {
         "pgm neutral": ("pgm", {}),
         "pgm extrapolation": ("pgm", {"regime": "extrapolation"}),
