@@ -109,9 +109,9 @@ def test_a_damaged_checkpoint_is_set_aside_and_the_one_before_resumes(tmp_path, 
 
 
 def test_a_nan_loss_stops_the_run_before_it_is_saved(tmp_path, unbroken):
-    message = last_line(Process(tmp_path, fault="poison", step=10).ends(2))
+    message = last_line(Process(tmp_path, fault="poison", step=10, export=True).ends(2))
     assert message.startswith("error: the loss became NaN or infinite at step 11")
-    assert newest(tmp_path / "run").step == 10
+    assert newest(tmp_path / "run").step == 10 and not (tmp_path / "run/export").exists()
     Process(tmp_path).ends()
     assert_same_run(tmp_path / "run", unbroken)
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import keras
 import tensorflow as tf
@@ -17,7 +16,7 @@ from serving import model_folder
 from serving.errors import UserError
 from training.export import writers
 from training.export.parity import check_parity
-from training.export.replacing import check_replaceable
+from training.export.replacing import check_replaceable, new_staging
 from training.export.signature import EXPLAINING, Signature
 from training.precision import in_float32
 
@@ -75,8 +74,7 @@ def export_model(
     if names := names_in(model):
         card["explanation"] = {**names, "outputs": EXPLAINING}
     target = folder.resolve()
-    staging = target.with_name(f".{target.name}.{uuid4().hex}")
-    staging.mkdir(parents=True)
+    staging = new_staging(target)
     try:
         new = staging / "new"
         writers.write_saved_model(model, serve, new)

@@ -1,6 +1,8 @@
-"""Which folders an export may take the place of."""
+"""Which folders an export may take the place of, and where it is made until then."""
 
+import shutil
 from pathlib import Path
+from uuid import uuid4
 
 from serving import model_folder
 from serving.errors import UserError
@@ -26,3 +28,16 @@ def check_replaceable(folder: Path) -> None:
         raise UserError(
             f"{folder}: exporting would overwrite {other}; move it or choose another folder"
         )
+
+
+def new_staging(folder: Path) -> Path:
+    """Makes a hidden folder beside `folder`, which no other export uses."""
+    staging = folder.with_name(f".{folder.name}.{uuid4().hex}")
+    staging.mkdir(parents=True)
+    return staging
+
+
+def clear_staging(folder: Path) -> None:
+    """Removes what killed exports left. No other may be under way."""
+    for staging in folder.parent.glob(f".{folder.name}.{'[0-9a-f]' * 32}"):
+        shutil.rmtree(staging)

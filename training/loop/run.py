@@ -3,7 +3,6 @@
 import errno
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -20,7 +19,7 @@ from keras_relational.models.slots import verdict_of
 from serving.cli import note
 from training import curricula
 from training.config import RunConfig
-from training.export.replacing import check_replaceable
+from training.export.replacing import check_replaceable, clear_staging
 from training.loop import checkpoint
 from training.loop.devices import Devices, choose_devices
 from training.loop.logs import Logs
@@ -78,8 +77,7 @@ def _open(folder: RunFolder, config: RunConfig, held: ExitStack) -> dict[str, An
     check_replaceable(folder.export)
     newest = checkpoint.load_newest(folder.checkpoints)
     checkpoint.tidy(folder.checkpoints, newest.step if newest else 0)
-    for staging in folder.export.parent.glob(f".{folder.export.name}.{'[0-9a-f]' * 32}"):
-        shutil.rmtree(staging)
+    clear_staging(folder.export)
     return vars(newest) if newest else None
 
 
