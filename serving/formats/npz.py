@@ -5,6 +5,7 @@ import math
 import os
 import zipfile
 from pathlib import Path
+from threading import Lock
 from typing import IO
 
 import numpy as np
@@ -20,6 +21,9 @@ MAX_BYTES = 64 * 2**20
 
 _KEYS = ("image", "target", "meta_target", "relation_structure_encoded", "meta_matrix", "structure")
 _META_TARGET_BITS = {"pgm": len(rules.PGM_BITS), "raven": len(rules.RAVEN_BITS)}
+#: NumPy reads a header with Python's `ast`, which can raise `SystemError` when two threads are
+#: in it (CPython bug 106905). A good file would then count as damaged.
+_HEADER_LOCK = Lock()
 
 
 def read_npz(path: str | os.PathLike[str]) -> Puzzle:
@@ -136,7 +140,8 @@ def _arrays(data: bytes, source: str) -> dict[str, np.ndarray]:
 def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     """Returns an npy stream's shape, whether it is in Fortran order, and its type."""
     old = npy.read_magic(file) == (1, 0)
-    return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    with _HEADER_LOCK:
+        return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
 
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo, source: str) -> np.ndarray:

@@ -1,5 +1,8 @@
+import gc
 import io
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -115,3 +118,22 @@ def test_a_changed_byte_never_changes_the_pictures_silently(position, flip):
         return
     np.testing.assert_array_equal(all_panels(puzzle), panels(3))
     assert puzzle.answer in (3, None)
+
+
+def test_threads_that_take_turns_during_garbage_collections_read_every_file():
+    def parse(depth):
+        return parse(depth - 1) if depth else parse_npz(GOOD, "x.npz").answer
+
+    def switch_threads(phase, info):
+        time.sleep(0)
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(switch_threads)
+    gc.set_threshold(5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            answers = list(pool.map(parse, [0, 1, 2] * 30))
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(switch_threads)
+    assert answers == [3] * 90
