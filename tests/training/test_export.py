@@ -1,4 +1,5 @@
 import json
+import resource
 
 import keras
 import numpy as np
@@ -119,6 +120,18 @@ def test_an_export_that_differs_is_refused_and_the_old_one_kept(tmp_path, monkey
     with pytest.raises(UserError, match=r"the onnx export of .* differs"):
         training.export.export_model(ranker(), folder)
     assert list(tmp_path.iterdir()) == [folder] and (folder / "model.onnx").read_bytes() == old
+
+
+def test_a_full_disk_is_named_and_the_old_export_kept(tmp_path):
+    folder = training.export.export_model(ranker(), tmp_path / "1")
+    card, limits = (folder / "card.json").read_text(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(UserError, match=r"1: cannot be written \(File too large\)"):
+            training.export.export_model(ranker(), folder)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == [folder] and (folder / "card.json").read_text() == card
 
 
 def test_an_operation_that_onnx_lacks_is_named(tmp_path):

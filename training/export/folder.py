@@ -1,9 +1,11 @@
 """Writes a model folder, which appears only once every file in it has been checked."""
 
+import errno
 import os
 import platform
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from training.export.parity import check_parity
 from training.export.replacing import check_replaceable, new_staging
 from training.export.signature import EXPLAINING, Signature
 from training.precision import in_float32
+from training.writing import unwritable, writing_to
 
 _LIBRARIES = ("keras_relational", "keras", "tensorflow", "tf2onnx", "onnx", "onnxruntime", "numpy")
 
@@ -49,7 +52,8 @@ def export_model(
         The folder.
 
     Raises:
-        UserError: The folder holds something else, or an export differs from the model.
+        UserError: The folder holds something else or cannot be written, or an export differs
+            from the model.
     """
     folder = Path(folder)
     if not model.built:
@@ -73,21 +77,34 @@ def export_model(
     }
     if names := names_in(model):
         card["explanation"] = {**names, "outputs": EXPLAINING}
-    target = folder.resolve()
-    staging = new_staging(target)
-    try:
-        new = staging / "new"
+    with _replacing(folder) as new:
         writers.write_saved_model(model, serve, new)
         writers.write_onnx(serve, new / model_folder.ONNX_FILE)
         model.save(new / model_folder.KERAS_FILE)
         model_folder.write_card(new, card)
         model_folder.write_card(new, {**card, "parity": check_parity(model, signature, new)})
-        if target.exists():
-            target.rename(staging / "old")
-        new.rename(target)
-    finally:
-        shutil.rmtree(staging)
     return folder
+
+
+@contextmanager
+def _replacing(folder: Path) -> Iterator[Path]:
+    """Yields a path that takes the place of `folder` if the block ends without an error."""
+    target = folder.resolve()
+    with writing_to(folder):
+        staging = new_staging(target)
+        try:
+            yield staging / "new"
+            if target.exists():
+                target.rename(staging / "old")
+            (staging / "new").rename(target)
+        except tf.errors.OpError as error:
+            # TensorFlow writes the SavedModel itself, and has only words for the system's errors.
+            for cause in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+                if cause in error.message:
+                    raise unwritable(folder, cause) from error
+            raise
+        finally:
+            shutil.rmtree(staging)
 
 
 def _describe(tensor: tf.Tensor | tf.TensorSpec) -> dict[str, Any]:

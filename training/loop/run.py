@@ -1,6 +1,5 @@
 """A run from start to finish: resume, train, test, export and report."""
 
-import errno
 import os
 import shlex
 import signal
@@ -28,7 +27,7 @@ from training.loop.trainer import Trainer
 from training.report import write_report
 from training.run_folder import RunFolder
 from training.tasks.task import Task
-from training.writing import locked, unwritable, write_json, writing_to
+from training.writing import locked, write_json
 
 _CHECKPOINT_SECONDS = 30
 
@@ -64,7 +63,9 @@ def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -
             write_report(folder.report, config, task.metric, trainer.history, results)
             write_json(folder.results, results)
         if export and devices.strategy:
-            _export(folder)
+            from training.export.from_run import export_run
+
+            export_run(folder)
     if export and not devices.strategy:
         _export_apart(folder)
     return results
@@ -79,22 +80,6 @@ def _open(folder: RunFolder, config: RunConfig, held: ExitStack) -> dict[str, An
     checkpoint.tidy(folder.checkpoints, newest.step if newest else 0)
     clear_staging(folder.export)
     return vars(newest) if newest else None
-
-
-def _export(folder: RunFolder) -> None:
-    import tensorflow as tf
-
-    from training.export.from_run import export_run
-
-    try:
-        with writing_to(folder.export):
-            export_run(folder)
-    except tf.errors.OpError as error:
-        # TensorFlow writes the SavedModel itself, and has only words for the system's errors.
-        for cause in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
-            if cause in error.message:
-                raise unwritable(folder.export, cause) from error
-        raise
 
 
 def _export_apart(folder: RunFolder) -> None:
