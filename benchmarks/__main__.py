@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.targets import HEADER, TARGETS
-from serving import cli
-from serving.cores import cores
-from serving.errors import UserError
-from training.writing import write_text
+from serving.common import cli
+from serving.common.cores import cores
+from serving.common.errors import UserError
+from training.common.writing import write_text
 
 _DATA_VARIABLE = "RPM_REFERENCE_DATA"
 _PEER = ("torch", "scattering_compositional_learner")

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.targets import report
 from benchmarks.timing import median_seconds
-from serving.cores import cores
-from training import backend
+from serving.common.cores import cores
+from training.common import backend
 from training.data import sprites
 from training.data.generated import GeneratedPuzzles, open_generated
 from training.data.pgm import PgmGenerator

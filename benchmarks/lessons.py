@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from training import backend, curricula
-from training.puzzle_command import plan
+from training import curricula
+from training.commands.puzzle_command import plan
+from training.common import backend
 
 FAMILIES = ("pgm", "raven")
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from benchmarks.timing import median_seconds
-from training import backend
+from training.common import backend
 from training.data.opening import open_source
 from training.settings import Settings
 
@@ -17,9 +17,9 @@ def main() -> None:
     backend.start()
     import tensorflow as tf
 
-    from training.loop.assembly import assemble
+    from training.common.precision import architecture_of
+    from training.loop.backends.assembly import assemble
     from training.loop.devices import Devices, describe_cpu
-    from training.precision import architecture_of
     from training.tasks.puzzles import PuzzleTask
 
     source, settings = open_source("pgm"), Settings()

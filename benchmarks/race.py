@@ -18,11 +18,11 @@ from scattering_compositional_learner import ScatteringCompositionalLearner
 
 from benchmarks.targets import TARGETS
 from serving.formats import read_puzzles
-from training import backend
+from training.common import backend
 from training.data.generated import open_generated
 from training.data.source import Batch, puzzle_batch
-from training.recipes import RECIPES
 from training.settings import Settings
+from training.solvers.recipes import RECIPES
 
 GOAL, HANDICAP, BATCH = 0.7, 5, 16
 
@@ -34,9 +34,9 @@ def ours(task: Any, settings: Settings, bfloat16: bool, seed: int) -> Runner:
     import keras
     import tensorflow as tf
 
-    from training.loop.assembly import assemble
+    from training.common.precision import architecture_of
+    from training.loop.backends.assembly import assemble
     from training.loop.devices import Devices
-    from training.precision import architecture_of
 
     keras.utils.set_random_seed(seed)
     policy = "mixed_bfloat16" if bfloat16 else "float32"

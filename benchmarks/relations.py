@@ -15,9 +15,9 @@ import numpy as np
 
 from benchmarks.targets import report
 from benchmarks.timing import median_seconds
-from training import backend
-from training.recipes import RECIPES
+from training.common import backend
 from training.settings import Settings
+from training.solvers.recipes import RECIPES
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8)]
 #: The most that the outputs may differ, as a share of the largest.

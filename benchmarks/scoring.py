@@ -18,7 +18,7 @@ from scattering_compositional_learner import ScatteringCompositionalLearner
 from benchmarks.targets import report
 from benchmarks.timing import median_seconds
 from serving import Scorer, model_folder
-from serving.cores import cores
+from serving.common.cores import cores
 from training.data.generated import open_generated
 
 

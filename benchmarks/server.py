@@ -21,7 +21,7 @@ import psutil
 from benchmarks.client import Server, binary_request, infer, running
 from benchmarks.targets import report
 from serving import Scorer, model_folder
-from serving.cores import cores
+from serving.common.cores import cores
 from serving.runtimes import Runtime, load_onnx
 from training.data.generated import open_generated
 

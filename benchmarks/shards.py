@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.targets import report
 from benchmarks.timing import median_seconds
-from serving.cores import cores
+from serving.common.cores import cores
 from serving.formats import read_npz
 from training.data.generated import open_generated
 from training.data.shards import ShardedPuzzles

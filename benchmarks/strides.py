@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from training import backend
+from training.common import backend
 from training.data.opening import open_source
 from training.data.pgm.scene import ATTRIBUTE_BITS
 from training.data.source import Batch

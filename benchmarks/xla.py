@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import median_seconds
-from training import backend
-from training.puzzle_command import plan
-from training.recipes import RECIPES
+from training.commands.puzzle_command import plan
+from training.common import backend
+from training.solvers.recipes import RECIPES
 
 
 def main() -> None:
@@ -27,9 +27,9 @@ def main() -> None:
     if not chosen:
         parser.error(f"no {' or '.join(flags.model)} comes in the size {flags.size[0]}")
     backend.start("jax")
-    from training.loop.assembly import assemble
+    from training.common.precision import architecture_of
+    from training.loop.backends.assembly import assemble
     from training.loop.devices import jax_device
-    from training.precision import architecture_of
 
     print(f"Puzzles a second in batches of {flags.batch_size}; {jax_device('auto').hardware}\n")
     print("| model | precision | scoring | training |\n|---|---|---|---|")

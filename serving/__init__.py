@@ -1,6 +1,6 @@
 """From a puzzle file to an answer, with NumPy, Pillow and ONNX Runtime alone."""
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.explanation import Explanation, FoundRule
 from serving.scorer import Result, Scorer
 from serving.shipped import ShippedScorer

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from serving import cli
-from serving.errors import UserError, printable
+from serving.common import cli
+from serving.common.errors import UserError, printable
 from serving.evaluation import as_text, evaluate, score_puzzle
 from serving.formats import Grid, Puzzle, read_pictures, read_puzzles
-from serving.formats.picture_folder import are_sheets, is_picture
+from serving.formats.pictures.picture_folder import are_sheets, is_picture
+from serving.formats.pictures.stated_grid import EXAMPLE
 from serving.formats.puzzle import SPLITS, split_of
-from serving.formats.stated_grid import EXAMPLE
 from serving.http.command import add_serve_flags
 from serving.model_folder import SHIPPED_NAMES
 from serving.plot import check_plot_path, save_plot, verdict

@@ -30,7 +30,7 @@ def calibration_error(confidences: Sequence[float], outcomes: Sequence[bool]) ->
 def score_puzzle(scorer: Scorer | ShippedScorer, puzzle: Puzzle) -> Result:
     if isinstance(scorer, ShippedScorer):
         return scorer.score(puzzle)
-    return scorer.score(puzzle.context, puzzle.candidates).of(puzzle)
+    return scorer.score_puzzle(puzzle)
 
 
 def evaluate(scorer: Scorer | ShippedScorer, puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:

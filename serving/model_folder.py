@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from serving.errors import UserError
+from serving.common.errors import UserError
+from serving.common.versions import require_known_version
 
 FORMAT_VERSION = 1
 CARD = "card.json"
@@ -20,7 +22,13 @@ SHIPPED = Path(__file__).parent.parent / "saved_models"
 
 
 def find(model: str | os.PathLike[str]) -> Path:
-    """Returns the version folder for a shipped name, a model folder or a run folder."""
+    """Returns the version folder for a shipped name, a model folder or a run folder.
+
+    `NAME:VERSION` pins a version. Otherwise the newest is taken.
+    """
+    pinned = re.fullmatch(r"(.+):([0-9]+)", str(model))
+    if pinned and not Path(model).exists():
+        return _pinned(pinned[1], int(pinned[2]))
     root = Path(model)
     if isinstance(model, str) and model in SHIPPED_NAMES:
         root = SHIPPED / model
@@ -44,18 +52,32 @@ def find(model: str | os.PathLike[str]) -> Path:
     )
 
 
+def _pinned(model: str, version: int) -> Path:
+    cards = find(model).parent.glob(f"*/{CARD}")
+    versions = {int(x.parent.name): x.parent for x in cards if x.parent.name.isdecimal()}
+    if version not in versions:
+        known = ", ".join(map(str, sorted(versions))) or "none"
+        raise UserError(f"{model}: has no version {version}; its versions are: {known}")
+    return versions[version]
+
+
+def name_and_version(folder: Path) -> tuple[str, str | None]:
+    """Names the model in a version folder after the folder above it, or after its run."""
+    folder = folder.resolve()
+    if not folder.name.isdecimal():
+        return folder.name, None
+    owner = folder.parent.parent if folder.parent.name == "export" else folder.parent
+    return owner.name, str(int(folder.name))
+
+
 def read_card(folder: Path) -> dict[str, Any]:
     """Returns a version folder's card, if this release can read its format."""
     try:
         card = json.loads((folder / CARD).read_bytes())
-        newer, card["files"] = card["format_version"] > FORMAT_VERSION, dict(card["files"])
+        version, card["files"] = int(card["format_version"]), dict(card["files"])
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder / CARD}: damaged ({error!r}); export the model again") from error
-    if newer:
-        raise UserError(
-            f"{folder}: has format version {card['format_version']}, and this release reads up "
-            f"to {FORMAT_VERSION}; upgrade keras-relational"
-        )
+    require_known_version(folder, version, FORMAT_VERSION)
     return card
 
 

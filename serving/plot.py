@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from serving.errors import UserError, printable
+from serving.common.errors import UserError, printable
 from serving.formats.puzzle import PANEL_SIDE, Puzzle
 from serving.formats.rules import decode_raven_rules
 from serving.scorer import Result

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from serving import model_folder
-from serving.errors import UserError
-from serving.quiet import load_tensorflow
+from serving.common.errors import UserError
+from serving.common.quiet import load_tensorflow
 
 Outputs = dict[str, np.ndarray]
 #: Takes the model's inputs by name, and returns its outputs by name.

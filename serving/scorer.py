@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from serving import doubts, model_folder
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.explanation import Explanation, explain
-from serving.formats.puzzle import CONTEXT_PANELS, MAX_CANDIDATES, PANEL_SIDE, Puzzle
+from serving.formats.fitting import is_coloured
+from serving.formats.puzzle import CONTEXT_PANELS, Puzzle, letter_of
+from serving.intake import Intake
 from serving.runtimes import Outputs, Runtime, in_pieces, load_runtime
 
 
@@ -26,7 +28,8 @@ class Result:
             or does not know the panels. For a batch, a list.
         warnings: Reasons not to trust the answer. For a batch, a list of such tuples.
         outputs: All of the model's outputs, by name.
-        model: The shipped model that answered, where it was picked automatically.
+        model: The name of the model that answered.
+        version: Its version, if its folder is numbered.
     """
 
     answer: int | np.ndarray
@@ -36,18 +39,21 @@ class Result:
     warnings: Any = ()
     outputs: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     model: str | None = None
+    version: str | None = None
 
     def of(self, puzzle: Puzzle, model: str | None = None) -> Self:
         """Adds the warnings from reading a puzzle, and the name of the model that scored it."""
-        return replace(self, warnings=(*puzzle.warnings, *self.warnings), model=model)
+        return replace(self, warnings=(*puzzle.warnings, *self.warnings), model=model or self.model)
 
     def to_dict(self, puzzle: Puzzle) -> dict[str, Any]:
         """Returns what `score --json` prints of this puzzle, and `/score` replies."""
         return {
             "source": puzzle.source,
             "answer": self.answer,
+            "letter": letter_of(int(self.answer)),
             "probabilities": self.probabilities.tolist(),
             "model": self.model,
+            "version": self.version,
             "explanation": self.explanation and self.explanation.to_dict(),
             "warnings": self.warnings,
             "target": puzzle.answer,
@@ -59,11 +65,19 @@ class Scorer:
 
     Attributes:
         card: The model's `card.json`: its data, supervision and measured results.
+        name: What results call the model.
+        version: Its version, if its folder is numbered.
     """
 
-    def __init__(self, runtime: Runtime, card: dict[str, Any]) -> None:
-        self._runtime = runtime
-        self.card = card
+    def __init__(
+        self,
+        runtime: Runtime,
+        card: dict[str, Any],
+        name: str | None = None,
+        version: str | None = None,
+    ) -> None:
+        self._runtime, self._intake = runtime, Intake.of(card, name)
+        self.card, self.name, self.version = card, name, version
 
     @classmethod
     def load(
@@ -73,7 +87,7 @@ class Scorer:
 
         Args:
             model: A shipped name, a version folder such as `export/1`, or a folder above
-                it, for the newest version.
+                it, for the newest version. `NAME:VERSION` pins one.
             runtime: `"onnx"`, or `"tensorflow"` for the SavedModel.
             threads: How many threads ONNX Runtime uses; by default, one a core.
 
@@ -84,43 +98,47 @@ class Scorer:
         card = model_folder.read_card(folder)
         if card.get("kind") != "puzzle":
             raise UserError(f"{folder}: is not a puzzle model; run it with its runtime directly")
-        return cls(load_runtime(runtime, folder, card, threads), card)
+        name, version = model_folder.name_and_version(folder)
+        return cls(load_runtime(runtime, folder, card, threads), card, name, version)
 
     def score(self, context: ArrayLike, candidates: ArrayLike) -> Result:
         """Scores one puzzle, or a batch along a leading axis.
 
         Args:
-            context: Integers from 0 to 255, `(8, 160, 160)` in reading order; white is 255.
-            candidates: Likewise, `(n, 160, 160)` with `n` from 1 to 64.
+            context: Integers from 0 to 255, `(c, height, width)` in reading order; white is 255.
+                A last axis of 3 or 4 holds colours. The card says which shapes the model takes.
+            candidates: Likewise, `(n, height, width)` with `n` from 1 to 64.
 
         Raises:
             UserError: The shapes or the values are not as above.
         """
         context, candidates = _pixels("context", context), _pixels("candidates", candidates)
-        if context.shape[:-3] != candidates.shape[:-3] or context.shape[-3] != CONTEXT_PANELS:
-            raise UserError(
-                f"expected {CONTEXT_PANELS} context panels for each set of candidates, but "
-                f"context has shape {context.shape} and candidates {candidates.shape}"
-            )
-        count, fixed = candidates.shape[-3], self.card["inputs"]["candidates"]["shape"][1]
-        if count > MAX_CANDIDATES or fixed not in (None, count):
-            allowed = f"exactly {fixed}" if fixed else f"at most {MAX_CANDIDATES}"
-            raise UserError(f"got {count} candidates; this model takes {allowed}")
-        if single := context.ndim == 3:
+        single = context.ndim - is_coloured(context) == 3
+        if single:
             context, candidates = context[None], candidates[None]
-        inputs = {"context": context, "candidates": candidates}
-        outputs = in_pieces(self._runtime, inputs)
-        each = read_outputs(self.card, inputs, outputs)
+        each, outputs = self._run(self._intake.of_arrays(context, candidates))
         if single:
             return each[0]
         return Result(
-            outputs["logits"].argmax(axis=-1),
-            outputs["probabilities"],
-            outputs["logits"],
-            [result.explanation for result in each],
-            [result.warnings for result in each],
-            outputs,
+            answer=outputs["logits"].argmax(axis=-1),
+            probabilities=outputs["probabilities"],
+            logits=outputs["logits"],
+            explanation=[result.explanation for result in each],
+            warnings=[result.warnings for result in each],
+            outputs=outputs,
+            model=self.name,
+            version=self.version,
         )
+
+    def score_puzzle(self, puzzle: Puzzle) -> Result:
+        """Scores a puzzle that was read from a file, with its panels resized to suit the model."""
+        (result,), _ = self._run(self._intake.of_puzzle(puzzle))
+        return result.of(puzzle)
+
+    def _run(self, inputs: dict[str, np.ndarray]) -> tuple[list[Result], Outputs]:
+        outputs = in_pieces(self._runtime, inputs)
+        results = read_outputs(self.card, inputs, outputs)
+        return [replace(x, model=self.name, version=self.version) for x in results], outputs
 
 
 def read_outputs(
@@ -149,9 +167,9 @@ def _result(
 
 def _pixels(name: str, value: ArrayLike) -> np.ndarray:
     array = np.asarray(value)
-    if array.ndim not in (3, 4) or array.shape[-2:] != (PANEL_SIDE, PANEL_SIDE) or not array.size:
+    if array.ndim - is_coloured(array) not in (3, 4) or not array.size:
         raise UserError(
-            f"{name} has shape {array.shape}; expected (panels, {PANEL_SIDE}, {PANEL_SIDE}), "
+            f"{name} has shape {array.shape}; expected (panels, height, width), "
             "or a batch of those, and not empty"
         )
     if array.dtype != np.uint8 and (

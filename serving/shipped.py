@@ -19,8 +19,8 @@ class ShippedScorer:
         """Tries the family that the file names first. The result's `model` says which answered."""
         results = []
         for name in likeliest_first(puzzle):
-            result = self.scorer(name).score(puzzle.context, puzzle.candidates)
-            results.append(result.of(puzzle, name))
+            result = self.scorer(name).score_puzzle(puzzle)
+            results.append(result)
             if is_at_home(result):
                 break
         return most_at_home(results)

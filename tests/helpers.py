@@ -53,7 +53,11 @@ def assert_one_line(done, *words):
 
 def copy_source(folder):
     """Copies what a wheel is built from, since building leaves files behind."""
-    skipped = shutil.ignore_patterns(".*", "runs", "tests", "build", "*.egg-info", "__pycache__")
+    litter = shutil.ignore_patterns(".*", "tests", "build", "*.egg-info", "__pycache__")
+
+    def skipped(parent, names):
+        return litter(parent, names) | ({"runs"} if Path(parent) == ROOT else set())
+
     return shutil.copytree(ROOT, folder, ignore=skipped)
 
 

@@ -15,7 +15,7 @@ from keras_relational import analysis
 from serving import Scorer
 from tests.helpers import FIXTURES, ROOT, copy_source, panels, pgm_bytes, succeed, write_files
 from training import sets, sprites, study
-from training.flags import puzzle_parser
+from training.commands.flags import puzzle_parser
 from training.settings import SetSettings, Settings, SpriteSettings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

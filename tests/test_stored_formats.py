@@ -14,8 +14,8 @@ from tests.helpers import FIXTURES, ROOT, succeed
 from tests.library.cases import assert_close
 from training.data.opening import open_source
 from training.data.shards import index
-from training.loop import checkpoint, weights
-from training.run_folder import RunFolder
+from training.runs import checkpoint, weights
+from training.runs.run_folder import RunFolder
 
 EXPECTED = {}
 for file in (*FIXTURES.glob("expected-*.npz"), *FIXTURES.glob("layers-v1/*.npz")):

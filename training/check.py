@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serving import cli
-from training import backend
-from training.config import RunConfig
-from training.puzzle_command import plan
+from serving.common import cli
+from training.commands.puzzle_command import plan
+from training.common import backend
+from training.runs.config import RunConfig
 
 if TYPE_CHECKING:
     from training.tasks.task import Task
@@ -28,11 +28,11 @@ class Rig:
     def __init__(self, task: "Task", config: RunConfig) -> None:
         import keras
 
-        from training.loop import weights
-        from training.loop.assembly import assemble
+        from training.common.precision import architecture_of
+        from training.loop.backends.assembly import assemble
         from training.loop.batches import training_batch
         from training.loop.devices import choose_devices
-        from training.precision import architecture_of
+        from training.runs import weights
 
         keras.utils.set_random_seed(config.seed)
         self.devices, first = choose_devices(config), task.build_model()
@@ -73,7 +73,7 @@ def _without_dropout(value: Any) -> Any:
 
 def disagreement(task: "Task", config: RunConfig) -> dict[str, float]:
     """Returns how far XLA's losses and updates are from the plain step's, in true float32."""
-    from training.precision import true_float32
+    from training.common.precision import true_float32
 
     # With these settings an update is the gradient itself.
     settings = replace(

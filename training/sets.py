@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from serving import cli
+from serving.common import cli
+from training.commands.flags import add_loop_flags, add_size_flag
 from training.data.number_sets import DESCRIPTION
-from training.flags import add_loop_flags, add_size_flag
-from training.job import Job, configure, run_name
-from training.recipes import SET_MODELS, set_recipe
-from training.run_folder import RunFolder
+from training.runs.job import Job, configure, run_name
+from training.runs.run_folder import RunFolder
 from training.settings import SetSettings, parse_overrides
+from training.solvers.recipes import SET_MODELS, set_recipe
 
 if TYPE_CHECKING:
     from training.tasks.task import Task

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.rules import PGM_RULES, RAVEN_RULES
 from training.data.pgm.readings import READINGS
 from training.data.pgm.scene import DIMENSIONS
@@ -76,6 +76,8 @@ class Settings(EncoderSettings):
     distractor_mean: float | None = _number(None)
     distractor_spread: float = _number(0.0)
     readings: str = _choice(*READINGS)
+    train_size: int | None = _number(None, most=10**8)
+    drawing: str = _choice("auto", "device", "host")
     wear: float = _number(0.0, most=1)
     outliers: float = _number(0.0, most=1)
     random_labels: str = _names(dict.fromkeys([*PGM_RULES, *RAVEN_RULES]), default="")

@@ -6,18 +6,18 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from serving import cli
-from serving.errors import UserError
+from serving.common import cli
+from serving.common.errors import UserError
 from serving.evaluation import wilson_interval
+from training.commands.flags import add_loop_flags, add_pretraining_flags, add_size_flag
+from training.commands.pretraining import pretrained
 from training.data.opening import GENERATED, open_sprites
 from training.data.sprites.pairs import ATTRIBUTES, Gallery
 from training.data.unlabelled import TintedSprites
-from training.flags import add_loop_flags, add_pretraining_flags, add_size_flag
-from training.job import Job, configure, run_name
-from training.pretraining import pretrained
-from training.recipes import SPRITE_MODELS, sprite_recipe
-from training.run_folder import RunFolder
+from training.runs.job import Job, configure, run_name
+from training.runs.run_folder import RunFolder
 from training.settings import SpriteSettings, parse_overrides
+from training.solvers.recipes import SPRITE_MODELS, sprite_recipe
 
 if TYPE_CHECKING:
     from training.tasks.task import Task

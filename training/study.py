@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from serving import cli
-from serving.errors import UserError
+from serving.common import cli
+from serving.common.errors import UserError
+from training.commands.flags import add_device_flags, add_size_flag
 from training.data.opening import GENERATED
-from training.flags import add_device_flags, add_size_flag
 from training.studies import STUDIES, load
 from training.studies.lab import Lab
 

@@ -4,7 +4,7 @@ import csv
 import re
 from pathlib import Path
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 
 ANSWER_KEY = "answers.tsv"
 

@@ -11,15 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
-from serving.errors import UserError
-from serving.formats import zip_stream
+from serving.common.errors import UserError
 from serving.formats.answer_key import ANSWER_KEY
+from serving.formats.archives import zip_stream
 from serving.formats.entry import Entry
 from serving.formats.npz import check_size, read_bytes
-from serving.formats.picture_folder import is_picture, picture_entries
-from serving.formats.picture_order import natural
-from serving.formats.sheet import parse_sheet
-from serving.formats.stated_grid import Grid
+from serving.formats.pictures.picture_folder import is_picture, picture_entries
+from serving.formats.pictures.picture_order import natural
+from serving.formats.pictures.sheet import parse_sheet
+from serving.formats.pictures.stated_grid import Grid
 
 #: The file that marks a folder of shards, and the shards' names.
 MANIFEST, SHARD = "prepared.json", "shard-{:05d}.tar"

@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats import rules
 from serving.formats.panels import as_panels
 from serving.formats.puzzle import CONTEXT_PANELS, Puzzle, name_fields

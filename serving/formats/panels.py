@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.puzzle import PANEL_SIDE
 
 _COUNT = 16

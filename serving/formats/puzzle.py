@@ -3,11 +3,14 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from string import ascii_uppercase
 
 import numpy as np
 
 PANEL_SIDE = 160
 CONTEXT_PANELS = 8
+#: The rows and columns of each kind of matrix, by the number of its context panels.
+MATRIX_SHAPES = {3: (2, 2), 5: (2, 3), 8: (3, 3)}
 MAX_CANDIDATES = 64
 SPLITS = ("train", "val", "test")
 _SPLIT_WORDS = {**{split: split for split in SPLITS}, "valid": "val", "validation": "val"}
@@ -15,11 +18,13 @@ _SPLIT_WORDS = {**{split: split for split in SPLITS}, "valid": "val", "validatio
 
 @dataclass(frozen=True, eq=False)
 class Puzzle:
-    """A 3 x 3 matrix with its last cell missing, and the candidates for that cell.
+    """A matrix with its last cell missing, and the candidates for that cell.
 
     Attributes:
-        context: uint8 `(8, 160, 160)` in reading order; white is 255.
-        candidates: uint8 `(n, 160, 160)`.
+        context: uint8 `(c, height, width)` in reading order; white is 255. `c` is 3 for a 2 x 2
+            matrix, 5 for 2 x 3 and 8 for 3 x 3. Panels from pictures, and from PGM's and RAVEN's
+            files, are 160 pixels square.
+        candidates: uint8 `(n, height, width)`.
         source: The file, or `archive:member`.
         answer: The right candidate, counted from 0, if the file gives it.
         family: `"pgm"` or `"raven"`, if the file's keys or name tell.
@@ -27,7 +32,10 @@ class Puzzle:
         meta_target: The family's 12 or 9 rule bits, if the file gives them.
         layout: A RAVEN puzzle's layout, by its official folder name.
         labels: The label arrays that were read, as stored and under the file's keys.
-        warnings: Doubts about how it was read from a picture.
+        warnings: Doubts about how it was read.
+        category: The group that its file or answer key puts it in, if any.
+        colours: If the panels are in colour, uint8 `(c + n, height, width, 3)`: the context and
+            then the candidates, in RGB. `context` and `candidates` are always grey.
     """
 
     context: np.ndarray
@@ -40,6 +48,13 @@ class Puzzle:
     layout: str | None = None
     labels: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     warnings: tuple[str, ...] = ()
+    category: str | None = None
+    colours: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def matrix_shape(self) -> tuple[int, int]:
+        """The rows and columns of the matrix."""
+        return MATRIX_SHAPES[len(self.context)]
 
     @property
     def split(self) -> str | None:
@@ -63,3 +78,15 @@ def split_of(source: str) -> str | None:
     *folders, _ = re.split(r"[/\\:]", source.lower())
     words = [*re.findall("[a-z]+", " ".join(fields).lower()), *reversed(folders[-2:])]
     return next((_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS), None)
+
+
+def matrix_name(context_panels: int) -> str:
+    """Returns `"2 x 3"` for a context of 5 panels, and so on."""
+    rows, columns = MATRIX_SHAPES[context_panels]
+    return f"{rows} x {columns}"
+
+
+def letter_of(index: int) -> str:
+    """Names a candidate for people: A for the first, and AA after Z, as in a spreadsheet."""
+    turns, place = divmod(index, len(ascii_uppercase))
+    return (letter_of(turns - 1) if turns else "") + ascii_uppercase[place]

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.entries import find_entries
 from serving.formats.entry import Entry
+from serving.formats.pictures.stated_grid import Grid
 from serving.formats.puzzle import Puzzle
-from serving.formats.stated_grid import Grid
 
 ErrorHandler = Callable[[UserError], None]
 

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.http import open_inference, score, tf_serving
 from serving.http.bodies import Json
 from serving.http.middleware import Courteous, Guarded, Measured

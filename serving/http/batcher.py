@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.http.metrics import Metrics
 from serving.http.model import Model
 from serving.runtimes import Outputs

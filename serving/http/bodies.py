@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 
 #: The largest body, both as sent and once decompressed.
 MAX_BYTES = 64 * 2**20

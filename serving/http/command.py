@@ -4,8 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
-from serving import cli
-from serving.errors import UserError
+from serving.common import cli
+from serving.common.errors import UserError
 from serving.runtimes import PROVIDERS
 
 TOKEN_VARIABLE = "KERAS_RELATIONAL_TOKEN"

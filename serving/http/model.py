@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from serving import model_folder
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.puzzle import MAX_CANDIDATES
 from serving.runtimes import Outputs, in_pieces, load_onnx
 from serving.scorer import read_outputs

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 
-from serving import cli
-from serving.errors import UserError
+from serving.common import cli
+from serving.common.errors import UserError
 from serving.http.model import Model
 from serving.model_folder import CARD, ONNX_FILE
 

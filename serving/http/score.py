@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from serving import shipped
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.http.bodies import Json
 from serving.http.model import Model

@@ -9,9 +9,10 @@ from types import FrameType
 
 import uvicorn
 
-from serving import cli, model_folder
-from serving.cores import cores
-from serving.errors import UserError
+from serving import model_folder
+from serving.common import cli
+from serving.common.cores import cores
+from serving.common.errors import UserError
 from serving.http.app import build_app
 from serving.http.command import TOKEN_VARIABLE
 from serving.http.repository import Repository

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 
 _MOST_AXES = 16
 _LEAVES: dict[str, set[type]] = {"b": {bool}, "i": {int}, "u": {int}, "f": {int, float}}

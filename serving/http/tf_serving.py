@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.http.bodies import Json, json_object
 from serving.http.model import Model
 from serving.http.service import model_of, service_of

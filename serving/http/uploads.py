@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from python_multipart import FormParser
 from python_multipart.multipart import parse_options_header
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.formats.npz import parse_npz
-from serving.formats.picture_order import in_order
-from serving.formats.picture_sets import MOST_PICTURES, Named, parse_pictures
+from serving.formats.pictures.picture_order import in_order
+from serving.formats.pictures.picture_sets import MOST_PICTURES, Named, parse_pictures
 from serving.http.bodies import MAX_BYTES
 
 OPTIONS = ("model", "version", "grid", "panels")

@@ -17,10 +17,10 @@ import pytest
 from serving import UserError
 from serving.formats import read_puzzles
 from tests.helpers import environment, pgm_bytes, python, succeed, write_files
+from training.common.writing import locked
 from training.data import opening
 from training.data.opening import open_source
 from training.data.shards import ShardedPuzzles, feeds, path_feed, prepare, preparing
-from training.writing import locked
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from benchmarks.client import LENGTH_HEADER
 from serving import UserError
 from serving.formats import Grid
 from serving.formats.npz import parse_npz
-from serving.formats.picture_sets import parse_pictures
+from serving.formats.pictures.picture_sets import parse_pictures
 from tests.helpers import npz_bytes, panels
 from tests.serving.sheets import boxed, encoded, halves, ruled
 

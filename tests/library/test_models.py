@@ -6,7 +6,7 @@ import training
 from keras_relational import models
 from tests.helpers import panels
 from tests.library.cases import assert_close
-from training.recipes import RECIPES
+from training.solvers.recipes import RECIPES
 
 ALL = [(name, size) for name in models.NAMES for size in models.SIZES]
 #: The other models are made of the same parts as one of these, or are fitted in the quick suite.

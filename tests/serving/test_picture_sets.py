@@ -7,8 +7,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from serving import UserError
-from serving.formats import Grid, picture, read_pictures, read_puzzles
-from serving.formats.picture_sets import parse_pictures
+from serving.formats import Grid, read_pictures, read_puzzles
+from serving.formats.pictures import picture
+from serving.formats.pictures.picture_sets import parse_pictures
 from tests.helpers import assert_one_line, python, succeed, write_files
 from tests.serving.sheets import (
     boxed,

@@ -41,9 +41,9 @@ def test_any_number_of_candidates(scorer, count):
 @pytest.mark.parametrize(
     "context, candidates, message",
     [
-        (BATCH[0, :9], BATCH[0, 8:], "expected 8 context panels"),
+        (BATCH[0, :9], BATCH[0, 8:], "got 9 context panels; a matrix has 3"),
         (BATCH[:2, :8], BATCH[:3, 8:], r"candidates \(3, 8, 160, 160\)"),
-        (BATCH[0, :8, ::2, ::2], BATCH[0, 8:], r"context has shape \(8, 80, 80\)"),
+        (BATCH[0, :8, ::2, ::2], BATCH[0, 8:], r"context has shape \(1, 8, 80, 80\)"),
         (BATCH[0, :8], BATCH[0, :0], "not empty"),
         (BATCH[0, :8], BATCH[0, [8] * 65], "at most 64"),
         (BATCH[0, :8] / 255, BATCH[0, 8:], r"context \(float64\) does not hold integers"),

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from serving import UserError
-from serving.formats.picture import decode
-from serving.formats.sheet import parse_sheet
+from serving.formats.pictures.picture import decode
+from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.sources import read_puzzles
 from tests.serving.sheets import boxed, encoded, lettered, misplacement, panels, plotted, ruled
 

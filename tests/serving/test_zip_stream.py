@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from serving.formats import zip_stream
+from serving.formats.archives import zip_stream
 
 FILES = {"a.npz": b"first" * 99, "földer/b.npz": b"", "c.npz": b"PK\5\6" * 50}
 

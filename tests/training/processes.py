@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from training.loop import checkpoint
+from training.runs import checkpoint
 
 TIMEOUT = 600
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -66,7 +66,7 @@ class Process:
 
 
 def _child(cwd, streams, tf_config, argv, options):
-    from serving import cli
+    from serving.common import cli
     from tests.training import toy_command
 
     os.chdir(cwd)

@@ -23,7 +23,7 @@ from tests.helpers import (
 )
 from training.data.opening import open_source
 from training.export import export_model
-from training.loop import checkpoint, weights
+from training.runs import checkpoint, weights
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask
 

@@ -10,9 +10,10 @@ import tensorflow as tf
 
 from tests.helpers import succeed
 from tests.training.toy import ToyTask, toy_config, train
-from training import check, puzzle_command, sets, sprites
+from training import check, sets, sprites
+from training.commands import puzzle_command
 from training.loop.batches import training_batch
-from training.recipes import RECIPES, SET_MODELS, SPRITE_MODELS
+from training.solvers.recipes import RECIPES, SET_MODELS, SPRITE_MODELS
 
 LEAVES_THE_DEVICE = re.compile(r" (infeed|outfeed|send|recv)\(|callback", re.IGNORECASE)
 PGM, RAVEN = (partial(puzzle_command.plan, family) for family in ("pgm", "raven"))

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from serving import UserError
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
 from training import curricula
+from training.commands.puzzle_command import plan
 from training.curricula import Examples, Feedback
 from training.curricula.learning_to_teach import keeping
 from training.data.opening import open_source
-from training.loop import checkpoint
 from training.loop.batches import training_batch
-from training.puzzle_command import plan
+from training.runs import checkpoint
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask
 

@@ -14,8 +14,8 @@ from keras_relational import layers, models
 from serving import Scorer, UserError
 from tests.helpers import panels
 from tests.library.cases import assert_close
+from training.common.precision import architecture_of, from_architecture
 from training.export import writers
-from training.precision import architecture_of, from_architecture
 
 PUZZLES = np.stack([panels(index) for index in range(6)])
 INPUTS = {"context": PUZZLES[:, :8], "candidates": PUZZLES[:, 8:]}

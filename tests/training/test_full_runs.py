@@ -6,8 +6,8 @@ import tarfile
 import pytest
 
 from tests.helpers import evaluate, succeed
-from training.studies.pgm import SHRUNK
-from training.studies.students import LOGIC_ALONE
+from training.studies.comparators.pgm import SHRUNK
+from training.studies.frar.students import LOGIC_ALONE
 
 pytestmark = pytest.mark.slow
 

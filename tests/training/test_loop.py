@@ -12,14 +12,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from serving import UserError
 from tests.helpers import succeed
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
-from training.loop import checkpoint
+from training.common.writing import locked
 from training.loop.batches import training_batch
 from training.loop.calibration import fit_temperature
 from training.loop.optimization import learning_rate
 from training.loop.run import run
-from training.run_folder import RunFolder
+from training.runs import checkpoint
+from training.runs.run_folder import RunFolder
 from training.settings import Settings
-from training.writing import locked
 
 
 def sigmoid(x):

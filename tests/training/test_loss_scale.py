@@ -5,8 +5,8 @@ import pytest
 
 from serving import UserError
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
+from training.loop.backends.loss_scale import LossScale
 from training.loop.devices import gpu_precision
-from training.loop.loss_scale import LossScale
 
 SGD = {"optimizer": "sgd", "momentum": 0.0, "clip_norm": 0.0}
 

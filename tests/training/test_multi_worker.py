@@ -12,7 +12,7 @@ from tests.helpers import succeed
 from tests.training.processes import Process, assert_same_run, newest, tf_configs
 from tests.training.toy import ToyTask, toy_config, train
 from training import sets
-from training.loop.cluster import Cluster, read_cluster
+from training.loop.distributed.cluster import Cluster, read_cluster
 
 STRICT = "tests.training.toy:Strict"
 TWO = {"worker": ["127.0.0.1:1", "127.0.0.1:2"]}

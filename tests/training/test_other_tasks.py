@@ -10,8 +10,8 @@ from tests.helpers import succeed
 from training import sets, sprites
 from training.data.unlabelled import TintedSprites
 from training.loop.optimization import learning_rate
-from training.loop.weights import newest_model
-from training.run_folder import RunFolder
+from training.runs.run_folder import RunFolder
+from training.runs.weights import newest_model
 from training.settings import EncoderSettings, LoopSettings
 from training.tasks.vae import VaeTask
 

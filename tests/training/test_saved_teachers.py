@@ -7,7 +7,7 @@ from serving import UserError
 from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
 from training.curricula import Feedback, practice, saved_teachers
-from training.loop import checkpoint
+from training.runs import checkpoint
 from training.settings import SHARED_TEACHER, Settings
 
 

@@ -12,8 +12,11 @@ from PIL import Image
 from serving import Scorer, UserError
 from tests.helpers import environment, panels
 from training import sets, study
-from training.studies import STUDIES, complexity, distraction, embedding, frar, pgm, sprites
+from training.studies import STUDIES
+from training.studies.comparators import complexity, pgm, sprites
 from training.studies.findings import Cell
+from training.studies.frar import distraction, embedding
+from training.studies.frar import trials as frar
 from training.studies.lab import Lab, Trial
 
 TINY = ["--steps=2", "--batch-size=4", "--set=validation_size=4", "--set=test_size=8"]
@@ -120,7 +123,7 @@ def test_every_study_writes_its_table_and_plot(name, out, monkeypatch):
     monkeypatch.setattr(complexity, "_SIZES", (30, 100))
     monkeypatch.setattr(complexity, "_RATIOS", (0.6,))
     monkeypatch.setattr(pgm, "_MODELS", pgm._MODELS[:1])
-    monkeypatch.setattr("training.studies.frozen._MOST", 500)
+    monkeypatch.setattr("training.studies.comparators.frozen._MOST", 500)
     monkeypatch.setattr(distraction, "MEANS", (1,))
     monkeypatch.setattr(distraction, "SPREADS", (0,))
     monkeypatch.setattr(embedding, "COUNT", 6)

@@ -9,15 +9,15 @@ import numpy as np
 from keras import ops
 
 from training import curricula
-from training.config import RunConfig
 from training.data.source import Batch
 from training.loop.devices import choose_devices
 from training.loop.trainer import Trainer
+from training.runs.config import RunConfig
 from training.settings import Settings
-from training.tasks.task import Measures
+from training.tasks.task import Measures, Task
 
 
-class ToyTask:
+class ToyTask(Task):
     """Is a point's sum positive? In training, `misleading` categories ask something else."""
 
     metric = "accuracy"

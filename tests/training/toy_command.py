@@ -2,7 +2,7 @@
 
 import os
 
-from training import backend
+from training.common import backend
 
 os.environ.pop("TF_CPP_MIN_LOG_LEVEL", None)  # which TensorFlow has set in pytest's process
 backend.start()
@@ -17,14 +17,14 @@ from unittest.mock import patch
 
 import numpy as np
 
-from serving import cli
+from serving.common import cli
 from tests.training.toy import ToyTask
-from training.flags import add_loop_flags
-from training.job import Job, configure
+from training.commands.flags import add_loop_flags
 from training.loop import run, trainer
-from training.recipes import Recipe
-from training.run_folder import RunFolder
+from training.runs.job import Job, configure
+from training.runs.run_folder import RunFolder
 from training.settings import Settings, parse_overrides
+from training.solvers.recipes import Recipe
 
 if find_spec("tf_agents"):
     import_module("training.curricula.ddpg")  # once, for all the processes that are forked
@@ -104,12 +104,12 @@ def kill_while_saving():
 
 
 def kill_before_pruning():
-    patch("training.loop.checkpoint._newest_first", kill).start()
+    patch("training.runs.checkpoint._newest_first", kill).start()
 
 
 def kill_while_logging():
     """Leaves a lesson in `metrics.jsonl` that no checkpoint has."""
-    patch("training.loop.events.Events.add", kill).start()
+    patch("training.runs.events.Events.add", kill).start()
 
 
 def kill_while_exporting():
@@ -136,7 +136,7 @@ def _fill_disk_at(target):
 
 
 def fill_disk_at_events():
-    _fill_disk_at("training.loop.events.Events.add")
+    _fill_disk_at("training.runs.events.Events.add")
 
 
 def fill_disk_at_export():

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from serving.cli import note
-from serving.errors import UserError
-from training import plugins
+from serving.common.cli import note
+from serving.common.errors import UserError
+from training.common import plugins
 from training.curricula import orders, weighing
 from training.curricula.curriculum import Curriculum, Examples, Feedback, Uniform
 from training.curricula.learning_to_teach import LearningToTeach

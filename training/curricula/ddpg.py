@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 import tensorflow as tf
 
-from serving.quiet import held_stderr
+from serving.common.quiet import held_stderr
 
 
 @contextmanager

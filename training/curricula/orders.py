@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from training.curricula.curriculum import Feedback
 from training.settings import plain_name
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from serving.errors import UserError
-from training import plugins
+from serving.common.errors import UserError
+from training.common import plugins
 from training.curricula.curriculum import Feedback
 
 

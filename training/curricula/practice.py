@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import log_softmax
 from tqdm import trange
 
-from serving import cli
-from training import backend
+from serving.common import cli
+from training.common import backend
 from training.curricula.curriculum import Curriculum, Feedback
 from training.settings import Settings
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
+from training.common.writing import replacing
 from training.curricula.shared_teacher import SharedTeacher
 from training.curricula.teacher import Teacher
-from training.loop import checkpoint
-from training.run_folder import RunFolder
+from training.runs import checkpoint
+from training.runs.run_folder import RunFolder
 from training.settings import Settings
-from training.writing import replacing
 
 FORMAT_VERSION = 1
 PRACTISED = Path(__file__).with_name("practised.npz")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from serving import cli
+from serving.common import cli
 from training.data.commands import audit, generate, prepare, show
 
 _COMMANDS = {"generate": generate, "prepare": prepare, "show": show, "audit": audit}

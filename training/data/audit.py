@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from serving.errors import printable
+from serving.common.errors import printable
 from serving.evaluation import wilson_interval
 from serving.formats import Puzzle
 from serving.formats.panels import count_differences

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.puzzle import PANEL_SIDE, SPLITS
 from serving.formats.rules import (
     PGM_BITS,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.puzzle import SPLITS
 from training.data import sprites
 from training.data.opening import GENERATED, Data, open_source, open_sprites

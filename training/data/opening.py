@@ -8,8 +8,8 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from serving.cli import note
-from serving.errors import UserError
+from serving.common.cli import note
+from serving.common.errors import UserError
 from serving.formats.entries import MANIFEST
 from training.data import sprites
 from training.data.generated import open_generated

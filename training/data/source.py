@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 
 #: Each level includes those before it, and is also the name of its label.
 SUPERVISION = ("answers", "rules", "attributes")

@@ -20,8 +20,8 @@ from typing import Any
 
 import numpy as np
 
-from serving.cores import cores
-from serving.errors import UserError
+from serving.common.cores import cores
+from serving.common.errors import UserError
 
 Arrays = dict[str, np.ndarray]
 Make = Callable[[Sequence[Any]], Arrays]

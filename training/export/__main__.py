@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from serving import cli
-from training import backend
-from training.run_folder import RunFolder
-from training.writing import locked
+from serving.common import cli
+from training.common import backend
+from training.common.writing import locked
+from training.runs.run_folder import RunFolder
 
 
 def main(argv: Sequence[str] | None = None) -> int:

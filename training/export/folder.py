@@ -15,13 +15,13 @@ import tensorflow as tf
 
 from keras_relational.models.slots import names_in
 from serving import model_folder
-from serving.errors import UserError
+from serving.common.errors import UserError
+from training.common.precision import in_float32
+from training.common.writing import unwritable, writing_to
 from training.export import writers
 from training.export.parity import check_parity
 from training.export.replacing import check_replaceable, new_staging
 from training.export.signature import EXPLAINING, Signature
-from training.precision import in_float32
-from training.writing import unwritable, writing_to
 
 _LIBRARIES = ("keras_relational", "keras", "tensorflow", "tf2onnx", "onnx", "onnxruntime", "numpy")
 

@@ -1,11 +1,11 @@
 """Exports a run's newest checkpoint, with a card that says how it was made."""
 
 from keras_relational.models.slots import verdict_of
-from serving.errors import UserError
+from serving.common.errors import UserError
 from training.export.folder import export_model
-from training.loop import checkpoint
-from training.loop.weights import restore_model
-from training.run_folder import RunFolder
+from training.runs import checkpoint
+from training.runs.run_folder import RunFolder
+from training.runs.weights import restore_model
 
 _FROM_CONFIG = ("task", "model", "size", "data", "supervision", "curriculum", "seed", "command")
 

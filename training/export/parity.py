@@ -9,11 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from serving import model_folder
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.runtimes import RUNTIMES, load_runtime
+from training.common.precision import own_classes, true_float32
 from training.data.pgm import PgmGenerator, draw
 from training.export.signature import Signature
-from training.precision import own_classes, true_float32
 
 #: Absolute for outputs up to 1, and relative to the largest output beyond, since float32's
 #: rounding is.

@@ -5,7 +5,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from serving import model_folder
-from serving.errors import UserError
+from serving.common.errors import UserError
 
 _OWN_FILES = (
     *(model_folder.CARD, model_folder.ONNX_FILE, model_folder.KERAS_FILE),

@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from keras_relational.models.slots import names_in
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE
 
 _PUZZLE_PANELS = {"context": CONTEXT_PANELS, "candidates": None}

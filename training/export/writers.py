@@ -9,7 +9,7 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from training.export.signature import Signature
 
 OPSET = 17

@@ -9,11 +9,11 @@ from typing import Any
 
 import keras
 
-from serving.cores import cores
-from serving.errors import UserError
-from training.config import RunConfig
-from training.loop.cluster import MULTI_WORKER
-from training.loop.team import Team
+from serving.common.cores import cores
+from serving.common.errors import UserError
+from training.loop.distributed.cluster import MULTI_WORKER
+from training.loop.distributed.team import Team
+from training.runs.config import RunConfig
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def choose_devices(config: RunConfig) -> Devices:
     gpus = tf.config.list_physical_devices("GPU")
     kind, workers = "GPU" if gpus else "CPU", None
     if config.strategy == MULTI_WORKER:
-        from training.loop.multi_worker import connect
+        from training.loop.distributed.multi_worker import connect
 
         workers = connect()
         replicas = workers.strategy.num_replicas_in_sync

@@ -15,19 +15,19 @@ from typing import Any
 import numpy as np
 
 from keras_relational.models.slots import verdict_of
-from serving.cli import note
+from serving.common.cli import note
 from training import curricula
-from training.config import RunConfig
+from training.common.writing import locked, write_json
 from training.export.replacing import check_replaceable, clear_staging
-from training.loop import checkpoint
 from training.loop.devices import Devices, choose_devices
-from training.loop.logs import Logs
-from training.loop.team import Team
+from training.loop.distributed.team import Team
 from training.loop.trainer import Trainer
-from training.report import write_report
-from training.run_folder import RunFolder
+from training.runs import checkpoint
+from training.runs.config import RunConfig
+from training.runs.logs import Logs
+from training.runs.report import write_report
+from training.runs.run_folder import RunFolder
 from training.tasks.task import Task
-from training.writing import locked, write_json
 
 _CHECKPOINT_SECONDS = 30
 

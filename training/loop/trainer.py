@@ -9,19 +9,19 @@ from typing import Any
 import keras
 import numpy as np
 
-from serving.errors import UserError
-from training.config import RunConfig
+from serving.common.errors import UserError
+from training.common.precision import architecture_of
 from training.curricula import Curriculum, Examples, Feedback
 from training.data.source import Batch
-from training.loop import weights
-from training.loop.assembly import assemble
+from training.loop.backends.assembly import assemble
 from training.loop.batches import prefetched, training_batch
 from training.loop.calibration import fit_temperature
-from training.loop.checkpoint import Checkpoint
 from training.loop.devices import Devices
 from training.loop.optimization import learning_rate
 from training.loop.tally import Tally
-from training.precision import architecture_of
+from training.runs import weights
+from training.runs.checkpoint import Checkpoint
+from training.runs.config import RunConfig
 from training.tasks.task import Measures, Task
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from training.common.writing import replacing, write_json
 from training.studies.lab import Run
-from training.writing import replacing, write_json
 
 FORMAT_VERSION = 1
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from serving.cli import note
-from serving.errors import UserError
-from training import backend
+from serving.common.cli import note
+from serving.common.errors import UserError
+from training.common import backend
+from training.common.writing import InUseError
 from training.data.opening import GENERATED
-from training.job import Job
-from training.writing import InUseError
+from training.runs.job import Job
 
 if TYPE_CHECKING:
     import keras
@@ -51,7 +51,7 @@ class Run:
     results: dict[str, Any]
 
     def model(self) -> "keras.Model":
-        from training.loop.weights import newest_model
+        from training.runs.weights import newest_model
 
         return newest_model(self.job.folder)
 

@@ -8,16 +8,17 @@ import numpy as np
 from keras import ops
 
 import keras_relational
-from serving.errors import UserError
-from training import plugins
+from keras_relational.models.slots import verdict_of
+from serving.common.errors import UserError
+from training.common import plugins
+from training.common.threads import map_ahead
 from training.data.source import Batch, PuzzleSource, corrupted, labels_for
-from training.data.threads import map_ahead
 from training.data.wear import worn
 from training.settings import Settings
-from training.tasks.task import Measures, choice_measures
+from training.tasks.task import Measures, Task, choice_measures
 
 
-class PuzzleTask:
+class PuzzleTask(Task):
     """Cross-entropy on the answer, plus the rule and attribute losses that supervision allows."""
 
     metric = "accuracy"
@@ -66,6 +67,9 @@ class PuzzleTask:
         if self._settings.wear:
             _wear(batch, np.flatnonzero(rng.random(len(categories)) < self._settings.wear), rng)
         return batch
+
+    def calibrates(self, model: keras.Model) -> bool:
+        return verdict_of(model) is not None
 
     def held_out_size(self, split: str) -> int:
         return min(self._source.size(split), self._limits[split])

@@ -11,13 +11,13 @@ from keras_relational.models import build_set_model
 from training.data.number_sets import number_sets
 from training.data.source import Batch
 from training.settings import SetSettings
-from training.tasks.task import Measures
+from training.tasks.task import Measures, Task
 
 #: A set of 400 has 160,000 pairs, so these are few, and go in small batches.
 _WIDE_SETS, _WIDE_BATCH = 100, 2
 
 
-class SetTask:
+class SetTask(Task):
     """The squared error, on fixed sets."""
 
     metric = "mse"

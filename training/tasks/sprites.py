@@ -8,14 +8,14 @@ import numpy as np
 
 from keras_relational.analysis.extrapolation import truncate
 from keras_relational.models import build_pair_model
-from serving.errors import UserError
+from serving.common.errors import UserError
 from training.data.source import Batch
 from training.data.sprites.pairs import ATTRIBUTES, Gallery, Pairs, draw_pairs
 from training.settings import SpriteSettings
-from training.tasks.task import Measures, choice_measures
+from training.tasks.task import Measures, Task, choice_measures
 
 
-class SpriteTask:
+class SpriteTask(Task):
     """Trains and validates on the lower values of an attribute, and tests on the others."""
 
     metric = "accuracy"

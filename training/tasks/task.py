@@ -1,13 +1,16 @@
 """What the training loop asks of a task."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 from keras import ops
 
 from training.data.source import Batch
+
+Tensors = dict[str, Any]
 
 
 class Measures(NamedTuple):
@@ -33,10 +36,20 @@ def choice_measures(logits: Any, answers: Any) -> Measures:
     return Measures(loss, loss, ops.cast(right, "float32"), ops.exp(-loss))
 
 
-class Task(Protocol):
-    """A model, its data and its loss.
+class Feeding(NamedTuple):
+    """How training examples reach the step.
 
-    A task may also have `examine(model)`, which returns more entries for `results.json`.
+    Attributes:
+        on_device: Whether batches hold scenes, which `Task.prepare` draws inside the step.
+        train_size: The size of the fixed training set, or 0 if every example is new.
+    """
+
+    on_device: bool = False
+    train_size: int = 0
+
+
+class Task(ABC):
+    """A model, its data and its loss.
 
     Attributes:
         metric: The name of the mean score, such as `accuracy` or `mse`.
@@ -48,16 +61,64 @@ class Task(Protocol):
     categories: tuple[str, ...]
     epoch_size: int
 
+    @abstractmethod
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
         """Returns an untrained model, which is to take the weights of `start` if given."""
 
+    @abstractmethod
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        """Returns a training example from each of these categories."""
+        """Returns a training example from each of these categories, always in the same shapes."""
 
+    @abstractmethod
     def held_out_size(self, split: str) -> int:
-        """Returns how many examples of `val` or `test` are measured."""
+        """Returns how many examples of `val` or `test`, or of a fixed `train`, are measured."""
 
-    def held_out(self, split: str, indices: Sequence[int]) -> Batch: ...
+    @abstractmethod
+    def held_out(self, split: str, indices: Sequence[int]) -> Batch:
+        """Returns these examples of a split, the same every time."""
 
+    @abstractmethod
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
         """Compares float32 outputs with a batch's labels. It must compile under XLA."""
+
+    def choose_feeding(
+        self, gpu: bool, xla: bool, examples: int | None, earlier_size: int | None
+    ) -> Feeding | None:
+        """Settles what the settings leave to the device. Until then, batches hold pixels.
+
+        Args:
+            gpu: Whether the step runs on GPUs.
+            xla: Whether XLA compiles it.
+            examples: How many examples the whole run trains on, if that is known.
+            earlier_size: The `train_size` that a resumed run began with, which it must keep.
+
+        Returns:
+            The choice, or None if this task has none to make.
+        """
+        return None
+
+    def resident_set(self) -> Batch | None:
+        """Returns the whole training set, if the step is to keep and sample it on the device."""
+        return None
+
+    def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:
+        """Turns a batch into the model's inputs and the labels, inside the compiled step.
+
+        Args:
+            inputs: The batch's inputs.
+            labels: Its labels. In training they include `category`, by which each was drawn.
+            keys: In training, an int32 for each example from which `training.common.hashing`
+                makes its random numbers. Otherwise None.
+
+        Returns:
+            Inputs and labels. Where the label `counted` is 0, an example counts in no category.
+        """
+        return inputs, labels
+
+    def calibrates(self, model: keras.Model) -> bool:
+        """Tells whether the model's logits are to be fitted with a temperature after training."""
+        return False
+
+    def examine(self, model: keras.Model) -> dict[str, Any]:
+        """Returns more entries for `results.json`."""
+        return {}

@@ -11,13 +11,13 @@ from keras_relational.models import build_vae
 from training.data.source import Batch
 from training.data.unlabelled import Unlabelled
 from training.settings import EncoderSettings
-from training.tasks.task import Measures
+from training.tasks.task import Measures, Task
 
 #: Puzzle panels are scored as the papers see them, at this many pixels.
 _LARGEST_SIDE = 80
 
 
-class VaeTask:
+class VaeTask(Task):
     """The pixels' cross-entropy plus β times the divergence from the prior, in nats a picture.
 
     Args:

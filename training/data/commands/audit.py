@@ -7,7 +7,7 @@ from itertools import islice
 
 from tqdm import tqdm
 
-from serving import cli
+from serving.common import cli
 from serving.formats import Puzzle
 from training.data.audit import as_text, audit
 from training.data.commands import common

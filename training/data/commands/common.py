@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from serving import cli
-from serving.errors import UserError
+from serving.common import cli
+from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.formats.entries import find_entries
 from serving.formats.npz import from_arrays

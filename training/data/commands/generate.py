@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from serving import cli
-from serving.errors import UserError
+from serving.common import cli
+from serving.common.errors import UserError
 from serving.formats.npz import from_arrays, read_npz
 from serving.formats.puzzle import SPLITS
+from training.common.threads import map_ahead
 from training.data import raven, sprites
 from training.data.commands import common
-from training.data.threads import map_ahead
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

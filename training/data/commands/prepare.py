@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from serving import cli
-from serving.errors import printable
+from serving.common import cli
+from serving.common.errors import printable
 from training.data.opening import cache_folder, open_feed, report_faults
 from training.data.pgm.regimes import REGIMES
 from training.data.shards import ShardedPuzzles, prepare

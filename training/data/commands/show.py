@@ -6,8 +6,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from serving import cli
-from serving.errors import UserError, printable
+from serving.common import cli
+from serving.common.errors import UserError, printable
 from serving.formats import Puzzle
 from serving.formats.puzzle import SPLITS, split_of
 from serving.formats.sources import raise_error

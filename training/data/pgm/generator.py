@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.rules import PGM_RULES
 from training.data.dice import Dice
 from training.data.pgm.distractors import count_weights, spread_limits

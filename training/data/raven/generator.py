@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.rules import RAVEN_RULES
 from training.data.dice import Dice
 from training.data.raven.entities import draw_groups

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.entries import find_entries
 from serving.formats.entry import Entry
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from serving.cli import note
-from serving.errors import UserError
+from serving.common.cli import note
+from serving.common.errors import UserError
 from serving.formats.entries import MANIFEST
 from serving.formats.puzzle import SPLITS
 from serving.formats.rules import PGM_RULES, RAVEN_RULES

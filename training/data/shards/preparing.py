@@ -12,15 +12,15 @@ from typing import Any
 
 from tqdm import tqdm
 
-from serving.errors import UserError, printable
+from serving.common.errors import UserError, printable
 from serving.formats.entries import MANIFEST, SHARD, Entry, may_pass
 from serving.formats.puzzle import name_fields
+from training.common.threads import map_ahead
+from training.common.writing import locked, replacing, write_json
 from training.data.pgm.regimes import REGIMES
 from training.data.shards import index
 from training.data.shards.feeds import Feed
 from training.data.shards.records import Record, encode
-from training.data.threads import map_ahead
-from training.writing import locked, replacing, write_json
 
 SKIPPED = "skipped.txt"
 _SHARD_SIZE = 1000

@@ -15,7 +15,7 @@ from threading import Lock
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats.entries import SHARD
 from serving.formats.puzzle import PANEL_SIDE, SPLITS
 from training.data.shards import index

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.formats.puzzle import split_of
 from serving.formats.rules import PGM_RULES, RAVEN_RULES

@@ -8,13 +8,13 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from serving.cli import note
-from serving.errors import UserError
+from serving.common.cli import note
+from serving.common.errors import UserError
 from serving.formats.npz import read_header
+from training.common.writing import replacing
 from training.data.sprites import latents
 from training.data.sprites.collection import Sprites
 from training.data.sprites.latents import SIDE
-from training.writing import replacing
 
 _CHUNK = 4096
 _SUFFIXES = (".npz", ".hdf5", ".h5")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 
 SIDE = 64
 #: The value of each class of each factor. The last orientation repeats the first.

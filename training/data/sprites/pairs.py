@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
 from training.data.sprites.collection import INTENSITIES, Sprites, colors
 from training.data.sprites.latents import LATENTS
 

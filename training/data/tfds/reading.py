@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from serving.errors import UserError
+from serving.common.errors import UserError
+from serving.common.quiet import load_tensorflow
 from serving.formats import Puzzle
 from serving.formats.entries import Entry
 from serving.formats.npz import from_arrays
 from serving.formats.puzzle import split_of
-from serving.quiet import load_tensorflow
 from training.data.shards import Feed
 from training.data.sprites import Sprites
 from training.data.sprites.files import pack

@@ -1,0 +1,1 @@
+"""Plumbing that serving and training share. It imports nothing else of either."""

@@ -1,0 +1,81 @@
+"""What every command shares: one-line errors, and results apart from messages."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from serving.common.errors import UserError, printable
+
+#: The exit status for a user's mistake.
+MISTAKE = 2
+
+
+class Parser(argparse.ArgumentParser):
+    """An argument parser that reports a mistake in one line, and takes no abbreviations."""
+
+    def __init__(self, prog: str, description: str, **kwargs: Any) -> None:
+        # An abbreviation that works today would break when a later flag shares its prefix.
+        super().__init__(prog=prog, description=description, allow_abbrev=False, **kwargs)
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see {self.prog} --help")
+
+
+class Failures:
+    """Reports bad files as they come, so that a command goes on with the good ones."""
+
+    def __init__(self) -> None:
+        self._reported: set[str] = set()
+
+    def report(self, error: UserError) -> None:
+        if str(error) not in self._reported:  # a command may read a path twice
+            self._reported.add(str(error))
+            note(f"error: {error}")
+
+    @property
+    def count(self) -> int:
+        return len(self._reported)
+
+    @property
+    def status(self) -> int:
+        return MISTAKE if self.count else 0
+
+
+def integer_from(least: int) -> Callable[[str], int]:
+    """Makes an argument type for whole numbers from `least` up."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) < 2**31:
+            raise argparse.ArgumentTypeError(
+                f"expected a whole number from {least} to {2**31 - 1}, got {text!r}"
+            )
+        return int(text)
+
+    return parse
+
+
+def note(message: object) -> None:
+    """Prints progress or a warning as one line on standard error."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def run(main: Callable[[], int]) -> NoReturn:
+    """Runs a command and exits with its status. Only a bug shows a traceback."""
+    try:
+        status = main()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, `head` for one, has what it wanted. Keep Python from flushing again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    except UserError as error:
+        note(f"error: {error}")
+        status = MISTAKE
+    except OSError as error:
+        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        status = MISTAKE
+    except KeyboardInterrupt:
+        status = 130
+    sys.exit(status)

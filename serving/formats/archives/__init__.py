@@ -1,0 +1,1 @@
+"""Streams the members of tar and zip archives, without extracting them."""

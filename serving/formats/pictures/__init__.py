@@ -1,0 +1,1 @@
+"""Finds the panels of a puzzle in pictures."""

@@ -1,0 +1,87 @@
+"""Puts a β-VAE's run before a job whose settings ask for one."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from serving.common.errors import UserError
+from training.data.unlabelled import Unlabelled
+from training.runs.job import Job, run_name
+from training.runs.run_folder import RunFolder
+from training.settings import EncoderSettings
+
+if TYPE_CHECKING:
+    from training.tasks.task import Task
+
+_BATCH_SIZE = 64
+
+
+def pretrained(
+    job: Job,
+    flags: argparse.Namespace,
+    encoder: str,
+    open_pictures: Callable[[], Unlabelled],
+    shared: Path | None,
+) -> Job:
+    """Returns `job` with its pre-training, if it has any.
+
+    Args:
+        job: The run whose encoder is to start from the VAE's.
+        flags: Its command's flags.
+        encoder: Names the encoder's design. Jobs that agree in it can share a VAE.
+        open_pictures: Opens what the VAE learns from.
+        shared: A folder in which VAEs are kept by name, and not each inside its run.
+    """
+    config, own = job.config, job.config.settings
+    assert isinstance(own, EncoderSettings)
+    if not own.pretrain_steps or config.init:
+        if flags.pretraining or flags.pretrain_data:
+            raise UserError(
+                "--pretraining and --pretrain-data are for a run that starts from a β-VAE; "
+                "--set pretrain_steps=N, and leave out --init"
+            )
+        return job
+    pictures = open_pictures()
+    seed = config.seed if own.pretrain_seed is None else own.pretrain_seed
+    settings = EncoderSettings(
+        learning_rate=1e-3 if config.size == "paper" else 3e-3,
+        clip_norm=100.0,
+        precision=own.precision,
+        lesson_steps=1000,
+        validation_size=min(own.validation_size, 512),
+        test_size=min(own.test_size, 512),
+        latents=own.latents,
+        beta=own.beta,
+        # Stored, so that no run lengthens a VAE that others have started from.
+        pretrain_steps=own.pretrain_steps,
+    )
+    vae = replace(
+        config,
+        model=f"vae-{encoder}",
+        data=pictures.description,
+        supervision="none",
+        curriculum="uniform",
+        batch_size=_BATCH_SIZE + -_BATCH_SIZE % (config.replicas or 1),
+        seed=seed,
+        steps=own.pretrain_steps,
+        minutes=None,
+        settings=settings,
+    )
+    rare = {"data": pictures.description["fingerprint"], "settings": settings}
+    name = run_name([vae.task, vae.model, vae.size], seed, rare)
+    place = flags.pretraining or (shared / name if shared else job.folder.pretraining)
+    if place.resolve() == job.folder.path.resolve():
+        raise UserError(f"{place}: is the run's own folder; give --pretraining another")
+
+    def make_task() -> "Task":
+        from training.tasks.vae import VaeTask
+
+        return VaeTask(pictures, job.make_task().build_model, settings, config.size == "compact")
+
+    first = Job(vae, RunFolder(place), make_task)
+    data = {**config.data, "pretrain_fingerprint": pictures.description["fingerprint"]}
+    return replace(
+        job, config=replace(config, data=data, pretraining=str(place)), pretraining=first
+    )

@@ -1,0 +1,1 @@
+"""Plumbing that all of training shares. It imports nothing else of training."""

@@ -1,0 +1,40 @@
+"""A user's own student or curriculum, named on the command line as `MODULE:NAME`."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any
+
+from serving.common.errors import UserError
+
+
+def is_plugin(name: str) -> bool:
+    return re.fullmatch(r"\w+(\.\w+)*:\w+", name) is not None
+
+
+def or_one_of(choices: Sequence[str]) -> Callable[[str], str]:
+    """Makes an argparse type that takes one of `choices` or a plug-in, and imports nothing."""
+
+    def check(text: str) -> str:
+        if text in choices or is_plugin(text):
+            return text
+        raise argparse.ArgumentTypeError(
+            f"invalid choice: {text!r} (choose from {', '.join(choices)}, or give MODULE:NAME)"
+        )
+
+    return check
+
+
+def load(name: str) -> Callable[..., Any]:
+    """Imports a plug-in. A fault in the user's own code keeps its traceback."""
+    module, _, attribute = name.partition(":")
+    try:
+        found = getattr(import_module(module), attribute, None)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{name}: {error}; run the command in the module's folder, or install it"
+        ) from error
+    if not callable(found):
+        raise UserError(f"{name}: {module} has no function or class {attribute}; name one")
+    return found

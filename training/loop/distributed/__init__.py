@@ -1,0 +1,1 @@
+"""Several machines that train one model together."""

@@ -1,0 +1,142 @@
+"""A team of processes that talk through `MultiWorkerMirroredStrategy`'s collective operations."""
+
+import io
+import json
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+from serving.common.cli import note
+from serving.common.errors import UserError
+from training.loop.distributed.cluster import Cluster, read_cluster
+from training.loop.distributed.team import Team
+
+T = TypeVar("T")
+
+#: How TensorFlow ends a collective operation once a worker's connection or heartbeat stops.
+_LOST = (
+    tf.errors.UnavailableError,
+    tf.errors.DeadlineExceededError,
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+)
+
+
+class Workers(Team):
+    """Sends everything as a sum, to which the other workers add zeros."""
+
+    def __init__(self, cluster: Cluster, strategy: tf.distribute.Strategy) -> None:
+        super().__init__(cluster.index, len(cluster.addresses))
+        self.strategy = strategy
+        self._sum = tf.function(self._sum_all, autograph=False)
+
+    def from_chief(self, make: Callable[[], T]) -> T:
+        if not self.chief:
+            message = _unpack(self._broadcast(b""))
+            if "error" in message:
+                raise UserError(f"on the chief: {message['error']}")
+            return message["value"]
+        try:
+            value = make()
+        except UserError as error:
+            self._broadcast(_pack({"error": str(error)}))
+            raise
+        self._broadcast(_pack({"value": value}))
+        return value
+
+    def join(self, *parts: np.ndarray) -> Sequence[np.ndarray]:
+        table = np.zeros((self.size, sum(part.size for part in parts)))
+        table[self.index] = np.concatenate([part.ravel() for part in parts])
+        ends = np.cumsum([part.size for part in parts])
+        blocks = np.split(self._sum(table).numpy(), ends[:-1], axis=1)
+        return [
+            block.reshape(-1, *part.shape[1:]).astype(part.dtype)
+            for block, part in zip(blocks, parts, strict=True)
+        ]
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        try:
+            yield
+        except _LOST as error:
+            raise UserError(
+                "another worker has stopped or cannot be reached, and the chief's last checkpoint "
+                "is kept; see that worker's messages, then start all workers again to resume"
+            ) from error
+
+    def _broadcast(self, data: bytes) -> bytes:
+        length = int(self._sum(np.array([len(data)], np.int64))[0])
+        # Each shape is traced and kept, so sizes go in powers of two.
+        padded = data.ljust(1 << max(12, length.bit_length()), b"\0")
+        return self._sum(np.frombuffer(padded, np.int64)).numpy().tobytes()[:length]
+
+    def _sum_all(self, array: tf.Tensor) -> tf.Tensor:
+        own_replicas = self.strategy.num_replicas_in_sync // self.size
+
+        def contribute() -> tf.Tensor:
+            context = tf.distribute.get_replica_context()
+            first = tf.equal(context.replica_id_in_sync_group % own_replicas, 0)
+            return context.all_reduce("SUM", tf.where(first, array, tf.zeros_like(array)))
+
+        return self.strategy.experimental_local_results(self.strategy.run(contribute))[0]
+
+
+@cache
+def connect() -> Workers:
+    """Waits for the workers in `TF_CONFIG`. It must come before TensorFlow's first operation."""
+    cluster = read_cluster()
+    address = cluster.addresses[cluster.index]
+    note(f"Worker {cluster.index} of {len(cluster.addresses)}, at {address}, waits for the others")
+    try:
+        with _interruptible():
+            return Workers(cluster, tf.distribute.MultiWorkerMirroredStrategy())
+    except tf.errors.OpError as error:
+        cause = error.message.strip().partition("\n")[0]
+        raise UserError(
+            f"TF_CONFIG: {address} cannot join the others ({cause}); "
+            "check the addresses, end any earlier workers, and start all again"
+        ) from error
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Lets Ctrl-C end a wait in native code, where Python's handler would never run."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def _pack(message: dict[str, Any]) -> bytes:
+    """Writes a line of JSON, and after it the arrays that it has marks for."""
+    arrays = io.BytesIO()
+
+    def mark(array: np.ndarray) -> dict[str, int]:
+        start = arrays.tell()
+        np.save(arrays, array, allow_pickle=False)
+        return {"__array__": start}
+
+    return json.dumps(message, default=mark).encode() + b"\n" + arrays.getvalue()
+
+
+def _unpack(data: bytes) -> dict[str, Any]:
+    line, _, rest = data.partition(b"\n")
+    arrays = io.BytesIO(rest)
+
+    def unmark(value: dict[str, Any]) -> Any:
+        if "__array__" not in value:
+            return value
+        arrays.seek(value["__array__"])
+        return np.load(arrays, allow_pickle=False)
+
+    return json.loads(line, object_hook=unmark)

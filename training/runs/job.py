@@ -1,0 +1,151 @@
+"""A run that a command has planned. Planning finds mistakes before TensorFlow loads."""
+
+import argparse
+import hashlib
+import math
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from serving.common.cli import note
+from serving.common.errors import UserError
+from training.common import backend
+from training.loop.distributed.cluster import MULTI_WORKER, read_cluster
+from training.loop.distributed.team import Team
+from training.runs.config import RunConfig
+from training.runs.run_folder import RunFolder
+from training.solvers.recipes import Recipe
+
+if TYPE_CHECKING:
+    from training.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run's settings, place and task.
+
+    Attributes:
+        make_task: Called once the backend has started.
+        pretraining: The run that has to finish before this one starts.
+    """
+
+    config: RunConfig
+    folder: RunFolder
+    make_task: Callable[[], "Task"]
+    pretraining: "Job | None" = None
+
+    def results(self) -> dict[str, Any] | None:
+        """Returns the results if the run is over. Refuses a folder that holds another."""
+        self.folder.check(self.config)
+        return self.folder.results_at(self.config.steps) if self.config.steps else None
+
+    def run(self, export: bool = True) -> dict[str, Any]:
+        """Trains or resumes, and returns what `results.json` holds."""
+        team = self._team()
+        with team.watching():
+            self._require_agreement(team)
+            pretraining, due = team.from_chief(self._starting_point)
+            backend.start(self.config.backend)
+            from training.loop.run import run
+
+            task = self.make_task()
+            if due and (first := self.pretraining):
+                note(f"First a β-VAE of {first.config.steps:,} steps (--set pretrain_steps=N)")
+                first.run(export=False)
+            return run(task, replace(self.config, pretraining=pretraining), self.folder, export)
+
+    def announce(self, headline: str) -> None:
+        """Prints the result, and where the model and the report are if this process wrote them."""
+        print(headline)
+        if not self._team().chief:
+            return
+        if self.folder.export.exists():
+            print(f"model:  {self.folder.export}")
+        print(f"report: {self.folder.report}")
+
+    def _team(self) -> Team:
+        if self.config.strategy != MULTI_WORKER:
+            return Team()
+        backend.start()
+        from training.loop.distributed.multi_worker import connect
+
+        return connect()
+
+    def _require_agreement(self, team: Team) -> None:
+        """Workers with different settings would train on different tasks, or wait for ever."""
+        chiefs, own = team.from_chief(self.config.to_dict), self.config.to_dict()
+        differences = self.config.conflicts(chiefs) + [
+            f"{key} is {chiefs[key]} there and {own[key]} here"
+            for key in ("steps", "minutes", "replicas")
+            if chiefs[key] != own[key]
+        ]
+        (differing,) = team.join(np.array([bool(differences)]))
+        if differing.any():
+            details = f" ({'; '.join(differences)})" if differences else ""
+            worker = team.index if differences else differing.argmax()
+            raise UserError(
+                f"worker {worker} has other settings than the chief{details}; "
+                "give every worker the same command and data"
+            )
+
+    def _starting_point(self) -> tuple[str | None, bool]:
+        """Checks the folder. Returns the β-VAE's folder, and whether that is still to train."""
+        self.folder.check(self.config)
+        if self.folder.resumable:
+            return self.folder.read_config().get("pretraining"), False
+        return self.config.pretraining, bool(self.pretraining and not self.pretraining.results())
+
+
+def configure(
+    task: str,
+    argv: Sequence[str],
+    flags: argparse.Namespace,
+    recipe: Recipe,
+    epoch_size: int,
+    **fields: Any,
+) -> RunConfig:
+    """Fills in a config from the flags that every task has. `fields` are its others."""
+    if flags.backend == "jax" and (
+        (flags.replicas or 1) > 1 or flags.strategy != "default" or flags.xla == "off"
+    ):
+        raise UserError(
+            "--backend jax uses one device and XLA; leave out --strategy, --replicas and --xla"
+        )
+    strategy = flags.strategy
+    if strategy == MULTI_WORKER:
+        read_cluster()
+    elif (flags.replicas or 1) > 1:
+        strategy = "mirrored"
+    batch_size = flags.batch_size or recipe.batch_size
+    epoch, steps = epoch_size / batch_size, flags.steps
+    if flags.epochs:
+        steps = math.ceil(flags.epochs * epoch)
+    elif not steps and not flags.minutes:
+        steps = math.ceil(min(recipe.steps or math.inf, recipe.epochs * epoch))
+    return RunConfig(
+        task=task,
+        model=flags.model,
+        size=flags.size,
+        batch_size=batch_size,
+        seed=flags.seed,
+        steps=steps,
+        minutes=flags.minutes,
+        strategy=strategy,
+        replicas=flags.replicas,
+        xla=flags.xla,
+        command=shlex.join(["python", "-m", f"training.{task}", *argv]),
+        backend=flags.backend,
+        **{"curriculum": "uniform", "init": None, **fields},
+    )
+
+
+def run_name(parts: Sequence[str], seed: int, rare: dict[str, Any]) -> Path:
+    """Names a run after all that may not change on resuming; a hash stands for the rarer."""
+    parts = [*parts, f"seed{seed}"]
+    if given := sorted((key, value) for key, value in rare.items() if value is not None):
+        parts.append(hashlib.sha256(repr(given).encode()).hexdigest()[:8])
+    return Path("-".join(parts))

@@ -1,0 +1,136 @@
+"""A run's `report.html`: one page that needs no other file."""
+
+import base64
+import io
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, NullFormatter
+
+from training.common.writing import write_text
+from training.runs.config import RunConfig
+
+History = Sequence[dict[str, Any]]
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1f2328; background: #fff;
+       max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+img { max-width: 100% }
+table { border-collapse: collapse }
+th, td { text-align: left; padding: .15rem 1.5rem .15rem 0; border-bottom: 1px solid #e6e9ec;
+         overflow-wrap: anywhere }
+tbody th { font-weight: normal }
+meter { width: 10rem }
+"""
+
+
+def write_report(
+    path: Path, config: RunConfig, metric: str, history: History, results: dict[str, Any]
+) -> None:
+    """Writes the curves, the score in each category, the mixture over time and the settings."""
+    title = escape(f"{config.task}: {config.model} ({config.size})")
+    headline = (
+        f"Test {metric} {_format(metric, results[f'test_{metric}'])} on {results['test_count']:,} "
+        f"examples of {config.data['name']}. Supervision: {config.supervision}. "
+        f"{results['steps']:,} steps in {results['training_seconds'] / 60:.1f} minutes "
+        f"on {results['hardware']}."
+    )
+    flags = {key: value for key, value in config.to_dict().items() if not isinstance(value, dict)}
+    settings = {**flags, **config.data, **config.to_dict()["settings"]}
+    rows = "".join(
+        f"<tr><th>{escape(key)}</th><td>{escape(str(value))}</td></tr>"
+        for key, value in settings.items()
+        if value is not None
+    )
+    write_text(
+        path,
+        f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title><style>{_STYLE}</style></head><body>
+<h1>{title}</h1>
+<p>{escape(headline)}</p>
+<h2>Curves</h2>
+{_image(_curves(history, metric), f"Loss and {metric} at each step")}
+{_by_category(metric, history, results) if _has_categories(history) else ""}
+<h2>Settings</h2>
+<table>{rows}</table>
+</body></html>
+""",
+    )
+
+
+def _has_categories(history: History) -> bool:
+    return len(history[0]["mixture"]) > 1
+
+
+def _by_category(metric: str, history: History, results: dict[str, Any]) -> str:
+    return f"""<h2>Mixture over time</h2>
+<p>Each category's share of each lesson, as a multiple of the uniform share.</p>
+{_image(_mixture(history), "Each category's share of each lesson")}
+<h2>Test {escape(metric)} by category</h2>
+<p>An example counts towards every category that it is in.</p>
+{_categories(metric, results)}"""
+
+
+def _format(metric: str, value: float) -> str:
+    return f"{value:.1%}" if metric == "accuracy" else f"{value:.3g}"
+
+
+def _image(figure: Figure, description: str) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=150)
+    encoded = base64.b64encode(picture.getvalue()).decode()
+    return f'<img alt="{escape(description)}" src="data:image/png;base64,{encoded}">'
+
+
+def _curves(history: History, metric: str) -> Figure:
+    figure = Figure(figsize=(10, 3), layout="constrained")
+    steps = [record["step"] for record in history]
+    panels = figure.subplots(1, 2 + _has_categories(history))
+    for axes, name in zip(panels, ("loss", metric), strict=False):
+        for split, label in (("train", "training"), ("val", "validation")):
+            axes.plot(steps, [record[f"{split}_{name}"] for record in history], ".-", label=label)
+        axes.set(title=name, xlabel="step", yscale="log" if metric == "mse" else "linear")
+        axes.legend(frameon=False)
+    if not _has_categories(history):
+        return figure
+    entropy, uniform = panels[2], np.log(len(history[0]["mixture"]))
+    entropy.plot(steps, [record["mixture_entropy"] for record in history], ".-", color="C2")
+    entropy.axhline(uniform, color="grey", linestyle=":", label="uniform")
+    entropy.set(title="mixture entropy (nats)", xlabel="step", ylim=(0, 1.1 * uniform + 0.01))
+    entropy.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def _mixture(history: History) -> Figure:
+    names = list(history[0]["mixture"])
+    shares = np.array([list(record["mixture"].values()) for record in history]).T * len(names)
+    figure = Figure(figsize=(10, 1.2 + 0.2 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    edges = [0, *(record["step"] for record in history)]
+    mesh = axes.pcolormesh(edges, range(len(names) + 1), shares, norm=LogNorm(0.25, 4), cmap="RdBu")
+    axes.set_yticks(np.arange(len(names)) + 0.5, names, fontsize=9)
+    axes.set(xlabel="step", ylim=(len(names), 0))
+    bar = figure.colorbar(
+        mesh, ticks=[0.25, 0.5, 1, 2, 4], format=FormatStrFormatter("%g x"), extend="both"
+    )
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())
+    return figure
+
+
+def _categories(metric: str, results: dict[str, Any]) -> str:
+    rows = "".join(
+        f"<tr><th>{escape(name)}</th><td>{results['test_count_by_category'][name]}</td>"
+        f"<td>{_format(metric, value)}</td>"
+        + (f'<td><meter value="{value:.3f}"></meter></td>' if metric == "accuracy" else "")
+        + "</tr>"
+        for name, value in results[f"test_{metric}_by_category"].items()
+    )
+    head = f"<tr><th>category</th><th>examples</th><th>{escape(metric)}</th></tr>"
+    return f"<table><thead>{head}</thead><tbody>{rows}</tbody></table>"

@@ -1,0 +1,72 @@
+"""The folder that holds one run."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from serving.common.errors import UserError
+from training.common.writing import write_json
+from training.runs.config import RunConfig
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    """The paths of a run's files."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.json"
+        self.metrics = path / "metrics.jsonl"
+        self.results = path / "results.json"
+        self.checkpoints = path / "checkpoints"
+        self.tensorboard = path / "tensorboard"
+        self.report = path / "report.html"
+        self.export = path / "export" / "1"
+        self.pretraining = path / "pretraining"
+
+    @property
+    def resumable(self) -> bool:
+        return any(self.checkpoints.glob("*.npz"))
+
+    def read_config(self) -> dict[str, Any]:
+        """Returns the stored config, if this release can read its format."""
+        if not self.config.is_file():
+            raise UserError(f"{self.path}: is no run folder, as it has no {self.config.name}")
+        try:
+            stored = json.loads(self.config.read_bytes())
+            newer = stored["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{self.config}: damaged, or not a run's ({error!r})") from error
+        if newer:
+            raise UserError(f"{self.path}: was made by a newer release; upgrade keras-relational")
+        return stored
+
+    def check(self, config: RunConfig) -> None:
+        """Refuses a folder that holds anything but this run. Writes nothing."""
+        if self.config.exists():
+            conflicts = config.conflicts(self.read_config())
+            if not self.resumable and self.export.exists():
+                raise UserError(
+                    f"{self.path}: holds a trained model but no checkpoint to resume from; "
+                    "choose another --out"
+                )
+            # A run that never saved a checkpoint has nothing to lose.
+            if self.resumable and conflicts:
+                raise UserError(
+                    f"{self.path}: holds a run with other settings ({'; '.join(conflicts)}); "
+                    "use the same ones or another --out"
+                )
+        elif self.path.is_file() or set(self.path.glob("[!.]*")) - {self.pretraining}:
+            raise UserError(f"{self.path}: exists and is no run folder; choose another --out")
+
+    def results_at(self, step: int) -> dict[str, Any] | None:
+        """Returns the stored results, if they are whole and were measured at `step`."""
+        try:
+            results = json.loads(self.results.read_bytes())
+            return results if results["steps"] == step else None
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+
+    def write_config(self, config: RunConfig) -> None:
+        write_json(self.config, {"format_version": FORMAT_VERSION, **config.to_dict()})

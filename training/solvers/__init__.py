@@ -1,0 +1,1 @@
+"""The models that can be trained on puzzles, each with its recipes."""

@@ -1,0 +1,112 @@
+"""What the projections look like: Table 10, and Figures 4 and 8 to 11 of the comparators paper."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from training.data.sprites.pairs import ATTRIBUTES
+from training.studies.comparators import sprites
+from training.studies.comparators.probing import projected
+from training.studies.findings import Cell, Findings
+from training.studies.lab import Lab, Run
+
+_TABLE_10 = {"size": 0.945, "x": 0.796, "colour": 0.977}
+_PARTS = {"within": "training range", "beyond": "test range"}
+_EQUAL = 1
+
+
+def correlation(lab: Lab) -> Findings:
+    encoders = sprites.encoders(lab)
+    keys = [(encoder, name) for encoder in encoders for name in ATTRIBUTES]
+    found = lab.run({(e, name): sprites.trial(lab, "comparator", name, e) for e, name in keys})
+    from keras_relational import analysis
+
+    figure = Figure(figsize=(10, 2.9 * len(encoders)), layout="constrained")
+    cells = []
+    for ((encoder, name), runs), axes in zip(
+        found.items(), figure.subplots(len(encoders), 3).flat, strict=True
+    ):
+        samples = [projected(run, "overall") for run in runs]
+        values = [abs(analysis.correlation(x.a, pairs.values[:, 1]).item()) for x, pairs in samples]
+        cells.append(Cell(encoder, name, values, runs, _TABLE_10[name]))
+        analysis.plot_correlation(samples[0][0].a, samples[0][1].values[:, 1], axes=axes)
+        axes.set(title=f"{encoder}, seed 0", xlabel=name)
+    title = "Pearson's |r| between the projection and the attribute, over its whole range"
+    return Findings(title, cells, figure, ".3f")
+
+
+def landscape(lab: Lab) -> Findings:
+    """Plots each attribute's first seed, then x's landscape for three more."""
+    found = sprites.by_dimension(lab, (2,))
+    from keras_relational import analysis
+
+    figure = Figure(figsize=(12, 9.6), layout="constrained")
+    scatters, landscapes, others = figure.subplots(3, 3)
+    cells = []
+    for column, ((name, _), runs) in enumerate(found.items()):
+        measured = []
+        for seed, run in enumerate(runs):
+            samples = {label: projected(run, part) for part, label in _PARTS.items()}
+            seen = {label: sample for label, (sample, _) in samples.items()}
+            ground = analysis.landscape(run.model(), *seen.values(), unit=_EQUAL)
+            measured.append(_observations(ground.values, *(x.a[:, 0] for x in seen.values())))
+            if seed == 0:
+                points = {k: (x.a, pairs.values[:, 1]) for k, (x, pairs) in samples.items()}
+                analysis.plot_projections(points, axes=scatters[column])
+                scatters[column].set_title(f"{name}: projections")
+            if seed == 0 or (name == "x" and seed <= len(others)):
+                axes = others[seed - 1] if seed else landscapes[column]
+                analysis.plot_landscape(ground, seen, axes)
+                axes.set_title(f'{name}: the logit of "equal", seed {seed}')
+        cells += [Cell(name, key, [x[key] for x in measured], runs) for key in measured[0]]
+    for axes in others[len(found["x", 2]) - 1 :]:
+        axes.set_axis_off()
+    return Findings(
+        "Section 3.4's observations on projections of two dimensions", cells, figure, ".3f"
+    )
+
+
+def _observations(equal: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict[str, float]:
+    """Measures distances from the training points' line, in their deviations along it."""
+    variances, directions = np.linalg.eigh(np.cov(train.T))
+    off = [(x - train.mean(axis=0)) @ directions[:, 0] for x in (train, test)]
+    off_train, off_test = (np.sqrt(np.mean(x**2) / variances[1]).item() for x in off)
+    centre = equal[len(equal) // 2, len(equal) // 2]
+    return {
+        "training range off the line": off_train,
+        "test range off the line": off_test,
+        'share of the plane more "equal" than 0': np.mean(equal > centre).item(),
+    }
+
+
+def hausdorff(lab: Lab) -> Findings:
+    found = sprites.by_dimension(lab, sprites.DIMENSIONS)
+    cells, control = [], " (control)"
+    for (name, size), runs in found.items():
+        beyond, within = zip(*map(_distances, runs), strict=True)
+        cells += [
+            Cell(name, str(size), beyond, runs),
+            Cell(name + control, str(size), within, runs),
+        ]
+    from keras_relational import analysis
+
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    titles = {"": "training against test range", control: "two samples of the training range"}
+    for axes, (suffix, title) in zip(
+        figure.subplots(1, 2, sharey=True), titles.items(), strict=True
+    ):
+        distances = {
+            name: {int(cell.column): cell.known for cell in cells if cell.row == name + suffix}
+            for name in ATTRIBUTES
+        }
+        analysis.plot_hausdorff(distances, axes)
+        axes.set_title(title)
+    return Findings("Hausdorff distance by projection dimension", cells, figure, ".2f")
+
+
+def _distances(run: Run) -> tuple[float, float]:
+    """From a sample of the training range: to the test range, and to another such sample."""
+    train, *others = (projected(run, *x)[0] for x in (("within", 0), ("beyond", 0), ("within", 1)))
+    from keras_relational import analysis
+
+    beyond, within = (analysis.hausdorff_distance(train, other) for other in others)
+    return beyond, within

@@ -1,0 +1,120 @@
+"""Solvers on PGM: the comparators paper's Tables 3, 7, 8 and 11."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from training.commands import puzzle_command
+from training.solvers.recipes import FULLY_PRETRAINED
+from training.studies.charts import dot_chart
+from training.studies.findings import Cell, Findings
+from training.studies.lab import Lab, Trial
+
+#: Generated puzzles for compact models: one rule of six, on ordered values, and no distractors.
+SHRUNK = {
+    "triples": ",".join(
+        f"{attribute} {relation}"
+        for attribute in ("shape size", "shape color", "line color")
+        for relation in ("progression", "consistent_union")
+    ),
+    "most_rules": 1,
+    "distraction": 0,
+}
+_STEPS = 1000
+_COMPACT = {"lesson_steps": 500, "validation_size": 500, "test_size": 1000}
+_PRETRAIN_STEPS = 2000
+_MODELS = ("comparator", "mlrn-p", "wren", "vae-wren", "mlrn", "mxgnet")
+_TABLE_3 = {"comparator": 25.9, "mlrn-p": 18.1, "wren": 17.2, "mlrn": 14.9, "mxgnet": 18.9}
+_TABLE_7 = {0.25: 20.1, 0.5: 24.2, 1: 25.9}
+#: By β and the share of the usual number of latents.
+_TABLE_8 = {(4, 0.5): 23.5, (4, 1): 25.1, (1, 1): 25.9}
+_TABLE_11 = {
+    "neutral": {"comparator": 90.1, "wren": 76.9, "mlrn": 98.0, "mxgnet": 89.6},
+    "interpolation": {"comparator": 85.4, "wren": 67.4, "mlrn": 57.8, "mxgnet": 84.6},
+}
+
+
+def _trial(
+    lab: Lab, model: str, regime: str = "extrapolation", seeds: int = 1, **settings: Any
+) -> Trial:
+    """Gives all models the same puzzles and labels, and as many. Seeds share one β-VAE."""
+    flags = lab.data_flags("--data", "--pretrain-data")
+    flags += [
+        "--model",
+        model,
+        "--regime",
+        regime,
+        "--curriculum",
+        "uniform",
+        "--supervision",
+        "rules",
+    ]
+    shared: dict[str, Any] = {"pretrain_seed": 0}
+    if lab.compact:
+        shared |= _COMPACT | (SHRUNK if lab.generated else {})
+    elif model in ("comparator", "mlrn-p"):
+        shared |= FULLY_PRETRAINED
+    if "distractor_mean" in lab.given:
+        shared.pop("distraction", None)
+    length = ["--steps", str(_STEPS)] if lab.compact else ["--epochs", "50"]
+    return Trial(partial(puzzle_command.plan, "pgm"), flags, shared | settings, seeds, length)
+
+
+def _beyond_and_within(
+    lab: Lab, title: str, trials: Mapping[str, Trial], paper: Mapping[str, float]
+) -> Findings:
+    cells = []
+    for row, runs in lab.run(trials).items():
+        cells.append(Cell.of(row, "extrapolation", runs, "test_accuracy", paper.get(row)))
+        cells.append(Cell.of(row, "training range", runs, "val_accuracy"))
+    return Findings(title, cells, dot_chart(cells, "accuracy, %", chance=12.5))
+
+
+def extrapolation(lab: Lab) -> Findings:
+    trials = {
+        "comparator": _trial(lab, "comparator", seeds=5),
+        # The paper's own design, which differs from MLRN-P in the comparators alone.
+        "comparator, dense": _trial(lab, "comparator", seeds=3, combiner="dense"),
+        "mlrn-p": _trial(lab, "mlrn-p", seeds=5),
+        **{model: _trial(lab, model) for model in _MODELS[2:]},
+    }
+    if not lab.compact:
+        del trials["comparator, dense"]
+    return _beyond_and_within(lab, "Accuracy in the extrapolation regime, %", trials, _TABLE_3)
+
+
+def projection_count(lab: Lab) -> Findings:
+    """Compact models are the dense ones here, since the others have a projection a feature."""
+    most, design = (64, {"combiner": "dense"}) if lab.compact else (512, {})
+    trials, paper = {}, {}
+    for share, figure in _TABLE_7.items():
+        count = int(share * most)
+        changed: dict[str, Any] = design | ({"projections": count} if share < 1 else {})
+        trials[f"K = {count}"] = _trial(lab, "comparator", **changed)
+        paper[f"K = {count}"] = figure
+    return _beyond_and_within(lab, "Accuracy by the number of projections, %", trials, paper)
+
+
+def pretraining(lab: Lab) -> Findings:
+    """A compact comparator is not pre-trained by default, and the paper's is."""
+    without: dict[str, Any] = {} if lab.compact else {"pretrain_steps": 0}
+    trials, paper = {"no pre-training": _trial(lab, "comparator", **without)}, {}
+    for (beta, share), figure in _TABLE_8.items():
+        latents = int(share * (64 if lab.compact else 128))
+        changed: dict[str, Any] = {"pretrain_steps": _PRETRAIN_STEPS} if lab.compact else {}
+        changed |= {"beta": beta} if beta != 1 else {}
+        changed |= {"latents": latents} if share < 1 else {}
+        row = f"β = {beta}, {latents} latents"
+        trials[row], paper[row] = _trial(lab, "comparator", **changed), figure
+    return _beyond_and_within(lab, "Accuracy by the encoder's pre-training, %", trials, paper)
+
+
+def regimes(lab: Lab) -> Findings:
+    trials = {(m, regime): _trial(lab, m, regime) for m in _MODELS for regime in _TABLE_11}
+    cells = [
+        Cell.of(model, regime, runs, "test_accuracy", _TABLE_11[regime].get(model))
+        for (model, regime), runs in lab.run(trials).items()
+    ]
+    return Findings(
+        "Test accuracy by regime, %", cells, dot_chart(cells, "accuracy, %", chance=12.5)
+    )

@@ -1,0 +1,107 @@
+"""Comparing sprites: the comparators paper's Tables 2 and 9, and Figure 5."""
+
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from training import sprites
+from training.data.sprites.pairs import ATTRIBUTES
+from training.studies.charts import dot_chart, draw_curve
+from training.studies.comparators import frozen
+from training.studies.findings import Cell, Findings
+from training.studies.lab import Lab, Run, Trial
+
+DIMENSIONS = (1, 2, 4, 8, 32)
+_TABLE_2 = {
+    "comparator": {"size": 94.05, "x": 79.11, "colour": 97.71},
+    "mlp": {"size": 79.52, "x": 66.14, "colour": 78.45},
+}
+_TABLE_9 = {"difference": 97.71, "absolute": 69.2, "concat": 91.2}
+
+
+def trial(
+    lab: Lab, model: str, attribute: str, encoder: str, freeze: bool = False, **settings: Any
+) -> Trial:
+    """Returns a setting of `training.sprites`. All its seeds start from one β-VAE.
+
+    At the paper's size the encoder is trained even with `freeze`.
+    """
+    flags = lab.data_flags("--data", "--test-data", "--pretrain-data")
+    flags += ["--model", model, "--attribute", attribute]
+    settings = {"pretrain_seed": 0, "encoder": encoder, **settings}
+    if not lab.compact:
+        return Trial(sprites.plan, flags, settings, seeds=10)
+    if freeze:
+        return Trial(frozen.plan, flags, settings, seeds=5)
+    return Trial(sprites.plan, flags, settings, seeds=1 if encoder == "cnn" else 5)
+
+
+def encoders(lab: Lab) -> tuple[str, ...]:
+    return ("moments", "cnn") if lab.compact else ("cnn",)
+
+
+def by_dimension(
+    lab: Lab, dimensions: tuple[int, ...], encoder: str = "cnn"
+) -> dict[tuple[str, int], list[Run]]:
+    """Trains comparators for each attribute, with projections of these sizes."""
+    lab.reserve(["projection_dim", "encoder"])
+    trials = {
+        (name, size): trial(
+            lab, "comparator", name, encoder, True, **_unless(1, projection_dim=size)
+        )
+        for name in ATTRIBUTES
+        for size in dimensions
+    }
+    return lab.run(trials)
+
+
+def _unless(default: object, **setting: object) -> dict[str, Any]:
+    """Leaves a default unsaid, so that the run is shared with the studies that never name it."""
+    return {key: value for key, value in setting.items() if value != default}
+
+
+def accuracy(lab: Lab) -> Findings:
+    keys = [(m, a, e) for e in encoders(lab) for m in _TABLE_2 for a in ATTRIBUTES]
+    beyond, within = [], []
+    for (model, name, encoder), runs in lab.run({x: trial(lab, *x) for x in keys}).items():
+        row = f"{model}, {encoder}"
+        beyond.append(Cell.of(row, name, runs, "test_accuracy", _TABLE_2[model][name]))
+        within.append(Cell.of(row, f"{name}, training range", runs, "val_accuracy"))
+    figure = dot_chart(beyond, "accuracy, %")
+    return Findings("Accuracy beyond the training range, %", beyond + within, figure)
+
+
+def comparator_input(lab: Lab) -> Findings:
+    trials = {
+        (name, encoder): trial(
+            lab, "comparator", "colour", encoder, True, **_unless("difference", comparison=name)
+        )
+        for encoder in encoders(lab)
+        for name in _TABLE_9
+    }
+    cells = []
+    for (name, encoder), runs in lab.run(trials).items():
+        row = f"{name}, {encoder}"
+        cells.append(Cell.of(row, "unseen colours", runs, "test_accuracy", _TABLE_9[name]))
+        cells.append(Cell.of(row, "training range", runs, "val_accuracy"))
+    return Findings("Accuracy by the comparator's input, %", cells, dot_chart(cells, "accuracy, %"))
+
+
+def projection_dim(lab: Lab) -> Findings:
+    cells = [
+        Cell.of(f"{name}, {encoder}", str(size), runs, "test_accuracy")
+        for encoder in encoders(lab)
+        for (name, size), runs in by_dimension(lab, DIMENSIONS, encoder).items()
+    ]
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    panels = figure.subplots(1, len(encoders(lab)), sharey=True, squeeze=False)[0]
+    for encoder, axes in zip(encoders(lab), panels, strict=True):
+        for name, marker in zip(ATTRIBUTES, "o^s", strict=True):
+            own = [cell for cell in cells if cell.row == f"{name}, {encoder}"]
+            draw_curve(axes, dict(zip(DIMENSIONS, own, strict=True)), marker=marker, label=name)
+        axes.set(title=encoder, xscale="log", xlabel="projection dimension")
+        axes.set_xticks(DIMENSIONS, map(str, DIMENSIONS))
+        axes.minorticks_off()
+    panels[0].set_ylabel("accuracy beyond the range, %")
+    panels[0].legend(frameon=False)
+    return Findings("Accuracy beyond the training range by projection dimension, %", cells, figure)

@@ -1,0 +1,67 @@
+"""What the FRAR paper's studies share: their puzzles, their teachers and a run's setting."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from training.commands import puzzle_command
+from training.studies.findings import Cell
+from training.studies.lab import Lab, Run, Trial
+
+TYPE_AND, SIZE_AND = "shape type AND", "shape size AND"
+#: Lessons are short, so that a run of a minute has tens of them.
+_LESSONS = {"lesson_steps": 25, "validation_size": 96}
+
+#: A curriculum's flag and settings, by its name in the tables.
+UNIFORM, TEACHER, PAPERS_TEACHER = "uniform", "teacher", "the paper's teacher"
+_TEACHERS: dict[str, dict[str, Any]] = {
+    TEACHER: {"teacher": "practised"},
+    PAPERS_TEACHER: {"teacher": "paper", "teacher_reward": "accuracy"},
+}
+
+
+def two_rules(distracted: bool) -> dict[str, Any]:
+    """D1 and D2 of section 5.3, or D3 and D4, in which the other attribute varies at random."""
+    return {
+        "triples": f"{TYPE_AND},{SIZE_AND}",
+        "most_rules": 1,
+        "distractors": "shape size,shape type",
+        "distraction": int(distracted),
+    }
+
+
+def trial(
+    lab: Lab,
+    curriculum: str = UNIFORM,
+    *,
+    family: str = "pgm",
+    model: str = "len",
+    supervision: str = "attributes",
+    flags: Sequence[str] = (),
+    seeds: int = 1,
+    steps: int = 600,
+    **settings: Any,
+) -> Trial:
+    """`steps` is for the compact size. At the paper's, attributes are never labelled."""
+    shared = dict(_TEACHERS.get(curriculum, {}))
+    name = "ddpg" if shared else curriculum
+    if lab.compact:
+        shared |= {"test_size": 1000}
+        # Without a learner that reads it, validation is only for the log.
+        learns = name in ("ddpg", "learning-to-teach")
+        shared |= _LESSONS if learns else {"lesson_steps": 50, "validation_size": 32}
+    elif supervision == "attributes":
+        supervision = "answers"
+    words = [*flags, "--model", model, "--curriculum", name, "--supervision", supervision]
+    length = ["--steps", str(steps)] if lab.compact else ["--epochs", "30"]
+    return Trial(partial(puzzle_command.plan, family), words, shared | settings, seeds, length)
+
+
+def by_category(row: str, column: str, runs: Sequence[Run], category: str) -> Cell:
+    values = [run.results["test_accuracy_by_category"].get(category) for run in runs]
+    return Cell(row, column, [None if x is None else 100 * x for x in values], runs)
+
+
+def seconds(row: str, runs: Sequence[Run]) -> Cell:
+    """The wall time of training, with its validation passes and the curriculum's own work."""
+    return Cell.of(row, "seconds", runs, "training_seconds")
