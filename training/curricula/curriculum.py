@@ -50,9 +50,17 @@ class Examples:
 class Curriculum(Protocol):
     """Training goes in lessons: some steps on one mixture, then a validation pass.
 
-    A curriculum may also have `weigh(examples: Examples)`, which returns a factor for each
-    example's loss. That costs one more forward pass a step.
+    A curriculum may also override `weigh`. That costs one more forward pass a step.
     """
+
+    @property
+    def weighs(self) -> bool:
+        """Whether `weigh` is overridden, and so has to be called before each step."""
+        return type(self).weigh is not Curriculum.weigh
+
+    def weigh(self, examples: Examples) -> np.ndarray:
+        """Returns a factor for each example's loss."""
+        return np.ones(len(examples.loss))
 
     def mixture(self) -> np.ndarray:
         """Returns each category's share of the current lesson. The shares sum to 1."""
@@ -66,7 +74,7 @@ class Curriculum(Protocol):
     def set_state(self, state: Mapping[str, np.ndarray]) -> None: ...
 
 
-class Uniform:
+class Uniform(Curriculum):
     """Gives every category the same share, always."""
 
     def __init__(self, categories: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from serving.common.errors import UserError
-from training.curricula.curriculum import Feedback
+from training.curricula.curriculum import Curriculum, Feedback
 from training.settings import plain_name
 
 #: The relations, by how many of a line's panels the rule combines, and how.
@@ -15,7 +15,7 @@ _EASIEST_FIRST = (
 )
 
 
-class Fixed:
+class Fixed(Curriculum):
     """Gives each stage an equal part of the run. A stage starts with a lesson.
 
     Args:

@@ -6,10 +6,10 @@ import numpy as np
 
 from serving.common.errors import UserError
 from training.common import plugins
-from training.curricula.curriculum import Feedback
+from training.curricula.curriculum import Curriculum, Examples, Feedback
 
 
-class PluggedIn:
+class PluggedIn(Curriculum):
     """Stands for the class that `MODULE:CLASS` names."""
 
     def __init__(self, name: str, categories: tuple[str, ...], seed: int) -> None:
@@ -20,8 +20,16 @@ class PluggedIn:
                 raise UserError(
                     f"{name}: has no {method}(); derive it from training.curricula.Uniform"
                 )
-        self.weigh = getattr(self._own, "weigh", None)
         self.mixture()
+
+    @property
+    def weighs(self) -> bool:
+        """A user's class need not derive from ours, so it may have no `weigh` at all."""
+        weigh = getattr(self._own, "weigh", None)
+        return weigh is not None and getattr(weigh, "__func__", None) is not Curriculum.weigh
+
+    def weigh(self, examples: Examples) -> np.ndarray:
+        return self._own.weigh(examples) if self.weighs else super().weigh(examples)
 
     def mixture(self) -> np.ndarray:
         shares = np.array(self._own.mixture(), np.float64)

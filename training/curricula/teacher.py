@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from training.curricula.curriculum import Feedback
+from training.curricula.curriculum import Curriculum, Feedback
 from training.curricula.ddpg import Ddpg
 from training.settings import Settings
 
@@ -22,7 +22,7 @@ def to_mixture(action: np.ndarray, floor: float) -> np.ndarray:
     return floor / len(action) + (1 - floor) * weights / weights.sum()
 
 
-class Teacher:
+class Teacher(Curriculum):
     """A DDPG agent that sets each lesson's mixture, and learns from the validation split.
 
     Its random choices depend on the seed and the lesson's number alone, so a resumed run

@@ -158,7 +158,8 @@ class Trainer:
     def _update(self, batch: Batch, shards: Any) -> None:
         epochs = self.step * self._config.batch_size / self._task.epoch_size
         rate = learning_rate(self._config.settings, self.fraction_done, epochs)
-        if weigh := getattr(self._curriculum, "weigh", None):
+        if self._curriculum.weighs:
+            weigh = self._curriculum.weigh
             seen, membership = self._whole(self._runner.evaluate(shards), batch)
             self._require_finite(seen, "loss")
             examples = Examples(self.fraction_done, seen.loss, seen.confidence, membership)
