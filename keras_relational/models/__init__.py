@@ -1,8 +1,6 @@
 """Solvers for Raven's Progressive Matrices, and the comparators paper's other models."""
 
-from collections.abc import Callable
 from functools import partial
-from inspect import signature
 
 import keras
 
@@ -22,6 +20,8 @@ from keras_relational.models.baselines import (
 from keras_relational.models.pairs import PAIR_NAMES, build_pair_model
 from keras_relational.models.sets import SET_NAMES, build_set_model
 from keras_relational.models.slots import latent
+from keras_relational.models.slots.families import FAMILIES
+from keras_relational.models.spec import SIZES, ModelSpec
 from keras_relational.models.vae import build_vae, copy_encoder
 
 __all__ = [
@@ -38,38 +38,40 @@ __all__ = [
     "copy_encoder",
 ]
 
-_BUILDERS: dict[str, Callable[..., keras.Model]] = {
-    "comparator": comparator.build,
-    "len": logic_embedding.build,
-    "wren": wren.build,
-    "vae-wren": partial(wren.build, vae=True),
-    "mlrn": mlrn.build,
-    "mlrn-p": mlrn_p.build,
-    "mxgnet": mxgnet.build,
-    "t-len": partial(logic_embedding.build, two_streams=True),
-    "cnn-mlp": cnn_mlp.build,
-    "lstm": lstm.build,
-    "resnet18": partial(resnet.build, "resnet18"),
-    "resnet50": partial(resnet.build, "resnet50"),
-    "wild-resnet": wild_resnet.build,
-    "resnet-drt": partial(resnet.build, "resnet_drt"),
-    "context-blind": context_blind.build,
+_WITH_LATENTS = ("size", "latents")
+_slot_model = partial(ModelSpec, group="slots", sizes=("compact",))
+
+#: Every solver by its name. A new one is a module and a line here.
+SPECS = {
+    "comparator": ModelSpec(comparator.build, takes=(*_WITH_LATENTS, "projections", "dense")),
+    "len": ModelSpec(logic_embedding.build),
+    "wren": ModelSpec(wren.build, takes=_WITH_LATENTS),
+    "vae-wren": ModelSpec(partial(wren.build, vae=True), takes=_WITH_LATENTS),
+    "mlrn": ModelSpec(mlrn.build, takes=_WITH_LATENTS),
+    "mlrn-p": ModelSpec(mlrn_p.build, takes=_WITH_LATENTS),
+    "mxgnet": ModelSpec(mxgnet.build, eight_candidates=True),
+    "t-len": ModelSpec(partial(logic_embedding.build, two_streams=True)),
+    "cnn-mlp": ModelSpec(cnn_mlp.build, eight_candidates=True),
+    "lstm": ModelSpec(lstm.build, eight_candidates=True),
+    "resnet18": ModelSpec(partial(resnet.build, "resnet18"), eight_candidates=True),
+    "resnet50": ModelSpec(partial(resnet.build, "resnet50"), eight_candidates=True),
+    "wild-resnet": ModelSpec(wild_resnet.build),
+    "resnet-drt": ModelSpec(
+        partial(resnet.build, "resnet_drt"), families=("raven",), eight_candidates=True
+    ),
+    "context-blind": ModelSpec(context_blind.build, eight_candidates=True),
+    "slots": _slot_model(partial(slots.build, "slots"), takes=("family", "explain")),
+    "scale-free": _slot_model(
+        partial(slots.build, "scale-free"), takes=("family", "explain"), families=("pgm",)
+    ),
+    "latent": _slot_model(latent.build, takes=("family",)),
 }
 #: The papers' models and baselines, in both `SIZES`. All but `resnet-drt` serve both families.
-NAMES = tuple(_BUILDERS)
+NAMES = tuple(name for name, spec in SPECS.items() if spec.group == "papers")
 #: Those of `NAMES` whose design takes exactly 8 candidates, and sees them together.
-EIGHT_CANDIDATE_NAMES = (
-    "mxgnet",
-    "cnn-mlp",
-    "lstm",
-    "resnet18",
-    "resnet50",
-    "resnet-drt",
-    "context-blind",
-)
-SIZES = ("compact", "paper")
+EIGHT_CANDIDATE_NAMES = tuple(name for name, spec in SPECS.items() if spec.eight_candidates)
 #: The slot models, which are compact, and built for one family.
-SLOT_NAMES = ("slots", "scale-free", "latent")
+SLOT_NAMES = tuple(name for name, spec in SPECS.items() if spec.group == "slots")
 
 
 def build(
@@ -116,28 +118,26 @@ def build(
     >>> build("len", size="compact").output_shape
     (None, None)
     """
-    checks.one_of("name", name, (*NAMES, *SLOT_NAMES))
-    checks.one_of("size", size, SIZES if name in NAMES else ("compact",))
-    checks.one_of("family", family, ("pgm", "raven"))
-    if name == "resnet-drt" and family != "raven":
-        raise ValueError(
-            "'resnet-drt' follows RAVEN's layouts, so it needs family='raven'. "
-            f"Received: family={family!r}"
-        )
-    for setting, bits in (("rule_bits", rule_bits), ("attribute_bits", attribute_bits)):
+    spec = SPECS[checks.one_of("name", name, tuple(SPECS))]
+    checks.one_of("size", size, spec.sizes)
+    checks.one_of("family", family, tuple(FAMILIES))
+    if spec.families and family not in spec.families:
+        needed = " or ".join(f"family={served!r}" for served in spec.families)
+        raise ValueError(f"{name!r} needs {needed}. Received: family={family!r}")
+    heads = {"rule_bits": rule_bits, "attribute_bits": attribute_bits}
+    for key, bits in heads.items():
         if bits != 0:
-            checks.positive_int(setting, bits)
-    options = {"latents": latents, "projections": projections, "dense": dense or None}
-    given = {key: value for key, value in options.items() if value is not None}
-    for key, value in given.items():
-        if name not in NAMES or key not in signature(_BUILDERS[name]).parameters:
-            raise ValueError(f"{name!r} has no `{key}` to set. Received: {key}={value!r}")
-        if key != "dense":
-            checks.positive_int(key, value)
-    if name in ("slots", "scale-free"):
-        return slots.build(name, family, rule_bits, attribute_bits, explain)
-    if explain:
-        raise ValueError(f"Only 'slots' and 'scale-free' can explain. Received: name={name!r}")
-    if name == "latent":
-        return latent.build(family, rule_bits, attribute_bits)
-    return _BUILDERS[name](size, rule_bits, attribute_bits, **given)
+            checks.positive_int(key, bits)
+
+    widths = {"latents": latents, "projections": projections}
+    switches = {"dense": dense, "explain": explain}
+    options = {key: checks.positive_int(key, x) for key, x in widths.items() if x is not None}
+    options |= {key: True for key, on in switches.items() if on}
+    for key, value in options.items():
+        if key not in spec.takes:
+            others = ", ".join(repr(other) for other in SPECS if key in SPECS[other].takes)
+            raise ValueError(
+                f"{name!r} has no `{key}` to set; it is for {others}. Received: {key}={value!r}"
+            )
+    context = {key: x for key, x in {"size": size, "family": family}.items() if key in spec.takes}
+    return spec.builder(**heads, **context, **options)

@@ -34,8 +34,8 @@ def test_plain_fit_then_reload_and_candidates_stay_apart(name, family, tmp_path)
     [
         ("slots", {"family": "sets"}, "family='sets'"),
         ("slots", {"rule_bits": 9}, "has 12 rule bits"),
-        ("scale-free", {"family": "raven"}, "reads PGM alone"),
-        ("latent", {"explain": True}, "can explain"),
+        ("scale-free", {"family": "raven"}, "needs family='pgm'"),
+        ("latent", {"explain": True}, "has no `explain`"),
     ],
 )
 def test_what_does_not_go_together_is_refused(name, settings, message):

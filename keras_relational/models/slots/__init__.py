@@ -18,7 +18,7 @@ _SIDES = {"raven": 22, "pgm": 30}
 
 
 def build(
-    name: str, family: str, rule_bits: int, attribute_bits: int, explain: bool
+    name: str, family: str, rule_bits: int, attribute_bits: int, explain: bool = False
 ) -> keras.Model:
     """See `keras_relational.models.build`."""
     known = FAMILIES[family]
@@ -28,10 +28,8 @@ def build(
         )
     if name == "slots":
         reader = SlotReader(family, _SIDES[family], units=(192, 128), name="reader")
-    elif family == "pgm":
-        reader = ScaleFreeReader(side=14, units=(96, 64), name="reader")
     else:
-        raise ValueError(f"{name!r} reads PGM alone. Received: family={family!r}")
+        reader = ScaleFreeReader(side=14, units=(96, 64), name="reader")
     inputs, panels = puzzle_inputs()
     objects, familiar = reader(panels)
     sets = ValueSets(family, name="sets")(objects)
