@@ -36,6 +36,9 @@ class Puzzle:
         category: The group that its file or answer key puts it in, if any.
         colours: If the panels are in colour, uint8 `(c + n, height, width, 3)`: the context and
             then the candidates, in RGB. `context` and `candidates` are always grey.
+        outlines: If it was read from pictures, where each context panel, then the gap, then each
+            candidate lies: the index of its picture, and its four `(x, y)` corners in that upright
+            picture, clockwise from the top left. The gap's is None if no picture shows it.
     """
 
     context: np.ndarray
@@ -50,6 +53,9 @@ class Puzzle:
     warnings: tuple[str, ...] = ()
     category: str | None = None
     colours: np.ndarray | None = field(default=None, repr=False)
+    outlines: tuple[tuple[int, tuple[tuple[float, float], ...]] | None, ...] | None = field(
+        default=None, repr=False
+    )
 
     @property
     def matrix_shape(self) -> tuple[int, int]:

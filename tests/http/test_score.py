@@ -67,9 +67,9 @@ def test_the_openapi_description_is_valid_and_describes_the_replies(client):
         ({"content": SHEET, "params": {"version": "2"}}, 400, "needs a model"),
         ({"files": [("file", file) for file in PANELS[:5]]}, 400, "5 pictures make no puzzle"),
         (
-            {"files": [("context", CONTEXT), *(("candidates", x) for x in PANELS[8:])]},
+            {"files": [*[("context", CONTEXT)] * 2, *(("candidates", x) for x in PANELS[8:])]},
             400,
-            "1 context and 8",
+            "2 context and 8",
         ),
         ({"files": [("context", x) for x in PANELS]}, 400, "both context and candidates"),
         ({"files": [("file", pgm_bytes())] * 2}, 400, "one puzzle a request"),

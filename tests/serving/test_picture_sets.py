@@ -95,6 +95,8 @@ def test_a_grid_that_cannot_be_is_refused(grid, cause):
     "names",
     [
         [f"{i}.png" for i in range(1, 17)],
+        [f"{x}.png" for x in "ABCDEFGH12345678"],
+        [*(f"q{i}.png" for i in range(8)), *(f"{x}.png" for x in "ABCDEFGH")],
         [f"Panel {i}.PNG" if i % 2 else f"panel {i}.webp" for i in range(16)],
         [f"{kind}_{i}.png" for kind in ("context", "candidate") for i in range(8)],
         [f"{kind}{i}.png" for kind in ("q", "answer") for i in range(8)],
@@ -118,8 +120,8 @@ def numbered(*series):
 @pytest.mark.parametrize(
     "names, cause",
     [
-        (numbered(("q", 8), ("a", 8)), "a# and q# do not say which are the context"),
-        ([*numbered(("q", 8)), *"ABCDEFGH"], "do not say which"),
+        (numbered(("x", 8), ("a", 8)), "a# and x# do not say which are the context"),
+        ([*numbered(("q", 8)), *"ABCEFGH"], "the panel after c is missing"),
         (numbered(("context", 7), ("choice", 8)), "do not say which"),
         ([*numbered(("context", 8), ("choice", 8)), "answer"], "keep only the panels"),
         ([x for x in numbered(("", 16)) if x != "3"], "the panel after 2 is missing"),
@@ -138,10 +140,32 @@ def test_panels_may_be_scaled_and_framed_and_the_empty_cell_may_be_among_them():
     assert misplacement(parsed(*files), panels(3)) < 1.2
 
 
+@pytest.mark.parametrize("count, candidates", [(3, 2), (3, 6), (5, 4), (8, 64)])
+def test_oblong_coloured_panels_of_any_matrix(count, candidates):
+    image = Image.new("RGB", (80, 40), "white")
+    image.paste("red", (30, 10, 50, 30))
+    puzzle = parse_pictures([("file", encoded(image))] * (count + candidates), "", context=count)
+    assert (len(puzzle.context), len(puzzle.candidates)) == (count, candidates)
+    expected = np.zeros((160, 160), bool)
+    expected[60:100, 60:100] = True
+    np.testing.assert_array_equal(puzzle.colours[-1, ..., 1] < 128, expected)
+    np.testing.assert_array_equal(puzzle.context[0] < 165, expected)
+    indices = [outline and outline[0] for outline in puzzle.outlines]
+    assert indices == [*range(count), None, *range(count, count + candidates)]
+
+
+def test_outlines_say_where_the_panels_were():
+    puzzle = parse_pictures([("file", encoded(boxed(panels(1)).convert("RGB")))], "")
+    assert puzzle.colours is None and len(puzzle.outlines) == 17
+    for index, (x, y) in {0: (30, 40), 8: (382, 392), 16: (558, 796)}.items():
+        corners = [(x, y), (x + 160, y), (x + 160, y + 160), (x, y + 160)]
+        np.testing.assert_allclose(puzzle.outlines[index][1], corners, atol=0.5)
+
+
 def test_pictures_that_make_no_puzzle_are_refused(monkeypatch):
     tile, wide = (encoded(Image.new("L", size, 255)) for size in ((160, 160), (200, 100)))
     for files, cause in [
-        ([tile] * 8, "8 pictures make no puzzle"),
+        ([tile] * 5, "5 pictures make no puzzle"),
         ([tile] * 15 + [wide], "is 200 x 100 pixels"),
         ([tile] * 2, "found no grid of 3 x 3 panels"),
         ([encoded(halves(boxed(panels(0)))[0]), tile], "found no grid of candidates"),

@@ -7,10 +7,14 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from serving import UserError
-from serving.formats.pictures.picture import decode
+from serving.formats.pictures import picture
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.sources import read_puzzles
 from tests.serving.sheets import boxed, encoded, lettered, misplacement, panels, plotted, ruled
+
+
+def decode(data, source):
+    return picture.decode(data, source).grey
 
 
 def cut(data):
@@ -97,8 +101,8 @@ def test_a_ruled_sheet_in_a_viewer_under_a_banner_or_over_framed_candidates():
     bannered.paste(40, (0, 0, 640, 100))
     mixed.paste(255, (0, 0, 780, 590))
     mixed.paste(sheet.crop((0, 0, 640, 490)), (20, 20))
-    for picture in (bannered, mixed, *(ImageOps.expand(sheet, 40, grey) for grey in (0, 200))):
-        assert misplacement(cut(encoded(picture)), panels(2)) < 1.2
+    for image in (bannered, mixed, *(ImageOps.expand(sheet, 40, grey) for grey in (0, 200))):
+        assert misplacement(cut(encoded(image)), panels(2)) < 1.2
 
 
 def test_the_measure_sees_a_shift_of_one_pixel():
@@ -177,6 +181,20 @@ def test_every_mode_gives_the_same_greys(mode):
     np.testing.assert_array_equal(grey, RAMP, strict=True)
 
 
+@pytest.mark.parametrize(
+    "suffix", ["gif", "bmp", "tiff", "avif", "jfif", "jp2", "pgm", "tga", "pcx", "qoi", "sgi"]
+)
+def test_every_still_format_is_read(suffix):
+    assert f".{suffix}" in picture.SUFFIXES
+    kind = Image.registered_extensions()[f".{suffix}"]
+    data = encoded(
+        Image.fromarray(RAMP).convert("RGB"),
+        kind,
+        **{"quality": 100} if kind != "TIFF" else {"compression": "jpeg"},
+    )
+    np.testing.assert_allclose(decode(data, "sheet"), RAMP.astype(int), atol=4)
+
+
 def test_colours_are_weighed_by_brightness():
     assert decode(encoded(Image.new("RGB", (1, 1), "red"), "WEBP", lossless=True), "sheet") == 76
     assert decode(encoded(Image.new("CMYK", (1, 1), (0, 0, 0, 55)), "JPEG"), "sheet") == 200
@@ -212,8 +230,15 @@ def test_the_size_is_refused_from_the_header(height, words):
 
 def test_damaged_and_foreign_bytes_are_refused():
     image = Image.fromarray(panels(0)[0])
-    for data in (b"", b"text", encoded(image, "GIF"), encoded(image, "BMP")):
-        assert_refused(data, "not a readable PNG, JPEG or WebP", decode)
+    for data, words in [
+        (b"", "empty"),
+        (b"text", "not a readable picture"),
+        (b"\0\0\0\x18ftypheic" + bytes(40), "HEIC"),
+        (encoded(image, "PDF"), "PDF"),
+        (encoded(image, "EPS"), "PostScript"),
+        (b'<?xml version="1.0"?>\n<svg></svg>', "SVG"),
+    ]:
+        assert_refused(data, words, decode)
     for kind in ("PNG", "JPEG", "WEBP"):
         data = encoded(image, kind)
         assert_refused(data[: len(data) // 2], "damaged", decode)

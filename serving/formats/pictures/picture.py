@@ -1,7 +1,11 @@
-"""A PNG, JPEG or WebP picture as an array of greys."""
+"""Decodes the bytes of a picture."""
 
 import io
+import math
+import re
 import warnings
+from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -10,13 +14,77 @@ from serving.common.errors import UserError
 
 #: The largest picture. Its header is checked against this before any pixel is decoded.
 MAX_PIXELS = 100_000_000
+#: A picture with more pixels than this is scaled down as it is decoded.
+_WORKING_PIXELS = 9_000_000
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
-_FORMATS = ("PNG", "JPEG", "WEBP")
+#: Pillow's still formats, with their suffixes. EPS, WMF and IPTC are left out on purpose: they
+#: hand the file, or a part of it, to another program.
+_FORMATS = {
+    "PNG": "png apng",
+    "JPEG": "jpg jpeg jpe jfif mpo",
+    "WEBP": "webp",
+    "GIF": "gif",
+    "BMP": "bmp",
+    "DIB": "dib",
+    "TIFF": "tif tiff",
+    "AVIF": "avif",
+    "JPEG2000": "jp2 j2k j2c jpc jpf jpx",
+    "PPM": "pbm pgm ppm pnm pfm",
+    "SGI": "sgi bw rgb rgba",
+    "SUN": "ras",
+    "FITS": "fits fit",
+    "FTEX": "ftc ftu",
+    "PIXAR": "pxr",
+    **{name: name.lower() for name in ("BLP", "CUR", "DCX", "DDS", "GBR", "ICNS", "ICO", "MSP")},
+    **{name: name.lower() for name in ("PCX", "PSD", "QOI", "XBM", "XPM", "IM", "PCD")},
+    **dict.fromkeys(("IMT", "MCIDAS", "SPIDER", "XVTHUMB"), ""),
+    "TGA": "tga icb vda vst",  # It has no signature, so it is tried last.
+}
+_SCREENSHOT = "take a screenshot of the puzzle, or export it as PNG"
+#: What people take for pictures but Pillow does not read: its first bytes, its name, the remedy.
+_FOREIGN = (
+    (rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", "a HEIC photo", "export it as JPEG or PNG"),
+    (rb"%PDF", "a PDF document", _SCREENSHOT),
+    (rb"%!PS|\xc5\xd0\xd3\xc6", "a PostScript drawing", _SCREENSHOT),
+    (rb"(\xef\xbb\xbf)?\s*(<[?!].*)?<svg", "an SVG drawing", _SCREENSHOT),
+    (rb"\xd7\xcd\xc6\x9a|.{40} EMF", "a Windows metafile", _SCREENSHOT),
+    (rb"\xff\x0a|....JXL ", "a JPEG XL picture", "export it as JPEG or PNG"),
+    (rb"....ftyp(?!avi)|\x1a\x45\xdf\xa3", "a video", "take a screenshot of the puzzle"),
+)
+#: The suffixes of pictures. Those that cannot be read are among them, so that they are refused
+#: with their remedy and not passed over.
+SUFFIXES = tuple(
+    f".{suffix}"
+    for suffixes in (*_FORMATS.values(), "heic heif pdf eps svg wmf emf jxl")
+    for suffix in suffixes.split()
+)
+
+# Pillow warns of odd metadata, and of sizes a little under this module's limit. The filter is set
+# once, because `catch_warnings` is not safe among threads.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def decode(data: bytes, source: str, room: int = MAX_PIXELS) -> np.ndarray:
-    """Returns uint8 `(height, width)`, upright by its EXIF tag and white where transparent.
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An upright picture, perhaps scaled or straightened since it was given.
+
+    Attributes:
+        grey: uint8 `(height, width)`, white where the picture is transparent.
+        colour: uint8 `(height, width, 3)`, unless the file holds only greys.
+        given_size: The width and height as given.
+        to_given: The 3 x 3 matrix that takes `(x, y, 1)` here to the picture as given.
+        index: Its place among the puzzle's pictures.
+    """
+
+    grey: np.ndarray
+    colour: np.ndarray | None
+    given_size: tuple[int, int]
+    to_given: np.ndarray = field(default_factory=lambda: np.eye(3))
+    index: int = 0
+
+
+def decode(data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0) -> Picture:
+    """Returns the picture, upright by its EXIF tag. Of several frames or pages, it is the first.
 
     The pictures of one puzzle share the limit, of which `room` pixels are left.
 
@@ -26,38 +94,67 @@ def decode(data: bytes, source: str, room: int = MAX_PIXELS) -> np.ndarray:
     what = "the picture has" if room == MAX_PIXELS else "the puzzle's pictures have"
     too_large = UserError(f"{source}: {what} over {MAX_PIXELS // 10**6} megapixels; scale down")
     try:
-        # Pillow warns of odd metadata, and of sizes a little under this module's limit.
-        with warnings.catch_warnings(action="ignore"):
-            with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-                if image.width * image.height > room:
-                    raise too_large
-                image.verify()  # Loading alone skips a PNG's checksums.
-            with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-                ImageOps.exif_transpose(image, in_place=True)
-                return _grey(image)
+        with Image.open(io.BytesIO(data), formats=_formats()) as image:
+            if image.width * image.height > room:
+                raise too_large
+            image.verify()  # Loading alone skips a PNG's checksums.
+        with Image.open(io.BytesIO(data), formats=_formats()) as image:
+            return _picture(image, index)
     except UserError:
         raise
     except Image.DecompressionBombError as error:
         raise too_large from error
     except UnidentifiedImageError as error:
-        raise UserError(
-            f"{source}: not a readable PNG, JPEG or WebP picture; save it in one of these formats"
-        ) from error
+        raise UserError(f"{source}: {_why_unreadable(data)}") from error
     except Exception as error:  # Pillow's parsers raise a dozen kinds.
         raise UserError(
             f"{source}: the picture is damaged or cut short; copy or save it again"
         ) from error
 
 
-def _grey(image: Image.Image) -> np.ndarray:
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip instead of scaling.
-        deep = np.asarray(image)
-        grey = (deep >> 8).astype(np.uint8)
+@cache
+def _formats() -> tuple[str, ...]:
+    Image.init()
+    return tuple(name for name in _FORMATS if name in Image.OPEN)
+
+
+def _why_unreadable(data: bytes) -> str:
+    if not data:
+        return "the file is empty; copy or save it again"
+    for signature, name, remedy in _FOREIGN:
+        if re.match(signature, data[:1024], re.DOTALL):
+            return f"is {name}, which cannot be read; {remedy}"
+    return "not a readable picture; save it as PNG, JPEG, WebP, GIF, BMP, TIFF or AVIF"
+
+
+def _picture(image: Image.Image, index: int) -> Picture:
+    longest, shortest = max(image.size), min(image.size)
+    shrink = math.ceil(math.sqrt(longest * shortest / _WORKING_PIXELS))
+    if shrink > 1:  # A JPEG decodes much faster at a half or a quarter of its size.
+        image.draft(None, (max(image.width // shrink, 1), max(image.height // shrink, 1)))
+    ImageOps.exif_transpose(image, in_place=True)
+    width, height = (longest, shortest) if image.width > image.height else (shortest, longest)
+    image = _on_white(image)
+    if image.width * image.height > _WORKING_PIXELS:
+        size = (math.ceil(width / shrink), math.ceil(height / shrink))
+        image = image.resize(size, Image.Resampling.BOX)
+    to_given = np.diag([width / image.width, height / image.height, 1])
+    colour = np.asarray(image) if image.mode == "RGB" else None
+    return Picture(np.asarray(image.convert("L")), colour, (width, height), to_given, index)
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    """Returns 8-bit grey or RGB, with nothing transparent."""
+    if image.mode.startswith(("I", "F")):  # Deep greys, which Pillow would clip and not scale.
+        deep = np.nan_to_num(np.asarray(image))
+        white = next((white for white in (1, 255) if deep.max() <= white), 65535)
+        grey = np.rint(deep * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
         if "transparency" in image.info:
             grey[deep == image.info["transparency"]] = 255
-        return grey
+        return Image.fromarray(grey)
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if not image.has_transparency_data:
-        return np.array(image.convert("L"))
-    layer, page = image.convert("RGBA"), Image.new("L", image.size, 255)
-    page.paste(layer.convert("L"), mask=layer.getchannel("A"))
-    return np.array(page)
+        return image if image.mode == mode else image.convert(mode)
+    layer, page = image.convert("RGBA"), Image.new(mode, image.size, "white")
+    page.paste(layer.convert(mode), mask=layer.getchannel("A"))
+    return page

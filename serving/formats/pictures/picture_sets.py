@@ -1,37 +1,46 @@
 """One puzzle from one picture or several: a sheet, the context and the candidates, or panels."""
 
+import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from serving.common.errors import UserError
 from serving.formats.npz import read_bytes
 from serving.formats.pictures import picture, sheet
-from serving.formats.pictures.picture_order import CONTEXT_COUNTS
-from serving.formats.pictures.sheet_geometry import Block, inside_frame
-from serving.formats.pictures.stated_grid import Grid, clear_of_lines
-from serving.formats.puzzle import CONTEXT_PANELS, MAX_CANDIDATES, PANEL_SIDE, Puzzle
+from serving.formats.pictures.cleaning import Parts, cleaned_puzzle
+from serving.formats.pictures.cutout import Cutout, is_gap
+from serving.formats.pictures.loose_panels import loose_cutouts
+from serving.formats.pictures.picture import Picture
+from serving.formats.pictures.picture_order import CONTEXT_COUNTS, in_order
+from serving.formats.pictures.stated_grid import Grid
+from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle, matrix_name
 
 #: A file's name and its content.
 Named = tuple[str, bytes]
 
-MOST_PICTURES = CONTEXT_PANELS + MAX_CANDIDATES
+MOST_PICTURES = max(CONTEXT_COUNTS) + MAX_CANDIDATES
+_NAME_THEM = "name them context# and candidate#"
+_ORDINALS = {4: "fourth", 6: "sixth", 9: "ninth"}
 
 
 def read_pictures(*paths: str | os.PathLike[str], grid: Grid | str | None = None) -> Puzzle:
-    """Reads one puzzle from PNG, JPEG or WebP files.
+    """Reads one puzzle from picture files.
 
     Args:
-        *paths: One sheet; the context's picture and the candidates'; or the 8 context panels
-            in reading order, then the candidates.
+        *paths: One sheet. Or the context and then the candidates, each as one picture or as a
+            picture for every panel, in reading order.
         grid: Where the panels lie, if that is not to be found from the pictures.
 
     Raises:
         UserError: A file is missing or damaged, or the pictures make no puzzle.
     """
-    source = " + ".join(map(str, paths)) if len(paths) < 3 else f"{paths[0]} and others"
-    return parse_pictures([(str(path), read_bytes(path)) for path in paths], source, grid)
+    names = list(map(str, paths))
+    source = " + ".join(names) if len(names) < 3 else f"{names[0]} and others"
+    files = [(str(path), read_bytes(path)) for path in paths]
+    return parse_pictures(files, source, grid, _named_context(names))
 
 
 def parse_pictures(
@@ -42,46 +51,110 @@ def parse_pictures(
     if len(files) == 1:
         return sheet.parse_sheet(files[0][1], source, grid)
     check_count(len(files), source)
-    if context and (
-        context not in ((1,) if len(files) == 2 else CONTEXT_COUNTS) or not files[context:]
-    ):
+    if context and not (context in CONTEXT_COUNTS and 0 < len(files) - context <= MAX_CANDIDATES):
         raise UserError(
             f"{source}: has {context} context and {len(files) - context} candidate pictures; give "
-            f"one of each, or {CONTEXT_PANELS} context panels and a panel for each candidate"
+            f"the matrix as one picture or 3, 5 or 8 panels, and 1 to {MAX_CANDIDATES} candidates"
         )
-    greys, room = [], picture.MAX_PIXELS
-    for name, data in files:
-        greys.append(picture.decode(data, name, room))
-        room -= greys[-1].size
-    if len(files) == 2:
-        return sheet.cut_pair(greys[0], greys[1], source, grid)
-    panels = np.stack([_panel(grey, name) for grey, (name, _) in zip(greys, files, strict=True)])
-    if context is None:
-        # The empty cell may be a file too. Among 16, a blank ninth is one of PGM's candidates.
-        ninth = panels[CONTEXT_PANELS]
-        gap = sheet.is_gap(ninth) if len(panels) == 17 else len(panels) > 10 and np.ptp(ninth) < 8
-        context = CONTEXT_PANELS + bool(gap and len(panels) != 16)
-    elif context > CONTEXT_PANELS and not sheet.is_gap(panels[CONTEXT_PANELS]):
-        raise UserError(f"{source}: the ninth context panel is not empty; leave it out")
-    return Puzzle(panels[:CONTEXT_PANELS], panels[context:], source)
+    pictures, room = [], picture.MAX_PIXELS
+    for index, (name, data) in enumerate(files):
+        pictures.append(picture.decode(data, name, room, index))
+        room -= math.prod(pictures[-1].given_size)
+    if len(pictures) == 2:
+        return sheet.cut_pair(pictures[0], pictures[1], source, grid)
+    return cleaned_puzzle(
+        _parts(pictures, [name for name, _ in files], source, grid, context), source
+    )
 
 
 def check_count(count: int, source: str) -> None:
     """Refuses a number of pictures that makes no puzzle."""
-    if count not in (1, 2) and not CONTEXT_PANELS < count <= MOST_PICTURES:
+    if not 1 <= count <= MOST_PICTURES:
         raise UserError(
             f"{source}: {count} pictures make no puzzle; give one sheet, the context and the "
-            f"candidates, or {CONTEXT_PANELS} context panels and 1 to {MAX_CANDIDATES} candidates"
+            f"candidates, or 3, 5 or 8 context panels and up to {MAX_CANDIDATES} candidates"
         )
 
 
-def _panel(grey: np.ndarray, name: str) -> np.ndarray:
-    height, width = grey.shape
-    if min(height, width) < 16 or max(height, width) > 1.1 * min(height, width):
+def _named_context(names: list[str]) -> int | None:
+    """How many of the first paths their names call the context. Their order stays as given."""
+    try:
+        indices, context = in_order(names, "")
+    except UserError:
+        return None
+    return context if context and max(indices[:context]) < context else None
+
+
+def _parts(
+    pictures: list[Picture], names: list[str], source: str, grid: Grid | None, context: int | None
+) -> Parts:
+    warnings: tuple[str, ...] = ()
+    if context is None:
+        pictures = _matrix_first(pictures)
+        context, warnings = _guessed_context(pictures, names, source)
+
+    def loose(part: list[Picture]) -> tuple[list[Cutout], str | None]:
+        return loose_cutouts(part, [names[x.index] for x in part])
+
+    first, rest = pictures[:context], pictures[context:]
+    if context == 1:
+        cells, unsure = sheet.matrix_cutouts(first[0], names[first[0].index], grid)
+    else:
+        cells, unsure = loose(first)
+    gap = None if len(cells) in MATRIX_SHAPES else cells.pop()
+    if gap and context > 1 and not is_gap(gap.panel()):
         raise UserError(
-            f"{name}: is {width} x {height} pixels, so neither a square panel nor a sheet whose "
-            "grid was found; crop it, or move it away from the panels"
+            f"{source}: the {_ORDINALS[context]} context panel is not empty; leave it out, or add "
+            "any that are missing: a matrix has 3, 5 or 8"
         )
-    exact = grey.shape == (PANEL_SIDE, PANEL_SIDE)
-    framed = None if exact else inside_frame(255 - grey, Block(0, height, 0, width))
-    return sheet.cut(grey, framed or clear_of_lines(grey, 0, height, 0, width))
+    several = len(rest) == 1 and rest[0].grey.size > 1.9 * first[0].grey.size
+    if several:
+        candidates, also_unsure = sheet.candidate_cutouts(rest[0], names[rest[0].index], grid)
+    else:
+        candidates, also_unsure = loose(rest)
+    if len(candidates) > MAX_CANDIDATES:
+        raise UserError(f"{source}: has over {MAX_CANDIDATES} candidates; leave some out")
+    if context > 1 and not several:
+        candidates = _at_one_scale(cells, candidates)
+    return Parts(cells, gap, candidates, warnings, unsure or also_unsure)
+
+
+def _at_one_scale(context: list[Cutout], candidates: list[Cutout]) -> list[Cutout]:
+    """Crops of nearly one size come from one picture, so the candidates take the context's size."""
+    size = context[0].size
+    ragged = len({cutout.grey.shape for cutout in candidates}) > 1
+    if ragged and all(abs(cutout.size / size - 1).max() < 0.06 for cutout in candidates):
+        return [replace(cutout, size=size) for cutout in candidates]
+    return candidates
+
+
+def _matrix_first(pictures: list[Picture]) -> list[Picture]:
+    """Moves a picture that is much larger than every other to the front."""
+    largest = max(pictures, key=lambda x: x.grey.size)
+    others = [x for x in pictures if x is not largest]
+    return [largest, *others] if _dwarfs(largest, others) else pictures
+
+
+def _dwarfs(one: Picture, others: list[Picture]) -> bool:
+    return min(one.grey.shape) > 1.7 * max(min(other.grey.shape) for other in others)
+
+
+def _guessed_context(
+    pictures: list[Picture], names: list[str], source: str
+) -> tuple[int, tuple[str, ...]]:
+    """Returns how many of the pictures are the context, and a warning if that is a guess."""
+    count = len(pictures)
+    if _dwarfs(pictures[0], pictures[1:]) and count <= 13:
+        return 1, ()
+    # The empty cell may be a file too. Among 16, a blank ninth is one of PGM's candidates.
+    places = [8] if count > 13 else [x for x in (8, 5, 3) if x + 2 < count]
+    gaps = [x for x in places if is_gap(loose_cutouts([pictures[x]], [names[x]])[0][0].panel())]
+    if count == 17 and gaps:
+        return 9, ()
+    if count > 13:
+        return 9 if gaps and count != 16 and np.ptp(pictures[8].grey) < 8 else 8, ()
+    if count < 7 and not gaps:
+        raise UserError(f"{source}: {count} pictures make no puzzle by their order; {_NAME_THEM}")
+    panels = gaps[0] if gaps else 3 if count < 10 else 8
+    warning = f"took the first {panels} pictures for a {matrix_name(panels)} matrix; if not, "
+    return panels + bool(gaps), (warning + _NAME_THEM,)

@@ -35,6 +35,13 @@ class Block(NamedTuple):
         """Returns the view of an array that the block covers."""
         return array[self.top : self.bottom, self.left : self.right]
 
+    def within(self, array: np.ndarray) -> "Block":
+        """Returns the part of the block that lies on an array, and at least one pixel."""
+        height, width = array.shape[:2]
+        top, left = min(max(self.top, 0), height - 1), min(max(self.left, 0), width - 1)
+        bottom, right = min(self.bottom, height), min(self.right, width)
+        return Block(top, max(bottom, top + 1), left, max(right, left + 1))
+
     def transposed(self) -> "Block":
         """Returns the same block of the transposed array."""
         return Block(self.left, self.right, self.top, self.bottom)
