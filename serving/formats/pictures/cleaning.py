@@ -35,7 +35,7 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
     candidates, depth = without_labels(on_white(parts.candidates))
     cutouts, gap = context + candidates, parts.gap
     # If every cell has a blank margin as deep as the labels, that margin is padding.
-    if depth and all(has_blank_margin(cutout, depth) for cutout in cutouts):
+    if depth and all(has_blank_margin(x, depth, x in candidates) for x in cutouts):
         cutouts = [cutout.reframed(1 - 2 * depth) for cutout in cutouts]
         gap = gap and gap.reframed(1 - 2 * depth)
     panels, count = np.stack([cutout.panel() for cutout in cutouts]), len(context)

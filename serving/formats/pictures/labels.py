@@ -41,16 +41,19 @@ def without_labels(cutouts: list[Cutout]) -> tuple[list[Cutout], float | None]:
             cleared = list(cutouts)
             for index, label in found.items():
                 cleared[index] = _painted_out(cutouts[index], label, upside_down)
-            return cleared, float(aligned.mean()) + _LEADING
+            # Tails and shapes that touch a label only ever lower its baseline.
+            return cleared, float(np.percentile(aligned, 35)) + _LEADING
     return cutouts, None
 
 
-def has_blank_margin(cutout: Cutout, depth: float) -> bool:
+def has_blank_margin(cutout: Cutout, depth: float, labelled: bool) -> bool:
     """Whether all the ink lies at least this share of the cell away from its edges."""
     reach = cutout.size * (0.5 - depth + 2 * _LEADING)
     (left, top), (right, bottom) = np.rint([cutout.middle - reach, cutout.middle + reach])
     inner = Block(int(top), int(bottom), int(left), int(right)).within(cutout.grey)
     ink = cutout.grey < 140
+    if labelled:  # A label that touches a shape was left where it is.
+        ink[: inner.top] = False
     return np.count_nonzero(ink) == np.count_nonzero(inner.of(ink))
 
 
