@@ -113,7 +113,11 @@ def _puzzles(arguments: argparse.Namespace, failures: cli.Failures) -> Iterator[
             raise UserError("--candidates goes with one picture, the context's; give one PATH")
         yield read_pictures(*paths, arguments.candidates, grid=grid)
         return
-    if len(paths) == 2 and all(map(is_picture, paths)) and not are_sheets(paths, grid):
+    if (
+        len(paths) == 2
+        and all(map(is_picture, paths))
+        and not are_sheets([x.read_bytes() for x in paths if x.is_file()], grid)
+    ):
         with suppress(UserError):  # if they are no pair either, each gets its own error below
             yield read_pictures(*paths, grid=grid)
             return

@@ -24,7 +24,7 @@ def as_panels(image: np.ndarray, source: str) -> np.ndarray:
     """
     stack = _stack(image, source)
     side = stack.shape[1]
-    panels, reordered = _grey_levels(stack, source), False
+    panels, reordered = as_levels(stack, "image", source), False
     if side in _TOLD:
         panels, reordered = _in_order(panels, source)
     # `image.T` looks like a channels-last array but swaps rows with columns, and so the rules.
@@ -51,29 +51,34 @@ def _stack(image: np.ndarray, source: str) -> np.ndarray:
     stack = image.squeeze()
     if stack.ndim == 4 and stack.shape[-1] == 3:
         if (stack != stack[..., :1]).any():
-            raise UserError(f"{source}: 'image' is in colour; save one grey channel")
+            raise UserError(
+                f"{source}: 'image' is in colour; save one grey channel, or save the colours "
+                "under the keys 'context' and 'candidates'"
+            )
         stack = stack[..., 0]
     side = stack.shape[1] if stack.ndim == 3 else 0
     first = side in _SIDES and stack.shape == (_COUNT, side, side)
     if not first and not (side in _TOLD and stack.shape == (side, side, _COUNT)):
         raise UserError(
             f"{source}: 'image' has shape {image.shape}; expected 16 square panels, such as "
-            "(16, 160, 160), or (160, 160, 16) as in PGM"
+            "(16, 160, 160), or (160, 160, 16) as in PGM, or else the keys 'context' and "
+            "'candidates' for another kind of puzzle"
         )
     return stack
 
 
-def _grey_levels(stack: np.ndarray, source: str) -> np.ndarray:
+def as_levels(stack: np.ndarray, key: str, source: str) -> np.ndarray:
+    """Returns uint8 from 0 to 255, for the array of any numeric type that `key` holds."""
     advice = "save integers from 0 to 255 or floats from 0 to 1, with the greatest for white"
     if stack.dtype.kind not in "iuf":
-        raise UserError(f"{source}: 'image' holds {stack.dtype}, not grey levels; {advice}")
+        raise UserError(f"{source}: '{key}' holds {stack.dtype}, not grey levels; {advice}")
     low, high, floats = stack.min(), stack.max(), stack.dtype.kind == "f"
     # Resizing in floats overshoots by a rounding error.
     white = 1 if floats and high < 1.002 else 255
     fits = -0.5 < float(low) * 255 / white <= float(high) * 255 / white < 255.5
     if not fits or (white == 255 and 0 < high < (16 if floats else 2)):
         raise UserError(
-            f"{source}: 'image' ({stack.dtype}) runs from {low:g} to {high:g}; {advice}"
+            f"{source}: '{key}' ({stack.dtype}) runs from {low:g} to {high:g}; {advice}"
         )
     if floats:
         stack = np.rint(stack.astype(np.float32) * (255 / white))

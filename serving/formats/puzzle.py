@@ -39,6 +39,7 @@ class Puzzle:
         outlines: If it was read from pictures, where each context panel, then the gap, then each
             candidate lies: the index of its picture, and its four `(x, y)` corners in that upright
             picture, clockwise from the top left. The gap's is None if no picture shows it.
+        ignored: The optional keys of its file that were not understood, and so left out.
     """
 
     context: np.ndarray
@@ -56,6 +57,7 @@ class Puzzle:
     outlines: tuple[tuple[int, tuple[tuple[float, float], ...]] | None, ...] | None = field(
         default=None, repr=False
     )
+    ignored: tuple[str, ...] = ()
 
     @property
     def matrix_shape(self) -> tuple[int, int]:
@@ -68,9 +70,14 @@ class Puzzle:
         return split_of(self.source)
 
 
+def file_of(source: str) -> str:
+    """Drops the row from a source such as `test.parquet:7`, also as a shard stores it."""
+    return re.sub(r"(?i)(?<=\.parquet):[0-9]+(\.npz)?$", "", source)
+
+
 def name_fields(source: str) -> list[str]:
     """Splits a name such as `PGM_neutral_train_2.npz` or `RAVEN_7_val.npz` into its fields."""
-    return PurePosixPath(source.replace(":", "/").replace("\\", "/")).stem.split("_")
+    return PurePosixPath(file_of(source).replace(":", "/").replace("\\", "/")).stem.split("_")
 
 
 def split_of(source: str) -> str | None:
@@ -81,7 +88,7 @@ def split_of(source: str) -> str | None:
     fields = name_fields(source)
     if len(fields) > 2 and fields[2] in SPLITS:
         return fields[2]
-    *folders, _ = re.split(r"[/\\:]", source.lower())
+    *folders, _ = re.split(r"[/\\:]", file_of(source).lower())
     words = [*re.findall("[a-z]+", " ".join(fields).lower()), *reversed(folders[-2:])]
     return next((_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS), None)
 
@@ -96,3 +103,11 @@ def letter_of(index: int) -> str:
     """Names a candidate for people: A for the first, and AA after Z, as in a spreadsheet."""
     turns, place = divmod(index, len(ascii_uppercase))
     return (letter_of(turns - 1) if turns else "") + ascii_uppercase[place]
+
+
+def index_of(letter: str) -> int | None:
+    """Undoes `letter_of`, in either case. Returns None for what names no candidate."""
+    return _INDICES.get(letter.upper())
+
+
+_INDICES = {letter_of(index): index for index in range(MAX_CANDIDATES)}

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
+from serving.common.cli import note
 from serving.common.errors import UserError
-from serving.formats.entries import find_entries
+from serving.formats.entries import NoteHandler, find_entries
 from serving.formats.entry import Entry
 from serving.formats.pictures.stated_grid import Grid
 from serving.formats.puzzle import Puzzle
@@ -24,22 +25,25 @@ def read_puzzles(
     select: Callable[[str], bool] | None = None,
     on_error: ErrorHandler = raise_error,
     grid: Grid | str | None = None,
+    on_note: NoteHandler = note,
 ) -> Iterator[Puzzle]:
-    """Yields the puzzles in an npz file, a folder tree, or a tar or zip archive.
+    """Yields the puzzles in an npz or Parquet file, a folder tree, or a tar or zip archive.
 
     Archives are streamed in their own order and never extracted. Folders are read in
     natural order, 2 before 10. A picture of a whole puzzle is read too, and so is a folder
-    of them, or of one puzzle's panels.
+    of them, or of one puzzle's panels, or of such folders.
 
     Args:
-        path: The file, folder or archive.
+        path: The file, folder or archive, or a puzzle's `source` such as `ARCHIVE:MEMBER`.
         select: Given each puzzle's source, says whether to read it.
         on_error: Given the error for each bad file, after which reading goes on. By
             default the first error is raised.
         grid: Where the panels lie in pictures, if that is not to be found from them.
+        on_note: Given one line about the files that were left out, if any were. By default it
+            goes to standard error.
     """
     grid = Grid.parse(grid) if isinstance(grid, str) else grid
-    return read_entries(find_entries(Path(path), grid=grid), select, on_error)
+    return read_entries(find_entries(Path(path), grid=grid, on_note=on_note), select, on_error)
 
 
 def read_entries(

@@ -95,7 +95,6 @@ BAD = {
     "target": (pgm_bytes(target=np.int64(8)), "'target' is 8"),
     "targets": (pgm_bytes(target=np.arange(2)), r"'target' is of shape \(2,\)"),
     "text target": (pgm_bytes(target=np.array("3")), "'target' is '3'"),
-    "rule bits": (pgm_bytes(meta_target=np.ones(5)), r"'meta_target' must be .* shape \(12,\)"),
     "huge header": (zipped("image.npy", header((10**6, 10**6))), "over the limit of 64 MB"),
     "inflates": (zipped("image.npy", bytes(65 * 2**20)), "over the limit of 64 MB"),
 }

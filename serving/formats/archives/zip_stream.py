@@ -15,7 +15,7 @@ _END_64 = struct.Struct("<4s36xQQ4s16x")
 _CENTRAL = struct.Struct("<4s4xHH4xIIIHHH8xI")
 _LOCAL = struct.Struct("<4s22xHH")
 _SEE_EXTRA = 0xFFFFFFFF
-_ENCRYPTED, _UTF_8 = 0x1, 0x800
+_ENCRYPTED = 0x1
 
 
 def members(file: BinaryIO) -> Iterator[zipfile.ZipInfo]:
@@ -26,7 +26,7 @@ def members(file: BinaryIO) -> Iterator[zipfile.ZipInfo]:
         flags, method, crc, packed, size, *lengths, offset = _read(file, _CENTRAL, b"PK\1\2")
         name, extra, _ = (file.read(length) for length in lengths)
         position = file.tell()
-        info = zipfile.ZipInfo(name.decode("utf-8" if flags & _UTF_8 else "cp437", "replace"))
+        info = zipfile.ZipInfo(_decoded(name))
         info.flag_bits, info.compress_type, info.CRC = flags, method, crc
         info.file_size, info.compress_size, offset = _widened([size, packed, offset], extra)
         info.header_offset = offset + shift
@@ -40,6 +40,14 @@ def open_member(file: BinaryIO, info: zipfile.ZipInfo) -> zipfile.ZipExtFile:
     file.seek(info.header_offset)
     file.seek(sum(_read(file, _LOCAL, b"PK\3\4")), os.SEEK_CUR)
     return zipfile.ZipExtFile(file, "r", info)
+
+
+def _decoded(name: bytes) -> str:
+    """Tries UTF-8 whatever the header says, since macOS writes it without setting the flag."""
+    try:
+        return name.decode()
+    except UnicodeDecodeError:
+        return name.decode("cp437")
 
 
 def _read(file: BinaryIO, record: struct.Struct, signature: bytes) -> list[int]:

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from serving.common.errors import UserError
-from serving.formats.entries import find_entries
+from serving.formats.answer_key import is_key
+from serving.formats.entries import find_entries, split_member
 from serving.formats.entry import Entry
+from serving.formats.folders import folder_files
+from serving.formats.pictures.picture_folder import is_picture
 
 #: Inputs over either limit take long enough to be worth keeping once prepared.
 _LARGE_FILES, _LARGE_BYTES = 1000, 32 * 2**20
@@ -34,26 +37,45 @@ class Feed:
 
 
 def path_feed(path: Path) -> Feed:
-    """Opens a file, folder or archive. Its stamp comes from names, sizes and times."""
+    """Opens a file, folder or archive.
+
+    Its stamp comes from the name, size and time of every file that puzzles or labels are read
+    from, and from the content of the answer keys.
+    """
     next(find_entries(path, ordered=False))
-    folder, stamp, count, size = path.is_dir(), 0, 0, 0
+    stamp, count, size, only_npz = 0, 0, 0, True
     # A folder that cannot be read to its end is reported by `prepare`.
     with suppress(UserError):
-        for name, file in _files(path) if folder else [("", path)]:
+        for name, file in _inputs(path):
             status = file.stat() if file.exists() else file.lstat()
-            line = ascii((name, status.st_size, status.st_mtime_ns)).encode()
-            stamp += int.from_bytes(hashlib.sha256(line).digest())
+            facts: tuple[object, ...] = (name, status.st_size, status.st_mtime_ns)
+            if is_key(name):
+                # A corrected letter leaves the size as it was, and copying may keep the time.
+                facts += (file.read_bytes(),)
+            # A sum, so that the order in which the folder lists its files does not matter.
+            stamp += int.from_bytes(hashlib.sha256(ascii(facts).encode()).digest())
             count, size = count + 1, size + status.st_size
+            only_npz &= name.lower().endswith(".npz")
+    is_folder = path.is_dir()
 
     def entries() -> Iterator[tuple[str, Entry]]:
         # A folder's order may change between passes, and an archive's names may repeat.
         for place, entry in enumerate(find_entries(path, ordered=False)):
-            yield ascii(entry.name) if folder else str(place), entry
+            yield ascii(entry.name) if is_folder else str(place), entry
 
     large = count > _LARGE_FILES or size > _LARGE_BYTES
-    return Feed(str(path), f"{stamp % 2**256:064x}", large, entries, count if folder else None)
+    total = count if is_folder and only_npz else None
+    return Feed(str(path), f"{stamp % 2**256:064x}", large, entries, total)
 
 
-def _files(folder: Path) -> Iterator[tuple[str, Path]]:
-    for entry in find_entries(folder, ordered=False):
-        yield entry.name, Path(entry.source)
+def _inputs(path: Path) -> Iterator[tuple[str, Path]]:
+    """Yields the files that `path` stands for, each with as much of its name as has a meaning."""
+    if path.is_dir():
+        for stored in folder_files(path, ordered=False):
+            file = Path(stored.source)
+            if file.suffix.lower() in (".npz", ".parquet") or is_picture(file) or is_key(file.name):
+                yield stored.name, file
+        return
+    file, member = (path, "") if path.exists() else split_member(path)
+    # A Parquet file's name gives its puzzles their split. An archive's own name says nothing.
+    yield (path.name if file.suffix.lower() == ".parquet" else member), file

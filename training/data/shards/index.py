@@ -8,23 +8,40 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from serving.common.cli import note
 from serving.common.errors import UserError
-from serving.formats.entries import MANIFEST
-from serving.formats.puzzle import SPLITS
+from serving.common.versions import require_known_version
+from serving.formats.prepared import MANIFEST
+from serving.formats.puzzle import CONTEXT_PANELS, SPLITS
 from serving.formats.rules import PGM_RULES, RAVEN_RULES
 
-FORMAT_VERSION = 1
+#: It is also part of every cache folder's name, so raise it whenever the same files would be
+#: read as other puzzles. Version 1 held only grey 3 x 3 puzzles with 8 candidates.
+FORMAT_VERSION = 2
 INDEX = "index.sqlite"
-#: The category of puzzles whose files name no known rule.
+#: The category of puzzles whose files name no category and no known rule.
 UNLABELLED = "unlabelled"
 _MANIFEST_KEYS = {
     *("name", "stamp", "family", "regime", "other_regimes", "puzzles", "categories"),
     *("rule_bits", "fingerprint", "warnings", "skipped", "cut_short"),
 }
+#: What the manifest of version 1 leaves unsaid.
+_VERSION_1 = {
+    "context_panels": [CONTEXT_PANELS],
+    "candidate_counts": [8],
+    "colour": False,
+    "own_categories": False,
+}
+#: The columns that version 2 added to the table of puzzles, with what they were before.
+_ADDED_COLUMNS = (
+    f"context_panels INTEGER DEFAULT {CONTEXT_PANELS}",
+    "candidates INTEGER DEFAULT 8",
+    "colour INTEGER DEFAULT 0",
+    "category TEXT",
+    "ignored TEXT",
+)
 
 # `rules` is "|name|name|". A pool is a split, or a category of training puzzles.
-SCHEMA = """
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS seen (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS skipped (message TEXT);
@@ -36,6 +53,15 @@ CREATE TABLE IF NOT EXISTS pools (
     pool INTEGER, place INTEGER, puzzle INTEGER, PRIMARY KEY (pool, place)
 ) WITHOUT ROWID;
 """
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    """Makes what is missing, also in an index that version 1 left unfinished."""
+    db.executescript(f"PRAGMA page_size = 1024; {_SCHEMA}")
+    present = {row[1] for row in db.execute("PRAGMA table_info(puzzles)")}
+    for column in _ADDED_COLUMNS:
+        if column.split()[0] not in present:
+            db.execute(f"ALTER TABLE puzzles ADD COLUMN {column}")
 
 
 @contextmanager
@@ -53,13 +79,15 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     """Returns what a finished folder says of itself, if this release can read it."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        newer = manifest["format_version"] > FORMAT_VERSION
-        if not newer and (missing := _MANIFEST_KEYS.difference(manifest)):
+        require_known_version(folder, manifest["format_version"], FORMAT_VERSION)
+        if manifest["format_version"] == 1:
+            manifest |= _VERSION_1
+        if missing := _MANIFEST_KEYS.union(_VERSION_1).difference(manifest):
             raise KeyError(min(missing))
+    except UserError:
+        raise
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder / MANIFEST}: damaged ({error!r}); prepare it again") from error
-    if newer:
-        raise UserError(f"{folder}: was prepared by a newer release; upgrade keras-relational")
     return manifest
 
 
@@ -77,17 +105,9 @@ def build_pools(db: sqlite3.Connection, family: str | None) -> dict[str, Any]:
             "FROM puzzles WHERE coalesce(split, 'train') = ?",
             (pool, split),
         ).rowcount
-    _fill_missing_splits(db, counts)
-    known = {"pgm": PGM_RULES, "raven": RAVEN_RULES, None: ()}[family]
-    categories: dict[str, int] = {}
-    for name in (*known, UNLABELLED):
-        count = db.execute(
-            "INSERT INTO pools SELECT ?, row_number() OVER (ORDER BY place) - 1, id FROM puzzles "
-            "JOIN pools ON id = puzzle WHERE pool = 0 AND instr(rules, ?)",
-            (len(SPLITS) + len(categories), f"|{name}|"),
-        ).rowcount
-        if count:
-            categories[name] = count
+    made_splits = _fill_missing_splits(db, counts)
+    (categorised,) = db.execute("SELECT count(category) FROM puzzles").fetchone()
+    categories = _pool_by_category(db) if categorised else _pool_by_rule(db, family)
     fingerprint = hashlib.sha256(repr(counts).encode())
     for (digest,) in db.execute(
         "SELECT digest FROM pools JOIN puzzles ON id = puzzle WHERE pool < 3 ORDER BY pool, place"
@@ -99,26 +119,73 @@ def build_pools(db: sqlite3.Connection, family: str | None) -> dict[str, Any]:
         "categories": categories,
         "rule_bits": bits,
         "fingerprint": fingerprint.hexdigest(),
-        "warnings": _warnings(db),
+        "warnings": [*made_splits, *_warnings(db)],
+        "context_panels": _distinct(db, "context_panels"),
+        "candidate_counts": _distinct(db, "candidates"),
+        "colour": any(_distinct(db, "colour")),
+        "own_categories": bool(categorised),
     }
 
 
+def _distinct(db: sqlite3.Connection, column: str) -> list[int]:
+    return [value for (value,) in db.execute(f"SELECT DISTINCT {column} FROM puzzles ORDER BY 1")]
+
+
+def _pool_by_rule(db: sqlite3.Connection, family: str | None) -> dict[str, int]:
+    """Makes a pool for each rule that training puzzles have, and returns the pools' sizes."""
+    rules = {"pgm": PGM_RULES, "raven": RAVEN_RULES, None: ()}[family]
+    sizes: dict[str, int] = {}
+    for name in (*rules, UNLABELLED):
+        size = db.execute(
+            "INSERT INTO pools SELECT ?, row_number() OVER (ORDER BY place) - 1, id FROM puzzles "
+            "JOIN pools ON id = puzzle WHERE pool = 0 AND instr(rules, ?)",
+            (len(SPLITS) + len(sizes), f"|{name}|"),
+        ).rowcount
+        if size:
+            sizes[name] = size
+    return sizes
+
+
+def _pool_by_category(db: sqlite3.Connection) -> dict[str, int]:
+    """Does the same for the user's own categories, in alphabetical order."""
+    training = (
+        f"(SELECT id, place, coalesce(category, '{UNLABELLED}') AS name "
+        "FROM puzzles JOIN pools ON id = puzzle WHERE pool = 0)"
+    )
+    db.execute(
+        "INSERT INTO pools SELECT ? + dense_rank() OVER (ORDER BY name) - 1, "
+        f"row_number() OVER (PARTITION BY name ORDER BY place) - 1, id FROM {training}",
+        (len(SPLITS),),
+    )
+    return dict(db.execute(f"SELECT name, count(*) FROM {training} GROUP BY name ORDER BY name"))
+
+
 def _warnings(db: sqlite3.Connection) -> list[str]:
-    """Names the ways in which test puzzles may have got into training."""
+    """Names the ways in which test puzzles may have got into training, and labels unused."""
     named, count = db.execute("SELECT count(split), count(*) FROM puzzles").fetchone()
     (shared,) = db.execute(
         "SELECT count(*) FROM (SELECT 1 FROM pools JOIN puzzles ON id = puzzle WHERE pool < 3 "
         "GROUP BY digest HAVING min(pool) < max(pool))"
     ).fetchone()
-    found = {
-        "files that name no split, unlike the others, and are trained on": named and count - named,
-        "puzzles that are in more than one split (the audit command names them)": shared,
-    }
-    return [f"{text}: {number}" for text, number in found.items() if number]
+    warnings = []
+    if 0 < named < count:
+        warnings.append(
+            f"files that name no split, unlike the others, and are trained on: {count - named}"
+        )
+    if shared:
+        warnings.append(
+            f"puzzles that are in more than one split (the audit command names them): {shared}"
+        )
+    for keys, files in db.execute(
+        "SELECT ignored, count(*) FROM puzzles WHERE ignored IS NOT NULL GROUP BY ignored"
+    ):
+        warnings.append(f"files whose {keys} was not understood, and is not used: {files}")
+    return warnings
 
 
-def _fill_missing_splits(db: sqlite3.Connection, counts: dict[str, int]) -> None:
-    share = max(1, counts["train"] // 10)
+def _fill_missing_splits(db: sqlite3.Connection, counts: dict[str, int]) -> list[str]:
+    """Moves a tenth of the training puzzles into each split that is empty, and says so."""
+    share, notes = max(1, counts["train"] // 10), []
     for split in ("test", "val"):
         if not counts[split] and counts["train"] > share:
             counts["train"], counts[split] = counts["train"] - share, share
@@ -127,4 +194,5 @@ def _fill_missing_splits(db: sqlite3.Connection, counts: dict[str, int]) -> None
                 "WHERE pool = 0 AND place >= :left",
                 {"pool": SPLITS.index(split), "left": counts["train"]},
             )
-            note(f"No file is named '{split}'; {share} training puzzles stand in for them.")
+            notes.append(f"No file is named '{split}'; {share} training puzzles stand in for them.")
+    return notes

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from numpy.lib import format as npy
 
-from serving.formats.rules import RAVEN_LAYOUTS
+from serving.formats.labels import layout_of_structure
 from training.data.generated import LAYOUT_NAMES
 
 
@@ -32,5 +32,4 @@ def _from_structure(record: bytes) -> str | None:
         if "structure.npy" not in archive.namelist():
             return None
         nodes: np.ndarray = npy.read_array(io.BytesIO(archive.read("structure.npy")))
-    names = (x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in nodes.flat)
-    return next((RAVEN_LAYOUTS[name] for name in names if name in RAVEN_LAYOUTS), None)
+    return layout_of_structure(nodes)

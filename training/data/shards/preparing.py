@@ -13,18 +13,23 @@ from typing import Any
 from tqdm import tqdm
 
 from serving.common.errors import UserError, printable
-from serving.formats.entries import MANIFEST, SHARD, Entry, may_pass
+from serving.formats.entry import Entry
+from serving.formats.pictures.picture_folder import is_picture
+from serving.formats.prepared import MANIFEST, SHARD
 from serving.formats.puzzle import name_fields
+from serving.formats.stored import is_temporary
 from training.common.threads import map_ahead
 from training.common.writing import locked, replacing, write_json
 from training.data.pgm.regimes import REGIMES
 from training.data.shards import index
 from training.data.shards.feeds import Feed
-from training.data.shards.records import Record, encode
+from training.data.shards.records import Record, Row, encode
 
 SKIPPED = "skipped.txt"
 _SHARD_SIZE = 1000
 _MOST_SHOWN = 20
+_COLUMNS = ("shard", "offset", "size", *Row._fields)
+_INSERT = f"INSERT INTO puzzles ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 
 #: An entry with its key, and what has been made of it so far.
 _Item = tuple[str, Entry, Any]
@@ -52,7 +57,7 @@ def prepare(feed: Feed, folder: Path, regime: str | None = None) -> dict[str, An
             index.explaining(folder),
             closing(sqlite3.connect(folder / index.INDEX)) as db,
         ):
-            db.executescript(f"PRAGMA page_size = 1024; {index.SCHEMA}")
+            index.create_tables(db)
             write_json(folder / MANIFEST, _Preparation(feed, folder, db, regime).run())
     if not holds(manifest := index.read_manifest(folder), feed, regime):
         raise _other_input(folder, feed)
@@ -89,7 +94,7 @@ class _Preparation:
         if next_shard == 0:  # there is nothing to lose
             self._db.executescript("DELETE FROM facts; DELETE FROM seen; DELETE FROM skipped")
             self._facts = {"origin": origin}
-        elif self._facts["origin"] != origin:
+        elif self._facts["origin"].split()[1:] != origin.split()[1:]:  # any version can go on
             raise _other_input(self._folder, self._feed)
         records = self._good(map_ahead(_convert, self._fetch()))
         for shard, first in enumerate(records, next_shard):
@@ -120,7 +125,7 @@ class _Preparation:
             try:
                 yield key, entry, entry.load()
             except UserError as error:
-                if may_pass(error.__cause__):
+                if is_temporary(error.__cause__):
                     raise
                 yield key, entry, error
 
@@ -128,7 +133,7 @@ class _Preparation:
         try:
             yield from entries
         except UserError as error:
-            if may_pass(error.__cause__):
+            if is_temporary(error.__cause__):
                 raise
             self._cut_short = printable(error)
 
@@ -164,10 +169,7 @@ class _Preparation:
                 member.size = len(record.data)
                 archive.addfile(member, io.BytesIO(record.data))
                 offset = archive.offset - member.size - -member.size % tarfile.BLOCKSIZE
-                self._db.execute(
-                    "INSERT INTO puzzles VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (shard, offset, member.size, *record[2:]),
-                )
+                self._db.execute(_INSERT, (shard, offset, member.size, *record.row))
         self._db.executemany("REPLACE INTO facts VALUES (?, ?)", self._facts.items())
         self._db.commit()
 
@@ -208,4 +210,7 @@ def _convert(item: _Item) -> _Item:
 def _member_name(name: str) -> str:
     """Keeps the folders, which may tell the layout, but never leads outside the shard."""
     parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-    return PurePosixPath(*parts).with_suffix(".npz").as_posix()
+    path = PurePosixPath(*parts)
+    if path.suffix.lower() == ".npz" or is_picture(path):
+        return path.with_suffix(".npz").as_posix()
+    return f"{path}.npz"  # a folder of panels, or a row of a Parquet file

@@ -1,5 +1,6 @@
 """A prepared folder, as a source to train on."""
 
+import math
 import sqlite3
 import tarfile
 import weakref
@@ -12,21 +13,39 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 
 from serving.common.errors import UserError
-from serving.formats.entries import SHARD
-from serving.formats.puzzle import PANEL_SIDE, SPLITS
+from serving.formats.fitting import fit_panels
+from serving.formats.prepared import SHARD
+from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, SPLITS
 from training.data.shards import index
 from training.data.shards.layouts import layouts_in
 from training.data.shards.records import decode_panels
-from training.data.source import Batch, puzzle_batch
+from training.data.source import Batch
 
 _LOOK_UP = (
-    "SELECT id, shard, offset, size, answer, rules, meta_target "
+    "SELECT id, shard, offset, size, answer, rules, meta_target, {category} "
     "FROM pools JOIN puzzles ON id = puzzle WHERE pool = ? AND place = ?"
 )
+_WHITE = 255
+#: Resizing costs more than reading, so resized puzzles are kept, up to this many bytes of them.
+_KEPT_BYTES = 256 * 2**20
+
+
+class _Stored(NamedTuple):
+    """What `_LOOK_UP` finds."""
+
+    id: int
+    shard: int
+    offset: int
+    size: int
+    answer: int
+    rules: str
+    meta_target: bytes
+    category: str | None
 
 
 class ShardedPuzzles:
@@ -34,12 +53,20 @@ class ShardedPuzzles:
 
     RAVEN batches have the label `layouts` if every puzzle's folder or `structure` tells its own.
 
+    Every batch has room for the largest context and the most candidates in the data, and is
+    padded with white panels after the real ones. If the contexts differ in size, it has the input
+    `context_count`; if the numbers of candidates do, the label `candidate_count`.
+
     Args:
         folder: What `prepare` made. It is never written to.
         workers: How many threads decompress a batch; 0 is the caller's own.
+        side: The pixels along each side of a panel in a batch.
+        colour: Whether to give RGB panels, if any puzzle is in colour.
     """
 
-    def __init__(self, folder: Path, workers: int = 0) -> None:
+    def __init__(
+        self, folder: Path, workers: int = 0, side: int = PANEL_SIDE, colour: bool = False
+    ) -> None:
         self._folder, self._lock = folder.resolve(), Lock()
         self._map = ThreadPoolExecutor(workers).map if workers else map
         self.manifest = manifest = index.read_manifest(folder)
@@ -47,6 +74,19 @@ class ShardedPuzzles:
         self.label_bits = {"rules": manifest["rule_bits"]} if manifest["rule_bits"] else {}
         described = ("name", "regime", "puzzles", "fingerprint")
         self.description = {key: manifest[key] for key in described if manifest[key]}
+        shapes = (manifest["context_panels"], manifest["candidate_counts"], side)
+        # The description of data such as PGM's stays as the runs on it have recorded it.
+        if shapes != ([CONTEXT_PANELS], [8], PANEL_SIDE) or manifest["colour"]:
+            self.description["context_panels"] = manifest["context_panels"]
+        if manifest["colour"]:
+            self.description["colour"] = True
+        self._side, self._colour = side, colour and manifest["colour"]
+        self._most_context = max(manifest["context_panels"])
+        most_panels = self._most_context + max(manifest["candidate_counts"])
+        self._shape = (most_panels, side, side, 3) if self._colour else (most_panels, side, side)
+        self._resized: dict[int, tuple[np.ndarray, int]] = {}
+        category = f"coalesce(category, '{index.UNLABELLED}')"
+        self._look_up = _LOOK_UP.format(category=category if manifest["own_categories"] else "NULL")
         with index.explaining(folder):
             address = f"{(self._folder / index.INDEX).as_uri()}?immutable=1&mode=ro"
             self._db = sqlite3.connect(address, uri=True, check_same_thread=False)
@@ -68,19 +108,31 @@ class ShardedPuzzles:
 
     def _batch(self, places: Iterable[tuple[int, int]]) -> Batch:
         with self._lock, index.explaining(self._folder):
-            rows = [self._db.execute(_LOOK_UP, place).fetchone() for place in places]
+            rows = [self._db.execute(self._look_up, place).fetchone() for place in places]
             layouts = self._layouts
         if None in rows:
             raise IndexError(f"{self._folder} has no puzzle with such an index")
-        ids, shards, offsets, sizes, answers, rules, bits = zip(*rows, strict=True)
-        panels = np.empty((len(rows), 16, PANEL_SIDE, PANEL_SIDE), np.uint8)
-        list(self._map(self._read, shards, offsets, sizes, panels))
-        labels = {"answers": answers, **({"rules": [*map(list, bits)]} if self.label_bits else {})}
-        membership = [[f"|{name}|" in names for name in self.categories] for names in rules]
-        batch = puzzle_batch(panels, labels, membership)
+        puzzles = [_Stored(*row) for row in rows]
+        panels = np.empty((len(puzzles), *self._shape), np.uint8)
+        counts = np.array(list(self._map(self._fill, puzzles, panels)), np.int32)  # (puzzles, 2)
+        inputs = {
+            "context": panels[:, : self._most_context],
+            "candidates": panels[:, self._most_context :],
+        }
+        labels: dict[str, np.ndarray] = {"answers": np.array([x.answer for x in puzzles], np.int32)}
+        if len(self.manifest["context_panels"]) > 1:
+            inputs["context_count"] = counts[:, 0].copy()
+        if len(self.manifest["candidate_counts"]) > 1:
+            labels["candidate_count"] = counts[:, 1].copy()
+        if self.label_bits:
+            labels["rules"] = np.array([list(x.meta_target) for x in puzzles], np.float32)
         if layouts is not None:
-            batch.labels["layouts"] = layouts[list(ids)].astype(np.int32)
-        return batch
+            labels["layouts"] = layouts[[x.id for x in puzzles]].astype(np.int32)
+        return Batch(inputs, labels, np.array([self._membership(x) for x in puzzles], bool))
+
+    def _membership(self, puzzle: _Stored) -> list[bool]:
+        names = puzzle.rules.split("|") if puzzle.category is None else [puzzle.category]
+        return [name in names for name in self.categories]
 
     @cached_property
     def _layouts(self) -> np.ndarray | None:
@@ -99,13 +151,26 @@ class ShardedPuzzles:
             layouts[list(places)] = found
         return layouts
 
-    def _read(self, shard: int, offset: int, size: int, out: np.ndarray) -> None:
-        path = self._folder / SHARD.format(shard)
+    def _fill(self, puzzle: _Stored, out: np.ndarray) -> tuple[int, int]:
+        """Writes a puzzle's place in a batch, and returns its counts of context and candidates."""
+        panels, context_count = self._resized.get(puzzle.id) or self._read(puzzle)
+        candidate_count = len(panels) - context_count
+        context, candidates = out[: self._most_context], out[self._most_context :]
+        context[:context_count], context[context_count:] = panels[:context_count], _WHITE
+        candidates[:candidate_count], candidates[candidate_count:] = panels[context_count:], _WHITE
+        return context_count, candidate_count
+
+    def _read(self, puzzle: _Stored) -> tuple[np.ndarray, int]:
+        path = self._folder / SHARD.format(puzzle.shard)
         with path.open("rb", buffering=0) as file:
-            file.seek(offset)
-            data = file.read(size)
+            file.seek(puzzle.offset)
+            data = file.read(puzzle.size)
         with _explaining(path):
-            decode_panels(data, out)
+            stored, context_count = decode_panels(data)
+        panels = fit_panels(stored, self._side, self._colour)
+        if panels is not stored and len(self._resized) * math.prod(self._shape) < _KEPT_BYTES:
+            self._resized[puzzle.id] = panels, context_count
+        return panels, context_count
 
 
 @contextmanager

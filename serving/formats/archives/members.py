@@ -1,0 +1,65 @@
+"""Lists the files of a tar or zip archive, in the archive's own order."""
+
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from serving.common.errors import UserError
+from serving.formats.archives import zip_stream
+from serving.formats.npz import check_size
+from serving.formats.stored import Listing, StoredFile, damaged, explaining, is_litter
+
+
+def archive_listing(path: Path) -> Listing | None:
+    """Returns None if the file is no archive."""
+    # Tar first: a plain tar of npz files ends in a zip directory, so it passes for a zip.
+    if tarfile.is_tarfile(path):
+        return partial(tar_files, path)
+    if zipfile.is_zipfile(path):
+        return partial(zip_files, path)
+    return None
+
+
+def zip_files(path: Path) -> Iterator[StoredFile]:
+    with path.open("rb") as file:
+        for info in zip_stream.members(file):
+            if not info.filename.endswith(("/", "\\")) and not is_litter(info.filename):
+                opener = partial(zip_stream.open_member, file, info)
+                yield _member(path, info.filename, info.file_size, opener)
+
+
+def tar_files(path: Path) -> Iterator[StoredFile]:
+    with tarfile.open(path) as archive:
+        while (member := archive.next()) is not None:
+            # TarFile remembers every header, and PGM's archives hold 1.4 million.
+            archive.members.clear()  # type: ignore[attr-defined]
+            if not member.isdir() and not is_litter(member.name):
+                opener = partial(archive.extractfile, member)
+                link = partial(_refuse_link, f"{path}:{member.name}")
+                yield _member(path, member.name, member.size, opener if member.isfile() else link)
+        # tarfile takes a cut or broken header for the end. A true end is followed by zeros,
+        # and reading them all verifies a compressed archive's checksum.
+        assert archive.fileobj is not None
+        blocks = iter(partial(archive.fileobj.read, 2**20), b"")
+        if {any(block) for block in blocks} != {False}:
+            raise damaged(str(path), "it has no end marker")
+
+
+def _member(archive: Path, name: str, size: int, opener: Callable[[], Any]) -> StoredFile:
+    source = f"{archive}:{name}"
+
+    def read() -> bytes:
+        check_size(size, source)
+        with explaining(source):
+            return opener().read(size)
+
+    return StoredFile(source, name, read, opener)
+
+
+def _refuse_link(source: str) -> NoReturn:
+    raise UserError(
+        f"{source}: is a link, not a file; pack the archive with tar -h --hard-dereference"
+    )
