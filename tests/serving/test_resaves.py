@@ -177,6 +177,24 @@ def test_raven_labels():
     assert labels(changed) == labels(raven_bytes(2))
 
 
-def test_unknown_rule_strings_are_refused():
-    with pytest.raises(UserError, match="holds 'shape weight OR'"):
-        labels(pgm_bytes(**ONLY_STRINGS, relation_structure=[["shape", "weight", "OR"]]))
+ODD_KEYS = {
+    "relation_structure": pgm_bytes(3, **ONLY_STRINGS, relation_structure=[["shape", "x", "OR"]]),
+    "meta_target": pgm_bytes(3, meta_target=np.ones(5)),
+    "relation_structure_encoded": pgm_bytes(3, relation_structure_encoded=np.full((4, 12), 0.5)),
+    "meta_matrix": raven_bytes(3, meta_matrix=np.ones((16, 9))),
+    "structure": raven_bytes(3, structure=np.array([{}])),
+    "category": raven_bytes(3, category=np.ones(3)),
+}
+
+
+@pytest.mark.parametrize("key", ODD_KEYS)
+def test_an_optional_key_that_is_not_understood_is_left_out(key):
+    puzzle = parse_npz(ODD_KEYS[key], "odd.npz")
+    assert (puzzle.answer, puzzle.ignored, key in puzzle.labels) == (3, (key,), False)
+    np.testing.assert_array_equal(puzzle.context, panels(3)[:8])
+
+
+def test_pgms_matrix_may_have_the_name_that_its_readme_gives():
+    matrix = parse_npz(pgm_bytes(), "x").labels["relation_structure_encoded"]
+    renamed = pgm_bytes(**ONLY_STRINGS, relation_structure=None, meta_matrix=matrix)
+    assert labels(renamed) == labels(pgm_bytes())
