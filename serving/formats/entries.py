@@ -11,7 +11,7 @@ from serving.formats.archives.members import archive_listing, tar_files
 from serving.formats.entry import Entry
 from serving.formats.folders import folder_files, stored_file
 from serving.formats.parquet import parquet_entries
-from serving.formats.pictures.picture_folder import PictureFolders, is_picture, read_picture
+from serving.formats.pictures.picture_folder import PictureFolders, is_picture
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.pictures.stated_grid import Grid
 from serving.formats.prepared import MANIFEST, SHARD_PATTERN
@@ -98,8 +98,7 @@ def _entries(path: Path, ordered: bool, grid: Grid | None, left_out: _LeftOut) -
     elif path.suffix.lower() == ".parquet":
         yield from parquet_entries(file)
     elif is_picture(path):
-        load = partial(read_picture, file)
-        yield Entry(file.source, file.name, load, partial(parse_sheet, grid=grid))
+        yield Entry(file.source, file.name, file.read, partial(parse_sheet, grid=grid))
     elif listing := archive_listing(path):
         yield from _listed_entries(path, listing, grid, left_out)
     else:

@@ -1,5 +1,6 @@
 """Puzzles as the rows of a Parquet file, as the public copies of RAVEN and PGM have them."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from serving.common.errors import UserError
 from serving.formats import labels
 from serving.formats.any_panels import check_counts, check_same_size
 from serving.formats.entry import Entry
+from serving.formats.fitting import to_rgb
 from serving.formats.npz import MAX_BYTES, from_arrays
 from serving.formats.pictures import picture
 from serving.formats.puzzle import Puzzle
@@ -68,15 +70,16 @@ def _panel_columns(present: list[str], source: str) -> tuple[str, str]:
 def _puzzle(panel_columns: tuple[str, str], row: dict[str, Any], source: str) -> Puzzle:
     context, candidates = (_encoded(row[name], name, source) for name in panel_columns)
     check_counts(len(context), len(candidates), source)
-    panels, room = [], MAX_BYTES
+    pictures, room = [], MAX_BYTES
     for data in (*context, *candidates):
-        panels.append(picture.decode(data, source, room))
-        room -= panels[-1].size
-    check_same_size([panel.shape[:2] for panel in panels], source)
-    arrays = {
-        "context": np.stack(panels[: len(context)]),
-        "candidates": np.stack(panels[len(context) :]),
-    }
+        pictures.append(picture.decode(data, source, room))
+        room -= math.prod(pictures[-1].given_size)
+    check_same_size([x.grey.shape for x in pictures], source)
+    if all(x.colour is None for x in pictures):
+        panels = np.stack([x.grey for x in pictures])
+    else:
+        panels = np.stack([to_rgb(x.grey) if x.colour is None else x.colour for x in pictures])
+    arrays = {"context": panels[: len(context)], "candidates": panels[len(context) :]}
     unreadable = []
     for name, value in row.items():
         if name in panel_columns or value is None:

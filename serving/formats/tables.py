@@ -1,8 +1,8 @@
 """Reads a small table of text as people type it and as spreadsheets save it."""
 
-import codecs
 import csv
 import io
+import json
 import re
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class Row(NamedTuple):
 def read_rows(data: bytes, source: str) -> list[Row]:
     """Returns the rows that are neither empty nor comments, which start with `# `.
 
-    The text may be UTF-8, UTF-16 or Windows' Western encoding. Cells may be quoted, and are
+    The text may be UTF-8, or the UTF-16 of Excel's Unicode text. Cells may be quoted, and are
     separated by tabs, semicolons, commas or bars, or else by spaces.
     """
     text = re.sub("\r*\n|\r", "\n", _decoded(data, source))
@@ -69,15 +69,11 @@ def _split_by_spaces(text: str, line: int, source: str) -> list[str]:
 
 
 def _decoded(data: bytes, source: str) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    else:
-        encodings = ["utf-8-sig", "cp1252"]
-    for encoding in encodings:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text
-    raise UserError(f"{source}: is not plain text; save it as CSV or tab-separated text, in UTF-8")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = len(data[: error.start + 1].splitlines())
+        raise UserError(f"{source}: line {line} is not UTF-8; save the file as UTF-8") from error
+    if "\0" in text:
+        raise UserError(f"{source}: is not plain text; save it as CSV or tab-separated text")
+    return text

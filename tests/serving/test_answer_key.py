@@ -21,7 +21,7 @@ RESAVES = {
     "foreign header": CLEAN.replace("file\tanswer", "Datei\tLösung").encode(),
     "Notepad": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "Excel's Unicode text": CLEAN.replace("\n", "\r\n").encode("utf-16"),
-    "Excel's CSV": ("sep=;\n" + CLEAN.replace("\t", ";").replace("007.png", "7")).encode("cp1252"),
+    "Excel's CSV": ("sep=;\n" + CLEAN.replace("\t", ";").replace("007.png", "7")).encode(),
     "old Mac": CLEAN.replace("\n", "\r").encode(),
     "commas and spaces": CLEAN.replace("\t", ", ").encode(),
     "spaces for tabs": CLEAN.replace("\t", "    ").encode(),
@@ -60,6 +60,11 @@ def test_a_key_reads_the_same_however_it_was_saved(data):
 def test_an_unclear_key_is_refused_with_its_line_and_the_cause(text, cause):
     with pytest.raises(UserError, match=f"^key: {cause}"):
         read(text.encode())
+
+
+def test_another_encoding_is_refused_at_its_first_odd_letter():
+    with pytest.raises(UserError, match="line 3 is not UTF-8"):
+        read(CLEAN.encode("cp1252"))
 
 
 def test_a_row_that_names_nothing_is_reported_and_the_others_count():

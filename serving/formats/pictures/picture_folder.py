@@ -23,8 +23,6 @@ from serving.formats.pictures.stated_grid import Grid
 from serving.formats.puzzle import Puzzle, letter_of
 from serving.formats.stored import Listing, StoredFile, plain_name
 
-#: Formats that hold pictures but cannot be decoded. They count as pictures, to be refused by name.
-_UNREADABLE = {".heic": "HEIC", ".heif": "HEIC", ".pdf": "PDF", ".svg": "SVG", ".psd": "PSD"}
 #: Subfolders with these names hold the two halves of the puzzle above them.
 _HALVES = ("context", "candidates", "choices", "options")
 #: So many of a folder's pictures are searched for a grid before all count as loose panels.
@@ -35,25 +33,25 @@ _Content = bytes | UserError
 
 
 def is_picture(path: PurePath) -> bool:
-    return path.suffix.lower() in (*picture.SUFFIXES, *_UNREADABLE)
-
-
-def read_picture(file: StoredFile) -> bytes:
-    if kind := _UNREADABLE.get(PurePosixPath(file.name).suffix.lower()):
-        raise UserError(f"{file.source}: {kind} files cannot be read; export it as PNG or JPEG")
-    return file.read()
+    return path.suffix.lower() in picture.SUFFIXES
 
 
 def are_sheets(contents: Sequence[_Content], grid: Grid | None) -> bool:
-    """Whether one of the first pictures is a whole puzzle."""
-    readable = [content for content in contents if isinstance(content, bytes)]
-    for content in readable[:_MOST_SEARCHED]:
-        try:
-            parse_sheet(content, "", grid)
-        except UserError:
-            continue
+    """Whether one of the first pictures is a whole puzzle, or each needs its own refusal."""
+    first = [content for content in contents if isinstance(content, bytes)][:_MOST_SEARCHED]
+    if len(contents) == 1 or (grid and len(contents) != 2):
         return True
-    return len(contents) == 1 or not readable or bool(grid and len(contents) != 2)
+    if not any(_succeeds(picture.decode, data) for data in first):
+        return True
+    return any(_succeeds(partial(parse_sheet, grid=grid), data) for data in first)
+
+
+def _succeeds(read: Callable[[bytes, str], object], data: bytes) -> bool:
+    try:
+        read(data, "")
+    except UserError:
+        return False
+    return True
 
 
 class PictureFolders:
@@ -155,7 +153,7 @@ class PictureFolders:
             if path not in self._pictures.get(folder, ()):
                 continue
             if folder in sheet_folders:
-                yield self._sheet(file, partial(read_picture, file))
+                yield self._sheet(file, file.read)
                 continue
             held[folder][path] = (file, _content(file))
             if len(held[folder]) == len(self._pictures[folder]):
@@ -198,7 +196,7 @@ def _folder_of(path: str) -> str:
 
 def _content(file: StoredFile) -> _Content:
     try:
-        return read_picture(file)
+        return file.read()
     except UserError as error:
         return error
 
