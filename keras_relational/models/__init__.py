@@ -5,7 +5,7 @@ from functools import partial
 import keras
 
 from keras_relational.layers import checks
-from keras_relational.models import comparator, logic_embedding, slots
+from keras_relational.models import comparator, general, logic_embedding, slots
 from keras_relational.models.baselines import (
     cnn_mlp,
     context_blind,
@@ -26,6 +26,7 @@ from keras_relational.models.vae import build_vae, copy_encoder
 
 __all__ = [
     "EIGHT_CANDIDATE_NAMES",
+    "GENERAL_SIDE",
     "NAMES",
     "PAIR_NAMES",
     "SET_NAMES",
@@ -65,6 +66,7 @@ SPECS = {
         partial(slots.build, "scale-free"), takes=("family", "explain"), families=("pgm",)
     ),
     "latent": _slot_model(latent.build, takes=("family",)),
+    "general": ModelSpec(general.build, group="general", takes=("colour",), sizes=("compact",)),
 }
 #: The papers' models and baselines, in both `SIZES`. All but `resnet-drt` serve both families.
 NAMES = tuple(name for name, spec in SPECS.items() if spec.group == "papers")
@@ -72,6 +74,8 @@ NAMES = tuple(name for name, spec in SPECS.items() if spec.group == "papers")
 EIGHT_CANDIDATE_NAMES = tuple(name for name, spec in SPECS.items() if spec.eight_candidates)
 #: The slot models, which are compact, and built for one family.
 SLOT_NAMES = tuple(name for name, spec in SPECS.items() if spec.group == "slots")
+#: The pixels along each side of the panels that `"general"` takes.
+GENERAL_SIDE = general.SIDE
 
 
 def build(
@@ -85,6 +89,7 @@ def build(
     latents: int | None = None,
     projections: int | None = None,
     dense: bool = False,
+    colour: bool = False,
 ) -> keras.Model:
     """Builds an untrained solver.
 
@@ -92,12 +97,15 @@ def build(
     with 255 for white, and returns the candidates' logits `(batch, n)`. In inference no
     logit depends on another candidate, except in `EIGHT_CANDIDATE_NAMES`.
 
+    `"general"` takes panels of `GENERAL_SIDE` pixels, and a context of 3, 5 or 8 of them. A
+    batch that mixes those is padded, and has their numbers as `"context_count"` `(batch,)`.
+
     With a head, it returns a dict of `logits` and the heads' own logits: `rules`
     `(batch, rule_bits)` and `attributes` `(batch, 8 + n, attribute_bits)`. `"resnet-drt"`
     always returns a dict, with `layouts` `(batch, 7)`, the logits of RAVEN's layouts.
 
     Args:
-        name: One of `NAMES` or `SLOT_NAMES`.
+        name: One of `NAMES` or `SLOT_NAMES`, or `"general"`.
         size: `"compact"`, which learns on two processor cores, or `"paper"` for the papers'
             models.
         rule_bits: If not 0, the width of the head for the meta-target, or type loss:
@@ -112,6 +120,7 @@ def build(
         projections: The number of first-level projections in `"comparator"`, likewise.
         dense: Whether compact `"comparator"` gives all comparisons to one dense network, as
             the paper does, and not each to a shared small one.
+        colour: Whether `"general"` takes panels with a last axis of RGB.
 
     Example:
 
@@ -130,7 +139,7 @@ def build(
             checks.positive_int(key, bits)
 
     widths = {"latents": latents, "projections": projections}
-    switches = {"dense": dense, "explain": explain}
+    switches = {"dense": dense, "explain": explain, "colour": colour}
     options = {key: checks.positive_int(key, x) for key, x in widths.items() if x is not None}
     options |= {key: True for key, on in switches.items() if on}
     for key, value in options.items():
