@@ -48,6 +48,7 @@ class Benchmark(NamedTuple):
 BENCHMARKS = {
     "relations": Benchmark(),
     "feeding": Benchmark(),
+    "fast_path": Benchmark(),
     "teaching": Benchmark(modules=("tf_agents",)),
     "startup": Benchmark(),
     "scoring": Benchmark(modules=_PEER, extra="benchmark"),

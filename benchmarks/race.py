@@ -9,6 +9,7 @@ import argparse
 import itertools
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from scattering_compositional_learner import ScatteringCompositionalLearner
 
 from benchmarks.targets import TARGETS
 from serving.formats import read_puzzles
+from training.commands.puzzle_command import plan
 from training.common import backend
 from training.data.generated import open_generated
 from training.data.source import Batch, puzzle_batch
@@ -31,21 +33,23 @@ Runner = tuple[Callable[[Batch], object], Callable[[Batch], np.ndarray]]
 
 
 def ours(task: Any, settings: Settings, bfloat16: bool, seed: int) -> Runner:
-    import keras
-    import tensorflow as tf
+    from training.loop.examples import Arrays
+    from training.loop.rig import Rig
+    from training.loop.state import model_values
+    from training.runs.weights import assign
 
-    from training.common.precision import architecture_of
-    from training.loop.backends.assembly import assemble
-    from training.loop.devices import Devices
+    settings = replace(settings, precision="bfloat16" if bfloat16 else "float32")
+    config = replace(plan("raven", []).config, settings=settings, batch_size=BATCH, seed=seed)
+    rig = Rig(task, config, most_steps=1)
 
-    keras.utils.set_random_seed(seed)
-    policy = "mixed_bfloat16" if bfloat16 else "float32"
-    devices = Devices(tf.distribute.get_strategy(), False, policy, hardware="")
-    step = assemble(task, architecture_of(task.build_model()), devices, settings).step
-    return (
-        lambda batch: step.train(step.shard(batch), settings.learning_rate),
-        lambda batch: step.logits(step.shard(batch)),
-    )
+    def train(batch: Batch) -> None:
+        rig.train(rig.step.place_stack([Arrays.of(batch)], 1), settings.learning_rate)
+
+    def logits(batch: Batch) -> np.ndarray:
+        assign(rig.model.variables, model_values(rig.model, rig.step.get_state()))
+        return np.asarray(rig.model.predict_on_batch(batch.inputs), np.float32)
+
+    return train, logits
 
 
 def peer(learning_rate: float, bfloat16: bool, seed: int) -> Runner:
@@ -71,11 +75,14 @@ def race(
     name: str, runner: Runner, task: Any, tests: list[Batch], seed: int, lap: float, laps: int
 ) -> float:
     """Tests after every `lap` seconds. Returns the time to the goal, or infinity."""
-    from training.loop.batches import prefetched, training_batch
+    from training.common.threads import map_ahead
+    from training.loop.batches import training_batch
 
     train, logits = runner
     mixture = np.full(len(task.categories), 1 / len(task.categories))
-    batches = prefetched(lambda i: training_batch(task, mixture, BATCH, seed, i), itertools.count())
+    batches = map_ahead(
+        lambda i: training_batch(task, mixture, BATCH, seed, i), itertools.count(), threads=1
+    )
     seconds, seen = 0.0, 0
     for done in range(1, laps + 1):
         while seconds < done * lap:

@@ -47,7 +47,7 @@ def measure(changes: dict[str, Any], seconds: float, policy: str) -> tuple[float
 
     from keras_relational import models
     from keras_relational.layers import PanelEncoder
-    from training.loop.batches import prefetched
+    from training.common.threads import map_ahead
     from training.loop.optimization import build_optimizer, learning_rate
 
     source, settings = open_source("pgm"), Settings()
@@ -61,7 +61,7 @@ def measure(changes: dict[str, Any], seconds: float, policy: str) -> tuple[float
 
     model.train_on_batch(*batch(0))
     started, steps = time.perf_counter(), 0
-    for panels, labels in prefetched(batch, count(BATCH, BATCH)):
+    for panels, labels in map_ahead(batch, count(BATCH, BATCH), threads=1):
         if (done := (time.perf_counter() - started) / seconds) >= 1:
             break
         model.optimizer.learning_rate = learning_rate(settings, done, 0)

@@ -46,6 +46,10 @@ TARGETS: dict[str, dict[str, Target]] = {
         x: _least(0.75, _SHARE, f"rate of `training.{x}`, sampling uniformly", "one cached batch")
         for x in _FAMILIES
     },
+    "fast_path": {
+        "rate": _least(30, "{:.0f} x", "rate of a blind student on a fixed set", "drawing on the host"),
+        "memory": _most(300, "{:+.0f} MB", "peak memory with a set of 200,000", "one of 20,000"),
+    },
     "teaching": {
         x: _most(0.15, _SHARE, f"time that teaching adds to `training.{x}`", "its steps alone")
         for x in _FAMILIES

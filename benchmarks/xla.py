@@ -7,8 +7,6 @@ times leave out making and copying puzzles. A model's turn ends when its result 
 import argparse
 from functools import partial
 
-import numpy as np
-
 from benchmarks.timing import median_seconds
 from training.commands.puzzle_command import plan
 from training.common import backend
@@ -27,23 +25,21 @@ def main() -> None:
     if not chosen:
         parser.error(f"no {' or '.join(flags.model)} comes in the size {flags.size[0]}")
     backend.start("jax")
-    from training.common.precision import architecture_of
-    from training.loop.backends.assembly import assemble
     from training.loop.devices import jax_device
+    from training.loop.rig import Rig
 
     print(f"Puzzles a second in batches of {flags.batch_size}; {jax_device('auto').hardware}\n")
     print("| model | precision | scoring | training |\n|---|---|---|---|")
     for name, size in chosen:
         family = "raven" if name == "resnet-drt" else "pgm"
-        job = plan(family, ["--model", name, "--size", size, "--curriculum", "uniform"])
-        task, settings = job.make_task(), job.config.settings
-        devices = jax_device(settings.precision)
-        step = assemble(task, architecture_of(task.build_model()), devices, settings).step
-        batch = step.shard(task.draw([0] * flags.batch_size, np.random.default_rng(0)))
-        cases: dict[str, partial] = {"scoring": partial(step.logits, batch)}
-        cases["training"] = partial(step.train, batch, 1e-4)
+        own = [f"--model={name}", f"--size={size}", f"--batch-size={flags.batch_size}"]
+        job = plan(family, [*own, "--backend=jax", "--curriculum=uniform"])
+        rig = Rig(job.make_task(), job.config, most_steps=1)
+        _, batch = next(rig.feeder.held_out("test"))
+        cases: dict[str, partial] = {"scoring": partial(rig.step.evaluate, batch)}
+        cases["training"] = partial(rig.train, rig.examples())
         rates = [flags.batch_size / x for x in median_seconds(cases, flags.rounds).values()]
-        cells = (f"`{name}`, {size}", devices.policy, *(f"{rate:,.0f}" for rate in rates))
+        cells = (f"`{name}`, {size}", rig.devices.policy, *(f"{rate:,.0f}" for rate in rates))
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -1,74 +1,27 @@
-"""`python -m training.check`: lists the devices, and checks and times the compiled step on them."""
+"""`python -m training.check`: lists the devices, and checks and times the step and its feed."""
 
-import statistics
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from serving.common import cli
 from training.commands.puzzle_command import plan
 from training.common import backend
+from training.loop.missing_gpu import why_no_gpu
 from training.runs.config import RunConfig
+from training.runs.job import Job
 
 if TYPE_CHECKING:
-    from training.tasks.task import Task
+    from training.tasks.task import Feeding, Task
 
 #: The most that the two steps' losses or updates may differ, as a share of their length.
 TOLERANCE = 0.01
 _XLA = {"plain": "off", "XLA": "on"}
-
-
-class Rig:
-    """The training step of a run, with one batch that is ready on the devices."""
-
-    def __init__(self, task: "Task", config: RunConfig) -> None:
-        import keras
-
-        from training.common.precision import architecture_of
-        from training.loop.backends.assembly import assemble
-        from training.loop.batches import training_batch
-        from training.loop.devices import choose_devices
-        from training.runs import weights
-
-        keras.utils.set_random_seed(config.seed)
-        self.devices, first = choose_devices(config), task.build_model()
-        architecture = _without_dropout(architecture_of(first))
-        self.model, _, self.step = assemble(task, architecture, self.devices, config.settings)
-        weights.assign(self.model.weights, first.get_weights())
-        mixture = np.full(len(task.categories), 1 / len(task.categories))
-        self._shards = self.step.shard(training_batch(task, mixture, config.batch_size, 0, 0))
-
-    def first_step(self) -> dict[str, np.ndarray]:
-        before = self._weights()
-        losses = self.step.train(self._shards, 1.0).objective
-        return {"losses": losses, "updates": self._weights() - before}
-
-    def seconds_a_step(self, budget: float) -> float:
-        """Returns the median, after a first step that traces and compiles."""
-        times: list[float] = []
-        while len(times) < 4 or sum(times[1:]) < budget:
-            started = time.perf_counter()
-            self.step.train(self._shards, 1e-5)
-            times.append(time.perf_counter() - started)
-        return statistics.median(times[1:])
-
-    def _weights(self) -> np.ndarray:
-        return np.concatenate([np.ravel(x.numpy()) for x in self.model.trainable_variables])
-
-
-def _without_dropout(value: Any) -> Any:
-    """XLA may draw other masks from the same seed."""
-    if isinstance(value, list):
-        return [_without_dropout(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if value.get("class_name") == "Dropout":
-        return value | {"config": value["config"] | {"rate": 0.0}}
-    return {key: 0.0 if key == "dropout" else _without_dropout(x) for key, x in value.items()}
+#: A fixed set feeds the step at the same rate whatever its size, so a small one is timed.
+_TRIAL_SET = 2000
 
 
 def disagreement(task: "Task", config: RunConfig) -> dict[str, float]:
@@ -81,8 +34,34 @@ def disagreement(task: "Task", config: RunConfig) -> dict[str, float]:
     )
     bare = replace(config, settings=settings)
     with true_float32():
-        plain, xla = (Rig(task, replace(bare, xla=mode)).first_step() for mode in _XLA.values())
+        plain, xla = (_first_step(task, replace(bare, xla=mode)) for mode in _XLA.values())
     return {x: float(np.linalg.norm(xla[x] - plain[x]) / np.linalg.norm(plain[x])) for x in plain}
+
+
+def _first_step(task: "Task", config: RunConfig) -> dict[str, np.ndarray]:
+    from training.loop.rig import Rig
+
+    rig = Rig(task, config, dropout=False, most_steps=1)
+    before = rig.step.get_state().weights
+    (outcome,) = rig.train(rig.examples(), rate=1.0)
+    objective_by_category = outcome.sums[1]
+    return {"losses": objective_by_category, "updates": rig.step.get_state().weights - before}
+
+
+def feeding_advice(host: float, devices: float, feeding: "Feeding | None", gpu: bool) -> str:
+    """Compares the puzzles a second that the host makes with those that the devices take."""
+    if feeding and feeding.on_device and feeding.train_size:
+        return "The host can feed the devices: they hold the training set, and it sends nothing."
+    if host >= devices:
+        verdict = f"The host can feed the devices: it makes {host:,.0f} puzzles a second."
+        return verdict if gpu else f"{verdict} It does so on the cores that also train."
+    if feeding is None:
+        remedy = "Raise --workers, or use a machine with more cores."
+    elif feeding.on_device:
+        remedy = "Use --set train_size=1200000, or raise --workers."
+    else:
+        remedy = "Use --set drawing=device, and --set train_size=1200000 if that is not enough."
+    return f"The host CANNOT feed the devices: it makes only {host:,.0f} puzzles a second. {remedy}"
 
 
 def describe_devices() -> list[str]:
@@ -99,40 +78,68 @@ def describe_devices() -> list[str]:
         name = tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name)
         lines.append(f"GPU {index}: {name}")
     if not gpus:
-        lines.append('GPU: none found. An NVIDIA GPU needs its driver and: pip install ".[gpu]"')
+        lines += ["GPU: none found.", *(f"  {line}" for line in why_no_gpu())]
     return lines
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = cli.Parser(
-        "python -m training.check",
-        "Lists the devices, checks that the XLA step agrees with the plain one on them, and "
-        "times both. It exits with status 1 if they disagree, and writes no file.",
-    )
-    flag, count = parser.add_argument, cli.integer_from(1)
-    flag("--model", metavar="NAME", help="as for training.pgm; default: slots")
-    flag("--size", choices=("compact", "paper"), help="default: compact")
-    flag("--batch-size", type=count, metavar="N", help="default: the model's")
-    flag("--replicas", type=count, metavar="N", help="N GPUs or logical CPUs; default: all GPUs")
-    flag("--seconds", type=count, default=3, metavar="N", help="to time each step for; default: 3")
-    flags = vars(parser.parse_args(argv))
-    seconds = flags.pop("seconds")
-    given = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items() if value]
-    job = plan("pgm", [*given, "--strategy=mirrored", "--curriculum=uniform", "--workers=0"])
-    backend.start()
-    print(*describe_devices(), sep="\n", flush=True)
+def _check_agreement(job: Job) -> bool:
+    from training.loop.batches import check_batch_fits
+    from training.loop.devices import choose_devices
+
     config, task = job.config, job.make_task()
+    devices = choose_devices(config)
+    check_batch_fits(task, config, devices)
+    task.choose_feeding(devices.gpu, True, _TRIAL_SET, None)
     print(f"\n{config.model} ({config.size}) on one batch of {config.batch_size}, without dropout")
     gaps = disagreement(task, config)
     agrees = all(gap <= TOLERANCE for gap in gaps.values())
     found = " and ".join(f"{name} differ by {gap:.0e}" for name, gap in gaps.items())
     verdict = "agrees with" if agrees else "DISAGREES with"
     print(f"XLA {verdict} the plain step: {found}; the limit is {TOLERANCE:.0e}", flush=True)
-    for name, mode in _XLA.items():
-        rig = Rig(task, replace(config, xla=mode))
-        rate, replicas = config.batch_size / rig.seconds_a_step(seconds), rig.devices.replicas
-        setting = f"{rig.devices.policy}, {replicas} replica{'s' * (replicas > 1)}"
-        print(f"{name}: {rate:,.0f} puzzles a second ({setting})", flush=True)
+    return agrees
+
+
+def _time_feeding(job: Job, name: str, seconds: float) -> None:
+    from training.loop.devices import choose_devices
+    from training.loop.rig import Rig
+
+    config, task = replace(job.config, xla=_XLA[name]), job.make_task()
+    devices = choose_devices(config)
+    feeding = task.choose_feeding(devices.gpu, devices.xla, _TRIAL_SET, None)
+    rig = Rig(task, config)
+    rate = rig.device_rate(seconds)
+    print(f"\n{name}: {rate:,.0f} puzzles a second ({devices.describe()})")
+    if feeding:
+        print(f"  {feeding.describe()}")
+    host_rate = np.inf if rig.feeder.resident else rig.host_rate(seconds)
+    print(f"  {feeding_advice(host_rate, rate, feeding, devices.gpu)}", flush=True)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = cli.Parser(
+        "python -m training.check",
+        "Lists the devices, checks that the XLA step agrees with the plain one on them, times "
+        "both, and says whether the host can feed them. It exits with status 1 if they disagree.",
+    )
+    flag, count = parser.add_argument, cli.integer_from(1)
+    flag("--model", metavar="NAME", help="as for training.pgm; default: slots")
+    flag("--size", choices=("compact", "paper"), help="default: compact")
+    flag("--data", metavar="generated|PATH|tfds", help="as for training.pgm; default: generated")
+    flag("--batch-size", type=count, metavar="N", help="default: the model's")
+    flag("--replicas", type=count, metavar="N", help="N GPUs or logical CPUs; default: all GPUs")
+    flag("--workers", type=cli.integer_from(0), metavar="N", help="as for training.pgm")
+    flag("--set", action="append", default=[], metavar="KEY=VALUE", help="as for training.pgm")
+    flag("--seconds", type=count, default=3, metavar="N", help="for each timing; default: 3")
+    flags = vars(parser.parse_args(argv))
+    seconds, settings = flags.pop("seconds"), [f"--set={pair}" for pair in flags.pop("set")]
+    given = [f"--{key.replace('_', '-')}={x}" for key, x in flags.items() if x is not None]
+    job = plan("pgm", [*given, *settings, "--strategy=mirrored", "--curriculum=uniform"])
+
+    backend.start()
+    print(*describe_devices(), sep="\n", flush=True)
+    agrees = _check_agreement(job)
+    for name in _XLA:
+        _time_feeding(job, name, seconds)
     if not agrees:
         cli.note("Train with --xla off on these devices.")
     return int(not agrees)

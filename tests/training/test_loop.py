@@ -10,72 +10,14 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from serving import UserError
-from tests.helpers import succeed
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
 from training.common.writing import locked
-from training.loop.batches import training_batch
 from training.loop.calibration import fit_temperature
 from training.loop.optimization import learning_rate
 from training.loop.run import run
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
 from training.settings import Settings
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
-
-
-@pytest.mark.parametrize("clip", [0.0, 0.01])
-def test_a_step_is_the_gradient_of_the_mean_loss_and_the_penalties(clip):
-    settings = {"optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.2, "clip_norm": clip}
-    task = ToyTask()
-    trainer = toy_trainer(task, toy_config(settings))
-    w, b = trainer.model.get_weights()
-    next(trainer.train())
-    batch = training_batch(task, np.full(4, 0.25), 16, seed=0, step=0)
-    x, error = batch.inputs["x"], sigmoid(batch.inputs["x"] @ w + b) - batch.labels["y"][:, None]
-    gradient = np.append(x.T @ error / 16 + (0.2 + 2e-3) * w, error.mean() + 0.2 * b)
-    gradient *= clip / np.linalg.norm(gradient) if clip else 1
-    found = np.append(*trainer.model.get_weights())
-    np.testing.assert_allclose(found, np.append(w, b) - 0.1 * gradient, atol=1e-6)
-
-
-def test_two_compiled_replicas_make_the_same_updates_as_one():
-    code = """
-import json, numpy as np
-from tests.training.toy import *
-settings = {"clip_norm": 0.05, "weight_decay": 0.1}
-two = train(ToyTask(), toy_config(settings, strategy="mirrored", replicas=2, xla="on"))
-one = train(ToyTask(), toy_config(settings))
-copies = [v.numpy().ravel().tolist() for v in two.model.weights[0].value.values]
-print(json.dumps([*copies, one.model.get_weights()[0].ravel().tolist()]))
-print(json.dumps([run.history[-1]["val_loss"] for run in (one, two)]))
-assert two._runner.gradients.experimental_get_tracing_count() <= 2
-assert two._runner.gradients._jit_compile
-"""
-    (first, second, single), losses = map(json.loads, succeed("-c", code).stdout.splitlines())
-    assert first == second
-    np.testing.assert_allclose(first, single, atol=1e-5)
-    assert losses[0] == pytest.approx(losses[1], abs=1e-5)
-
-
-def test_jax_makes_the_same_updates_as_tensorflow():
-    settings = {"clip_norm": 0.05, "weight_decay": 0.1}
-    expected = train(ToyTask(), toy_config(settings, steps=12))
-    start = toy_trainer(ToyTask(), toy_config(settings)).model.get_weights()
-    code = f"""
-import json, keras
-from tests.training.toy import *
-trainer = toy_trainer(ToyTask(), toy_config({settings}, steps=12))
-trainer.model.set_weights([np.array(x) for x in {[x.tolist() for x in start]}])
-list(trainer.train())
-found = np.append(*trainer.model.get_weights()).tolist()
-print(json.dumps([keras.backend.backend(), found, trainer.history[-1]["val_loss"]]))
-"""
-    backend, found, loss = json.loads(succeed("-c", code, KERAS_BACKEND="jax").stdout)
-    assert backend == "jax" and loss == pytest.approx(expected.history[-1]["val_loss"], abs=1e-5)
-    np.testing.assert_allclose(found, np.append(*expected.model.get_weights()), atol=1e-5)
 
 
 @pytest.mark.parametrize("excess, fitted", [(0.7, 0.7), (2.5, 2.5), (100, 4)])

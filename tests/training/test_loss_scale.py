@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from keras import ops
 
 from serving import UserError
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
-from training.loop.backends.loss_scale import LossScale
+from training.loop import loss_scale
 from training.loop.devices import gpu_precision
 
 SGD = {"optimizer": "sgd", "momentum": 0.0, "clip_norm": 0.0}
@@ -25,7 +26,8 @@ def first_bias(precision, scale=None):
     """The bias starts at zero and has no penalty, so this is its whole gradient."""
     trainer = toy_trainer(Scaled(1e-7), toy_config(SGD | {"precision": precision}))
     if scale:
-        trainer._runner.loss_scale.factor = scale
+        state = trainer._runner.get_state()
+        trainer._runner.set_state(state._replace(loss_scale=np.float32([scale, 0])))
     next(trainer.train())
     return trainer.model.get_weights()[1].item()
 
@@ -42,7 +44,7 @@ def test_an_overflow_skips_the_update_and_halves_the_scale(xla):
     next(trainer.train())
     after = trainer.checkpoint()
     np.testing.assert_equal(after.model, before.model)
-    assert trainer._optimizer.iterations.numpy() == 0
+    assert after.optimizer[0] == 0
     assert after.loss_scale[0] == before.loss_scale[0] / 2
 
 
@@ -57,12 +59,13 @@ def test_a_gradient_that_no_scale_can_save_stops_the_run():
         train(Scaled(1e20), toy_config({"precision": "float16"}, steps=50))
 
 
-def test_the_scale_doubles_after_2000_calm_steps():
-    scale, factors = LossScale(), []
-    for finite in [True] * 1999 + [False] + [True] * 2000:
-        scale.update(finite)
-        factors.append(scale.factor)
-    assert factors == [2**15] * 1999 + [2**14] * 2000 + [2**15]
+@pytest.mark.parametrize(
+    "calm_steps, finite, expected",
+    [(1998, True, [8, 1999]), (1999, True, [16, 0]), (5, False, [4, 0])],
+)
+def test_the_scale_doubles_after_2000_calm_steps(calm_steps, finite, expected):
+    state = ops.array([8.0, calm_steps])
+    assert loss_scale.after_step(state, ops.array(finite)).numpy().tolist() == expected
 
 
 def test_auto_follows_the_gpu():

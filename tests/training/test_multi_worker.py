@@ -13,6 +13,7 @@ from tests.training.processes import Process, assert_same_run, newest, tf_config
 from tests.training.toy import ToyTask, toy_config, train
 from training import sets
 from training.loop.distributed.cluster import Cluster, read_cluster
+from training.loop.distributed.multi_worker import communication_options
 
 STRICT = "tests.training.toy:Strict"
 TWO = {"worker": ["127.0.0.1:1", "127.0.0.1:2"]}
@@ -60,6 +61,11 @@ def test_a_chief_comes_before_the_workers_and_replicas_keep_the_strategy(monkeyp
     assert read_cluster() == Cluster(("127.0.0.1:3", *TWO["worker"]), 2)
     job = sets.plan(["--strategy", "multi-worker", "--replicas", "3"])
     assert job.config.strategy == "multi-worker"
+
+
+def test_gpus_talk_through_nccl():
+    kinds = [communication_options(gpu).implementation.value for gpu in (True, False)]
+    assert kinds == ["NCCL", "RING"]
 
 
 @pytest.mark.slow
@@ -115,7 +121,7 @@ def test_a_pair_outlasts_the_loss_of_either_worker(tmp_path):
     assert "Resuming at step 17" in other.stderr
     assert chief.seen["weights"] == other.seen["weights"]
     assert not list((broken / "other").iterdir())
-    for worker in pair(tmp_path / "unbroken", *flags, **task):
+    for worker in pair(tmp_path / "unbroken", *flags, most_steps=4, **task):
         worker.ends()
     assert_same_run(broken / "chief/run", tmp_path / "unbroken/chief/run")
 

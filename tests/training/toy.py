@@ -3,18 +3,21 @@
 import json
 import os
 from dataclasses import replace
+from unittest.mock import patch
 
 import keras
 import numpy as np
 from keras import ops
 
 from training import curricula
+from training.common import hashing
 from training.data.source import Batch
+from training.loop import batches
 from training.loop.devices import choose_devices
 from training.loop.trainer import Trainer
 from training.runs.config import RunConfig
 from training.settings import Settings
-from training.tasks.task import Measures, Task
+from training.tasks.task import Feeding, Measures, Task
 
 
 class ToyTask(Task):
@@ -60,6 +63,22 @@ class ToyTask(Task):
         return Measures(loss, loss, right, ops.exp(-loss))
 
 
+class ResidentTask(ToyTask):
+    """Keeps 400 points on the device, and adds noise to them there."""
+
+    def choose_feeding(self, gpu, xla, examples, earlier_size):
+        return Feeding(on_device=True, train_size=earlier_size or 400)
+
+    def resident_set(self):
+        points = np.random.default_rng(0).normal(size=(400, self.features))
+        return self._batch(points, np.arange(400) % 4, False)
+
+    def prepare(self, inputs, labels, keys):
+        if keys is None:
+            return inputs, labels
+        return {"x": inputs["x"] + 0.1 * hashing.uniform(keys, 0)[:, None]}, labels
+
+
 class Strict(curricula.Uniform):
     """Teaches one category a lesson, and weighs each example against the whole batch."""
 
@@ -102,13 +121,15 @@ def toy_config(settings=None, **changes):
     return replace(config, **changes)
 
 
-def toy_trainer(task, config, resume=None):
+def toy_trainer(task, config, resume=None, most_steps=1):
+    """By default it yields after every step."""
     curriculum = curricula.build(config.curriculum, 4, config.settings, config.seed)
-    return Trainer(task, config, choose_devices(config), curriculum, resume)
+    with patch.object(batches, "MOST_STEPS", most_steps):
+        return Trainer(task, config, choose_devices(config), curriculum, resume)
 
 
-def train(task, config):
-    trainer = toy_trainer(task, config)
+def train(task, config, resume=None, most_steps=batches.MOST_STEPS):
+    trainer = toy_trainer(task, config, resume, most_steps)
     for _ in trainer.train():
         pass
     return trainer

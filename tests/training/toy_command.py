@@ -20,7 +20,7 @@ import numpy as np
 from serving.common import cli
 from tests.training.toy import ToyTask
 from training.commands.flags import add_loop_flags
-from training.loop import run, trainer
+from training.loop import batches, run, trainer
 from training.runs.job import Job, configure
 from training.runs.run_folder import RunFolder
 from training.settings import Settings, parse_overrides
@@ -57,7 +57,7 @@ class Reporting(ToyTask):
         return {}
 
 
-def main(argv, fault=None, step=0, export=False, save_every=0, **task):
+def main(argv, fault=None, step=0, export=False, save_every=0, most_steps=1, **task):
     """`fault` names a function below, which is called after the update that reaches `step`."""
     parser = cli.Parser("toy", "")
     parser.add_argument("--curriculum", default="uniform")
@@ -75,6 +75,7 @@ def main(argv, fault=None, step=0, export=False, save_every=0, **task):
             globals()[fault]()
 
     trainer.Trainer._update, run._CHECKPOINT_SECONDS = update_and_fail, save_every
+    batches.MOST_STEPS = most_steps
     job = Job(config, RunFolder(flags.out), lambda: Reporting(**task))
     job.announce(f"steps: {job.run(export)['steps']}")
     return 0

@@ -11,9 +11,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, on all cores. Unlike `Executor.map`, it takes only a few items ahead."""
-    threads = min(cores(), 16)
+def map_ahead(
+    function: Callable[[T], R], items: Iterable[T], threads: int | None = None
+) -> Iterator[R]:
+    """Like `map`, by default on all cores. Unlike `Executor.map`, it takes few items ahead."""
+    threads = threads or min(cores(), 16)
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[R]] = deque()
         for item in items:

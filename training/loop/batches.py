@@ -1,16 +1,28 @@
-"""Which examples each step sees, prepared one step ahead."""
+"""Which examples each step sees, and their way to the devices."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from serving.common.errors import UserError
+from training.common.threads import map_ahead
 from training.data.source import Batch
+from training.loop.backends.step import Placed, Step
+from training.loop.devices import Devices, host_memory
+from training.loop.examples import Arrays, ResidentSet
+from training.runs.config import RunConfig
 from training.tasks.task import Task
 
-T = TypeVar("T")
-R = TypeVar("R")
+#: The most steps in one call of the compiled program.
+MOST_STEPS = 100
+#: The most bytes in one call's batches. On a CPU a call costs less than stacking pixels would.
+_CALL_BYTES = {"gpu": 128 * 2**20, "cpu": 4 * 2**20}
+#: Validation batches that take no more than this stay on the devices.
+_KEPT_BYTES = 64 * 2**20
+#: About how many times its own size a batch takes in the host's memory. It is there three times
+#: on its way to a device, and a step on the CPU adds at least two copies in float32.
+_HOST_COPIES = {"gpu": 3, "cpu": 11}
 
 
 def training_batch(
@@ -18,16 +30,69 @@ def training_batch(
 ) -> Batch:
     """Makes `size` independent draws from `mixture`, determined by the seed, step and worker."""
     rng = np.random.default_rng([seed, step, 1, worker] if worker else [seed, step, 1])
-    return task.draw(rng.choice(len(mixture), size, p=mixture).tolist(), rng)
+    categories = rng.choice(len(mixture), size, p=mixture)
+    batch = task.draw(categories.tolist(), rng)
+    return replace(batch, labels={**batch.labels, "category": categories.astype(np.int32)})
 
 
-def prefetched(prepare: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, but works on the next item in a thread while this one is in use."""
-    with ThreadPoolExecutor(1) as pool:
-        waiting: Future[R] | None = None
-        for item in items:
-            ready, waiting = waiting, pool.submit(prepare, item)
-            if ready:
-                yield ready.result()
-        if waiting:
-            yield waiting.result()
+def check_batch_fits(task: Task, config: RunConfig, devices: Devices) -> None:
+    """Refuses a batch that would get the run killed. Call it while batches hold pixels."""
+    copies = _HOST_COPIES["gpu" if devices.gpu else "cpu"]
+    needed = copies * _example_bytes(task) * config.batch_size // devices.team.size
+    if needed > (memory := host_memory()):
+        raise UserError(
+            f"--batch-size {config.batch_size}: needs over {needed / 2**30:,.0f} GB of memory, "
+            f"and this machine has {memory / 2**30:,.0f}; lower it"
+        )
+
+
+class Feeder:
+    """Makes this worker's part of every batch, and places it on the devices.
+
+    Attributes:
+        capacity: The most steps that one call can make.
+        resident: The training set on the devices, if the task has one to keep there.
+    """
+
+    def __init__(
+        self, task: Task, step: Step, config: RunConfig, devices: Devices, most_steps: int
+    ) -> None:
+        self._task, self._step, self._config = task, step, config
+        self._worker, self._own_size = devices.team.index, config.batch_size // devices.team.size
+        self._batch_bytes = _example_bytes(task) * self._own_size
+        self._validation: list[tuple[Batch, Placed]] = []
+
+        whole = task.resident_set()
+        self.resident = None if whole is None else step.place_set(ResidentSet.of(whole))
+        room = _CALL_BYTES["gpu" if devices.gpu else "cpu"] // self._batch_bytes
+        self.capacity = most_steps if self.resident else min(max(room, 1), most_steps)
+
+    def training(self, mixture: np.ndarray, steps: range) -> Placed:
+        """Returns the examples for one call."""
+        if self.resident:
+            return self.resident
+        batches = [
+            training_batch(self._task, mixture, self._own_size, self._config.seed, x, self._worker)
+            for x in steps
+        ]
+        return self._step.place_stack(list(map(Arrays.of, batches)), self.capacity)
+
+    def held_out(self, split: str) -> Iterator[tuple[Batch, Placed]]:
+        """Yields a split's batches. The last is padded, so that all have one shape."""
+        count = self._task.held_out_size(split)
+        starts = range(0, count, self._config.batch_size)
+
+        def take(start: int) -> tuple[Batch, Placed]:
+            first = start + self._worker * self._own_size
+            indices = [index % count for index in range(first, first + self._own_size)]
+            batch = self._task.held_out(split, indices)
+            return batch, self._step.place_batch(Arrays.of(batch))
+
+        if split != "val" or len(starts) * self._batch_bytes > _KEPT_BYTES:
+            return map_ahead(take, starts, threads=1)
+        self._validation = self._validation or list(map(take, starts))
+        return iter(self._validation)
+
+
+def _example_bytes(task: Task) -> int:
+    return Arrays.of(task.held_out("val", [0])).nbytes

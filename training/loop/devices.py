@@ -1,7 +1,7 @@
 """Chooses the devices, the precision and whether to compile."""
 
+import os
 import platform
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -21,13 +21,17 @@ class Devices:
     """Where and how the step runs.
 
     Attributes:
-        strategy: TensorFlow's, or None under JAX.
+        backend: `"tensorflow"` or `"jax"`.
+        strategy: TensorFlow's distribution strategy. JAX uses one device, and has none.
+        gpu: Whether the devices are GPUs.
         policy: The Keras dtype policy.
         hardware: The processors, in words.
         team: The processes that the replicas are shared among.
     """
 
+    backend: str
     strategy: Any
+    gpu: bool
     xla: bool
     policy: str
     hardware: str
@@ -37,9 +41,16 @@ class Devices:
     def replicas(self) -> int:
         return self.strategy.num_replicas_in_sync if self.strategy else 1
 
-    def scope(self) -> AbstractContextManager[Any]:
-        """Returns the context in which variables are to be made."""
-        return self.strategy.scope() if self.strategy else nullcontext()
+    @property
+    def own_replicas(self) -> int:
+        """How many of the replicas are this process's."""
+        return self.replicas // self.team.size
+
+    def describe(self) -> str:
+        replicas = "1 replica" if self.replicas == 1 else f"{self.replicas} replicas"
+        if self.team.size > 1:
+            replicas += f" on {self.team.size} workers"
+        return f"{self.hardware}, {replicas}, {self.policy}, XLA {'on' if self.xla else 'off'}"
 
 
 def choose_devices(config: RunConfig) -> Devices:
@@ -81,7 +92,7 @@ def choose_devices(config: RunConfig) -> Devices:
     strategy = workers.strategy if workers else _strategy(config.strategy, kind, replicas)
     team = workers or Team()
     policy = team.from_chief(lambda: _policy(config.settings.precision, fastest))
-    return Devices(strategy, xla, policy, hardware, team)
+    return Devices("tensorflow", strategy, bool(gpus), xla, policy, hardware, team)
 
 
 def gpu_precision(capability: float) -> str:
@@ -91,6 +102,11 @@ def gpu_precision(capability: float) -> str:
 
 def cpu_has_bfloat16() -> bool:
     return bool({"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split()))
+
+
+def host_memory() -> int:
+    """Returns the bytes of this machine's memory."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def describe_cpu() -> str:
@@ -104,7 +120,7 @@ def jax_device(precision: str) -> Devices:
     capability = getattr(device, "compute_capability", 0)
     policy = _policy(precision, gpu_precision(float(capability)))
     hardware = describe_cpu() if device.platform == "cpu" else f"1 x {device.device_kind}"
-    return Devices(None, True, policy, hardware)
+    return Devices("jax", None, device.platform != "cpu", True, policy, hardware)
 
 
 def _policy(precision: str, fastest: str) -> str:

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from keras_relational.models.slots import verdict_of
 from serving.common.cli import note
 from training import curricula
 from training.common.writing import locked, write_json
 from training.export.replacing import check_replaceable, clear_staging
 from training.loop.devices import Devices, choose_devices
 from training.loop.distributed.team import Team
+from training.loop.missing_gpu import has_cuda_packages
 from training.loop.trainer import Trainer
 from training.runs import checkpoint
 from training.runs.config import RunConfig
@@ -62,11 +62,11 @@ def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -
         if not earlier:
             write_report(folder.report, config, task.metric, trainer.history, results)
             write_json(folder.results, results)
-        if export and devices.strategy:
+        if export and devices.backend == "tensorflow":
             from training.export.from_run import export_run
 
             export_run(folder)
-    if export and not devices.strategy:
+    if export and devices.backend != "tensorflow":
         _export_apart(folder)
     return results
 
@@ -96,17 +96,16 @@ def _export_apart(folder: RunFolder) -> None:
 
 
 def _announce(trainer: Trainer, config: RunConfig, devices: Devices, folder: RunFolder) -> None:
-    replicas, workers = devices.replicas, devices.team.size
+    doing = f"Resuming at step {trainer.step}" if trainer.step else "Training"
     note(
-        f"{f'Resuming at step {trainer.step}' if trainer.step else 'Training'} in {folder.path}: "
+        f"{doing} in {folder.path}: "
         f"{config.model} ({config.size}, {trainer.model.count_params():,} weights), "
         f"supervision {config.supervision}, curriculum {config.curriculum}"
     )
-    note(
-        f"{devices.hardware}, {replicas} replica{'s' * (replicas > 1)}"
-        f"{f' on {workers} workers' * (workers > 1)}, "
-        f"{devices.policy}, XLA {'on' if devices.xla else 'off'}"
-    )
+    if not devices.gpu and has_cuda_packages():
+        note("warning: CUDA is installed but no GPU is found; python -m training.check says why")
+    setting = devices.describe()
+    note(f"{setting}; {trainer.feeding.describe()}" if trainer.feeding else setting)
 
 
 def _train(trainer: Trainer, task: Task, config: RunConfig, folder: RunFolder, team: Team) -> None:
@@ -165,13 +164,21 @@ def _deferred_signals() -> Iterator[list[int]]:
 
 def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> dict[str, Any]:
     test, metric = trainer.evaluate("test"), task.metric
+    extra = task.examine(trainer.model)
+    if task.calibrates(trainer.model):
+        extra["temperature"] = trainer.temperature()
+    if trainer.feeding:
+        extra["train_size"] = trainer.feeding.train_size
+        extra["drawing"] = "device" if trainer.feeding.on_device else "host"
+    if trainer.feeding and trainer.feeding.train_size:
+        train = trainer.evaluate("train")
+        extra |= {f"train_{metric}": train.overall.score, "train_count": train.count}
     return {
-        **({"temperature": trainer.temperature()} if verdict_of(trainer.model) else {}),
         f"test_{metric}": test.overall.score,
         "test_loss": test.overall.loss,
         "test_count": test.count,
         f"val_{metric}": trainer.history[-1][f"val_{metric}"],
-        **(task.examine(trainer.model) if hasattr(task, "examine") else {}),
+        **extra,
         "supervision": config.supervision,
         "steps": trainer.step,
         "training_examples": trainer.step * config.batch_size,

@@ -1,6 +1,9 @@
 """Running means of an example's measures, overall and by category."""
 
+from typing import Any
+
 import numpy as np
+from keras import ops
 
 from training.tasks.task import Measures
 
@@ -38,3 +41,12 @@ class Tally:
 
     def _means(self) -> np.ndarray:
         return self.sums[1:] / np.where(self.sums[0] > 0, self.sums[0], np.nan)
+
+
+def batch_sums(measures: Any, membership: Any) -> Any:
+    """Does inside a compiled step what `Tally.add` does, for `(measures, examples)`."""
+    ones = ops.ones_like(measures[:1])
+    rows = ops.concatenate([ones, measures], axis=0)
+    columns = ops.concatenate([membership, ops.transpose(ones)], axis=1)
+    # A matrix product would be rounded to 10 bits on recent GPUs.
+    return ops.sum(rows[:, :, None] * columns[None], axis=1)

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import keras
@@ -12,29 +12,36 @@ import numpy as np
 from serving.common.errors import UserError
 from training.common.precision import architecture_of
 from training.curricula import Curriculum, Examples, Feedback
-from training.data.source import Batch
+from training.loop import batches, loss_scale, state
 from training.loop.backends.assembly import assemble
-from training.loop.batches import prefetched, training_batch
+from training.loop.backends.step import Placed
 from training.loop.calibration import fit_temperature
 from training.loop.devices import Devices
 from training.loop.optimization import learning_rate
+from training.loop.program import Orders
 from training.loop.tally import Tally
 from training.runs import weights
 from training.runs.checkpoint import Checkpoint
 from training.runs.config import RunConfig
 from training.tasks.task import Measures, Task
 
+#: About how long one call of the compiled program may take. Signals are heard between calls.
+_CALL_SECONDS = 1.0
+
 
 class Trainer:
     """Holds all that changes in a run. It writes no files.
 
     Each of several workers prepares its own part of a batch, and all see the whole batch's
-    measures. The chief's curriculum and clock decide for all.
+    measures. The chief's curriculum and clock decide for all. How the steps are grouped into
+    calls changes no result.
 
     Attributes:
         step: The updates made so far.
         seconds: The time that they and their validation took.
+        last_update: The reading of `time.monotonic` when the newest update was done.
         history: One record for each finished lesson.
+        feeding: How the task has chosen to feed the step, if it had a choice.
     """
 
     def __init__(
@@ -46,25 +53,32 @@ class Trainer:
         resume: Checkpoint | None = None,
     ) -> None:
         self._task, self._config, self._curriculum = task, config, curriculum
-        self._team, self._own_size = devices.team, config.batch_size // devices.team.size
-        self._lesson = Tally(len(task.categories))
-        self.step, self.seconds = 0, 0.0
+        self._team, self._lesson = devices.team, Tally(len(task.categories))
+        self.step, self.seconds, self.last_update = 0, 0.0, time.monotonic()
         self.history: list[dict[str, Any]] = []
+        self._rate, self._step_seconds = config.settings.learning_rate, math.inf
+
+        batches.check_batch_fits(task, config, devices)
         if resume:
             self._architecture, values = resume.architecture, resume.model
         else:
             self._architecture, values = self._team.from_chief(lambda: _new_model(task, config))
-        self.model, self._optimizer, self._runner = assemble(
-            task, self._architecture, devices, config.settings
-        )
-        weights.assign(self.model.variables, values)
+        examples = config.steps and config.steps * config.batch_size
+        earlier_size = resume.train_size if resume else None
+        self.feeding = task.choose_feeding(devices.gpu, devices.xla, examples, earlier_size)
+        self._model, self._runner = assemble(task, self._architecture, values, devices, config)
+        # A curriculum that weighs examples has to be asked before every step.
+        most_steps = 1 if curriculum.weighs else batches.MOST_STEPS
+        self._feeder = batches.Feeder(task, self._runner, config, devices, most_steps)
         if resume:
-            weights.assign(self._optimizer.variables, resume.optimizer)
-            curriculum.set_state(resume.curriculum)
-            if self._runner.loss_scale and resume.loss_scale is not None:
-                self._runner.loss_scale.set_state(resume.loss_scale)
-            self.step, self.seconds = resume.step, resume.seconds
-            self.history, self._lesson.sums = list(resume.history), resume.lesson.copy()
+            self._restore(resume)
+
+    @property
+    def model(self) -> keras.Model:
+        """The model, with the weights that it has now."""
+        values = state.model_values(self._model, self._runner.get_state())
+        weights.assign(self._model.variables, values)
+        return self._model
 
     @property
     def fraction_done(self) -> float:
@@ -73,24 +87,21 @@ class Trainer:
     def train(self) -> Iterator[dict[str, Any] | None]:
         """Trains to the end of the run.
 
-        It yields after every step, when a `checkpoint` may be taken: the lesson's record
-        if the step ended one, or else None.
+        It yields after every call of the compiled program, when a `checkpoint` may be taken:
+        the lesson's record if the call ended one, or else None.
         """
-        config, length = self._config, self._config.settings.lesson_steps
+        length = self._config.settings.lesson_steps
         started = time.monotonic() - self.seconds
         while self.fraction_done < 1:
             mixture = self._team.from_chief(self._curriculum.mixture)
             end = (self.step // length + 1) * length
-
-            def draw(step: int, mixture: np.ndarray = mixture) -> Batch:
-                size, worker = self._own_size, self._team.index
-                return training_batch(self._task, mixture, size, config.seed, step, worker)
-
-            for batch, shards in self._prepared(draw, range(self.step, end)):
-                self._update(batch, shards)
-                self.seconds = time.monotonic() - started
-                if config.minutes:
-                    self.seconds = float(self._team.join(np.array([self.seconds]))[0][0])
+            end = min(end, self._config.steps or end)
+            for count, examples in self._calls(mixture, end):
+                called = time.monotonic()
+                self._update(examples, mixture, count)
+                now = self.last_update = time.monotonic()
+                (clocks,) = self._team.join(np.array([[now - started, (now - called) / count]]))
+                self.seconds, self._step_seconds = clocks[0].tolist()
                 if self.step == end or self.fraction_done == 1:
                     break
                 yield None
@@ -99,25 +110,22 @@ class Trainer:
             yield self._end_lesson(self._team.from_chief(self._curriculum.mixture))
 
     def evaluate(self, split: str) -> Tally:
-        """Measures the model on the task's `val` or `test` examples."""
+        """Measures the model on the task's `val` or `test` examples, or its fixed `train` ones."""
         tally = Tally(len(self._task.categories))
-        for batch, shards, real in self._held_out(split):
-            padded, membership = self._whole(self._runner.evaluate(shards), batch)
-            measures = Measures(*(values[real] for values in padded))
-            self._require_finite(measures, f"{split} loss")
-            tally.add(measures, membership[real])
+        for found in self._evaluations(split):
+            measures = Measures(*found["measures"].T)
+            self._require_finite(measures.objective, f"{split} loss")
+            tally.add(measures, found["membership"])
         return tally
 
     def temperature(self) -> float:
         """Returns what a solver's logits should be divided by, to fit the validation split."""
-        pairs = [
-            [x[real] for x in self._team.join(self._runner.logits(shards), batch.labels["answers"])]
-            for batch, shards, real in self._held_out("val")
-        ]
+        pairs = [(found["logits"], found["answers"]) for found in self._evaluations("val")]
         return fit_temperature(*map(np.concatenate, zip(*pairs, strict=True)))
 
     def checkpoint(self) -> Checkpoint:
-        values, scale = weights.read(self.model.variables), self._runner.loss_scale
+        now = self._runner.get_state()
+        values = state.model_values(self._model, now)
         if not all(np.isfinite(value).all() for value in values):
             raise self._diverged("a weight")
         return Checkpoint(
@@ -126,52 +134,87 @@ class Trainer:
             architecture=self._architecture,
             history=list(self.history),
             model=values,
-            optimizer=weights.read(self._optimizer.variables),
+            optimizer=state.optimizer_values(self._model, now, self._rate),
             curriculum=self._curriculum.get_state(),
             lesson=self._lesson.sums.copy(),
-            loss_scale=scale.get_state() if scale else None,
+            loss_scale=now.loss_scale if self._runner.program.scales_loss else None,
+            train_size=self.feeding.train_size if self.feeding else 0,
         )
 
-    def _prepared(self, make: Callable[[int], Batch], items: range) -> Iterator[tuple[Batch, Any]]:
-        return prefetched(lambda batch: (batch, self._runner.shard(batch)), prefetched(make, items))
+    def by_name(self, values: np.ndarray) -> dict[str, float]:
+        """Pairs values with the categories' names, leaving out those that are NaN."""
+        pairs = zip(self._task.categories, values.tolist(), strict=True)
+        return {name: value for name, value in pairs if not math.isnan(value)}
 
-    def _held_out(self, split: str) -> Iterator[tuple[Batch, Any, slice]]:
-        """The last batch is padded, or it would be traced anew. The slice leaves that out."""
-        count, size = self._task.held_out_size(split), self._config.batch_size
+    def _restore(self, resume: Checkpoint) -> None:
+        restored = state.with_optimizer_values(self._runner.get_state(), resume.optimizer)
+        if resume.loss_scale is not None:
+            restored = restored._replace(loss_scale=resume.loss_scale.astype(np.float32))
+        self._runner.set_state(restored)
+        self._curriculum.set_state(resume.curriculum)
+        self.step, self.seconds = resume.step, resume.seconds
+        self._rate = float(resume.optimizer[1])
+        self.history, self._lesson.sums = list(resume.history), resume.lesson.copy()
 
-        def take(start: int) -> Batch:
-            return self._task.held_out(split, [i % count for i in self._own(start)])
+    def _calls(self, mixture: np.ndarray, end: int) -> Iterator[tuple[int, Placed]]:
+        """Yields each call's number of steps and its examples, which are made one call ahead."""
+        # The devices wait for a lesson's first batches, so calls start short and grow.
+        most = self._feeder.capacity if self._feeder.resident else 1
+        steps = self._next_steps(self.step, end, most)
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(self._feeder.training, mixture, steps)
+            while steps:
+                count, ready = len(steps), coming
+                if steps := self._next_steps(steps.stop, end, max(most, 2 * count)):
+                    coming = pool.submit(self._feeder.training, mixture, steps)
+                yield count, ready.result()
 
-        for index, (batch, shards) in enumerate(self._prepared(take, range(0, count, size))):
-            yield batch, shards, slice(count - index * size)
+    def _next_steps(self, start: int, end: int, most: int) -> range:
+        # The learning rate of a run in minutes follows the clock, which is read between calls.
+        seconds = min(_CALL_SECONDS, 60 * (self._config.minutes or math.inf) / 100)
+        count = min(max(int(seconds / self._step_seconds), 1), most, self._feeder.capacity)
+        return range(start, min(start + count, end))
 
-    def _own(self, start: int = 0) -> range:
-        """Returns this worker's rows of a batch whose first is `start`."""
-        start += self._team.index * self._own_size
-        return range(start, start + self._own_size)
-
-    def _whole(self, measures: Measures, batch: Batch) -> tuple[Measures, np.ndarray]:
-        """Returns the measures and the membership of all the workers' examples."""
-        *columns, membership = self._team.join(*measures, batch.membership)
-        return Measures(*columns), membership
-
-    def _update(self, batch: Batch, shards: Any) -> None:
-        epochs = self.step * self._config.batch_size / self._task.epoch_size
-        rate = learning_rate(self._config.settings, self.fraction_done, epochs)
+    def _update(self, examples: Placed, mixture: np.ndarray, count: int) -> None:
+        config = self._config
+        rates = np.zeros(self._feeder.capacity, np.float32)
+        for turn, step in enumerate(range(self.step, self.step + count)):
+            epochs = step * config.batch_size / self._task.epoch_size
+            fraction = config.fraction_done(step, self.seconds)
+            rates[turn] = learning_rate(config.settings, fraction, epochs)
+        orders = Orders.of(config.seed, self.step, count, rates, mixture)
         if self._curriculum.weighs:
-            weigh = self._curriculum.weigh
-            seen, membership = self._whole(self._runner.evaluate(shards), batch)
-            self._require_finite(seen, "loss")
-            examples = Examples(self.fraction_done, seen.loss, seen.confidence, membership)
-            factors = self._team.from_chief(lambda: np.asarray(weigh(examples), np.float32))
-            own = np.broadcast_to(factors, len(membership))[self._own()]
-            shards = self._runner.shard(replace(batch, labels={**batch.labels, "weights": own}))
-        measures, membership = self._whole(self._runner.train(shards, rate), batch)
-        self.step += 1
-        self._require_finite(measures, "loss")
-        if self._runner.loss_scale and self._runner.loss_scale.exhausted:
-            raise self._diverged("the gradient")
-        self._lesson.add(measures, membership)
+            orders = orders._replace(factors=self._factors(examples, orders))
+
+        for outcome in self._runner.train(examples, orders):
+            self.step += 1
+            self._require_finite(outcome.sums, "loss")
+            # In float16 a gradient may overflow: its step is skipped, and the loss scaled down.
+            has_room = outcome.loss_scale >= loss_scale.LEAST_FACTOR
+            if not outcome.finite and not (self._runner.program.scales_loss and has_room):
+                raise self._diverged("the gradient")
+            self._lesson.sums += outcome.sums
+        self._rate = float(rates[count - 1])
+
+    def _factors(self, examples: Placed, orders: Orders) -> np.ndarray:
+        """Asks the curriculum how much each of the next step's examples is to count."""
+        found = self._of_all_workers(self._runner.preview(examples, orders))
+        measures, membership = Measures(*found["measures"].T), found["membership"].astype(bool)
+        self._require_finite(measures.objective, "loss")
+        batch = Examples(self.fraction_done, measures.loss, measures.confidence, membership)
+        factors = self._team.from_chief(lambda: np.asarray(self._curriculum.weigh(batch)))
+        return np.broadcast_to(factors, len(membership)).astype(np.float32)
+
+    def _evaluations(self, split: str) -> Iterator[dict[str, np.ndarray]]:
+        """Yields what the step finds in each of a split's batches, without the padding."""
+        left = self._task.held_out_size(split)
+        for batch, placed in self._feeder.held_out(split):
+            own = {**self._runner.evaluate(placed), "membership": batch.membership}
+            yield {name: values[:left] for name, values in self._of_all_workers(own).items()}
+            left -= self._config.batch_size
+
+    def _of_all_workers(self, own: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return dict(zip(own, self._team.join(*own.values()), strict=True))
 
     def _end_lesson(self, mixture: np.ndarray) -> dict[str, Any]:
         train, val, metric = self._lesson, self.evaluate("val"), self._task.metric
@@ -184,13 +227,11 @@ class Trainer:
             val_accuracy=val.by_category.score,
         )
         taught = self._team.from_chief(lambda: self._curriculum.observe(feedback))
-        scale = self._runner.loss_scale
         record = {
             "step": self.step,
             "seconds": round(self.seconds, 1),
             "supervision": self._config.supervision,
-            "learning_rate": float(self._optimizer.learning_rate.numpy()),
-            **({"loss_scale": scale.factor} if scale else {}),
+            "learning_rate": self._rate,
             "objective": train.overall.objective,
             "train_loss": train.overall.loss,
             f"train_{metric}": train.overall.score,
@@ -202,21 +243,18 @@ class Trainer:
             "drawn": self.by_name(train.counts),
             f"val_{metric}_by_category": self.by_name(val.by_category.score),
         }
+        if self._runner.program.scales_loss:
+            record["loss_scale"] = float(self._runner.get_state().loss_scale[0])
         self.history.append(record)
         self._lesson = Tally(len(mixture))
         return record
 
-    def by_name(self, values: np.ndarray) -> dict[str, float]:
-        """Pairs values with the categories' names, leaving out those that are NaN."""
-        pairs = zip(self._task.categories, values.tolist(), strict=True)
-        return {name: value for name, value in pairs if not math.isnan(value)}
-
-    def _require_finite(self, measures: Measures, what: str) -> None:
-        if not np.isfinite(measures.objective).all():
+    def _require_finite(self, values: np.ndarray, what: str) -> None:
+        if not np.isfinite(values).all():
             raise self._diverged(f"the {what}")
 
     def _diverged(self, what: str) -> UserError:
-        wider = ", or with --set precision=float32" if self._runner.loss_scale else ""
+        wider = ", or with --set precision=float32" if self._runner.program.scales_loss else ""
         return UserError(
             f"{what} became NaN or infinite at step {self.step}, and earlier checkpoints are "
             f"kept; start a new run with a lower --set learning_rate=VALUE{wider}"

@@ -9,9 +9,12 @@ import numpy as np
 
 from serving.common.cli import note
 from serving.common.errors import UserError
+from serving.common.versions import require_known_version
 from training.common.writing import replacing, writing_to
 
-FORMAT_VERSION = 1
+#: Version 2 adds `train_size`.
+FORMAT_VERSION = 2
+_HEADER = ("step", "seconds", "architecture", "history", "train_size")
 _KEEP = 2
 
 
@@ -26,7 +29,8 @@ class Checkpoint:
         history: The lines of `metrics.jsonl`.
         model: The model's variables in order, the states of its random generators included.
         lesson: The `Tally.sums` of the unfinished lesson.
-        loss_scale: The state of a float16 run's `LossScale`.
+        loss_scale: The state of a float16 run's loss scale.
+        train_size: The size of the fixed training set that the run began with, or 0.
     """
 
     step: int
@@ -38,13 +42,14 @@ class Checkpoint:
     curriculum: dict[str, np.ndarray]
     lesson: np.ndarray
     loss_scale: np.ndarray | None = None
+    train_size: int = 0
 
 
 def save(folder: Path, checkpoint: Checkpoint) -> None:
     """Writes a checkpoint atomically, and only then drops the older ones."""
     header = {
         "format_version": FORMAT_VERSION,
-        **{key: getattr(checkpoint, key) for key in ("step", "seconds", "architecture", "history")},
+        **{key: getattr(checkpoint, key) for key in _HEADER},
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
@@ -107,8 +112,7 @@ def _load(path: Path) -> Checkpoint:
         if damaged := file.zip.testzip():
             raise ValueError(f"{damaged} fails its checksum")
         header = json.loads(file["header"].tobytes())
-        if header.pop("format_version") > FORMAT_VERSION:
-            raise UserError(f"{path}: was made by a newer release; upgrade keras-relational")
+        require_known_version(path, header.pop("format_version"), FORMAT_VERSION)
 
         def group(prefix: str) -> dict[str, np.ndarray]:
             return {key.removeprefix(prefix): file[key] for key in file if key.startswith(prefix)}

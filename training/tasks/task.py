@@ -47,6 +47,14 @@ class Feeding(NamedTuple):
     on_device: bool = False
     train_size: int = 0
 
+    def describe(self) -> str:
+        examples = f"a fixed set of {self.train_size:,}" if self.train_size else "new"
+        place = "device" if self.on_device else "host"
+        return (
+            f"{examples} examples (train_size={self.train_size}), "
+            f"drawn on the {place} (drawing={place})"
+        )
+
 
 class Task(ABC):
     """A model, its data and its loss.

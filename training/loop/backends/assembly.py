@@ -1,36 +1,41 @@
-"""Puts a model, its optimizer and its step on the devices."""
+"""Puts a model and its step on the devices."""
 
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 
 from training.common.precision import from_architecture
+from training.loop.backends.step import Step
 from training.loop.devices import Devices
-from training.loop.optimization import build_optimizer
-from training.settings import LoopSettings
+from training.loop.state import first_state
+from training.runs.config import RunConfig
 from training.tasks.task import Task
+
+#: Each backend's module and class. Only the one in use is imported: the other may be missing.
+_STEPS = {"tensorflow": ("tensorflow_step", "TensorFlowStep"), "jax": ("jax_step", "JaxStep")}
 
 
 class Assembly(NamedTuple):
-    """`step` is a `Step` or a `JaxStep`. The other's backend need not be installed."""
+    """The model computes in the devices' precision. The step holds the weights that count."""
 
     model: keras.Model
-    optimizer: keras.optimizers.Optimizer
-    step: Any
+    step: Step
 
 
 def assemble(
-    task: Task, architecture: dict[str, Any], devices: Devices, settings: LoopSettings
+    task: Task,
+    architecture: dict[str, Any],
+    values: Sequence[np.ndarray],
+    devices: Devices,
+    config: RunConfig,
 ) -> Assembly:
-    """The model has new weights, and computes in the devices' precision."""
-    with devices.scope():
-        model = from_architecture(architecture, devices.policy)
-        optimizer = build_optimizer(settings)
-        optimizer.build(model.trainable_variables)
-    if devices.strategy is None:
-        from training.loop.backends.jax_step import JaxStep
-
-        return Assembly(model, optimizer, JaxStep(task, model, optimizer, settings))
-    from training.loop.backends.tensorflow_step import Step
-
-    return Assembly(model, optimizer, Step(task, model, optimizer, devices, settings))
+    """Builds the step, and starts it from `values`: an array for each of the model's variables."""
+    model = from_architecture(architecture, devices.policy)
+    module, name = _STEPS[devices.backend]
+    kind = getattr(import_module(f"{__package__}.{module}"), name)
+    step: Step = kind(task, model, devices, config.settings, config.batch_size)
+    step.set_state(first_state(model, values, step.program.optimizer.slot_count))
+    return Assembly(model, step)

@@ -1,92 +1,60 @@
 """The training step on Keras's JAX backend: one device, compiled whole by XLA."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
-import keras
 import numpy as np
 from jax import numpy as jnp
 
-from training.data.source import Batch
-from training.loop.backends.loss_scale import loss_scale_for
-from training.settings import LoopSettings
-from training.tasks.task import Measures, Task
+from training.loop.backends.step import Placed, Step
+from training.loop.examples import Examples
+from training.loop.program import Orders
+from training.loop.state import State
 
 
-class JaxStep:
-    """Does what `Step` does. The model's and the optimizer's variables stay up to date."""
+class JaxStep(Step):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.steps = jax.jit(self._steps, donate_argnums=0)
+        self._evaluation = jax.jit(self.program.evaluate)
+        self._previewing = jax.jit(partial(self.program.preview, replica=0))
 
-    def __init__(
-        self,
-        task: Task,
-        model: keras.Model,
-        optimizer: keras.optimizers.Optimizer,
-        settings: LoopSettings,
-    ) -> None:
-        self._task, self._model, self._optimizer, self._settings = task, model, optimizer, settings
-        self._variables = (
-            model.trainable_variables,
-            model.non_trainable_variables,
-            optimizer.variables,
-        )
-        self.loss_scale = loss_scale_for(model)
-        self._train, self._forward = jax.jit(self._update), jax.jit(self._infer)
+    def set_state(self, state: State) -> None:
+        # These are copies, since each call writes the next state over the last.
+        self._state = jax.tree.map(jnp.array, state)
 
-    def shard(self, batch: Batch) -> Any:
-        return jax.device_put((batch.inputs, batch.labels))
+    def get_state(self) -> State:
+        return jax.tree.map(np.array, self._state)
 
-    def train(self, shards: Any, learning_rate: float) -> Measures:
-        self._optimizer.learning_rate.assign(np.float32(learning_rate))
-        scale = np.float32(self.loss_scale.factor) if self.loss_scale else None
-        state, measures, finite = self._train(self._state(), *shards, scale)
-        if self.loss_scale:
-            self.loss_scale.update(bool(finite))
-        for variables, values in zip(self._variables, state, strict=True):
-            for variable, value in zip(variables, values, strict=True):
-                variable.assign(value)
-        return Measures(*np.asarray(measures))
+    @staticmethod
+    def _differentiate(function: Callable[[list[Any]], Any], weights: list[Any]) -> Any:
+        return jax.grad(function, has_aux=True)(weights)
 
-    def evaluate(self, shards: Any) -> Measures:
-        return Measures(*np.asarray(self._forward(self._state(), *shards)[0]))
+    def _put(self, arrays: Any, index: int) -> Any:
+        return jax.block_until_ready(jax.device_put(arrays))
 
-    def logits(self, shards: Any) -> np.ndarray:
-        outputs = self._forward(self._state(), *shards)[1]
-        return np.asarray(outputs["logits"] if isinstance(outputs, dict) else outputs)
+    def _steps(self, state: State, examples: Examples, orders: Orders) -> tuple[State, jax.Array]:
+        def advance(turn: Any, carried: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
+            state, records = carried
+            state, record = self.program.step(state, examples, orders, turn)
+            return state, records.at[turn].set(record)
 
-    def _state(self) -> list[list[Any]]:
-        return [[variable.value for variable in variables] for variables in self._variables]
+        records = jnp.zeros((len(orders.rates), self.program.record_size))
+        if len(orders.rates) == 1:
+            return advance(0, (state, records))
+        return jax.lax.fori_loop(0, orders.count, advance, (state, records))
 
-    def _call(self, weights: Any, others: Any, inputs: Any, training: bool) -> tuple[Any, Any, Any]:
-        outputs, others, penalties = self._model.stateless_call(
-            weights, others, inputs, training=training, return_losses=True
-        )
-        return jax.tree.map(lambda x: x.astype("float32"), outputs), others, penalties
+    def _train(self, examples: Placed, orders: Orders) -> np.ndarray:
+        self._state, records = self.steps(self._state, examples[0], orders)
+        return np.asarray(records)
 
-    def _infer(self, state: Any, inputs: Any, labels: Any) -> tuple[Any, Any]:
-        outputs = self._call(state[0], state[1], inputs, training=False)[0]
-        return jnp.stack(self._task.measure(outputs, labels)), outputs
+    def _evaluate(self, batch: Placed) -> Placed:
+        return [self._evaluation(self._state, batch[0])]
 
-    def _update(self, state: Any, inputs: Any, labels: Any, scale: Any) -> tuple[Any, Any, Any]:
-        def objective(weights: Any) -> tuple[Any, Any]:
-            outputs, others, penalties = self._call(weights, state[1], inputs, training=True)
-            measures = self._task.measure(outputs, labels)
-            if decay := self._settings.weight_decay:
-                penalties = [*penalties, *(decay / 2 * jnp.sum(w**2) for w in weights)]
-            weighted = measures.objective * labels.get("weights", 1.0)
-            total = sum(penalties, weighted.mean())
-            return total if scale is None else total * scale, (others, jnp.stack(measures))
+    def _preview(self, examples: Placed, orders: Orders) -> Placed:
+        return [self._previewing(self._state, examples[0], orders)]
 
-        gradients, (others, measures) = jax.grad(objective, has_aux=True)(state[0])
-        if scale is not None:
-            gradients = [gradient / scale for gradient in gradients]
-        norm = jnp.sqrt(sum(jnp.sum(gradient**2) for gradient in gradients))
-        if limit := self._settings.clip_norm:
-            gradients = [gradient * limit / jnp.maximum(norm, limit) for gradient in gradients]
-        weights, slots = self._optimizer.stateless_apply(state[2], gradients, state[0])
-        if scale is None:
-            return [weights, others, slots], measures, None
-        finite = jnp.isfinite(norm)
-        weights, slots = jax.tree.map(
-            lambda new, old: jnp.where(finite, new, old), (weights, slots), (state[0], state[2])
-        )
-        return [weights, others, slots], measures, finite
+    def _is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, jax.errors.JaxRuntimeError) and "RESOURCE_EXHAUSTED" in str(error)

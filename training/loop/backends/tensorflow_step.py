@@ -1,163 +1,172 @@
-"""The distributed training step, and its counterpart for evaluation."""
+"""The training step on TensorFlow: on one device, or mirrored over several."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from training.data.source import Batch
-from training.loop.backends.loss_scale import loss_scale_for
-from training.loop.devices import Devices
-from training.settings import LoopSettings
-from training.tasks.task import Measures, Task
+from training.loop.backends.step import Placed, Step
+from training.loop.examples import Arrays, Examples
+from training.loop.flat import flatten, unflatten
+from training.loop.program import Orders, Program
+from training.loop.state import State
 
 
-class Step:
-    """Runs a model on batches that are split evenly among the replicas.
-
-    The forward and backward passes are one function, which XLA may compile whole. The
-    update stays outside it, because it has to synchronise the replicas. With several workers,
-    batches and measures are this worker's part.
+class Replica:
+    """One device's copy of the state, and the functions that XLA may compile for it.
 
     Attributes:
-        loss_scale: None unless the model computes in float16.
+        steps: A whole call, for a replica that trains alone.
+        contribute: With several replicas, all of a step that comes before the all-reduce.
+        update: All that comes after it.
     """
 
-    def __init__(
-        self,
-        task: Task,
-        model: keras.Model,
-        optimizer: keras.optimizers.Optimizer,
-        devices: Devices,
-        settings: LoopSettings,
-    ) -> None:
-        self._task, self._model, self._optimizer = task, model, optimizer
-        self._strategy, self._settings = devices.strategy, settings
-        self._replicas = devices.replicas
-        self._own_replicas = devices.replicas // devices.team.size
-        self.loss_scale = loss_scale_for(model)
-        compiled = tf.function(jit_compile=devices.xla, autograph=False)
-        self.gradients = compiled(self._gradients)
-        self.forward = compiled(self._forward)
-        self._train = tf.function(self._train_all, autograph=False)
-        self._evaluate = tf.function(self._evaluate_all, autograph=False)
-        self._logits = tf.function(self._logits_all, autograph=False)
+    def __init__(self, program: Program, number: int, device: str, xla: bool) -> None:
+        self._program, self._number, self.device = program, number, device
+        self._variables: Any = None
+        compiled = partial(tf.function, jit_compile=xla, autograph=False)
+        self.steps = compiled(self._steps)
+        self.contribute, self.update = compiled(self._contribute), compiled(self._update)
+        self.evaluate, self.preview = compiled(self._evaluate), compiled(self._preview)
 
-    def shard(self, batch: Batch) -> Any:
-        """Makes each replica's tensors. This copies, so call it from the prefetching thread."""
-        size = len(batch.membership) // self._own_replicas
+    def write(self, state: State) -> None:
+        with tf.device(self.device):
+            if self._variables is None:
+                self._variables = tf.nest.map_structure(tf.Variable, state)
+            else:
+                tf.nest.map_structure(_assign, self._variables, state)
 
-        def part(context: tf.distribute.experimental.ValueContext) -> Any:
-            start = context.replica_id_in_sync_group % self._own_replicas * size
-            return tf.nest.map_structure(
-                lambda array: tf.constant(array[start : start + size]), (batch.inputs, batch.labels)
-            )
+    def read(self) -> State:
+        return tf.nest.map_structure(tf.convert_to_tensor, self._variables)
 
-        return self._strategy.experimental_distribute_values_from_function(part)
+    def _steps(self, examples: Examples, orders: Orders) -> tf.Tensor:
+        def step(state: State, turn: Any) -> tuple[State, tf.Tensor]:
+            return self._program.step(state, examples, orders, turn)
 
-    def train(self, shards: Any, learning_rate: float) -> Measures:
-        """Makes one update. Returns the batch's measures from before it, as arrays."""
-        scale = np.array(self.loss_scale.factor, np.float32) if self.loss_scale else None
-        measures, finite = self._train(shards, np.array(learning_rate, np.float32), scale)
-        if self.loss_scale:
-            self.loss_scale.update(bool(finite))
-        return Measures(*measures.numpy())
+        state, records = _repeat(step, self.read(), orders, self._program.record_size)
+        self.write(state)
+        return records
 
-    def evaluate(self, shards: Any) -> Measures:
-        return Measures(*self._evaluate(shards).numpy())
+    def _contribute(self, examples: Examples, orders: Orders, turn: tf.Tensor) -> tf.Tensor:
+        parts, others = self._program.contribute(self.read(), examples, orders, turn, self._number)
+        tf.nest.map_structure(_assign, self._variables.others, others)
+        self._part_shapes = [part.shape for part in parts]
+        return flatten(parts)
 
-    def logits(self, shards: Any) -> np.ndarray:
-        """Returns a solver's logits in inference."""
-        return self._logits(shards).numpy()
+    def _update(self, total: tf.Tensor, orders: Orders, turn: tf.Tensor) -> tf.Tensor:
+        parts = unflatten(total, self._part_shapes)
+        state, record = self._program.update(self.read(), parts, orders.rates[turn])
+        self.write(state)
+        return record
 
-    def _logits_all(self, shards: Any) -> tf.Tensor:
-        def logits(shard: Any) -> tf.Tensor:
-            outputs = self._model(shard[0], training=False)
-            return outputs["logits"] if isinstance(outputs, dict) else outputs
+    def _evaluate(self, batch: Arrays) -> dict[str, tf.Tensor]:
+        return self._program.evaluate(self.read(), batch)
 
-        parts = self._strategy.run(logits, (shards,))
-        return tf.concat(self._strategy.experimental_local_results(parts), axis=0)
+    def _preview(self, examples: Examples, orders: Orders) -> dict[str, tf.Tensor]:
+        return self._program.preview(self.read(), examples, orders, self._number)
 
-    def _measure(self, inputs: Any, labels: Any, training: bool) -> Measures:
-        outputs = self._model(inputs, training=training)
-        outputs = tf.nest.map_structure(lambda output: tf.cast(output, tf.float32), outputs)
-        return self._task.measure(outputs, labels)
 
-    def _forward(self, inputs: Any, labels: Any) -> tf.Tensor:
-        return tf.stack(self._measure(inputs, labels, training=False))
+class TensorFlowStep(Step):
+    """Keeps plain variables on each device, and uses the strategy for the all-reduce alone."""
 
-    def _gradients(
-        self, inputs: Any, labels: Any, scale: tf.Tensor | None = None
-    ) -> tuple[list[tf.Tensor], tf.Tensor]:
-        variables = self._model.trainable_variables
-        with tf.GradientTape() as tape:
-            measures = self._measure(inputs, labels, training=True)
-            penalties = [tf.cast(loss, tf.float32) for loss in self._model.losses]
-            if decay := self._settings.weight_decay:
-                penalties += [decay * tf.nn.l2_loss(variable) for variable in variables]
-            weighted = measures.objective * labels.get("weights", 1.0)
-            # The optimizer adds up the replicas' gradients.
-            objective = sum(penalties, tf.reduce_mean(weighted)) / self._replicas
-            if scale is not None:
-                objective *= scale
-        gradients = [
-            # A head without labels has no gradient.
-            tf.zeros(variable.shape) if gradient is None else tf.convert_to_tensor(gradient)
-            for gradient, variable in zip(
-                tape.gradient(objective, variables), variables, strict=True
-            )
-        ]
-        if scale is not None:
-            gradients = [gradient / scale for gradient in gradients]
-        return gradients, tf.stack(measures)
-
-    def _backward(self, shard: Any, scale: tf.Tensor | None) -> tuple[Any, tf.Tensor, tf.Tensor]:
-        """Returns a replica's clipped gradients, its measures, and whether to update."""
-        gradients, measures = self.gradients(*shard, scale)
-        if self._replicas > 1:
-            self._share_statistics()
-        limit, finite = self._settings.clip_norm, tf.constant(True)
-        if limit or scale is not None:
-            # Keras would clip each replica's own gradient, and replicas would change the result.
-            whole = tf.distribute.get_replica_context().all_reduce("SUM", gradients)
-            norm = tf.linalg.global_norm(whole)
-            finite = tf.math.is_finite(norm)
-            if limit:
-                gradients, _ = tf.clip_by_global_norm(gradients, limit, norm)
-        return gradients, measures, finite
-
-    def _share_statistics(self) -> None:
-        """Averages running statistics, so that all replicas hold the model that is saved."""
-        variables = [v for v in self._model.non_trainable_variables if "float" in v.dtype]
-        # In float64, the mean of a frozen weight's copies is that weight exactly.
-        own = [tf.cast(variable.value, tf.float64) for variable in variables]
-        means = tf.distribute.get_replica_context().all_reduce("MEAN", own) if own else []
-        for variable, mean in zip(variables, means, strict=True):
-            variable.assign(tf.cast(mean, variable.dtype))
-
-    def _apply(self, gradients: list[tf.Tensor]) -> None:
-        self._optimizer.apply(gradients, self._model.trainable_variables)
-
-    def _train_all(
-        self, shards: Any, learning_rate: tf.Tensor, scale: tf.Tensor | None
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        self._optimizer.learning_rate.assign(learning_rate)
-        gradients, measures, verdicts = self._strategy.run(self._backward, (shards, scale))
-        finite = self._strategy.experimental_local_results(verdicts)[0]
-
-        def update() -> None:
-            self._strategy.run(self._apply, (gradients,))
-
-        if scale is None:
-            update()
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        devices = self._devices
+        if devices.replicas == 1:
+            names = ["GPU:0" if devices.gpu else "CPU:0"]
         else:
-            # Replicas cannot synchronise inside a branch of their own, so this one is for all.
-            tf.cond(finite, update, lambda: None)
-        return self._join(measures), finite
+            names = devices.strategy.extended.worker_devices
+        first = devices.team.index * devices.own_replicas
+        self.replicas = [
+            Replica(self.program, first + index, name, devices.xla)
+            for index, name in enumerate(names)
+        ]
+        self.mirrored_steps = tf.function(self._mirrored_steps, autograph=False)
 
-    def _evaluate_all(self, shards: Any) -> tf.Tensor:
-        return self._join(self._strategy.run(lambda shard: self.forward(*shard), (shards,)))
+    def set_state(self, state: State) -> None:
+        for replica in self.replicas:
+            replica.write(state)
 
-    def _join(self, measures: Any) -> tf.Tensor:
-        return tf.concat(self._strategy.experimental_local_results(measures), axis=1)
+    def get_state(self) -> State:
+        return tf.nest.map_structure(np.array, self.replicas[0].read())
+
+    @staticmethod
+    def _differentiate(function: Callable[[list[Any]], Any], weights: list[Any]) -> Any:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(weights)
+            value, rest = function(weights)
+        # A head without labels has no gradient, and an embedding has a sparse one.
+        gradients = tape.gradient(value, weights, unconnected_gradients="zero")
+        return [tf.convert_to_tensor(gradient) for gradient in gradients], rest
+
+    def _put(self, arrays: Any, index: int) -> Any:
+        with tf.device(self.replicas[index].device):
+            return tf.nest.map_structure(lambda array: tf.identity(tf.constant(array)), arrays)
+
+    def _train(self, examples: Placed, orders: Orders) -> np.ndarray:
+        if self._devices.replicas > 1:
+            return self.mirrored_steps(examples, orders).numpy()
+        with tf.device(self.replicas[0].device):
+            return self.replicas[0].steps(examples[0], orders).numpy()
+
+    def _mirrored_steps(self, examples: Placed, orders: Orders) -> tf.Tensor:
+        strategy = self._devices.strategy
+        indices = strategy.experimental_distribute_values_from_function(
+            lambda context: context.replica_id_in_sync_group % len(self.replicas)
+        )
+
+        def on_replica(index: int, turn: tf.Tensor) -> tf.Tensor:
+            vector = self.replicas[index].contribute(examples[index], orders, turn)
+            total = tf.distribute.get_replica_context().all_reduce("SUM", vector)
+            return self.replicas[index].update(total, orders, turn)
+
+        def step(no_state: tuple[()], turn: Any) -> tuple[tuple[()], tf.Tensor]:
+            records = strategy.run(on_replica, (indices, tf.convert_to_tensor(turn)))
+            return no_state, strategy.experimental_local_results(records)[0]
+
+        return _repeat(step, (), orders, self.program.record_size)[1]
+
+    def _evaluate(self, batch: Placed) -> Placed:
+        return self._on_each(lambda replica, rows: replica.evaluate(rows), batch)
+
+    def _preview(self, examples: Placed, orders: Orders) -> Placed:
+        return self._on_each(lambda replica, rows: replica.preview(rows, orders), examples)
+
+    def _on_each(self, function: Callable[[Replica, Any], Any], placed: Placed) -> Placed:
+        """GPUs work at once, since a call returns before its device has finished."""
+        results = []
+        for replica, rows in zip(self.replicas, placed, strict=True):
+            with tf.device(replica.device):
+                results.append(function(replica, rows))
+        return results
+
+    def _is_out_of_memory(self, error: Exception) -> bool:
+        # A copy to a GPU that has no room for it fails with these words.
+        failed_copy = isinstance(error, tf.errors.InternalError) and "Dst tensor" in error.message
+        return failed_copy or isinstance(error, tf.errors.ResourceExhaustedError)
+
+
+def _assign(variable: tf.Variable, value: Any) -> None:
+    variable.assign(value)
+
+
+def _repeat(
+    step: Callable[[Any, Any], tuple[Any, tf.Tensor]], state: Any, orders: Orders, record_size: int
+) -> tuple[Any, tf.Tensor]:
+    """Makes the call's steps inside the graph. Returns the last state, and each step's record."""
+    capacity = orders.rates.shape[0]
+    if capacity == 1:
+        state, record = step(state, 0)
+        return state, record[None]
+
+    def advance(turn: tf.Tensor, state: Any, records: tf.Tensor) -> tuple[Any, ...]:
+        state, record = step(state, turn)
+        return turn + 1, state, tf.tensor_scatter_nd_update(records, [[turn]], [record])
+
+    start = (0, state, tf.zeros((capacity, record_size)))
+    _, state, records = tf.while_loop(
+        lambda turn, *_: turn < orders.count, advance, start, parallel_iterations=1
+    )
+    return state, records

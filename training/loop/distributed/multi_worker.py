@@ -93,15 +93,25 @@ def connect() -> Workers:
     cluster = read_cluster()
     address = cluster.addresses[cluster.index]
     note(f"Worker {cluster.index} of {len(cluster.addresses)}, at {address}, waits for the others")
+    options = communication_options(gpu=bool(tf.config.list_physical_devices("GPU")))
     try:
         with _interruptible():
-            return Workers(cluster, tf.distribute.MultiWorkerMirroredStrategy())
+            strategy = tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
+            return Workers(cluster, strategy)
     except tf.errors.OpError as error:
         cause = error.message.strip().partition("\n")[0]
         raise UserError(
             f"TF_CONFIG: {address} cannot join the others ({cause}); "
             "check the addresses, end any earlier workers, and start all again"
         ) from error
+
+
+def communication_options(gpu: bool) -> tf.distribute.experimental.CommunicationOptions:
+    """Asks for NVIDIA's NCCL between GPUs. Unasked, TensorFlow would send a ring over gRPC."""
+    kinds = tf.distribute.experimental.CommunicationImplementation
+    return tf.distribute.experimental.CommunicationOptions(
+        implementation=kinds.NCCL if gpu else kinds.RING
+    )
 
 
 @contextmanager

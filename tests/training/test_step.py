@@ -1,0 +1,186 @@
+"""One step, and many to a call: on one device or two, compiled or not, on either backend."""
+
+import json
+from unittest.mock import Mock
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from serving import UserError
+from tests.helpers import succeed
+from tests.training.toy import ResidentTask, ToyTask, toy_config, toy_trainer, train
+from training.common import hashing
+from training.data.source import Batch
+from training.loop.batches import training_batch
+from training.loop.examples import ResidentSet
+from training.loop.optimization import build_optimizer
+from training.runs import checkpoint
+
+CLIPPED = {"clip_norm": 0.05, "weight_decay": 0.1}
+
+
+def gradient_of(task, w, b, step=0):
+    """That of the toy's mean loss and its penalty, written out."""
+    batch = training_batch(task, np.full(4, 0.25), 16, seed=0, step=step)
+    x = batch.inputs["x"]
+    error = 1 / (1 + np.exp(-(x @ w + b))) - batch.labels["y"][:, None]
+    return x.T @ error / 16 + 2e-3 * w, error.mean(axis=0)
+
+
+@pytest.mark.parametrize("clip", [0.0, 0.01])
+def test_a_step_is_the_gradient_of_the_mean_loss_and_the_penalties(clip):
+    settings = {"optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.2, "clip_norm": clip}
+    trainer = toy_trainer(ToyTask(), toy_config(settings))
+    w, b = trainer.model.get_weights()
+    next(trainer.train())
+    gradient = np.append(*gradient_of(ToyTask(), w, b)) + 0.2 * np.append(w, b)
+    gradient *= clip / np.linalg.norm(gradient) if clip else 1
+    found = np.append(*trainer.model.get_weights())
+    np.testing.assert_allclose(found, np.append(w, b) - 0.1 * gradient, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["radam", "sgd", "adam", "lamb"])
+def test_a_checkpoint_holds_what_keras_own_optimizer_would(name):
+    config = toy_config({"optimizer": name, "clip_norm": 0.0, "schedule": "constant"}, steps=7)
+    trainer = toy_trainer(ToyTask(), config)
+    variables = [keras.Variable(value) for value in trainer.model.get_weights()]
+    optimizer = build_optimizer(config.settings)
+    for step in range(7):
+        gradients = gradient_of(ToyTask(), *(x.numpy() for x in variables), step)
+        optimizer.apply([tf.constant(x, tf.float32) for x in gradients], variables)
+    list(trainer.train())
+    saved = trainer.checkpoint()
+    pairs = zip([*saved.model, *saved.optimizer], [*variables, *optimizer.variables], strict=True)
+    for found, expected in pairs:
+        np.testing.assert_allclose(found, expected.numpy(), atol=1e-5, strict=True)
+
+
+def test_a_constraint_holds_after_the_update():
+    class Constrained(ToyTask):
+        def build_model(self, start=None):
+            x = keras.Input((6,), name="x")
+            layer = keras.layers.Dense(1, kernel_constraint=keras.constraints.MaxNorm(0.1))
+            return keras.Model({"x": x}, layer(x))
+
+    kernel, _ = train(Constrained(), toy_config(steps=3)).model.get_weights()
+    assert np.linalg.norm(kernel) == pytest.approx(0.1, abs=0.002)
+
+
+@pytest.mark.parametrize("kind, xla", [(ToyTask, "off"), (ResidentTask, "on")])
+def test_the_grouping_of_steps_and_a_resume_change_nothing(kind, xla, tmp_path):
+    config = toy_config({"lesson_steps": 20}, steps=50, xla=xla)
+    task = kind(dropout=0.3, batch_norm=True)
+    whole = toy_trainer(task, config, most_steps=8)
+    assert len(list(whole.train())) < 30
+    broken = toy_trainer(task, config, most_steps=8)
+    next(_ for _ in broken.train() if broken.step >= 22)
+    checkpoint.save(tmp_path, broken.checkpoint())
+    resumed = train(task, config, checkpoint.load_newest(tmp_path), most_steps=8)
+    for name in ("model", "optimizer", "train_size"):
+        np.testing.assert_equal(*(getattr(x.checkpoint(), name) for x in (resumed, whole)))
+    assert resumed.history[-1] | {"seconds": 0} == whole.history[-1] | {"seconds": 0}
+
+
+def test_a_nan_within_a_call_is_named_by_its_step_and_changes_no_weight():
+    class Poisoned(ToyTask):
+        def draw(self, categories, rng):
+            batch = super().draw(categories, rng)
+            if len(self.drawn) >= 14:
+                batch.inputs["x"][0] = np.nan
+            return batch
+
+    trainer = toy_trainer(Poisoned(), toy_config({"lesson_steps": 20}), most_steps=8)
+    with pytest.raises(UserError, match="loss became NaN or infinite at step 14"):
+        list(trainer.train())
+    assert trainer.checkpoint().optimizer[0] == 13
+
+
+def test_a_resident_set_is_sampled_by_the_mixture():
+    membership = np.arange(60)[:, None] % [2, 3, 5, 7] == 0
+    whole = ResidentSet.of(Batch({"row": np.arange(60)}, {}, membership))
+    keys = hashing.derive(tf.constant(0), tf.range(20_000))
+    drawn = whole.batch(0, keys, np.float32([0.5, 0.1, 0.4, 0]))
+    rows, categories = drawn.inputs["row"].numpy(), drawn.labels["category"].numpy()
+    assert (
+        membership[rows, categories].all() and (drawn.membership == membership[rows]).numpy().all()
+    )
+    np.testing.assert_allclose(np.bincount(categories) / 20_000, [0.5, 0.1, 0.4], atol=0.01)
+    np.testing.assert_allclose(np.bincount(rows[categories == 2])[::5], 8000 / 12, rtol=0.15)
+
+
+def test_a_batch_or_a_set_that_is_too_large_names_its_setting(monkeypatch):
+    with pytest.raises(
+        UserError, match=r"^--batch-size 2000000000: needs over [\d,]+ GB.*lower it$"
+    ):
+        toy_trainer(ToyTask(features=10_000), toy_config(batch_size=2 * 10**9))
+    trainer = toy_trainer(ToyTask(), toy_config())
+    full = Mock(side_effect=tf.errors.ResourceExhaustedError(None, None, "OOM"))
+    monkeypatch.setattr(trainer._runner.replicas[0], "steps", full)
+    with pytest.raises(UserError, match=r"^--batch-size 16: is too large for the memory of"):
+        next(trainer.train())
+    monkeypatch.setattr(type(trainer._runner), "_put", full)
+    with pytest.raises(UserError, match=r"^--set train_size=400: is too large"):
+        toy_trainer(ResidentTask(), toy_config())
+
+
+def final(trainer):
+    return [*np.append(*trainer.model.get_weights()).tolist(), trainer.history[-1]["val_loss"]]
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    """How each toy ends on one plain TensorFlow device, and the checkpoint that it began with."""
+    folder = tmp_path_factory.mktemp("start")
+    checkpoint.save(folder, toy_trainer(ToyTask(), toy_config(CLIPPED)).checkpoint())
+    return [final(train(kind(), toy_config(CLIPPED))) for kind in (ToyTask, ResidentTask)], folder
+
+
+ELSEWHERE = """
+import json, sys
+from pathlib import Path
+from tests.training.toy import *
+from training.runs import checkpoint
+start = checkpoint.load_newest(Path(sys.argv[1]))
+config = toy_config({settings}, **{changes})
+runs = [train(kind(), config, start) for kind in (ToyTask, ResidentTask)]
+ends = [[*np.append(*x.model.get_weights()).tolist(), x.history[-1]["val_loss"]] for x in runs]
+print(json.dumps(ends))
+"""
+
+
+def test_jax_makes_the_same_updates_as_tensorflow(alone):
+    code = ELSEWHERE.format(settings=CLIPPED, changes={})
+    code += "assert type(runs[0]._runner).__name__ == 'JaxStep'"
+    found = json.loads(succeed("-c", code, alone[1], KERAS_BACKEND="jax").stdout)
+    np.testing.assert_allclose(found, alone[0], atol=1e-5)
+
+
+def test_two_compiled_replicas_do_too_with_one_all_reduce_and_their_own_data(alone):
+    changes = {"strategy": "mirrored", "replicas": 2, "xla": "on"}
+    checks = """
+import tensorflow as tf
+for run in runs:
+    first, second = run._runner.replicas
+    np.testing.assert_equal(first.read().weights.numpy(), second.read().weights.numpy())
+    assert first.contribute._jit_compile and first.update._jit_compile
+    assert run._runner.mirrored_steps.experimental_get_tracing_count() == 1
+    placed = run._feeder.training(np.full(4, 0.25), range(1))
+    devices = [{x.device[-5:] for x in tf.nest.flatten(own)} for own in placed]
+    assert devices == [{"CPU:0"}, {"CPU:1"}], devices
+assert len(reduced) == len(runs) and all(x.shape.rank == 1 for x in reduced)
+"""
+    spy = """
+from training.common import backend
+backend.start()
+import tensorflow as tf
+reduced, all_reduce = [], tf.distribute.ReplicaContext.all_reduce
+tf.distribute.ReplicaContext.all_reduce = lambda self, op, value, **options: (
+    reduced.extend([value] * (self._replica_id == 0)), all_reduce(self, op, value, **options)
+)[1]
+"""
+    code = spy + ELSEWHERE.format(settings=CLIPPED, changes=changes) + checks
+    np.testing.assert_allclose(
+        json.loads(succeed("-c", code, alone[1]).stdout), alone[0], atol=1e-5
+    )

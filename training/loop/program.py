@@ -1,0 +1,207 @@
+"""What a step computes, from scenes to new weights. Every backend compiles this one program."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from keras import ops
+from numpy.typing import ArrayLike
+
+from training.common import hashing
+from training.loop import loss_scale
+from training.loop.examples import Arrays, Examples
+from training.loop.flat import flatten, unflatten
+from training.loop.optimization import FlatOptimizer
+from training.loop.state import State
+from training.loop.tally import batch_sums
+from training.settings import LoopSettings
+from training.tasks.task import Measures, Task
+
+Tensor = Any
+#: A backend's way to differentiate. Given `f(weights) -> (scalar, rest)` and a list of weights,
+#: it returns the scalar's gradients and `rest`.
+Differentiate = Callable[[Callable[[list[Tensor]], Any], list[Tensor]], tuple[list[Tensor], Any]]
+
+
+class Orders(NamedTuple):
+    """What the host says for one call of several steps.
+
+    Attributes:
+        seed: The run's.
+        first_step: The number of the call's first step.
+        count: How many steps to make.
+        rates: Their learning rates, padded to the most steps that a call can make.
+        mixture: Each category's share.
+        factors: A curriculum's factor on the loss of each of the batch's examples, or None.
+    """
+
+    seed: Tensor
+    first_step: Tensor
+    count: Tensor
+    rates: Tensor
+    mixture: Tensor
+    factors: Tensor | None = None
+
+    @classmethod
+    def of(
+        cls, seed: int, first_step: int, count: int, rates: ArrayLike, mixture: ArrayLike
+    ) -> "Orders":
+        """Makes arrays of all, since a backend would compile anew for each Python number."""
+        numbers = [np.array(number, np.int32) for number in (seed, first_step, count)]
+        return cls(*numbers, *[np.array(values, np.float32) for values in (rates, mixture)])
+
+
+class Program:
+    """Pure functions in `keras.ops`. The model lends its structure, and keeps its own values.
+
+    A step is `contribute` on each replica, the sum of those vectors, and `update`.
+
+    Attributes:
+        scales_loss: Whether the model computes in float16. bfloat16 has float32's range.
+        record_size: The length of what `update` records of a step: the sums of a `Tally`, whether
+            the gradient was finite, and the loss scale.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        model: keras.Model,
+        settings: LoopSettings,
+        batch_size: int,
+        replicas: int,
+        differentiate: Differentiate,
+    ) -> None:
+        self._task, self._model, self._settings = task, model, settings
+        self._replicas, self._replica_batch = replicas, batch_size // replicas
+        self._differentiate = differentiate
+        self._shapes = [tuple(variable.shape) for variable in model.trainable_variables]
+        self._sums_shape = (1 + len(Measures._fields), 1 + len(task.categories))
+        self._statistics = [
+            index
+            for index, variable in enumerate(model.non_trainable_variables)
+            if keras.backend.is_float_dtype(variable.dtype) and replicas > 1
+        ]
+        self.optimizer = FlatOptimizer(settings, self._shapes)
+        self.scales_loss = model.compute_dtype == "float16"
+        self.record_size = self._sums_shape[0] * self._sums_shape[1] + 2
+
+    def step(
+        self, state: State, examples: Examples, orders: Orders, turn: Tensor
+    ) -> tuple[State, Tensor]:
+        """Makes the call's step number `turn`, where there is only one replica."""
+        parts, others = self.contribute(state, examples, orders, turn, replica=0)
+        return self.update(state._replace(others=others), parts, orders.rates[turn])
+
+    def contribute(
+        self, state: State, examples: Examples, orders: Orders, turn: Tensor, replica: int
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Runs one replica's part of a batch forward and backward.
+
+        Returns:
+            What the replicas are to add up: the gradient, the tally's sums, and the change in each
+            running statistic. And the model's other variables, with those statistics unchanged.
+        """
+        batch = self._training_batch(examples, orders, turn, replica)
+        factors = 1.0 if orders.factors is None else orders.factors[self._rows(replica)]
+        scale = state.loss_scale[0] if self.scales_loss else 1.0
+
+        def objective(weights: list[Tensor]) -> tuple[Tensor, Any]:
+            outputs, others, penalties = self._call(weights, state.others, batch.inputs, True)
+            measures = self._task.measure(outputs, batch.labels)
+            total = ops.mean(measures.objective * factors)
+            total = sum((ops.cast(penalty, "float32") for penalty in penalties), total)
+            return total * (scale / self._replicas), (ops.stack(list(measures)), others)
+
+        weights = unflatten(state.weights, self._shapes)
+        gradients, (measures, others) = self._differentiate(objective, weights)
+        parts = [flatten(gradients), batch_sums(measures, batch.membership)]
+        for index in self._statistics:
+            # Changes are averaged, not values, so that a frozen weight stays exactly as it is.
+            parts.append((others[index] - state.others[index]) / self._replicas)
+            others[index] = state.others[index]
+        return parts, others
+
+    def update(self, state: State, parts: list[Tensor], rate: Tensor) -> tuple[State, Tensor]:
+        """Clips and applies the whole batch's gradient, unless it is not finite."""
+        gradient, sums, *changes = parts
+        if self.scales_loss:
+            gradient /= state.loss_scale[0]
+        if self._settings.weight_decay:
+            gradient += self._settings.weight_decay * state.weights
+        norm = ops.sqrt(ops.sum(ops.square(gradient)))
+        if limit := self._settings.clip_norm:
+            gradient *= limit / ops.maximum(norm, limit)
+
+        finite, before = ops.isfinite(norm), [state.weights, *state.slots]
+        after = self.optimizer.apply(before, gradient, state.updates, rate)
+        after[0] = self._constrained(after[0])
+        weights, *slots = (ops.where(finite, *pair) for pair in zip(after, before, strict=True))
+        others = list(state.others)
+        for index, change in zip(self._statistics, changes, strict=True):
+            others[index] += change
+        scale = state.loss_scale
+        if self.scales_loss:
+            scale = loss_scale.after_step(scale, finite)
+
+        updates = state.updates + ops.cast(finite, state.updates.dtype)
+        record = flatten([sums, ops.cast(finite, "float32"), scale[0]])
+        return State(weights, slots, others, updates, scale), record
+
+    def evaluate(self, state: State, batch: Arrays) -> dict[str, Tensor]:
+        """Measures held-out examples. A model that is calibrated also gives its logits."""
+        inputs, labels = self._task.prepare(dict(batch.inputs), dict(batch.labels), None)
+        outputs, measures = self._infer(state, inputs, labels)
+        if not self._task.calibrates(self._model):
+            return {"measures": measures}
+        logits = outputs["logits"] if isinstance(outputs, dict) else outputs
+        return {"measures": measures, "logits": logits, "answers": labels["answers"]}
+
+    def preview(
+        self, state: State, examples: Examples, orders: Orders, replica: int
+    ) -> dict[str, Tensor]:
+        """Measures the batch of the call's first step in inference, for a curriculum to weigh."""
+        batch = self._training_batch(examples, orders, 0, replica)
+        _, measures = self._infer(state, batch.inputs, batch.labels)
+        return {"measures": measures, "membership": batch.membership}
+
+    def _rows(self, replica: int) -> slice:
+        return slice(replica * self._replica_batch, (replica + 1) * self._replica_batch)
+
+    def _training_batch(
+        self, examples: Examples, orders: Orders, turn: Tensor, replica: int
+    ) -> Arrays:
+        """An example's key comes from its row in the whole batch, whichever replica holds it."""
+        rows = self._rows(replica)
+        step_key = hashing.derive(orders.seed, orders.first_step + turn)
+        keys = hashing.derive(step_key, ops.arange(rows.start, rows.stop, dtype="int32"))
+        batch = examples.batch(turn, hashing.derive(keys, 0), orders.mixture)
+        inputs, labels = self._task.prepare(
+            dict(batch.inputs), dict(batch.labels), hashing.derive(keys, 1)
+        )
+        membership = ops.cast(batch.membership, "float32")
+        if "counted" in labels:
+            membership *= ops.cast(labels["counted"], "float32")[:, None]
+        return Arrays(inputs, labels, membership)
+
+    def _infer(self, state: State, inputs: Any, labels: Any) -> tuple[Any, Tensor]:
+        """Returns the outputs, and their measures as `(examples, measures)`."""
+        weights = unflatten(state.weights, self._shapes)
+        outputs, _, _ = self._call(weights, state.others, inputs, False)
+        return outputs, ops.stack(list(self._task.measure(outputs, labels)), axis=1)
+
+    def _call(
+        self, weights: list[Tensor], others: list[Tensor], inputs: Any, training: bool
+    ) -> tuple[Any, list[Tensor], list[Tensor]]:
+        outputs, others, penalties = self._model.stateless_call(
+            weights, others, inputs, training=training, return_losses=True
+        )
+        outputs = keras.tree.map_structure(lambda output: ops.cast(output, "float32"), outputs)
+        return outputs, list(others), penalties
+
+    def _constrained(self, weights: Tensor) -> Tensor:
+        constraints = [variable.constraint for variable in self._model.trainable_variables]
+        if not any(constraints):
+            return weights
+        pairs = zip(constraints, unflatten(weights, self._shapes), strict=True)
+        return flatten([constraint(value) if constraint else value for constraint, value in pairs])
