@@ -23,7 +23,9 @@ def main() -> None:
         run = DefaultRun(family, "uniform", flags.set)
         run.end_lesson(flags.turn)  # traces the step, and fills the generator's caches
         rig, puzzles = Rig(run.task, run.config), run.length * run.config.batch_size
-        turns = [(puzzles / rig.device_rate(1), *run.lesson(flags.turn)) for _ in range(flags.rounds)]
+        turns = [
+            (puzzles / rig.device_rate(1), *run.lesson(flags.turn)) for _ in range(flags.rounds)
+        ]
         cached, fresh, ending = np.transpose(turns)
         each = cached / (fresh + ending)
         shares[family] = float(np.median(each))

@@ -47,7 +47,9 @@ TARGETS: dict[str, dict[str, Target]] = {
         for x in _FAMILIES
     },
     "fast_path": {
-        "rate": _least(30, "{:.0f} x", "rate of a blind student on a fixed set", "drawing on the host"),
+        "rate": _least(
+            30, "{:.0f} x", "rate of a blind student on a fixed set", "drawing on the host"
+        ),
         "memory": _most(300, "{:+.0f} MB", "peak memory with a set of 200,000", "one of 20,000"),
     },
     "teaching": {
