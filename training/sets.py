@@ -2,15 +2,18 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from serving.common import cli
 from training.commands.flags import add_loop_flags, add_size_flag
+from training.commands.request import Request
 from training.data.number_sets import DESCRIPTION
 from training.runs.job import Job, configure, run_name
 from training.runs.run_folder import RunFolder
-from training.settings import SetSettings, parse_overrides
+from training.settings import SetSettings
+from training.settings.overrides import checked
 from training.solvers.recipes import SET_MODELS, set_recipe
 
 if TYPE_CHECKING:
@@ -30,26 +33,41 @@ def parser() -> cli.Parser:
 
 
 def plan(argv: Sequence[str], root: Path | None = None) -> Job:
-    """Turns flags into a job. Without `--out`, its folder is in `root`."""
-    flags = parser().parse_args(argv)
-    overrides = parse_overrides(flags.set, kind=SetSettings)
-    recipe = set_recipe(flags.model, flags.size)
+    """Turns flags into a job."""
+    return plan_request(Request.from_flags(parser().parse_args(argv), argv), root)
+
+
+def plan_request(request: Request, root: Path | None = None) -> Job:
+    """Turns a request into a job. Without `out`, its folder is in `root`."""
+    model, size = request.model or SET_MODELS[0], request.size or "compact"
+    overrides = checked(request.settings, SetSettings)
+    recipe = set_recipe(model, size)
     settings = SetSettings(**{**recipe.settings, **overrides})
-    fields = {"data": DESCRIPTION, "supervision": "answers", "settings": settings}
-    config = configure("sets", argv, flags, recipe, settings.train_size, **fields)
-    rare = {**overrides, "batch_size": flags.batch_size}
-    name = run_name(["sets", flags.model, flags.size], flags.seed, rare)
+    config = configure(
+        "sets",
+        request.words(),
+        replace(request, model=model, size=size),
+        recipe,
+        settings.train_size,
+        data=DESCRIPTION,
+        supervision="answers",
+        settings=settings,
+    )
+    rare = {**overrides, "batch_size": request.batch_size}
+    name = run_name(["sets", model, size], request.seed, rare)
 
     def make_task() -> "Task":
         from training.tasks.sets import SetTask
 
-        return SetTask(flags.model, settings)
+        return SetTask(model, settings)
 
-    return Job(config, RunFolder(flags.out or (root or "runs") / name), make_task)
+    unread = {key: why for key, why in settings.unread().items() if key in overrides}
+    return Job(config, RunFolder(request.out or (root or "runs") / name), make_task, unread=unread)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     job = plan(sys.argv[1:] if argv is None else argv)
+    job.warn_of_unread()
     results = job.run()
     job.announce(
         f"test MSE {results['test_mse']:.2g} on {results['test_count']} sets; "

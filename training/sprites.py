@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,12 +12,14 @@ from serving.common.errors import UserError
 from serving.evaluation import wilson_interval
 from training.commands.flags import add_loop_flags, add_pretraining_flags, add_size_flag
 from training.commands.pretraining import pretrained
+from training.commands.request import Request
 from training.data.opening import GENERATED, open_sprites
 from training.data.sprites.pairs import ATTRIBUTES, Gallery
 from training.data.unlabelled import TintedSprites
 from training.runs.job import Job, configure, run_name
 from training.runs.run_folder import RunFolder
-from training.settings import SpriteSettings, parse_overrides
+from training.settings import SpriteSettings
+from training.settings.overrides import checked
 from training.solvers.recipes import SPRITE_MODELS, sprite_recipe
 
 if TYPE_CHECKING:
@@ -50,41 +53,57 @@ def open_gallery(data: str) -> Gallery:
 
 
 def plan(argv: Sequence[str], root: Path | None = None) -> Job:
-    """Turns flags into a job. Without `--out`, its folder and its β-VAE's are in `root`."""
-    flags = parser().parse_args(argv)
-    overrides = parse_overrides(flags.set, kind=SpriteSettings)
-    if flags.model == "mlp" and (keys := {"projection_dim", "comparison", "hidden"} & {*overrides}):
+    """Turns flags into a job."""
+    return plan_request(Request.from_flags(parser().parse_args(argv), argv), root)
+
+
+def plan_request(request: Request, root: Path | None = None) -> Job:
+    """Turns a request into a job. Without `out`, its folder and its β-VAE's are in `root`."""
+    model, size = request.model or SPRITE_MODELS[0], request.size or "compact"
+    attribute = request.attribute or "size"
+    overrides = checked(request.settings, SpriteSettings)
+    if model == "mlp" and (keys := {"projection_dim", "comparison", "hidden"} & {*overrides}):
         raise UserError(f"--set {min(keys)}: mlp has none; it is for comparator")
-    recipe = sprite_recipe(flags.size, overrides.get("encoder"))
+    recipe = sprite_recipe(size, overrides.get("encoder"))
     settings = SpriteSettings(**{**recipe.settings, **overrides})
-    train, test = open_gallery(flags.data), open_gallery(flags.test_data or flags.data)
+    train, test = open_gallery(request.data), open_gallery(request.test_data or request.data)
     tested = {f"test_{key}": value for key, value in test.sprites.description.items()}
-    data = {**train.sprites.description, **tested, "attribute": flags.attribute}
-    fields = {"data": data, "supervision": "answers", "settings": settings}
-    config = configure("sprites", argv, flags, recipe, settings.train_size, **fields)
-    generated = flags.data == GENERATED and flags.test_data in (None, GENERATED)
+    data = {**train.sprites.description, **tested, "attribute": attribute}
+    config = configure(
+        "sprites",
+        request.words(),
+        replace(request, model=model, size=size),
+        recipe,
+        settings.train_size,
+        data=data,
+        supervision="answers",
+        settings=settings,
+    )
+    generated = request.data == GENERATED and request.test_data in (None, GENERATED)
     rare = {
         **overrides,
-        "batch_size": flags.batch_size,
+        "batch_size": request.batch_size,
         "data": None if generated else (data["fingerprint"], data["test_fingerprint"]),
-        "pretrain_data": flags.pretrain_data,
+        "pretrain_data": request.pretrain_data,
     }
-    name = run_name(["sprites", flags.attribute, flags.model, flags.size], flags.seed, rare)
+    name = run_name(["sprites", attribute, model, size], request.seed, rare)
 
     def make_task() -> "Task":
         from training.tasks.sprites import SpriteTask
 
-        return SpriteTask(flags.model, flags.attribute, train, test, settings)
+        return SpriteTask(model, attribute, train, test, settings)
 
     def open_pictures() -> TintedSprites:
-        return TintedSprites(open_gallery(flags.pretrain_data or flags.data).sprites)
+        return TintedSprites(open_gallery(request.pretrain_data or request.data).sprites)
 
-    job = Job(config, RunFolder(flags.out or (root or "runs") / name), make_task)
-    return pretrained(job, flags, settings.encoder, open_pictures, root)
+    unread = {key: why for key, why in settings.unread().items() if key in overrides}
+    job = Job(config, RunFolder(request.out or (root or "runs") / name), make_task, unread=unread)
+    return pretrained(job, request, settings.encoder, open_pictures, root)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     job = plan(sys.argv[1:] if argv is None else argv)
+    job.warn_of_unread()
     results, data = job.run(), job.config.data
     low, high = wilson_interval(results["test_accuracy"], results["test_count"])
     job.announce(

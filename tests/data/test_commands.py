@@ -13,6 +13,7 @@ from scipy.stats import chisquare
 import training
 from serving.formats import Puzzle, read_npz, read_puzzles
 from tests.helpers import assert_one_line, panels, pgm_bytes, python, write_files
+from tests.in_process import run_module
 from training.data import open_sprites, raven
 from training.data.__main__ import main
 from training.data.audit import audit
@@ -109,7 +110,7 @@ def test_show_writes_a_sheet_or_the_panels(tmp_path):
 @pytest.mark.parametrize(
     "arguments, words",
     [
-        ("generate raven --regime neutral", ["has no setting regime"]),
+        ("generate raven --regime neutral", ["RAVEN has no neutral"]),
         ("generate pgm --set triples=size", ["shape size XOR"]),
         ("generate pgm --set learning_rate=1", ["unknown key", "most_rules"]),
         ("generate pgm --set distraction=1 --set distractor_mean=1", ["only one"]),
@@ -124,7 +125,7 @@ def test_show_writes_a_sheet_or_the_panels(tmp_path):
 )
 def test_a_mistake_gets_one_line(tmp_path, arguments, words):
     write_files(tmp_path, {"one.npz": pgm_bytes()})
-    assert_one_line(python("-m", "training.data", *arguments.split()), *words)
+    assert_one_line(run_module("training.data", *arguments.split()), *words)
     assert [file.name for file in tmp_path.iterdir()] == ["one.npz"]
 
 

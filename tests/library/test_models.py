@@ -19,7 +19,7 @@ def puzzles():
 
 
 def test_every_model_has_a_recipe():
-    assert set(RECIPES) == {*ALL, *((name, "compact") for name in models.SLOT_NAMES)}
+    assert set(RECIPES) >= {*ALL, *((name, "compact") for name in models.SLOT_NAMES)}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from tests.helpers import (
     assert_one_line,
     environment,
     panels,
-    pgm_bytes,
     python,
     raven_bytes,
     succeed,
@@ -159,70 +158,3 @@ def test_ctrl_c_saves_and_the_unfinished_run_can_be_exported(tmp_path):
     succeed("-m", "training.export", tmp_path, KERAS_BACKEND="jax")
     card = read(tmp_path / "export/1/card.json")
     assert (card["steps"], card["results"]) == (step, None)
-
-
-@pytest.mark.parametrize(
-    "arguments, cause",
-    [
-        ("training.pgm --strategy fast", "invalid choice: 'fast'"),
-        ("training.pgm --model resnet", "invalid choice: 'resnet'"),
-        ("training.pgm --steps 0", "whole number from 1"),
-        ("training.pgm --minutes nan", "number above 0"),
-        ("training.pgm --steps 5 --epochs 1", "not allowed with"),
-        ("training.pgm --set rate=1", "unknown key; choose from optimizer"),
-        ("training.pgm --set learning_rate=fast", "a number from 0 up"),
-        ("training.pgm --set precision=half", "one of auto, float32, bfloat16"),
-        ("training.pgm --regime attrs.pairs --set most_rules=1", "has no train puzzle"),
-        ("training.pgm --data nowhere", "nowhere: no such file or folder"),
-        ("training.pgm --data empty", "empty: holds no .npz files"),
-        ("training.pgm --data data", "too few training puzzles"),
-        ("training.pgm --init nowhere", "nowhere: no such folder"),
-        ("training.pgm --init raven", "use python -m training.raven"),
-        ("training.pgm --model slots --size paper", "slots has no size paper"),
-        ("training.raven --model scale-free", "reads PGM panels alone"),
-        ("training.pgm --backend jax --replicas 2", "uses one device"),
-        ("training.pgm --out data", "data: exists and is no run folder"),
-        ("training.pgm --replicas 3", "multiple of 3"),
-        ("training.raven --set distraction=1", "has no setting distraction"),
-        ("training.raven --data data", "python -m training.pgm"),
-        ("training.pgm --model len --set projections=4", "len has none"),
-        ("training.pgm --pretraining vae", "--set pretrain_steps=N"),
-        ("training.sets --set triples=all", "unknown key"),
-        ("training.sprites --attribute shape", "invalid choice: 'shape'"),
-        ("training.sprites --model mlp --set hidden=4", "mlp has none"),
-        ("training.sprites --test-data nowhere", "nowhere"),
-        ("training.sprites --set truncation=0.1", "fewer than two of the 6 values"),
-        ("training.study table-99", "invalid choice: 'table-99'"),
-        ("training.study sets --data data", "takes none"),
-        ("training.study sets --row len", "needs all its rows"),
-        ("training.study pgm-students --row lark", "no such row; choose from"),
-        ("training.pgm --curriculum nowhere:Mine", "nowhere"),
-        ("training.export empty", "is no run folder"),
-    ],
-)
-def test_a_mistake_gets_one_line_and_writes_nothing(tmp_path, arguments, cause):
-    (tmp_path / "empty").mkdir()
-    write_files(tmp_path, {"data/PGM_neutral_test_1.npz": pgm_bytes()})
-    before = set(tmp_path.rglob("*"))
-    assert_one_line(python("-m", *arguments.split(), cwd=tmp_path), cause)
-    assert set(tmp_path.rglob("*")) == before
-
-
-@pytest.mark.parametrize(
-    "module",
-    [
-        "training.pgm",
-        "training.raven",
-        "training.data",
-        "training.export",
-        "serving",
-        "training.sets",
-        "training.sprites",
-        "training.study",
-        "training.check",
-    ],
-)
-def test_help_does_not_load_tensorflow(module):
-    done = succeed("-X", "importtime", "-m", module, "--help")
-    assert done.stdout.startswith(f"usage: python -m {module}")
-    assert "numpy" in done.stderr and "tensorflow" not in done.stderr

@@ -12,6 +12,7 @@ from PIL import Image
 from serving import Scorer, UserError
 from tests.helpers import environment, panels
 from training import sets, study
+from training.commands.request import Request
 from training.studies import STUDIES
 from training.studies.comparators import complexity, pgm, sprites
 from training.studies.findings import Cell
@@ -35,7 +36,7 @@ def lab(*flags):
 
 
 def test_a_study_resumes_and_adds_seeds(tmp_path):
-    trials = {"one": Trial(sets.plan, [], seeds=1)}
+    trials = {"one": Trial(sets.plan_request, Request(), seeds=1)}
     (first,) = lab("sets", *TINY, "--out", tmp_path).run(trials)["one"]
     written = first.job.folder.results.stat().st_mtime_ns
     runs = lab("sets", *TINY, "--out", tmp_path, "--seeds", 2).run(trials)["one"]

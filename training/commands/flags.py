@@ -2,7 +2,6 @@
 
 import argparse
 import math
-from dataclasses import fields
 from pathlib import Path
 
 from serving.common import cli
@@ -10,41 +9,48 @@ from training.common import plugins
 from training.common.backend import BACKENDS
 from training.curricula import CURRICULA
 from training.data.opening import GENERATED
-from training.data.pgm.regimes import REGIMES
-from training.data.raven.generator import VARIANTS
 from training.data.source import SUPERVISION
+from training.families import table as families
 from training.loop.distributed.cluster import MULTI_WORKER
 from training.settings import LoopSettings, Settings
-from training.solvers.recipes import RECIPES
+from training.settings.overrides import keys_of
+from training.solvers.table import SIZES, SOLVERS
 
 
-def puzzle_parser(family: str) -> cli.Parser:
-    """Makes the parser of `python -m training.pgm` or `python -m training.raven`."""
+def puzzle_parser(family_name: str) -> cli.Parser:
+    """Makes the parser of `python -m training.pgm`, `training.raven` or `training.puzzles`."""
+    family = families.named(family_name)
+    puzzles = "any kind of matrix puzzle" if family.any_shape else f"{family} puzzles"
     parser = cli.Parser(
-        f"python -m training.{family}",
-        f"Trains a solver for {family.upper()} puzzles and exports it. The same command resumes.",
+        family.command, f"Trains a solver for {puzzles} and exports it. The same command resumes."
     )
     flag = parser.add_argument
+    files = "npz files or of pictures with an answer key" if family.any_shape else "npz files"
     flag(
         "--data",
         default=GENERATED,
-        metavar="generated|PATH|tfds",
-        help="PATH: a folder or archive of npz files, or a prepared folder",
+        metavar="generated|PATH|tfds" if family.tfds else "generated|PATH",
+        help=f"PATH: a folder or archive of {files}, or a prepared folder",
     )
-    if family == "pgm":
-        flag("--regime", choices=REGIMES, metavar="NAME", help=f"one of {', '.join(REGIMES)}")
-    else:
-        flag("--variant", choices=VARIANTS, help="how wrong answers are made; default: i-raven")
-    models, sizes = (list(dict.fromkeys(names)) for names in zip(*RECIPES, strict=True))
+    if regimes := family.regimes:
+        listed = f"one of {', '.join(regimes.names)}"
+        flag("--regime", choices=regimes.names, metavar="NAME", help=listed)
+    if variants := family.variants:
+        meaning = f"how wrong answers are made; default: {variants.usual}"
+        flag("--variant", choices=variants.names, help=meaning)
+    served = [x.name for x in SOLVERS.values() if not x.families or family.name in x.families]
+    default = family.model
+    if family.labelled_model:
+        default = f"{family.labelled_model}, or {family.model} without attribute labels"
     flag(
         "--model",
-        type=plugins.or_one_of(models),
+        type=plugins.or_one_of(list(SOLVERS)),
         metavar="NAME",
-        help=f"{', '.join(models)}, or your own as MODULE:FUNCTION; "
-        "default: slots, or latent without attribute labels",
+        help=f"{', '.join(served)}, or your own as MODULE:FUNCTION; default: {default}",
     )
-    flag("--size", choices=sizes, help="default: compact; paper also brings the paper's recipe")
-    flag("--supervision", choices=SUPERVISION, help="cumulative; default: all that the data offers")
+    flag("--size", choices=SIZES, help="default: compact; paper also brings the paper's recipe")
+    supervision = family.supervision or "all that the data offers"
+    flag("--supervision", choices=SUPERVISION, help=f"cumulative; default: {supervision}")
     flag(
         "--curriculum",
         type=plugins.or_one_of(CURRICULA),
@@ -61,7 +67,7 @@ def puzzle_parser(family: str) -> cli.Parser:
 
 def add_size_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--size", choices=("compact", "paper"), default="compact", help="paper: the paper's setting"
+        "--size", choices=SIZES, default="compact", help="paper: the paper's setting"
     )
 
 
@@ -104,7 +110,7 @@ def add_loop_flags(parser: argparse.ArgumentParser, kind: type[LoopSettings] = S
     flag("--batch-size", type=count, metavar="N", help="over all replicas")
     flag("--seed", type=cli.integer_from(0), default=0, metavar="N", help="default: 0")
     flag("--out", type=Path, metavar="DIR", help="default: under runs/, named after the settings")
-    keys = ", ".join(setting.name for setting in fields(kind))
+    keys = ", ".join(keys_of(kind))
     flag("--set", action="append", default=[], metavar="KEY=VALUE", help=f"repeatable: {keys}")
 
 

@@ -1,90 +1,115 @@
-"""Fills in `--model` and `--size` where they are left out."""
+"""Fills in `--model` and `--size` where they are left out, and checks that the model fits."""
 
-import argparse
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 from serving import model_folder
 from serving.common.errors import UserError
+from serving.formats.puzzle import matrix_name
+from serving.intake import Intake
+from training.commands.request import Request
 from training.common import plugins
-from training.data.opening import GENERATED
+from training.data.opening import GENERATED, shapes_of
+from training.data.source import PuzzleSource
+from training.families.family import Family
+from training.families.table import FAMILIES
 from training.runs.run_folder import RunFolder
 from training.settings import Settings
-from training.solvers.recipes import RECIPES, Recipe
+from training.settings.overrides import refuse_for_others
+from training.solvers import table
+from training.solvers.solver import Recipe, Solver
 
-#: The models that learn from `slot_labels`, and explain themselves.
-EXPLAINING = ("slots", "scale-free")
-_ONE_FAMILY = (*EXPLAINING, "latent")
-
-
-_PRETRAINABLE = ("comparator", "wren", "vae-wren", "mlrn", "mlrn-p")
-#: The settings that shape a model, and the models that have each.
-_SHAPING = {
-    "latents": _PRETRAINABLE,
-    "pretrain_steps": _PRETRAINABLE,
-    "projections": ("comparator",),
-    "combiner": ("comparator",),
-}
+#: With these a user asks for another model, so a warning that they do nothing would be too little.
+_SHAPING = ("latents", "pretrain_steps", "projections", "combiner")
 
 
-def check_settings(model: str, settings: Settings) -> None:
-    """Refuses a setting that this model would ignore."""
-    for key, models in _SHAPING.items():
-        if model not in models and getattr(settings, key) != getattr(Settings, key):
-            raise UserError(f"--set {key}: {model} has none; it is for {', '.join(models)}")
+@dataclass(frozen=True)
+class Choice:
+    """A run's model.
+
+    Attributes:
+        colour: Whether it takes colours. None leaves that to the data.
+    """
+
+    solver: Solver
+    size: str
+    colour: bool | None
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.solver.recipes[self.size]
 
 
-def encoder_of(model: str, size: str) -> str:
-    """Names a model's encoder after the first model that has it."""
-    shared = ("wren", "vae-wren", "mlrn-p") if size == "compact" else ("mlrn-p",)
-    return "comparator" if model in shared else model
-
-
-def choose_model(family: str, flags: argparse.Namespace) -> tuple[str, str]:
+def choose_model(family: Family, request: Request) -> Choice:
     """A run that resumes keeps its model, and one with `--init` takes that model's."""
-    earlier = _started_from(family, flags.init) if flags.init else {}
-    if flags.out and (folder := RunFolder(flags.out)).config.is_file():
+    start = _started_from(family, request.init) if request.init else {}
+    earlier = start
+    if request.out and (folder := RunFolder(request.out)).config.is_file():
         stored = folder.read_config()
-        earlier = stored if folder.resumable else earlier
-    model = flags.model or earlier.get("model") or _best(flags)
-    size = flags.size or (model == earlier.get("model") and earlier.get("size")) or "compact"
-    if plugins.is_plugin(model):
+        earlier = stored if folder.resumable else start
+    name = request.model or earlier.get("model") or _best(family, request)
+    size = request.size or (name == earlier.get("model") and earlier.get("size")) or "compact"
+    if plugins.is_plugin(name):
         # A name in a stored file is not reason enough to import a module.
-        if not flags.model:
-            raise UserError(f"the model is {model}, whose code must be loaded; give it as --model")
-        return model, size
-    if (model, size) not in RECIPES:
-        sizes = " or ".join(size for name, size in RECIPES if name == model)
-        raise UserError(f"{model} has no size {size}; choose {sizes or 'another --model'}")
-    if model == "scale-free" and family != "pgm":
-        raise UserError("scale-free reads PGM panels alone; choose another --model")
-    if model == "resnet-drt" and family != "raven":
-        raise UserError("resnet-drt follows RAVEN's layouts; choose another --model")
-    return model, size
+        if not request.model:
+            raise UserError(f"the model is {name}, whose code must be loaded; give it as --model")
+    elif name not in table.SOLVERS:
+        raise UserError(f"{name} is no model for puzzles; choose another --model or --out")
+    solver = table.named(name)
+    if size not in solver.recipes:
+        raise UserError(f"{name} has no size {size}; choose {' or '.join(solver.recipes)}")
+    if solver.families and family.name not in solver.families:
+        commands = " or ".join(FAMILIES[served].command for served in solver.families)
+        raise UserError(f"{name} {solver.because}; choose another --model, or use {commands}")
+    if request.supervision not in (None, *solver.supervision):
+        raise UserError(
+            f"{name} cannot learn from {request.supervision}; "
+            f"choose the supervision from {', '.join(solver.supervision)}"
+        )
+    if not solver.colour:
+        return Choice(solver, size, colour=False)
+    return Choice(solver, size, colour=Intake.of(start).colour if start else None)
 
 
-def recipe_for(model: str, size: str) -> Recipe:
-    """A user's own student trains as LEN does, by default from the answers alone."""
-    if plugins.is_plugin(model):
-        return replace(RECIPES["len", size], supervision="answers")
-    return RECIPES[model, size]
+def check_settings(solver: Solver, settings: Settings) -> None:
+    """Refuses a setting that would shape another model, and that this one would ignore."""
+    readers = {name: other.reads for name, other in table.SOLVERS.items()}
+    refuse_for_others(solver.name, settings, readers, _SHAPING)
 
 
-def _best(flags: argparse.Namespace) -> str:
-    if flags.size == "paper":
+def check_shapes(solver: Solver, source: PuzzleSource) -> None:
+    """Refuses puzzles that this model's design cannot take."""
+    shapes, name = shapes_of(source), source.description["name"]
+    if not solver.any_matrix and shapes.context_panels != (8,):
+        raise UserError(
+            f"{name}: holds {matrix_name(shapes.context_panels[0])} matrices, but {solver.name} "
+            "takes only 3 x 3; use --model general"
+        )
+    if solver.eight_candidates and shapes.candidates != 8:
+        raise UserError(
+            f"{name}: not all its puzzles have 8 candidates, as {solver.name} needs; "
+            "use --model general"
+        )
+
+
+def _best(family: Family, request: Request) -> str:
+    if request.size == "paper":
         return "comparator"
-    labelled = flags.data == GENERATED and flags.supervision in (None, "attributes")
-    return "slots" if labelled else "latent"
+    labelled = request.data == GENERATED and request.supervision in (None, "attributes")
+    return family.labelled_model if labelled and family.labelled_model else family.model
 
 
-def _started_from(family: str, init: str) -> dict[str, Any]:
+def _started_from(family: Family, init: str) -> dict[str, Any]:
     card = model_folder.read_card(model_folder.find(init))
     if card.get("kind", "puzzle") != "puzzle":
         raise UserError(f"--init {init}: is no puzzle solver; start from another model")
-    if card.get("model") in _ONE_FAMILY and card.get("task", family) != family:
+    solver = table.SOLVERS.get(card.get("model", ""))
+    trained_on = FAMILIES.get(card.get("task", ""), family)
+    if solver and solver.slots and trained_on is not family:
         raise UserError(
-            f"--init {init}: reads {card['task'].upper()} panels alone; "
-            f"use python -m training.{card['task']}, or start from another model"
+            f"--init {init}: reads {trained_on} panels alone; "
+            f"use {trained_on.command}, or start from another model"
         )
     # An export that no run made does not name its model.
-    return {"model": "comparator", **card}
+    any_matrix = len(Intake.of(card).context_panels) > 1
+    return {"model": "general" if any_matrix else "comparator", **card}

@@ -1,12 +1,13 @@
 """Puts a β-VAE's run before a job whose settings ask for one."""
 
-import argparse
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from serving.common.errors import UserError
+from training.commands.request import Request
 from training.data.unlabelled import Unlabelled
 from training.runs.job import Job, run_name
 from training.runs.run_folder import RunFolder
@@ -16,11 +17,28 @@ if TYPE_CHECKING:
     from training.tasks.task import Task
 
 _BATCH_SIZE = 64
+#: The keys that the name of a shared β-VAE's folder is hashed from, in this order.
+_NAMING = (
+    *("optimizer", "learning_rate", "momentum", "beta_2", "schedule", "warmup_epochs"),
+    *("weight_decay", "clip_norm", "precision", "lesson_steps", "validation_size", "test_size"),
+    *("latents", "pretrain_steps", "pretrain_seed", "beta"),
+)
+
+
+class _InName:
+    """Writes settings as the first release did, so that a new key renames no stored β-VAE."""
+
+    def __init__(self, settings: EncoderSettings) -> None:
+        self._settings = settings
+
+    def __repr__(self) -> str:
+        pairs = ", ".join(f"{key}={getattr(self._settings, key)!r}" for key in _NAMING)
+        return f"EncoderSettings({pairs})"
 
 
 def pretrained(
     job: Job,
-    flags: argparse.Namespace,
+    request: Request,
     encoder: str,
     open_pictures: Callable[[], Unlabelled],
     shared: Path | None,
@@ -29,7 +47,7 @@ def pretrained(
 
     Args:
         job: The run whose encoder is to start from the VAE's.
-        flags: Its command's flags.
+        request: What was asked of its command.
         encoder: Names the encoder's design. Jobs that agree in it can share a VAE.
         open_pictures: Opens what the VAE learns from.
         shared: A folder in which VAEs are kept by name, and not each inside its run.
@@ -37,7 +55,7 @@ def pretrained(
     config, own = job.config, job.config.settings
     assert isinstance(own, EncoderSettings)
     if not own.pretrain_steps or config.init:
-        if flags.pretraining or flags.pretrain_data:
+        if request.pretraining or request.pretrain_data:
             raise UserError(
                 "--pretraining and --pretrain-data are for a run that starts from a β-VAE; "
                 "--set pretrain_steps=N, and leave out --init"
@@ -45,6 +63,7 @@ def pretrained(
         return job
     pictures = open_pictures()
     seed = config.seed if own.pretrain_seed is None else own.pretrain_seed
+    replicas = config.replicas or 1
     settings = EncoderSettings(
         learning_rate=1e-3 if config.size == "paper" else 3e-3,
         clip_norm=100.0,
@@ -63,15 +82,15 @@ def pretrained(
         data=pictures.description,
         supervision="none",
         curriculum="uniform",
-        batch_size=_BATCH_SIZE + -_BATCH_SIZE % (config.replicas or 1),
+        batch_size=math.ceil(_BATCH_SIZE / replicas) * replicas,
         seed=seed,
         steps=own.pretrain_steps,
         minutes=None,
         settings=settings,
     )
-    rare = {"data": pictures.description["fingerprint"], "settings": settings}
+    rare = {"data": pictures.description["fingerprint"], "settings": _InName(settings)}
     name = run_name([vae.task, vae.model, vae.size], seed, rare)
-    place = flags.pretraining or (shared / name if shared else job.folder.pretraining)
+    place = request.pretraining or (shared / name if shared else job.folder.pretraining)
     if place.resolve() == job.folder.path.resolve():
         raise UserError(f"{place}: is the run's own folder; give --pretraining another")
 

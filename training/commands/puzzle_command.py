@@ -1,8 +1,8 @@
-"""Turns the flags of `training.pgm` and `training.raven` into a run."""
+"""Turns a request to `training.pgm`, `training.raven` or `training.puzzles` into a run."""
 
-import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,23 +10,21 @@ from serving.common.errors import UserError
 from serving.evaluation import wilson_interval
 from training import curricula
 from training.commands.flags import puzzle_parser
-from training.commands.model_choice import (
-    EXPLAINING,
-    check_settings,
-    choose_model,
-    encoder_of,
-    recipe_for,
-)
+from training.commands.model_choice import Choice, check_settings, check_shapes, choose_model
 from training.commands.pretraining import pretrained
-from training.data.opening import GENERATED, open_source
-from training.data.source import corrupted, labels_for
+from training.commands.request import Request
+from training.commands.unread import unread_keys
+from training.data.opening import GENERATED, generator_arguments, open_source
+from training.data.source import PuzzleSource, corrupted, labels_for
 from training.data.unlabelled import Panels
 from training.data.workers import default_workers
+from training.families import table as families
+from training.families.family import Family
 from training.runs.config import RunConfig
 from training.runs.job import Job, configure, run_name
 from training.runs.run_folder import RunFolder
-from training.settings import SHARED_TEACHER, Settings, generator_settings, parse_overrides
-from training.solvers.recipes import FINE_TUNING
+from training.settings import SHARED_TEACHER, Settings
+from training.settings.overrides import checked, keys_of
 
 if TYPE_CHECKING:
     from training.tasks.task import Task
@@ -34,7 +32,12 @@ if TYPE_CHECKING:
 
 def main(family: str, argv: Sequence[str] | None = None) -> int:
     """Runs the training command of `family`."""
-    job = plan(family, sys.argv[1:] if argv is None else argv)
+    return train(plan(family, sys.argv[1:] if argv is None else argv))
+
+
+def train(job: Job) -> int:
+    """Runs a planned job, and prints its result."""
+    job.warn_of_unread()
     results = job.run()
     low, high = wilson_interval(results["test_accuracy"], results["test_count"])
     job.announce(
@@ -45,48 +48,36 @@ def main(family: str, argv: Sequence[str] | None = None) -> int:
 
 
 def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
-    """Turns flags into a job. Without `--out`, its folder and its β-VAE's are in `root`."""
-    flags = puzzle_parser(family).parse_args(argv)
-    overrides = parse_overrides(flags.set)
-    flags.model, flags.size = choose_model(family, flags)
-    recipe, by_slot = recipe_for(flags.model, flags.size), flags.model in EXPLAINING
-    tuning = FINE_TUNING if flags.init and by_slot else {}
-    teaching = {} if overrides.get("teacher", "paper") == "paper" else SHARED_TEACHER
-    settings = Settings(**{**recipe.settings, **tuning, **teaching, **overrides})
-    check_settings(flags.model, settings)
-    source = open_source(
-        family,
-        flags.data,
-        getattr(flags, "regime", None),
-        variant=getattr(flags, "variant", None),
-        balanced=True,
-        by_slot=by_slot,
-        workers=default_workers() if flags.workers is None else flags.workers,
-        **generator_settings(overrides),
-    )
-    if not all(source.size(split) for split in ("train", "val", "test")):
-        raise UserError(
-            f"{flags.data}: has too few training puzzles ({source.size('train')}); files "
-            "named 'val' or 'test' are never trained on, so add some named 'train'"
-        )
+    """Turns flags into a job."""
+    request = Request.from_flags(puzzle_parser(family).parse_args(argv), argv)
+    return plan_request(family, request, root)
+
+
+def plan_request(family_name: str, request: Request, root: Path | None = None) -> Job:
+    """Turns a request into a job. Without `out`, its folder and its β-VAE's are in `root`."""
+    family = families.named(family_name)
+    overrides = checked(request.settings, family.settings, Settings)
+    choice = choose_model(family, request)
+    solver = choice.solver
+    settings = _settings(family, request, choice, overrides)
+    generator = generator_arguments(family, overrides)
+    source = _open(family, request, choice, generator)
     corrupted(source, settings.random_labels)
-    curriculum = curricula.choose(flags.curriculum)
+    curriculum = _curriculum(family, request, source)
     curricula.check(curriculum, source.categories, settings)
-    supervision = flags.supervision
-    if supervision is None and recipe.supervision in ("answers", *source.label_bits):
-        supervision = recipe.supervision
     # Files do not tell their variant, so the flag is no more than the user's word.
-    stated = None if flags.data == GENERATED else getattr(flags, "variant", None)
+    stated = None if request.data == GENERATED else request.variant
     config = configure(
-        family,
-        argv,
-        flags,
-        recipe,
+        family.name,
+        request.words(),
+        replace(request, model=solver.name, size=choice.size),
+        choice.recipe,
         source.size("train"),
+        program=family.command,
         data={**source.description, **({"stated_variant": stated} if stated else {})},
-        supervision=labels_for(source, supervision)[-1],
+        supervision=_supervision(family, request, choice, source),
         curriculum=curriculum,
-        init=flags.init,
+        init=request.init,
         settings=settings,
     )
     curricula.warn_of_skipped_stages(settings, config.steps)
@@ -95,30 +86,91 @@ def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
         from training.tasks.puzzles import PuzzleTask
         from training.tasks.slots import SlotTask
 
-        chosen = (config.model, config.size, config.supervision, settings)
-        return (SlotTask if by_slot else PuzzleTask)(source, *chosen, family)
+        kind = SlotTask if solver.explains else PuzzleTask
+        chosen = (source, config.model, config.size, config.supervision, settings)
+        return kind(*chosen, family.name) if family.has_slots else kind(*chosen)
 
     def open_pictures() -> Panels:
-        """Generated panels come from the neutral regime, which has every size and colour."""
-        data = flags.pretrain_data or flags.data
+        """Generated panels come from the usual regime, which has every size and colour."""
+        data = request.pretrain_data or request.data
         if data == GENERATED:
-            return Panels(open_source(family, **generator_settings(overrides)))
-        return Panels(open_source(family, data) if flags.pretrain_data else source)
+            return Panels(open_source(family.name, **generator))
+        return Panels(open_source(family.name, data) if request.pretrain_data else source)
 
-    folder = RunFolder(flags.out or (root or "runs") / _name(config, flags, overrides))
-    encoder = encoder_of(flags.model, flags.size)
-    return pretrained(Job(config, folder, make_task), flags, encoder, open_pictures, root)
+    folder = RunFolder(request.out or (root or "runs") / _name(family, config, request, overrides))
+    unread = unread_keys(request, config, solver)
+    job = Job(config, folder, make_task, unread={x: unread[x] for x in overrides if x in unread})
+    return pretrained(job, request, solver.encoder(choice.size), open_pictures, root)
 
 
-def _name(config: RunConfig, flags: argparse.Namespace, overrides: dict[str, Any]) -> Path:
-    kind = config.data.get("regime") or config.data.get("variant")
-    parts = [config.task, *([] if kind in (None, "neutral", "i-raven") else [kind])]
+def _settings(
+    family: Family, request: Request, choice: Choice, overrides: dict[str, Any]
+) -> Settings:
+    """Lays the user's keys over the defaults that the model, `--init` and the teacher bring."""
+    values = dict(choice.recipe.settings)
+    if request.init:
+        values |= choice.solver.fine_tuning
+    if overrides.get("teacher", "paper") != "paper":
+        values |= SHARED_TEACHER
+    # A registered family's keys go to its generator alone, whose description records them.
+    foreign = () if issubclass(Settings, family.settings) else keys_of(family.settings)
+    values |= {key: value for key, value in overrides.items() if key not in foreign}
+    settings = Settings(**values)
+    check_settings(choice.solver, settings)
+    return settings
+
+
+def _open(
+    family: Family, request: Request, choice: Choice, generator: dict[str, Any]
+) -> PuzzleSource:
+    source = open_source(
+        family.name,
+        request.data,
+        request.regime,
+        variant=request.variant,
+        balanced=True,
+        by_slot=choice.solver.explains,
+        workers=default_workers() if request.workers is None else request.workers,
+        side=choice.solver.side,
+        colour=choice.colour,
+        **generator,
+    )
+    if not all(source.size(split) for split in ("train", "val", "test")):
+        raise UserError(
+            f"{request.data}: has too few training puzzles ({source.size('train')}); files "
+            "named 'val' or 'test' are never trained on, so add some named 'train'"
+        )
+    if family.any_shape:
+        check_shapes(choice.solver, source)
+    return source
+
+
+def _curriculum(family: Family, request: Request, source: PuzzleSource) -> str:
+    """A user's own puzzles often have no categories, which leaves a teacher nothing to mix."""
+    teacher_keys = [key for key in request.settings if key.startswith("teacher")]
+    if family.any_shape and len(source.categories) == 1 and not teacher_keys:
+        return curricula.choose(request.curriculum or "uniform")
+    return curricula.choose(request.curriculum)
+
+
+def _supervision(family: Family, request: Request, choice: Choice, source: PuzzleSource) -> str:
+    usual = family.supervision or choice.recipe.supervision
+    if usual not in ("answers", *source.label_bits):
+        usual = None
+    return labels_for(source, request.supervision or usual)[-1]
+
+
+def _name(family: Family, config: RunConfig, request: Request, overrides: dict[str, Any]) -> Path:
+    version = config.data.get("regime") or config.data.get("variant")
+    parts = [config.task]
+    if version not in (None, family.usual_version):
+        parts.append(version)
     parts += [config.model, config.size, config.supervision, config.curriculum]
     rare = {
         **overrides,
-        "batch_size": flags.batch_size,
+        "batch_size": request.batch_size,
         "init": config.init,
-        "data": None if flags.data == GENERATED else config.data["fingerprint"],
-        "pretrain_data": flags.pretrain_data,
+        "data": None if request.data == GENERATED else config.data["fingerprint"],
+        "pretrain_data": request.pretrain_data,
     }
     return run_name([part.replace(":", ".") for part in parts], config.seed, rare)

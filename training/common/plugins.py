@@ -4,6 +4,7 @@ import argparse
 import re
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from serving.common.errors import UserError
@@ -26,15 +27,20 @@ def or_one_of(choices: Sequence[str]) -> Callable[[str], str]:
     return check
 
 
-def load(name: str) -> Callable[..., Any]:
-    """Imports a plug-in. A fault in the user's own code keeps its traceback."""
-    module, _, attribute = name.partition(":")
+def module_of(name: str) -> ModuleType:
+    """Imports a plug-in's module. A fault in the user's own code keeps its traceback."""
     try:
-        found = getattr(import_module(module), attribute, None)
+        return import_module(name.partition(":")[0])
     except ModuleNotFoundError as error:
         raise UserError(
             f"{name}: {error}; run the command in the module's folder, or install it"
         ) from error
+
+
+def load(name: str) -> Callable[..., Any]:
+    """Returns the function or class that a plug-in's name stands for."""
+    module, _, attribute = name.partition(":")
+    found = getattr(module_of(name), attribute, None)
     if not callable(found):
         raise UserError(f"{name}: {module} has no function or class {attribute}; name one")
     return found

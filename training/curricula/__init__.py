@@ -6,27 +6,20 @@ from importlib.util import find_spec
 from serving.common.cli import note
 from serving.common.errors import UserError
 from training.common import plugins
-from training.curricula import orders, weighing
+from training.curricula import orders
 from training.curricula.curriculum import Curriculum, Examples, Feedback, Uniform
-from training.curricula.learning_to_teach import LearningToTeach
 from training.curricula.plugged_in import PluggedIn
+from training.curricula.table import KINDS, Course
 from training.settings import LoopSettings, Settings
+from training.settings.curricula import CurriculumSettings
+from training.settings.overrides import keys_of, refuse_for_others
 
 __all__ = ["CURRICULA", "Curriculum", "Examples", "Feedback", "Uniform", "build"]
 
-_WEIGHING = {
-    "self-paced": weighing.SelfPaced,
-    "hard-mining": weighing.HardMining,
-    "focal": weighing.Focal,
-    "mentornet-pd": weighing.MentorNetPd,
-}
-CURRICULA = ("ddpg", "uniform", "fixed", "easy-to-hard", *_WEIGHING, "learning-to-teach")
-#: The settings that only some curricula read.
-_OWN_SETTINGS = {
-    "order": ("fixed", "easy-to-hard"),
-    "loss_percentile": ("self-paced", "hard-mining", "mentornet-pd"),
-    "teacher": ("ddpg",),
-}
+CURRICULA = tuple(KINDS)
+
+#: With these a user asks for another curriculum, so a warning would be too little.
+_DEFINING = ("order", "loss_percentile", "teacher")
 
 #: Works on Python 3.12 too, where the pygame that tf-agents pins, and never uses, cannot install.
 _INSTALL = (
@@ -46,13 +39,18 @@ def choose(asked: str | None) -> str:
     return asked or "ddpg"
 
 
-def check(name: str, categories: Sequence[str], settings: Settings) -> None:
+def check(name: str, categories: Sequence[str], settings: CurriculumSettings) -> None:
     """Refuses a setting that this curriculum would ignore, or cannot read."""
-    for key, readers in _OWN_SETTINGS.items():
-        if name not in readers and getattr(settings, key) != getattr(Settings, key):
-            raise UserError(f"--set {key}: {name} has none; it is for {', '.join(readers)}")
+    readers = {other: kind.reads for other, kind in KINDS.items()}
+    refuse_for_others(name, settings, readers, _DEFINING)
     if name == "fixed" or settings.order:
         orders.parse_stages(settings.order, categories)
+
+
+def unread(name: str) -> dict[str, str]:
+    """Returns the keys that only other curricula read, each with the reason."""
+    reads = KINDS[name].reads if name in KINDS else ()
+    return {x: f"the curriculum is {name}" for x in keys_of(CurriculumSettings) if x not in reads}
 
 
 def warn_of_skipped_stages(settings: Settings, steps: int | None) -> None:
@@ -77,7 +75,7 @@ def build(
     Args:
         name: One of `CURRICULA`, or `MODULE:CLASS` for a class that takes `(categories, seed)`.
         categories: The task's categories, or their number.
-        settings: The run's.
+        settings: The run's. If they have no keys for curricula, those take their defaults.
         seed: The run's.
         resuming: Whether `set_state` will follow, so that no saved teacher is needed.
     """
@@ -86,17 +84,5 @@ def build(
         return PluggedIn(name, names, seed)
     if name not in CURRICULA:
         raise UserError(f"unknown curriculum {name!r}; choose from {', '.join(CURRICULA)}")
-    if name == "uniform":
-        return Uniform(len(names))
-    assert isinstance(settings, Settings), "only puzzles have a curriculum"
-    if name == "fixed":
-        return orders.Fixed(orders.parse_stages(settings.order, names))
-    if name == "easy-to-hard":
-        return orders.easy_to_hard(settings.order, names)
-    if name in _WEIGHING:
-        return _WEIGHING[name](len(names), settings.loss_percentile)
-    if name == "learning-to-teach":
-        return LearningToTeach(len(names), seed)
-    from training.curricula.saved_teachers import build_teacher
-
-    return build_teacher(len(names), settings, seed, resuming)
+    own = settings if isinstance(settings, CurriculumSettings) else CurriculumSettings()
+    return KINDS[name].make(Course(names, own, seed, resuming))

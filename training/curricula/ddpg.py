@@ -5,15 +5,16 @@ This is the only module that imports tf-agents, which needs `tf.keras` to be Ker
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import tensorflow as tf
 
 from serving.common.quiet import held_stderr
+
+_SWITCH = "TF_USE_LEGACY_KERAS"
 
 
 @contextmanager
@@ -22,13 +23,21 @@ def _keras_2() -> Iterator[None]:
 
     `TF_USE_LEGACY_KERAS` alone does nothing once any library has touched `tf.keras`.
     """
-    with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, TF_USE_LEGACY_KERAS="1"))
-        for module, api in ((tf, "_v2"), (tf.compat.v2, "_v2"), (tf.compat.v1, "_v1")):
-            stack.enter_context(
-                patch.object(module, "keras", import_module(f"tf_keras.api.{api}.keras"))
-            )
+    apis = {tf: "_v2", tf.compat.v2: "_v2", tf.compat.v1: "_v1"}
+    keras_before = {module: module.keras for module in apis}
+    switch_before = os.environ.get(_SWITCH)
+    os.environ[_SWITCH] = "1"
+    try:
+        for module, api in apis.items():
+            module.keras = import_module(f"tf_keras.api.{api}.keras")
         yield
+    finally:
+        for module, keras in keras_before.items():
+            module.keras = keras
+        if switch_before is None:
+            del os.environ[_SWITCH]
+        else:
+            os.environ[_SWITCH] = switch_before
 
 
 with held_stderr(), _keras_2():  # gym, which tf-agents imports and we never use, prints a notice

@@ -6,7 +6,7 @@ import numpy as np
 
 from serving.common.errors import UserError
 from training.curricula.curriculum import Curriculum, Feedback
-from training.settings import plain_name
+from training.settings.fields import plain_name
 
 #: The relations, by how many of a line's panels the rule combines, and how.
 _EASIEST_FIRST = (

@@ -5,18 +5,19 @@ from pathlib import Path
 import numpy as np
 
 from serving.common.errors import UserError
+from serving.common.versions import require_known_version
 from training.common.writing import replacing
 from training.curricula.shared_teacher import SharedTeacher
 from training.curricula.teacher import Teacher
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
-from training.settings import Settings
+from training.settings.curricula import TeacherSettings
 
 FORMAT_VERSION = 1
 PRACTISED = Path(__file__).with_name("practised.npz")
 
 
-def build_teacher(categories: int, settings: Settings, seed: int, resuming: bool) -> Teacher:
+def build_teacher(categories: int, settings: TeacherSettings, seed: int, resuming: bool) -> Teacher:
     if settings.teacher == "paper":
         return Teacher(categories, settings, seed)
     teacher = SharedTeacher(categories, settings, seed)
@@ -57,6 +58,5 @@ def _read(path: Path) -> dict[str, np.ndarray]:
     except Exception as error:
         # Damaged bytes surface as a dozen exception types from zipfile, zlib and NumPy.
         raise UserError(f"{path}: is damaged, or no teacher's file; give another") from error
-    if version > FORMAT_VERSION:
-        raise UserError(f"{path}: was made by a newer release; upgrade keras-relational")
+    require_known_version(path, version, FORMAT_VERSION)
     return state

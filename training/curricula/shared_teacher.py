@@ -5,7 +5,7 @@ import numpy as np
 from training.curricula.curriculum import Feedback
 from training.curricula.ddpg import Ddpg
 from training.curricula.teacher import Teacher, fill
-from training.settings import Settings
+from training.settings.curricula import TeacherSettings
 
 #: How much of a moving average is the newest lesson.
 _NEWEST = 0.3
@@ -22,7 +22,7 @@ class SharedTeacher(Teacher):
 
     replay_size = 20_000
 
-    def _new_agent(self, categories: int, settings: Settings, seed: int) -> Ddpg:
+    def _new_agent(self, categories: int, settings: TeacherSettings, seed: int) -> Ddpg:
         return Ddpg(2 * settings.teacher_history + 11, 1, seed, small=True)
 
     def meet(self, categories: int, seed: int) -> None:

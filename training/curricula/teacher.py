@@ -6,7 +6,7 @@ import numpy as np
 
 from training.curricula.curriculum import Curriculum, Feedback
 from training.curricula.ddpg import Ddpg
-from training.settings import Settings
+from training.settings.curricula import TeacherSettings
 
 #: Actions lie in [-1, 1]; the softmax sees them times this.
 _SHARPNESS = 1.5
@@ -31,7 +31,7 @@ class Teacher(Curriculum):
 
     replay_size = 1000
 
-    def __init__(self, categories: int, settings: Settings, seed: int) -> None:
+    def __init__(self, categories: int, settings: TeacherSettings, seed: int) -> None:
         self._settings, self._agent = settings, self._new_agent(categories, settings, seed)
         state, action = self._agent.state_size, self._agent.action_size
         shapes = ((0, state), (0, action), (0,), (0, state))
@@ -40,7 +40,7 @@ class Teacher(Curriculum):
         }
         self.meet(categories, seed)
 
-    def _new_agent(self, categories: int, settings: Settings, seed: int) -> Ddpg:
+    def _new_agent(self, categories: int, settings: TeacherSettings, seed: int) -> Ddpg:
         return Ddpg((2 * settings.teacher_history + 5) * categories + 2, categories, seed)
 
     def meet(self, categories: int, seed: int) -> None:

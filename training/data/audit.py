@@ -1,7 +1,6 @@
 """What to know of a set of puzzles before trusting a score on it."""
 
 import hashlib
-import math
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -16,8 +15,9 @@ from serving.evaluation import wilson_interval
 from serving.formats import Puzzle
 from serving.formats.panels import count_differences
 
-#: A guesser is flagged when its whole 95% interval lies above this. Chance is 12.5%.
-BLIND_LIMIT = 0.2
+#: A guesser is flagged when its whole 95% interval lies this far above chance: over 20% with 8
+#: candidates.
+BLIND_MARGIN = 0.075
 #: Answers are flagged when even positions would be this unlikely to look so uneven.
 _BALANCE_LIMIT = 0.001
 _GUESSERS = {"most_typical": np.min, "least_typical": np.max}
@@ -27,7 +27,8 @@ _NAMED = 10
 def audit(puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:
     """Returns what `audit --json` prints, or None if there were no puzzles."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    answers: Counter[int] = Counter()
+    # How often each position holds the answer, apart for each number of candidates.
+    answers: dict[int, Counter[int]] = defaultdict(Counter)
     credit = dict.fromkeys(_GUESSERS, 0.0)
     # An empty name makes a database on disk that ends with its connection.
     with closing(sqlite3.connect("")) as db:
@@ -37,28 +38,42 @@ def audit(puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:
             counts["by_split"][split] += 1
             counts["by_rule"].update(puzzle.rules)
             counts["by_layout"].update([puzzle.layout] if puzzle.layout else [])
-            digest = hashlib.sha256(np.ascontiguousarray(puzzle.context).data).digest()[:16]
+            if puzzle.category:
+                counts["by_category"][puzzle.category] += 1
+            context, candidates = _panels(puzzle)
+            digest = hashlib.sha256(np.ascontiguousarray(context).data).digest()[:16]
             source = puzzle.source.encode(errors="backslashreplace").decode()
             db.execute("INSERT INTO seen VALUES (?, ?, ?)", (digest, split, source))
-            if puzzle.answer is not None and len(puzzle.candidates) == 8:
-                answers[puzzle.answer] += 1
-                distances = _distances(puzzle.candidates)
+            if puzzle.answer is not None:
+                answers[len(candidates)][puzzle.answer] += 1
+                distances = _distances(candidates)
                 for name, extreme in _GUESSERS.items():
                     tied = distances == extreme(distances)
                     credit[name] += float(tied[puzzle.answer] / tied.sum())
         duplicates = _duplicates(db)
     if not counts:
         return None
-    labelled = answers.total()
+    labelled = sum(places.total() for places in answers.values())
+    by_place = sum(answers.values(), Counter())
+    right_by_chance = sum(places.total() / choices for choices, places in answers.items())
     report = {
         "count": counts["by_split"].total(),
         **{key: dict(sorted(found.items())) for key, found in counts.items()},
-        "answers": [answers[place] for place in range(8)],
+        "answers": [by_place[place] for place in range(max(answers, default=8))],
+        "chance": right_by_chance / labelled if labelled else None,
         "answer_balance_p": _evenness(answers) if labelled else None,
         "duplicates": duplicates,
         "blind_guess": {name: _rate(total, labelled) for name, total in credit.items() if labelled},
     }
     return {**report, "flags": _flags(report)}
+
+
+def _panels(puzzle: Puzzle) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the context and the candidates. Colours lie side by side, as in a wider panel."""
+    if puzzle.colours is None:
+        return puzzle.context, puzzle.candidates
+    widened = puzzle.colours.reshape(*puzzle.colours.shape[:2], -1)
+    return widened[: len(puzzle.context)], widened[len(puzzle.context) :]
 
 
 def _rate(right: float, count: int) -> dict[str, Any]:
@@ -73,12 +88,15 @@ def _distances(candidates: np.ndarray) -> np.ndarray:
     return totals
 
 
-def _evenness(answers: Counter[int]) -> float:
-    """Returns the p-value of Pearson's test, by the closed form for 7 degrees of freedom."""
-    expected = answers.total() / 8
-    x = sum((answers[place] - expected) ** 2 / expected for place in range(8))
-    series = 1 + x / 3 + x * x / 15
-    return math.erfc(math.sqrt(x / 2)) + math.sqrt(2 * x / math.pi) * math.exp(-x / 2) * series
+def _evenness(answers: dict[int, Counter[int]]) -> float:
+    """Returns the p-value of Pearson's test that each puzzle's positions are equally likely."""
+    # SciPy's statistics take a second to load, which `--help` should not wait for.
+    from scipy.stats import chi2, chisquare
+
+    # Each number of candidates is a test of its own. Independent chi-squared statistics add up.
+    tables = [[places[place] for place in range(choices)] for choices, places in answers.items()]
+    statistic = sum(chisquare(table).statistic for table in tables)
+    return float(chi2.sf(statistic, df=sum(len(table) - 1 for table in tables)))
 
 
 def _duplicates(db: sqlite3.Connection) -> dict[str, Any]:
@@ -104,7 +122,9 @@ def _duplicates(db: sqlite3.Connection) -> dict[str, Any]:
 def _flags(report: dict[str, Any]) -> dict[str, str]:
     flags = {}
     leaks = [
-        x["accuracy"] for x in report["blind_guess"].values() if x["interval"][0] > BLIND_LIMIT
+        guess["accuracy"]
+        for guess in report["blind_guess"].values()
+        if guess["interval"][0] > report["chance"] + BLIND_MARGIN
     ]
     if leaks:
         flags["blind_guess"] = f"the candidates alone give away {max(leaks):.1%} of the answers"
@@ -118,8 +138,8 @@ def _flags(report: dict[str, Any]) -> dict[str, str]:
 def as_text(report: dict[str, Any]) -> str:
     """Lays out the result of `audit` for a terminal."""
     lines = [f"{report['count']} puzzles"]
-    for title in ("split", "layout", "rule"):
-        if groups := report[f"by_{title}"]:
+    for title in ("split", "layout", "rule", "category"):
+        if groups := {printable(x): n for x, n in report.get(f"by_{title}", {}).items()}:
             width = max(map(len, [title, *groups]))
             lines += ["", f"{title:<{width}}  puzzles"]
             lines += [f"{name:<{width}}  {count:>7}" for name, count in groups.items()]
@@ -135,7 +155,7 @@ def as_text(report: dict[str, Any]) -> str:
         lines.append(
             f"answers by position: {spread} (p = {report['answer_balance_p']:.2g} if even)"
         )
-        lines.append("guessing from the candidates alone (chance is 12.5%):")
+        lines.append(f"guessing from the candidates alone (chance is {report['chance']:.1%}):")
         for name, guess in report["blind_guess"].items():
             low, high = guess["interval"]
             lines.append(
@@ -148,5 +168,5 @@ def as_text(report: dict[str, Any]) -> str:
     if not verdicts:
         highest = max((x["interval"][1] for x in report["blind_guess"].values()), default=1)
         unsure = "nothing stands out, but there are too few answers to rule out a leak"
-        verdicts = ["clear" if highest <= BLIND_LIMIT else unsure]
+        verdicts = ["clear" if highest <= (report["chance"] or 0) + BLIND_MARGIN else unsure]
     return "\n".join([*lines, "", *verdicts])

@@ -11,6 +11,7 @@ from training.data import sprites
 from training.data.opening import GENERATED, Data, open_source, open_sprites
 from training.data.source import labels_for
 from training.data.workers import default_workers
+from training.families.table import FAMILIES
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -36,7 +37,8 @@ def load(
     """Returns batches that `fit` accepts for a model from `keras_relational.models.build`.
 
     Args:
-        family: `"pgm"`, `"raven"` or `"dsprites"`.
+        family: `"pgm"`, `"raven"`, `"dsprites"`, a family that you registered, or `"puzzles"`
+            for files of any kind.
         split: `"train"`, `"val"` or `"test"`. Training examples are reshuffled each epoch.
             dSprites has only `"train"`.
         data: `"generated"`, `"tfds"`, `"tfds:NAME"`, or a file, folder or archive.
@@ -57,8 +59,8 @@ def load(
         For dSprites, pairs of float32 pictures `(batch, 64, 64, 1)`, each with a random
         intensity, and a dict of classes: `shape`, `scale`, `orientation`, `x`, `y`, `color`.
     """
-    if family not in ("pgm", "raven", "dsprites"):
-        raise UserError(f"unknown family {family!r}; choose from pgm, raven, dsprites")
+    if family not in (known := (*FAMILIES, "dsprites")):
+        raise UserError(f"unknown family {family!r}; choose from {', '.join(known)}")
     if split not in SPLITS:
         raise UserError(f"unknown split {split!r}; choose from {', '.join(SPLITS)}")
     if batch_size < 1 or (count is not None and count < 1):

@@ -5,22 +5,37 @@ import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from serving.common.cli import note
 from serving.common.errors import UserError
 from serving.formats.entries import MANIFEST
+from serving.formats.puzzle import PANEL_SIDE, SPLITS
 from training.data import sprites
-from training.data.generated import open_generated
+from training.data.fitted import FittedPuzzles
 from training.data.shards import Feed, ShardedPuzzles, path_feed, prepare
 from training.data.shards.index import FORMAT_VERSION, INDEX, read_manifest
 from training.data.shards.preparing import SKIPPED, holds
 from training.data.source import PuzzleSource
 from training.data.tfds import reading as tfds
+from training.families import table as families
+from training.families.family import Family
+from training.settings.overrides import keys_of
 
 GENERATED = "generated"
 Data = str | os.PathLike[str]
+#: Opens a prepared folder.
+_Reader = Callable[[Path], ShardedPuzzles]
+
+
+class Shapes(NamedTuple):
+    """The numbers of context panels in a source, and of candidates if all puzzles agree."""
+
+    context_panels: tuple[int, ...]
+    candidates: int | None
 
 
 def open_source(
@@ -33,46 +48,119 @@ def open_source(
     balanced: bool = False,
     workers: int = 0,
     by_slot: bool = False,
+    side: int = PANEL_SIDE,
+    colour: bool | None = False,
     **settings: Any,
 ) -> PuzzleSource:
     """Returns a generator, or the puzzles of a path or of TFDS, prepared if need be.
 
-    `settings` are the generator's; the other arguments are those of `load` and
+    Panels come with `side` pixels along each side, and in RGB if `colour`; None leaves that to
+    the data. `settings` are the generator's; the other arguments are those of `load` and
     `GeneratedPuzzles`.
     """
-    if family not in ("pgm", "raven"):
-        raise UserError(f"unknown puzzle family {family!r}; choose from pgm, raven")
-    own, other = (regime, variant) if family == "pgm" else (variant, regime)
-    if other:
-        raise UserError(f"{family.upper()} has no {other}; PGM has regimes and RAVEN variants")
+    known = families.named(family)
+    versions = given_versions(known, regime, variant)
+    source: PuzzleSource
     if data == GENERATED:
-        settings |= {"regime" if family == "pgm" else "variant": own} if own else {}
-        return open_generated(
-            family, seed=seed, balanced=balanced, workers=workers, by_slot=by_slot, **settings
+        if known.generate is None:
+            raise UserError(
+                "puzzles of any kind have no generator; give your own as --data PATH, "
+                "or generate PGM or RAVEN with python -m training.pgm or training.raven"
+            )
+        source = known.generate(
+            seed=seed, balanced=balanced, workers=workers, by_slot=by_slot, **versions, **settings
         )
-    if settings:
-        raise UserError(f"{min(settings)} is a setting of the generator; leave it out for {data}")
+        has_side = known.side
+    else:
+        if settings:
+            raise UserError(
+                f"{min(settings)} is a setting of the generator; leave it out for {data}"
+            )
+        reader = partial(ShardedPuzzles, workers=workers, side=side, colour=colour is not False)
+        source = _open_files(known, data, regime, variant, reader)
+        has_side = side
+        if colour is False:
+            source.description.pop("colour", None)
+    has_colour = bool(source.description.get("colour"))
+    colour = has_colour if colour is None else colour
+    if (has_side, has_colour) != (side, colour):
+        return FittedPuzzles(source, side, colour)
+    return source
+
+
+def given_versions(family: Family, regime: str | None, variant: str | None) -> dict[str, str]:
+    """Returns the regime or variant that was given, by name, if the family has such."""
+    if regime and not family.regimes:
+        raise UserError(f"{family} has no {regime}, nor any other regime; leave it out")
+    if variant and not family.variants:
+        raise UserError(f"{family} has no {variant}, nor any other variant; leave it out")
+    return {key: name for key, name in (("regime", regime), ("variant", variant)) if name}
+
+
+def generator_arguments(family: Family, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the `--set` keys that are the generator's, in the form that it takes."""
+    own = keys_of(family.settings)
+    others = {key for x in families.FAMILIES.values() for key in keys_of(x.settings)} - set(own)
+    if misplaced := others & overrides.keys():
+        whose = f"the {family} generator has no" if family.generate else "files have no generator's"
+        raise UserError(f"{whose} setting {min(misplaced)}; leave it out")
+    return family.convert({key: value for key, value in overrides.items() if key in own})
+
+
+def shapes_of(source: PuzzleSource) -> Shapes:
+    """Reads one puzzle, since all of a source's batches have the same shapes."""
+    batch = source.take(next(split for split in SPLITS if source.size(split)), [0])
+    context, candidates = (batch.inputs[key].shape[1] for key in ("context", "candidates"))
+    return Shapes(
+        context_panels=tuple(source.description.get("context_panels", [context])),
+        candidates=None if "candidate_count" in batch.labels else candidates,
+    )
+
+
+def _open_files(
+    family: Family, data: Data, regime: str | None, variant: str | None, reader: _Reader
+) -> ShardedPuzzles:
     if (Path(data) / MANIFEST).is_file():
-        source = ShardedPuzzles(Path(data), workers)
+        source = reader(Path(data))
+        _check_kind(family, data, source)
         report_faults(source.manifest, regime, Path(data))
     else:
-        source = _prepared(open_feed(data, family, own), regime, workers)
-    found = source.manifest["family"]
-    if found not in (None, family):
-        raise UserError(
-            f"{data}: holds {found.upper()} puzzles, not {family.upper()}; "
-            f"train on them with python -m training.{found}"
-        )
+        feed = open_feed(data, family.name, regime or variant)
+        source, kept_in = _prepared(feed, regime, reader)
+        _check_kind(family, data, source)
+        report_faults(source.manifest, regime, kept_in)
     if regime and source.manifest["regime"] not in (None, regime):
         raise UserError(f"{data}: holds the regime {source.manifest['regime']}, not {regime}")
     return source
 
 
+def _check_kind(family: Family, data: Data, source: ShardedPuzzles) -> None:
+    """Names the right command for puzzles that are not this family's."""
+    if family.any_shape or source.manifest["family"] == family.name:
+        return
+    if other := families.FAMILIES.get(source.manifest["family"]):
+        raise UserError(
+            f"{data}: holds {other} puzzles, not {family}; train on them with {other.command}"
+        )
+    if shapes_of(source) != Shapes(context_panels=(8,), candidates=8):
+        raise UserError(
+            f"{data}: holds puzzles that are not 3 x 3 with 8 candidates, as those of {family} "
+            "are; train on them with python -m training.puzzles"
+        )
+
+
 def open_feed(data: Data, family: str = "pgm", config: str | None = None) -> Feed:
     """Opens a path, or TFDS's dataset for a family and its regime or variant."""
     if tfds.names_tfds(data):
-        default = "i-raven" if family == "raven" or "raven" in str(data) else "neutral"
-        return tfds.puzzle_feed(str(data), family, config or default)
+        # A dataset that is one family's own is read as that family's, whoever asks.
+        asked = families.named(family)
+        dataset = str(data).partition(":")[2] or asked.tfds
+        if dataset is None:
+            raise UserError("--data tfds: name the dataset, as in tfds:abstract_reasoning/neutral")
+        owner = next((x for x in families.FAMILIES.values() if x.tfds == dataset), asked)
+        if "/" not in dataset and (version := config or owner.usual_version):
+            dataset = f"{dataset}/{version}"
+        return tfds.puzzle_feed(dataset, family)
     if (Path(data) / MANIFEST).exists():
         raise UserError(f"{data}: is prepared already; give it to a training command as --data")
     if (Path(data) / INDEX).exists():
@@ -113,8 +201,13 @@ def report_faults(manifest: dict[str, Any], regime: str | None, kept_in: Path | 
         note(f"warning: {manifest['name']}: {fault}")
 
 
-def _prepared(feed: Feed, regime: str | None, workers: int) -> ShardedPuzzles:
-    """Keeps the shards of a large input for the next run, and those of a small one for this."""
+def _prepared(
+    feed: Feed, regime: str | None, reader: _Reader
+) -> tuple[ShardedPuzzles, Path | None]:
+    """Returns the puzzles, and the folder of their shards if that is kept for the next run.
+
+    Those of a large input are kept. Those of a small one go when the source does.
+    """
     folder = cache_folder(feed, regime) if feed.large else Path(tempfile.mkdtemp("-shards"))
     if feed.large and not (folder / MANIFEST).exists():
         note(f"Preparing {feed.name} once, in {folder}; KERAS_RELATIONAL_CACHE moves that.")
@@ -125,12 +218,11 @@ def _prepared(feed: Feed, regime: str | None, workers: int) -> ShardedPuzzles:
                 f"{manifest['cut_short']}, or keep what can be read with "
                 "python -m training.data prepare"
             )
-        source = ShardedPuzzles(folder, workers)
+        source = reader(folder)
     except BaseException:
         if not feed.large:
             shutil.rmtree(folder)
         raise
     if not feed.large:
         weakref.finalize(source, shutil.rmtree, folder, ignore_errors=True)
-    report_faults(manifest, regime, folder if feed.large else None)
-    return source
+    return source, folder if feed.large else None

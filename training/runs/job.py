@@ -1,11 +1,10 @@
 """A run that a command has planned. Planning finds mistakes before TensorFlow loads."""
 
-import argparse
 import hashlib
 import math
 import shlex
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +17,10 @@ from training.loop.distributed.cluster import MULTI_WORKER, read_cluster
 from training.loop.distributed.team import Team
 from training.runs.config import RunConfig
 from training.runs.run_folder import RunFolder
-from training.solvers.recipes import Recipe
+from training.solvers.solver import Recipe
 
 if TYPE_CHECKING:
+    from training.commands.request import Request
     from training.tasks.task import Task
 
 
@@ -31,12 +31,18 @@ class Job:
     Attributes:
         make_task: Called once the backend has started.
         pretraining: The run that has to finish before this one starts.
+        unread: The `--set` keys that were given but have no effect, each with the reason.
     """
 
     config: RunConfig
     folder: RunFolder
     make_task: Callable[[], "Task"]
     pretraining: "Job | None" = None
+    unread: Mapping[str, str] = field(default_factory=dict)
+
+    def warn_of_unread(self) -> None:
+        for key, reason in self.unread.items():
+            note(f"warning: --set {key} has no effect, since {reason}")
 
     def results(self) -> dict[str, Any] | None:
         """Returns the results if the run is over. Refuses a folder that holds another."""
@@ -103,42 +109,56 @@ class Job:
 def configure(
     task: str,
     argv: Sequence[str],
-    flags: argparse.Namespace,
+    request: "Request",
     recipe: Recipe,
     epoch_size: int,
+    program: str | None = None,
     **fields: Any,
 ) -> RunConfig:
-    """Fills in a config from the flags that every task has. `fields` are its others."""
-    if flags.backend == "jax" and (
-        (flags.replicas or 1) > 1 or flags.strategy != "default" or flags.xla == "off"
+    """Fills in a config from the flags that every task has.
+
+    Args:
+        task: What the run learns, such as `pgm` or `sets`.
+        argv: The words after the command, for the record.
+        request: What was asked for, with its model and size filled in.
+        recipe: The model's defaults.
+        epoch_size: The examples in the training set.
+        program: The command, if it is not named after the task.
+        **fields: The config's other fields.
+    """
+    assert request.model and request.size
+    if request.backend == "jax" and (
+        (request.replicas or 1) > 1 or request.strategy != "default" or request.xla == "off"
     ):
         raise UserError(
             "--backend jax uses one device and XLA; leave out --strategy, --replicas and --xla"
         )
-    strategy = flags.strategy
+    strategy = request.strategy
     if strategy == MULTI_WORKER:
         read_cluster()
-    elif (flags.replicas or 1) > 1:
+    elif (request.replicas or 1) > 1:
         strategy = "mirrored"
-    batch_size = flags.batch_size or recipe.batch_size
-    epoch, steps = epoch_size / batch_size, flags.steps
-    if flags.epochs:
-        steps = math.ceil(flags.epochs * epoch)
-    elif not steps and not flags.minutes:
+    batch_size = request.batch_size or recipe.batch_size
+    epoch, steps = epoch_size / batch_size, request.steps
+    if request.epochs:
+        steps = math.ceil(request.epochs * epoch)
+    elif not steps and not request.minutes:
         steps = math.ceil(min(recipe.steps or math.inf, recipe.epochs * epoch))
+        steps = max(steps, recipe.least_steps)
+    program = program or f"python -m training.{task}"
     return RunConfig(
         task=task,
-        model=flags.model,
-        size=flags.size,
+        model=request.model,
+        size=request.size,
         batch_size=batch_size,
-        seed=flags.seed,
+        seed=request.seed,
         steps=steps,
-        minutes=flags.minutes,
+        minutes=request.minutes,
         strategy=strategy,
-        replicas=flags.replicas,
-        xla=flags.xla,
-        command=shlex.join(["python", "-m", f"training.{task}", *argv]),
-        backend=flags.backend,
+        replicas=request.replicas,
+        xla=request.xla,
+        command=shlex.join([*program.split(), *argv]),
+        backend=request.backend,
         **{"curriculum": "uniform", "init": None, **fields},
     )
 

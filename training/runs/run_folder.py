@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from serving.common.errors import UserError
+from serving.common.versions import require_known_version
 from training.common.writing import write_json
 from training.runs.config import RunConfig
 
@@ -35,11 +36,10 @@ class RunFolder:
             raise UserError(f"{self.path}: is no run folder, as it has no {self.config.name}")
         try:
             stored = json.loads(self.config.read_bytes())
-            newer = stored["format_version"] > FORMAT_VERSION
+            version = int(stored["format_version"])
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{self.config}: damaged, or not a run's ({error!r})") from error
-        if newer:
-            raise UserError(f"{self.path}: was made by a newer release; upgrade keras-relational")
+        require_known_version(self.path, version, FORMAT_VERSION)
         return stored
 
     def check(self, config: RunConfig) -> None:

@@ -3,13 +3,14 @@
 import argparse
 import gc
 import time
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from serving.common.cli import note
 from serving.common.errors import UserError
+from training.commands.request import Request
 from training.common import backend
 from training.common.writing import InUseError
 from training.data.opening import GENERATED
@@ -22,6 +23,8 @@ K = TypeVar("K", bound=Hashable)
 _WAIT_SECONDS = 2
 #: Keys that differ between trials, but that no row is named after.
 _UNLABELLED = {"pretrain_steps", "validation_size", "lesson_steps"}
+#: The flags of `training.study` that go to each run as they are.
+_FOR_EVERY_RUN = ("size", "batch_size", "strategy", "replicas", "backend", "xla")
 
 
 @dataclass(frozen=True)
@@ -29,18 +32,14 @@ class Trial:
     """One setting of a training command.
 
     Attributes:
-        plan: The command's `plan`.
-        flags: Its flags, without the seed and the length.
-        settings: Its `--set` keys.
+        plan: The command's `plan_request`.
+        request: What it is asked for. The study adds the seed, and what the user gave.
         seeds: How many seeds it gets, unless the study is told otherwise.
-        length: Its `--steps` or `--epochs`, likewise.
     """
 
-    plan: Callable[[Sequence[str], Path], Job]
-    flags: Sequence[str]
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    plan: Callable[[Request, Path], Job]
+    request: Request
     seeds: int = 1
-    length: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,9 @@ class Lab:
     def __init__(self, flags: argparse.Namespace, command: str) -> None:
         self._flags, self.command = flags, command
         self.compact, self.generated = flags.size == "compact", flags.data == GENERATED
+        self._asked = Request.from_flags(flags)
         #: The user's `--set` keys.
-        self.given = {key.strip(): text for key, _, text in (x.partition("=") for x in flags.set)}
+        self.given = self._asked.settings
 
     def reserve(self, keys: Iterable[str]) -> None:
         """Refuses a `--set` that would make the table's labels untrue."""
@@ -79,16 +79,14 @@ class Lab:
             raise UserError(f"--row {unknown[0]}: no such row; choose from {listed}")
         return [row for key, row in known.items() if key in asked or not asked]
 
-    def data_flags(self, *taken: str) -> list[str]:
-        """Passes on these data flags, and refuses any other that was given."""
-        given = {
-            "--data": None if self.generated else self._flags.data,
-            "--test-data": self._flags.test_data,
-            "--pretrain-data": self._flags.pretrain_data,
-        }
-        if other := [flag for flag, value in given.items() if value and flag not in taken]:
-            raise UserError(f"{other[0]}: the study {self._flags.name} takes none; leave it out")
-        return [f"{flag}={value}" for flag, value in given.items() if value]
+    def request(self, *taken: str) -> Request:
+        """Starts a request with the data flags that the study takes. Refuses any other given."""
+        given = {key: getattr(self._asked, key) for key in ("data", "test_data", "pretrain_data")}
+        for key, value in given.items():
+            if key not in taken and value != getattr(Request, key):
+                flag = f"--{key.replace('_', '-')}"
+                raise UserError(f"{flag}: the study {self._flags.name} takes none; leave it out")
+        return Request(**given)
 
     def run(self, trials: Mapping[K, Trial]) -> dict[K, list[Run]]:
         """Finishes every trial, first seeds first. What another process holds is left for last.
@@ -100,13 +98,14 @@ class Lab:
         self.reserve(
             key
             for key in self.given.keys() - _UNLABELLED
-            if len({trial.settings.get(key) for trial in trials.values()}) > 1
+            if len({trial.request.settings.get(key) for trial in trials.values()}) > 1
         )
         jobs = {
             (key, seed): self._plan(trial, seed)
             for key, trial in trials.items()
             for seed in range(self._flags.seeds or trial.seeds)
         }
+        self._warn_of_unread(jobs.values())
         results = {place: job.results() for place, job in jobs.items()}
         while waiting := sorted((x for x in jobs if results[x] is None), key=lambda x: x[1]):
             for place in waiting:
@@ -123,28 +122,28 @@ class Lab:
 
     def _plan(self, trial: Trial, seed: int) -> Job:
         """The user's settings win, but what is for the β-VAE goes only to trials that have one."""
-        flags = self._flags
+        asked = self._asked
         # Runs of another length stay apart, so that no row mixes lengths.
-        root = flags.out / (f"runs-{flags.steps}-steps" if flags.steps else "runs")
-        argv = [*trial.flags, "--size", flags.size, "--seed", str(seed)]
-        argv += [] if flags.steps else trial.length
-        for name in ("steps", "batch_size", "strategy", "replicas", "backend", "xla"):
-            if (value := getattr(flags, name)) not in (None, "default", "tensorflow", "auto"):
-                argv += [f"--{name.replace('_', '-')}", str(value)]
+        root = self._flags.out / (f"runs-{asked.steps}-steps" if asked.steps else "runs")
+        shared = {key: getattr(asked, key) for key in _FOR_EVERY_RUN}
+        request = replace(trial.request, seed=seed, **shared)
+        if asked.steps:
+            request = replace(request, steps=asked.steps, epochs=None)
 
-        def plan(words: list[str], given: Mapping[str, Any]) -> Job:
-            settings = {**trial.settings, **given}
-            return trial.plan([*words, *(f"--set={k}={v}" for k, v in settings.items())], root)
-
-        plain = plan(
-            [word for word in argv if not word.startswith("--pretrain-data=")],
-            {key: value for key, value in self.given.items() if key != "pretrain_steps"},
-        )
+        given = {key: value for key, value in self.given.items() if key != "pretrain_steps"}
+        without_vae = replace(request, pretrain_data=None, settings={**request.settings, **given})
+        plain = trial.plan(without_vae, root)
         if not plain.pretraining:
             return plain
-        return plan(
-            argv, {"pretrain_steps": flags.steps, **self.given} if flags.steps else self.given
-        )
+        length = {"pretrain_steps": asked.steps} if asked.steps else {}
+        settings = {**request.settings, **length, **self.given}
+        return trial.plan(replace(request, settings=settings), root)
+
+    def _warn_of_unread(self, jobs: Collection[Job]) -> None:
+        """A key is for every run, and it is enough that one of them reads it."""
+        for key in self.given:
+            if all(key in job.unread for job in jobs):
+                note(f"warning: --set {key} has no effect on any run of {self._flags.name}")
 
 
 def _attempt(job: Job) -> dict[str, Any] | None:

@@ -15,7 +15,7 @@ from training.data.commands import common
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
-    flag("data", metavar="PATH|pgm|raven|tfds", help="puzzle files, a generator, or TFDS")
+    common.add_data_argument(parser)
     most = "the most puzzles; default: all files, or 2100 generated"
     flag("--count", type=cli.integer_from(1), metavar="N", help=most)
     flag("--json", action="store_true", help="print JSON")
@@ -24,7 +24,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> int:
     failures = cli.Failures()
-    if flags.data in common.FAMILIES:
+    if flags.data in common.generators():
         puzzles = _generated(flags)
     else:
         stored = common.stored_puzzles(flags, None, failures.report, ordered=bool(flags.count))

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from serving.common import cli
 from serving.common.errors import UserError
@@ -11,33 +11,48 @@ from serving.formats import Puzzle
 from serving.formats.entries import find_entries
 from serving.formats.npz import from_arrays
 from serving.formats.sources import ErrorHandler, read_entries
-from training.data.generated import GeneratedPuzzles, open_generated
-from training.data.opening import open_feed
-from training.data.pgm.regimes import REGIMES
-from training.data.raven.generator import VARIANTS
+from training.data.generated import GeneratedPuzzles
+from training.data.opening import generator_arguments, open_feed, open_source
 from training.data.tfds.reading import names_tfds
-from training.settings import GENERATOR_KEYS, generator_settings, parse_overrides
+from training.families import table as families
+from training.settings.overrides import checked, keys_of, split_pairs
 
-FAMILIES = ("pgm", "raven")
+
+def generators() -> tuple[str, ...]:
+    """Returns the families whose puzzles these commands can make."""
+    return tuple(name for name, family in families.FAMILIES.items() if family.as_files)
+
+
+def add_data_argument(parser: argparse.ArgumentParser) -> None:
+    choices = "|".join(["PATH", *generators(), "tfds"])
+    parser.add_argument("data", metavar=choices, help="puzzle files, a generator, or TFDS")
 
 
 def add_generator_flags(parser: argparse.ArgumentParser) -> None:
-    flag = parser.add_argument
+    flag, regimes = parser.add_argument, families.regimes()
     flag("--seed", type=cli.integer_from(0), metavar="N", help="the generator's; default: 0")
-    flag("--regime", choices=REGIMES, metavar="NAME", help=f"PGM: one of {', '.join(REGIMES)}")
-    flag("--variant", choices=VARIANTS, help="RAVEN; default: i-raven")
-    keys = f"PGM, repeatable: {', '.join(GENERATOR_KEYS)}"
-    flag("--set", action="append", default=[], metavar="KEY=VALUE", help=keys)
+    flag("--regime", choices=regimes, metavar="NAME", help=f"PGM: one of {', '.join(regimes)}")
+    flag("--variant", choices=families.variants(), help="RAVEN; default: i-raven")
+    keys = "; ".join(
+        f"{family}: {', '.join(keys_of(family.settings))}"
+        for family in families.FAMILIES.values()
+        if keys_of(family.settings)
+    )
+    flag("--set", action="append", default=[], metavar="KEY=VALUE", help=f"repeatable; {keys}")
 
 
-def generator_of(family: str, flags: argparse.Namespace) -> GeneratedPuzzles:
-    overrides = parse_overrides(flags.set, GENERATOR_KEYS)
-    return open_generated(family, **_given(flags), **generator_settings(overrides))
+def generator_of(name: str, flags: argparse.Namespace) -> GeneratedPuzzles:
+    family = families.named(name)
+    all_settings = [other.settings for other in families.FAMILIES.values()]
+    overrides = checked(split_pairs(flags.set), family.settings, *all_settings)
+    arguments = {**_given(flags), **generator_arguments(family, overrides)}
+    return cast(GeneratedPuzzles, open_source(name, side=family.side, colour=None, **arguments))
 
 
 def refuse_generator_flags(flags: argparse.Namespace, data: str, *allowed: str) -> None:
     """Says so when a flag would have no effect."""
-    for name in [*_given(flags), *["set"] * bool(flags.set)]:
+    given = [*_given(flags), "set"] if flags.set else list(_given(flags))
+    for name in given:
         if name not in allowed:
             raise UserError(f"--{name} does not apply to {data}; leave it out")
 
@@ -58,7 +73,9 @@ def stored_puzzles(
         refuse_generator_flags(flags, flags.data)
         return read_entries(find_entries(Path(flags.data), ordered=ordered), select, on_error)
     refuse_generator_flags(flags, flags.data, "regime", "variant")
-    feed = open_feed(flags.data, "raven" if flags.variant else "pgm", flags.regime or flags.variant)
+    # Plain `tfds` is the first family's dataset, or with --variant the first that has variants.
+    family = next(x for x in families.FAMILIES.values() if x.variants or not flags.variant)
+    feed = open_feed(flags.data, family.name, flags.regime or flags.variant)
     return read_entries((entry for _, entry in feed.entries()), select, on_error)
 
 

@@ -13,13 +13,14 @@ from serving.common.errors import UserError
 from serving.formats.npz import from_arrays, read_npz
 from serving.formats.puzzle import SPLITS
 from training.common.threads import map_ahead
-from training.data import raven, sprites
+from training.data import sprites
 from training.data.commands import common
+from training.families import table as families
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
-    flag("family", choices=(*common.FAMILIES, "dsprites"))
+    flag("family", choices=(*common.generators(), "dsprites"))
     flag("--count", type=cli.integer_from(1), default=100, metavar="N", help="in all; default: 100")
     shares = "default: all, in the real dataset's proportions"
     flag("--split", choices=(*SPLITS, "all"), default="all", help=shares)
@@ -48,8 +49,9 @@ def _write_puzzles(flags: argparse.Namespace) -> Path:
             _put(path, file.getvalue())
         elif not _holds(path, arrays):
             raise UserError(f"{path}: holds something else; remove it or choose another --out")
-        if flags.family == "raven" and not path.with_suffix(".xml").exists():
-            _put(path.with_suffix(".xml"), raven.to_xml(scene))
+        for suffix, content in families.named(flags.family).companions(scene).items():
+            if not path.with_suffix(suffix).exists():
+                _put(path.with_suffix(suffix), content)
 
     # What is there is checked first, so that a folder from another seed is left as it is.
     for split in SPLITS:

@@ -6,14 +6,14 @@ from pathlib import Path
 from serving.common import cli
 from serving.common.errors import printable
 from training.data.opening import cache_folder, open_feed, report_faults
-from training.data.pgm.regimes import REGIMES
 from training.data.shards import ShardedPuzzles, prepare
+from training.families.table import regimes
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("data", metavar="PATH|tfds", help="a folder, a tar or zip archive, tfds or tfds:NAME")
-    flag("--regime", choices=REGIMES, metavar="NAME", help="PGM: take only this regime")
+    flag("--regime", choices=regimes(), metavar="NAME", help="PGM: take only this regime")
     flag("--out", type=Path, metavar="DIR", help="default: the cache that training looks in")
 
 

@@ -17,11 +17,11 @@ from training.data.commands import common
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
-    flag("data", metavar="PATH|pgm|raven|tfds", help="puzzle files, a generator, or TFDS")
+    common.add_data_argument(parser)
     flag("--index", type=cli.integer_from(0), default=0, metavar="N", help="from 0; default: 0")
     flag("--split", choices=SPLITS, help="default: any for files, test for a generator")
     flag("--out", type=Path, metavar="FILE", help="the sheet; default: puzzle.png")
-    flag("--panels", type=Path, metavar="DIR", help="write the panels here, as 0.png to 15.png")
+    flag("--panels", type=Path, metavar="DIR", help="write the panels here, as 0.png, 1.png...")
     common.add_generator_flags(parser)
 
 
@@ -42,7 +42,7 @@ def run(flags: argparse.Namespace) -> int:
 
 
 def _find(flags: argparse.Namespace) -> Puzzle:
-    if flags.data in common.FAMILIES:
+    if flags.data in common.generators():
         source = common.generator_of(flags.data, flags)
         return common.generated_puzzle(source, flags.split or "test", flags.index)
     places = count()
@@ -59,7 +59,8 @@ def _find(flags: argparse.Namespace) -> Puzzle:
 
 
 def _write_panels(puzzle: Puzzle, folder: Path) -> None:
-    panels = [*puzzle.context, *puzzle.candidates]
+    grey = [*puzzle.context, *puzzle.candidates]
+    panels = grey if puzzle.colours is None else list(puzzle.colours)
     paths = [folder / f"{index}.png" for index in range(len(panels))]
     if taken := next((path for path in paths if path.exists()), None):
         raise UserError(f"{taken}: already exists; remove it or choose another folder")

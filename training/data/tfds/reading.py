@@ -25,7 +25,6 @@ TFDS = "tfds"
 #: TFDS's names for the splits, and the files' names.
 SPLIT_NAMES = {"train": "train", "validation": "val", "test": "test"}
 SPRITE_FEATURES = ("shape", "scale", "orientation", "x_position", "y_position")
-_DEFAULTS = {"pgm": "abstract_reasoning", "raven": "generated_raven", "dsprites": "dsprites"}
 _LABELS = ("target", "meta_target", "relation_structure_encoded", "meta_matrix")
 
 
@@ -34,10 +33,8 @@ def names_tfds(data: object) -> bool:
     return isinstance(data, str) and data.partition(":")[0] == TFDS
 
 
-def puzzle_feed(data: str, family: str, config: str) -> Feed:
-    """Opens the puzzles that `data` names; `config` is the regime or variant, unless it has one."""
-    name = data.partition(":")[2] or _DEFAULTS[family]
-    name = name if "/" in name else f"{name}/{config}"
+def puzzle_feed(name: str, family: str) -> Feed:
+    """Opens the dataset `NAME/CONFIG`. Puzzles without a usable file name get `family`'s."""
     folder = _find(name)
     builder = _builder(folder, "context", "answers", "target", "filename")
     splits = [split for split in SPLIT_NAMES if split in builder.info.splits]
@@ -59,7 +56,7 @@ def puzzle_feed(data: str, family: str, config: str) -> Feed:
 
 
 def read_sprites(data: str) -> Sprites:
-    name = data.partition(":")[2] or _DEFAULTS["dsprites"]
+    name = data.partition(":")[2] or "dsprites"
     folder = _find(name)
     keys = [f"value_{feature}" for feature in SPRITE_FEATURES]
     builder, values = _builder(folder, "image", *keys), []

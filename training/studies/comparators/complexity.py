@@ -27,8 +27,8 @@ def sample_complexity(lab: Lab) -> Findings:
             trial = sprites.trial(
                 lab, model, "size", encoder, True, truncation=ratio, train_size=size
             )
-            length = ["--steps", "1000" if lab.compact else "18750"]
-            trials[model, ratio, size] = replace(trial, length=length, seeds=3)
+            request = replace(trial.request, steps=1000 if lab.compact else 18_750)
+            trials[model, ratio, size] = replace(trial, request=request, seeds=3)
     found = lab.run(trials)
     from keras_relational import analysis
 

@@ -1,6 +1,5 @@
 """Sprite runs on the outputs of a frozen encoder, which take seconds and not minutes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -9,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from training import sprites
+from training.commands.request import Request
 from training.data.sprites import Sprites
 from training.data.sprites.pairs import Gallery
 from training.runs.job import Job
 from training.runs.run_folder import RunFolder
-from training.settings import SpriteSettings, parse_overrides
+from training.settings import SpriteSettings
+from training.settings.overrides import checked
 
 if TYPE_CHECKING:
     from training.tasks.task import Task
@@ -59,28 +60,29 @@ def _encoded(data: str, vae: Path) -> EncodedGallery:
     return EncodedGallery(Sprites(whole.name, whole.classes[rows], packed), vae)
 
 
-def plan(argv: Sequence[str], root: Path) -> Job:
+def plan_request(request: Request, root: Path) -> Job:
     """Plans `training.sprites`, with the encoder frozen after pre-training."""
-    job, flags = sprites.plan(argv, root), sprites.parser().parse_args(argv)
+    job = sprites.plan_request(request, root)
+    model, attribute = job.config.model, job.config.data["attribute"]
     settings, first = job.config.settings, job.pretraining
     assert isinstance(settings, SpriteSettings)
     if first is None:
         return job
-    settings = replace(settings, **_RECIPE | parse_overrides(flags.set, kind=SpriteSettings))
+    settings = replace(settings, **_RECIPE | checked(request.settings, SpriteSettings))
 
     def make_task() -> "Task":
         from training.tasks.sprites import SpriteTask
 
-        names = (flags.data, flags.test_data or flags.data)
+        names = (request.data, request.test_data or request.data)
         train, test = (_encoded(name, first.folder.path) for name in names)
-        return SpriteTask(flags.model, flags.attribute, train, test, settings)
+        return SpriteTask(model, attribute, train, test, settings)
 
     config = replace(
         job.config,
-        model=f"{flags.model}-frozen",
+        model=f"{model}-frozen",
         settings=settings,
         pretraining=None,
         command=f"with a frozen encoder: {job.config.command}",
     )
     folder = RunFolder(job.folder.path.with_name(f"frozen-{job.folder.path.name}"))
-    return Job(config, folder, make_task, first)
+    return Job(config, folder, make_task, first, job.unread)

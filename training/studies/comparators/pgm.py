@@ -1,11 +1,12 @@
 """Solvers on PGM: the comparators paper's Tables 3, 7, 8 and 11."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from training.commands import puzzle_command
-from training.solvers.recipes import FULLY_PRETRAINED
+from training.solvers.papers import FULLY_PRETRAINED
 from training.studies.charts import dot_chart
 from training.studies.findings import Cell, Findings
 from training.studies.lab import Lab, Trial
@@ -38,17 +39,6 @@ def _trial(
     lab: Lab, model: str, regime: str = "extrapolation", seeds: int = 1, **settings: Any
 ) -> Trial:
     """Gives all models the same puzzles and labels, and as many. Seeds share one β-VAE."""
-    flags = lab.data_flags("--data", "--pretrain-data")
-    flags += [
-        "--model",
-        model,
-        "--regime",
-        regime,
-        "--curriculum",
-        "uniform",
-        "--supervision",
-        "rules",
-    ]
     shared: dict[str, Any] = {"pretrain_seed": 0}
     if lab.compact:
         shared |= _COMPACT | (SHRUNK if lab.generated else {})
@@ -56,8 +46,16 @@ def _trial(
         shared |= FULLY_PRETRAINED
     if "distractor_mean" in lab.given:
         shared.pop("distraction", None)
-    length = ["--steps", str(_STEPS)] if lab.compact else ["--epochs", "50"]
-    return Trial(partial(puzzle_command.plan, "pgm"), flags, shared | settings, seeds, length)
+    request = replace(
+        lab.request("data", "pretrain_data"),
+        model=model,
+        regime=regime,
+        curriculum="uniform",
+        supervision="rules",
+        settings=shared | settings,
+    )
+    request = replace(request, steps=_STEPS) if lab.compact else replace(request, epochs=50)
+    return Trial(partial(puzzle_command.plan_request, "pgm"), request, seeds)
 
 
 def _beyond_and_within(

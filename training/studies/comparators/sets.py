@@ -1,5 +1,7 @@
 """The maximum of a set: the comparators paper's Table 1 and Appendix N."""
 
+from dataclasses import replace
+
 from training import sets
 from training.studies.charts import dot_chart
 from training.studies.findings import Cell, Findings
@@ -16,8 +18,10 @@ _COLUMNS = {"test_mse": "100 to 200", "far_mse": "1,000 to 2,000", "wide_mse": "
 
 
 def maximum(lab: Lab) -> Findings:
-    flags = lab.data_flags()
-    runs = lab.run({name: Trial(sets.plan, [*flags, "--model", name], seeds=10) for name in _PAPER})
+    request = lab.request()
+    runs = lab.run(
+        {name: Trial(sets.plan_request, replace(request, model=name), seeds=10) for name in _PAPER}
+    )
     cells = [
         Cell.of(name, column, runs[name], key, paper if key == "test_mse" else None)
         for name, paper in _PAPER.items()

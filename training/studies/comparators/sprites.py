@@ -1,5 +1,6 @@
 """Comparing sprites: the comparators paper's Tables 2 and 9, and Figure 5."""
 
+from dataclasses import replace
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -26,14 +27,17 @@ def trial(
 
     At the paper's size the encoder is trained even with `freeze`.
     """
-    flags = lab.data_flags("--data", "--test-data", "--pretrain-data")
-    flags += ["--model", model, "--attribute", attribute]
-    settings = {"pretrain_seed": 0, "encoder": encoder, **settings}
+    request = replace(
+        lab.request("data", "test_data", "pretrain_data"),
+        model=model,
+        attribute=attribute,
+        settings={"pretrain_seed": 0, "encoder": encoder, **settings},
+    )
     if not lab.compact:
-        return Trial(sprites.plan, flags, settings, seeds=10)
+        return Trial(sprites.plan_request, request, seeds=10)
     if freeze:
-        return Trial(frozen.plan, flags, settings, seeds=5)
-    return Trial(sprites.plan, flags, settings, seeds=1 if encoder == "cnn" else 5)
+        return Trial(frozen.plan_request, request, seeds=5)
+    return Trial(sprites.plan_request, request, seeds=1 if encoder == "cnn" else 5)
 
 
 def encoders(lab: Lab) -> tuple[str, ...]:

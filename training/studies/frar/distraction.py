@@ -34,7 +34,7 @@ def _separate(row: str, by_type: list[Run], by_size: list[Run]) -> Cell:
 
 
 def distraction(lab: Lab) -> Findings:
-    lab.data_flags()
+    lab.request()
     counts = dict.fromkeys([*((mean, 0) for mean in MEANS), *((1, spread) for spread in SPREADS)])
     planned: dict[Any, Trial] = {count: _distracted(lab, *count) for count in counts}
     for way in ("A", "B", "A + B"):

@@ -42,7 +42,7 @@ def last_layer(model: "keras.Model", batches: list[Batch]) -> np.ndarray:
 
 
 def embedding(lab: Lab) -> Findings:
-    lab.data_flags()
+    lab.request()
     puzzles: dict[str, Any] = {"triples": ",".join(_TRIPLES), "distractors": ",".join(_DISTRACTORS)}
     found = lab.run({x: trials.trial(lab, x, most_rules=1, **puzzles) for x in (UNIFORM, TEACHER)})
     kinds = [(triple, distracted) for triple in _TRIPLES for distracted in (0, 1)]

@@ -1,6 +1,8 @@
 """Students, the type loss and curricula: the FRAR paper's Tables 2 and 3."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,9 +54,11 @@ _TABLE_2 = {
     "len + teacher + type loss": 85.8,
     "t-len + teacher + type loss": 88.9,
 }
+_FILES = "files"
+_UNPUBLISHED = (None,) * (1 + len(_LAYOUTS))
 #: The mean, then each of `_LAYOUTS`.
 _TABLE_3: dict[str, Sequence[float | None]] = {
-    "context-blind": (None,) * 8,
+    "context-blind": _UNPUBLISHED,
     "lstm": (13.1, 13.2, 14.1, 13.7, 12.8, 12.5, 12.5, 12.9),
     "wren": (14.7, 13.1, 28.6, 28.3, 7.5, 6.3, 8.4, 10.6),
     "cnn-mlp": (37.0, 33.6, 30.3, 33.5, 39.4, 41.3, 43.2, 37.5),
@@ -85,7 +89,7 @@ class _Row(NamedTuple):
         return cls(model, curriculum, "rules" if _TYPE_LOSS in extras else "answers")
 
 
-def _trial(lab: Lab, name: str, family: str, flags: Sequence[str], **settings: Any) -> Trial:
+def _trial(lab: Lab, name: str, family: str, variant: str | None, **settings: Any) -> Trial:
     row = _Row.named(name)
     return trials.trial(
         lab,
@@ -93,7 +97,7 @@ def _trial(lab: Lab, name: str, family: str, flags: Sequence[str], **settings: A
         family=family,
         model=row.model,
         supervision=row.supervision,
-        flags=[*lab.data_flags("--data"), *flags],
+        request=replace(lab.request("data"), variant=variant),
         seeds=3 if name in ("len", f"len + {TEACHER}") else 1,
         **settings,
     )
@@ -102,7 +106,10 @@ def _trial(lab: Lab, name: str, family: str, flags: Sequence[str], **settings: A
 def on_pgm(lab: Lab) -> Findings:
     puzzles = LOGIC_ALONE if lab.compact and lab.generated else {}
     found = lab.run(
-        {name: _trial(lab, name, "pgm", (), steps=300, **puzzles) for name in lab.chosen(_TABLE_2)}
+        {
+            name: _trial(lab, name, "pgm", None, steps=300, **puzzles)
+            for name in lab.chosen(_TABLE_2)
+        }
     )
     cells = [
         Cell.of(name, "accuracy", runs, "test_accuracy", _TABLE_2[name])
@@ -114,23 +121,28 @@ def on_pgm(lab: Lab) -> Findings:
 
 
 def on_raven(lab: Lab) -> Findings:
-    """Trains and tests on each variant. Files do not tell theirs, so they are one column."""
-    variants = {"raven": ["--variant=raven"], "i-raven": ["--variant=i-raven"]}
+    """Trains and tests on each variant.
+
+    Files do not tell their variant, so they are one column, and no paper's figure stands beside
+    them: the paper's are for the original RAVEN, whose candidates give many answers away.
+    """
+    variants = ("raven", "i-raven") if lab.generated else (_FILES,)
     planned = {
-        (name, variant): _trial(lab, name, "raven", flags)
+        (name, variant): _trial(lab, name, "raven", variant if lab.generated else None)
         for name in lab.chosen(_TABLE_3)
-        for variant, flags in (variants if lab.generated else {"files": []}).items()
+        for variant in variants
     }
     cells, overall = [], []
     for (name, variant), runs in lab.run(planned).items():
-        paper = _TABLE_3["context-blind" if variant == "i-raven" else name]
+        paper = _TABLE_3[name] if variant == "raven" else _UNPUBLISHED
         row, by_layout = f"{name}, {variant}", zip(*map(_by_layout, runs), strict=True)
         overall.append(Cell.of(name, variant, runs, "test_accuracy", paper[0]))
         cells.append(Cell.of(row, "all", runs, "test_accuracy", paper[0]))
         for layout, values, figure in zip(_LAYOUTS, by_layout, paper[1:], strict=True):
             cells.append(Cell(row, layout, values, runs, figure))
         cells.append(trials.seconds(row, runs))
-    return Findings("Test accuracy on RAVEN, %", cells, dot_chart(overall, "%", chance=12.5))
+    data = "RAVEN" if lab.generated else f"{Path(lab.request('data').data).name} (variant unknown)"
+    return Findings(f"Test accuracy on {data}, %", cells, dot_chart(overall, "%", chance=12.5))
 
 
 def _by_layout(run: Run) -> list[float | None]:

@@ -46,7 +46,7 @@ def trajectory(lab: Lab, way: str, distracted: bool) -> Trial:
 
 def trajectories(lab: Lab) -> Findings:
     """The paper does not say what a trajectory is tested on. We take it to be its last stage."""
-    lab.data_flags()
+    lab.request()
     ways = lab.chosen(_TABLE_1)
     found = lab.run({(x, hard): trajectory(lab, x, hard) for hard in (True, False) for x in ways})
     cells: list[Cell] = []
@@ -74,7 +74,7 @@ def trajectories(lab: Lab) -> Findings:
 
 def random_labels(lab: Lab) -> Findings:
     """Four of six categories have random answers in training. Validation and test are clean."""
-    lab.data_flags()
+    lab.request()
     setting: dict[str, Any] = {"model": "comparator", "supervision": "rules", "seeds": 3, **SHRUNK}
     found = lab.run(
         {
@@ -94,10 +94,10 @@ def random_labels(lab: Lab) -> Findings:
 
 def default_runs(lab: Lab) -> Findings:
     """The commands as they are, but for the curriculum."""
-    flags = lab.data_flags("--data")
+    request = lab.request("data")
     planned = {
         (family, name): Trial(
-            partial(puzzle_command.plan, family), [*flags, "--curriculum", name], seeds=3
+            partial(puzzle_command.plan_request, family), replace(request, curriculum=name), seeds=3
         )
         for family in lab.chosen(("pgm", "raven"))
         for name in ("uniform", "ddpg")

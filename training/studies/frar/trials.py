@@ -1,10 +1,12 @@
 """What the FRAR paper's studies share: their puzzles, their teachers and a run's setting."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from training.commands import puzzle_command
+from training.commands.request import Request
 from training.studies.findings import Cell
 from training.studies.lab import Lab, Run, Trial
 
@@ -37,12 +39,15 @@ def trial(
     family: str = "pgm",
     model: str = "len",
     supervision: str = "attributes",
-    flags: Sequence[str] = (),
+    request: Request | None = None,
     seeds: int = 1,
     steps: int = 600,
     **settings: Any,
 ) -> Trial:
-    """`steps` is for the compact size. At the paper's, attributes are never labelled."""
+    """Adds a model, a curriculum and a length to `request`, which may name the data.
+
+    `steps` is for the compact size. At the paper's, attributes are never labelled.
+    """
     shared = dict(_TEACHERS.get(curriculum, {}))
     name = "ddpg" if shared else curriculum
     if lab.compact:
@@ -52,9 +57,15 @@ def trial(
         shared |= _LESSONS if learns else {"lesson_steps": 50, "validation_size": 32}
     elif supervision == "attributes":
         supervision = "answers"
-    words = [*flags, "--model", model, "--curriculum", name, "--supervision", supervision]
-    length = ["--steps", str(steps)] if lab.compact else ["--epochs", "30"]
-    return Trial(partial(puzzle_command.plan, family), words, shared | settings, seeds, length)
+    request = replace(
+        request or Request(),
+        model=model,
+        curriculum=name,
+        supervision=supervision,
+        settings=shared | settings,
+    )
+    request = replace(request, steps=steps) if lab.compact else replace(request, epochs=30)
+    return Trial(partial(puzzle_command.plan_request, family), request, seeds)
 
 
 def by_category(row: str, column: str, runs: Sequence[Run], category: str) -> Cell:

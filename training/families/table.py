@@ -1,0 +1,34 @@
+"""The one table of families. A new family is a module in this folder and a word here."""
+
+from serving.common.errors import UserError
+from training.families import own_files, pgm, raven
+from training.families.family import Family
+
+FAMILIES = {module.FAMILY.name: module.FAMILY for module in (pgm, raven, own_files)}
+#: The family that `python -m training.puzzles --data generated` trains on, if the table has it.
+GENERATED_OF_ANY_KIND = "drawn"
+
+
+def register(family: Family) -> Family:
+    """Adds a family, so that `python -m training.puzzles --family MODULE:NAME` trains on it."""
+    if not family.name.isidentifier():
+        raise UserError(f"family {family.name!r}: name it with letters, digits and underscores")
+    if FAMILIES.setdefault(family.name, family) != family:
+        raise UserError(f"family {family.name!r}: is registered already; choose another name")
+    return family
+
+
+def named(name: str) -> Family:
+    if name not in FAMILIES:
+        raise UserError(f"unknown puzzle family {name!r}; choose from {', '.join(FAMILIES)}")
+    return FAMILIES[name]
+
+
+def regimes() -> tuple[str, ...]:
+    """Returns every family's regimes."""
+    return tuple(name for x in FAMILIES.values() if x.regimes for name in x.regimes.names)
+
+
+def variants() -> tuple[str, ...]:
+    """Returns every family's variants."""
+    return tuple(name for x in FAMILIES.values() if x.variants for name in x.variants.names)

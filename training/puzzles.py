@@ -1,0 +1,58 @@
+"""`python -m training.puzzles`: train a solver for any kind of matrix puzzle, and export it."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from serving.common import cli
+from serving.common.errors import UserError
+from training.commands import puzzle_command
+from training.commands.flags import puzzle_parser
+from training.commands.request import Request
+from training.common import plugins
+from training.data.opening import GENERATED
+from training.families import own_files
+from training.families.table import FAMILIES, GENERATED_OF_ANY_KIND
+from training.runs.job import Job
+
+
+def parser() -> cli.Parser:
+    parser = puzzle_parser(own_files.FAMILY.name)
+    parser.add_argument(
+        "--family",
+        metavar="MODULE:NAME",
+        help="generate the puzzles with your own family NAME, which MODULE registers",
+    )
+    return parser
+
+
+def plan(argv: Sequence[str], root: Path | None = None) -> Job:
+    """Turns flags into a job. Without `--out`, its folder is in `root`."""
+    flags = parser().parse_args(argv)
+    request = Request.from_flags(flags, argv)
+    return puzzle_command.plan_request(_family(flags.family, request.data), request, root)
+
+
+def _family(asked: str | None, data: str) -> str:
+    if asked is None:
+        drawn = data == GENERATED and GENERATED_OF_ANY_KIND in FAMILIES
+        return GENERATED_OF_ANY_KIND if drawn else own_files.FAMILY.name
+    name = asked.rpartition(":")[2]
+    if plugins.is_plugin(asked):
+        plugins.module_of(asked)
+    if name not in FAMILIES:
+        raise UserError(
+            f"--family {asked}: no such family; give MODULE:NAME, "
+            "where importing MODULE calls training.families.register"
+        )
+    if FAMILIES[name].command != own_files.FAMILY.command:
+        raise UserError(f"--family {asked}: has a command of its own; use {FAMILIES[name].command}")
+    return name
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return puzzle_command.train(plan(sys.argv[1:] if argv is None else argv))
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,30 @@
+"""The settings of the curricula."""
+
+from typing import Literal
+
+from pydantic.dataclasses import dataclass
+
+from training.settings.fields import CHECKED, number, whole
+
+#: The defaults that every teacher but the paper's brings.
+SHARED_TEACHER = {"teacher_reward": "loss", "teacher_noise": 0.2, "teacher_floor": 0.1}
+
+
+@dataclass(frozen=True, config=CHECKED)
+class TeacherSettings:
+    """For the curriculum `ddpg`."""
+
+    teacher: str = "paper"
+    teacher_reward: Literal["gain", "accuracy", "loss"] = "gain"
+    teacher_history: int = whole(4, least=1, most=100)
+    teacher_floor: float = number(0.3, most=1)
+    teacher_noise: float = number(0.5)
+    teacher_updates: int = whole(12)
+
+
+@dataclass(frozen=True, config=CHECKED)
+class CurriculumSettings(TeacherSettings):
+    """For all curricula. Each one's description names the keys that it reads."""
+
+    order: str = ""
+    loss_percentile: float = number(75.0, most=100)

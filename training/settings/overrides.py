@@ -1,0 +1,67 @@
+"""Checks the settings that a user gives, and words what is wrong with one."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import ValidationError
+
+from serving.common.errors import UserError
+from training.settings.tasks import Settings
+
+
+def keys_of(*kinds: type) -> tuple[str, ...]:
+    """Returns the `--set` keys of these classes of settings."""
+    return tuple(dict.fromkeys(setting.name for kind in kinds for setting in fields(kind)))
+
+
+def split_pairs(pairs: Iterable[str]) -> dict[str, str]:
+    """Splits `KEY=VALUE` strings. Of two with one key, the later counts."""
+    parts = (pair.partition("=") for pair in pairs)
+    return {key.strip(): text.strip() for key, _, text in parts}
+
+
+def checked(given: Mapping[str, Any], *kinds: type) -> dict[str, Any]:
+    """Converts each value, typed or text, as the first of `kinds` that has its key does."""
+    overrides = {}
+    for key, value in given.items():
+        kind = next((kind for kind in kinds if key in keys_of(kind)), None)
+        if kind is None:
+            known = ", ".join(keys_of(*reversed(kinds)))
+            raise UserError(f"--set {key}={value}: unknown key; choose from {known}")
+        try:
+            overrides[key] = getattr(kind(**{key: value}), key)
+        except ValidationError as error:
+            wanted = _accepted(kind, key) or f"another value ({error.errors()[0]['msg']})"
+            raise UserError(f"--set {key}={value}: write {key}=VALUE, with {wanted}") from error
+    return overrides
+
+
+def parse_overrides(pairs: Iterable[str], kind: type = Settings) -> dict[str, Any]:
+    """Checks `KEY=VALUE` strings, and converts each value to its setting's type."""
+    return checked(split_pairs(pairs), kind)
+
+
+def refuse_for_others(
+    name: str, settings: object, readers: Mapping[str, Iterable[str]], keys: Iterable[str]
+) -> None:
+    """Refuses those of `keys` that are changed, although only other models or curricula read them.
+
+    Args:
+        name: The run's model or curriculum.
+        settings: The run's.
+        readers: The keys that each model, or each curriculum, reads.
+        keys: Those with which a user asks for something that the run would not be.
+    """
+    defaults = type(settings)()
+    for key in keys:
+        others = [reader for reader, read in readers.items() if key in read]
+        if name not in others and getattr(settings, key) != getattr(defaults, key):
+            raise UserError(f"--set {key}: {name} has none; it is for {', '.join(others)}")
+
+
+def _accepted(kind: Any, key: str) -> str | None:
+    declared = kind.__pydantic_fields__[key]
+    if get_origin(declared.annotation) is Literal:
+        return f"one of {', '.join(map(str, get_args(declared.annotation)))}"
+    return declared.description

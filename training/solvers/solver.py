@@ -1,0 +1,69 @@
+"""What the commands know of one model that can be trained on puzzles."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from serving.formats.puzzle import PANEL_SIDE
+from training.data.source import SUPERVISION
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults that a model and size bring.
+
+    A run ends at `steps` or after `epochs`, whichever is sooner, but not before `least_steps`.
+    """
+
+    batch_size: int
+    steps: int | None
+    epochs: int
+    supervision: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    least_steps: int = 0
+
+
+@dataclass(frozen=True)
+class Solver:
+    """One model. Planning reads this, and not the library, which would load TensorFlow.
+
+    Attributes:
+        name: Its name for `--model` and for `keras_relational.models.build`.
+        recipes: Its defaults in each size that it comes in.
+        reads: The `--set` keys that it reads and that some other models do not.
+        families: The only families that it serves, or None if it serves all.
+        because: What keeps it to those, as the rest of a sentence that starts with its name.
+        slots: Whether its weights are for one family's places of shapes, and no other's.
+        explains: Whether it learns from `slot_labels`, and says why it chose its answer.
+        fine_tuning: The settings that `--init` brings.
+        shared_encoders: By size, an earlier model with the same encoder, whose β-VAE fits it.
+        supervision: The labels that it can learn from.
+        side: The pixels along each side of the panels that it takes.
+        colour: Whether it can take panels in colour.
+        any_matrix: Whether it takes 2 x 2 and 2 x 3 matrices as well as 3 x 3.
+        eight_candidates: Whether it takes exactly 8 candidates.
+    """
+
+    name: str
+    recipes: Mapping[str, Recipe]
+    reads: tuple[str, ...] = ()
+    families: tuple[str, ...] | None = None
+    because: str = ""
+    slots: bool = False
+    explains: bool = False
+    fine_tuning: Mapping[str, Any] = field(default_factory=dict)
+    shared_encoders: Mapping[str, str] = field(default_factory=dict)
+    supervision: tuple[str, ...] = SUPERVISION
+    side: int = PANEL_SIDE
+    colour: bool = False
+    any_matrix: bool = False
+    eight_candidates: bool = False
+
+    def encoder(self, size: str) -> str:
+        """Names its encoder after the first model that has it."""
+        return self.shared_encoders.get(size, self.name)
+
+
+def compact(steps: int, **settings: Any) -> Recipe:
+    """Returns the usual recipe of a model that learns on two processor cores."""
+    return Recipe(batch_size=16, steps=steps, epochs=20, settings=settings)
