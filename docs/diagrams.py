@@ -5,6 +5,7 @@ Every number in the solver's picture is what the shipped `pgm` computes for the 
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -76,7 +77,7 @@ def draw_solver() -> Figure:
     attributes = PGM.attributes[0]
 
     figure = Figure(figsize=(12, 8.4))
-    puzzle, windows, values, rules, breaks, answer = figure.subfigures(2, 3).ravel()
+    puzzle, windows, values, rules, breaks, answer = figure.subfigures(2, 3, squeeze=False).ravel()
 
     _stage(puzzle, "1. The context", "Eight panels and a gap. The eight\ncandidates are in step 6.")
     *cells, gap = _cells(puzzle, 3, 3, left=0.13, right=0.87, wspace=0.08, hspace=0.08)
@@ -146,7 +147,7 @@ def _package(sheet: Axes, name: str, job: str, left: float, bottom: float, width
 
 def _part(sheet: Axes, name: str, job: str, left: float, bottom: float) -> None:
     sheet.add_patch(FancyBboxPatch((left, bottom), 14, 10, "round,pad=0.3", fc="white", ec=BLUE))
-    middle = {"ha": "center", "va": "center"}
+    middle: dict[str, Any] = {"ha": "center", "va": "center"}
     sheet.text(left + 7, bottom + 8.2, name, size=11, family="monospace", color=BLUE, **middle)
     sheet.text(left + 7, bottom + 3.7, job, size=9.5, color=INK, **middle)
 
