@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 from serving import UserError
-from tests.helpers import succeed
+from tests.helpers import FIXTURES, succeed
 from tests.training.toy import ResidentTask, ToyTask, toy_config, toy_trainer, train
 from training.common import hashing
 from training.data.source import Batch
@@ -183,4 +183,14 @@ tf.distribute.ReplicaContext.all_reduce = lambda self, op, value, **options: (
     code = spy + ELSEWHERE.format(settings=CLIPPED, changes=changes) + checks
     np.testing.assert_allclose(
         json.loads(succeed("-c", code, alone[1]).stdout), alone[0], atol=1e-5
+    )
+
+
+def test_a_checkpoint_of_version_2_resumes_with_its_fixed_set():
+    """It was saved at step 7 of this run."""
+    stored = checkpoint.load_newest(FIXTURES / "checkpoint-v2")
+    resumed = train(ResidentTask(), toy_config(), stored)
+    assert (stored.step, stored.train_size, resumed.feeding.train_size) == (7, 400, 400)
+    np.testing.assert_allclose(
+        final(resumed), final(train(ResidentTask(), toy_config())), atol=1e-5
     )
