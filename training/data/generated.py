@@ -3,10 +3,10 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, fields
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,26 +21,23 @@ from serving.formats.rules import (
     raven_meta_target,
 )
 from training.data import official, pgm, raven, slot_labels
-from training.data.source import Batch, puzzle_batch
-from training.data.workers import Arrays, Workers
+from training.data.pgm.packing import pack as pack_pgm
+from training.data.raven.packing import pack as pack_raven
+from training.data.source import INPUTS, Batch, Request, typed_labels
+from training.data.workers import Arrays, Recipe, Workers
 
 #: What the label `layouts` of a RAVEN batch counts in, as do the logits of `resnet-drt`.
 LAYOUT_NAMES = tuple(RAVEN_LAYOUTS.values())
 
 
-class Request(NamedTuple):
-    """The arguments of a generator's `scene`."""
-
-    split: str
-    number: int
-    rule: str | None = None
-
-
 class GeneratedPuzzles(ABC):
     """A `PuzzleSource` that makes each puzzle when it is asked for.
 
+    A new family sets the attributes, calls `_describe`, and writes `make`, `arrays` and `path`.
+    Workers rebuild it as `type(source)(generator, by_slot=by_slot)`.
+
     Args:
-        generator: What makes the scenes.
+        generator: What makes the scenes: a dataclass whose fields are JSON values.
         balanced: Whether validation puzzles take the categories in turn, so that a few
             measure them all.
         workers: How many other processes make the batches. It never changes a puzzle.
@@ -60,19 +57,46 @@ class GeneratedPuzzles(ABC):
         self, generator: Any, balanced: bool = False, workers: int = 0, by_slot: bool = False
     ) -> None:
         self.generator, self._balanced, self._by_slot = generator, balanced, by_slot
-        recipe = {"family": self.family, "by_slot": by_slot, **asdict(generator)}
-        self._make = Workers(workers, recipe, self.make).make if workers else self.make
+        self._workers = Workers(workers, self.recipe())
 
     def size(self, split: str) -> int:
         return self.sizes[split]
 
     def take(self, split: str, indices: Sequence[int]) -> Batch:
-        turns = self.categories if self._balanced and split == "val" else (None,)
-        return self._batch([Request(split, int(i), turns[i % len(turns)]) for i in indices])
+        return self.pictures(self.requests(split, indices))
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
+        return self.pictures(self.fresh_requests(categories, rng))
+
+    def requests(self, split: str, indices: Sequence[int]) -> list[Request]:
+        """Names the puzzles that `take` returns."""
+        turns = self.categories if self._balanced and split == "val" else (None,)
+        return [Request(split, int(i), turns[i % len(turns)]) for i in indices]
+
+    def fresh_requests(self, categories: Sequence[int], rng: np.random.Generator) -> list[Request]:
+        """Names the puzzles that `draw` returns."""
         pairs = zip(rng.integers(2**62, size=len(categories)).tolist(), categories, strict=True)
-        return self._batch([Request("train", i, self.categories[c]) for i, c in pairs])
+        return [Request("train", i, self.categories[c]) for i, c in pairs]
+
+    def pictures(self, requests: Sequence[Request]) -> Batch:
+        """Returns these puzzles, drawn on the host."""
+        made = self._workers.share(self.make, requests)
+        if "panels" in made:
+            made["context"], made["candidates"] = np.split(made.pop("panels"), [8], axis=1)
+        membership = np.asarray(made.pop("membership"), bool)
+        inputs = {name: made.pop(name) for name in INPUTS if name in made}
+        return Batch(inputs, typed_labels(made), membership)
+
+    def summarise(self, requests: Sequence[Request]) -> Arrays:
+        """Returns what a fixed training set keeps of these puzzles: at least the `membership`."""
+        return {"membership": np.asarray(self.make(requests)["membership"], bool)}
+
+    def recipe(self) -> Recipe:
+        """Returns everything that another process needs to make the same puzzles."""
+        source, generator = (
+            f"{kind.__module__}:{kind.__qualname__}" for kind in (type(self), type(self.generator))
+        )
+        return Recipe(source, generator, asdict(self.generator), self._by_slot)
 
     def share_out(self, count: int) -> dict[str, int]:
         """Divides puzzles among the splits as the real dataset does, leaving none empty."""
@@ -82,7 +106,12 @@ class GeneratedPuzzles(ABC):
 
     @abstractmethod
     def make(self, requests: Sequence[Request]) -> Arrays:
-        """Returns the `panels`, the `membership` and each label, in this process."""
+        """Makes puzzles in this process, as arrays whose rows always have the same shapes.
+
+        Returns:
+            The model's inputs, the `membership`, the `answers` and each other label. For 3 x 3
+            matrices, `panels` may stand for `context` followed by `candidates`.
+        """
 
     @abstractmethod
     def arrays(self, scene: Any) -> Arrays:
@@ -91,14 +120,6 @@ class GeneratedPuzzles(ABC):
     @abstractmethod
     def path(self, split: str, index: int) -> PurePosixPath:
         """Returns a puzzle's place in the official layout."""
-
-    def _batch(self, requests: Sequence[Request]) -> Batch:
-        made = self._make(requests)
-        panels, membership = made.pop("panels"), made.pop("membership")
-        batch = puzzle_batch(panels, made, membership)
-        if "layouts" in made:
-            batch.labels["layouts"] = made["layouts"].astype(np.int32)
-        return batch
 
     def _describe(self, name: str, version: int, *always: str) -> None:
         """Leaves out settings at their defaults, so that a new one changes no fingerprint."""
@@ -113,10 +134,49 @@ class GeneratedPuzzles(ABC):
         self.description = {**json.loads(text), "fingerprint": fingerprint}
 
     def _membership(self, rules: Sequence[set[str]]) -> np.ndarray:
-        return np.array([[name in names for name in self.categories] for names in rules])
+        columns = {name: column for column, name in enumerate(self.categories)}
+        membership = np.zeros((len(rules), len(columns)), bool)
+        for row, names in enumerate(rules):
+            for name in names:
+                if name in columns:
+                    membership[row, columns[name]] = True
+        return membership
 
 
-class GeneratedPgm(GeneratedPuzzles):
+class ScenePuzzles(GeneratedPuzzles):
+    """A family whose puzzles can also reach the device as scenes, and be drawn there.
+
+    Attributes:
+        scene_inputs: The arrays of `summarise` that `render` draws from. The rest are labels.
+    """
+
+    scene_inputs: tuple[str, ...]
+
+    def scenes(self, requests: Sequence[Request]) -> Batch:
+        """Returns these puzzles as small integer arrays."""
+        return self.scene_batch(self._workers.share(self.summarise, requests))
+
+    def scene_batch(self, arrays: Arrays) -> Batch:
+        """Sorts what `summarise` made into inputs and labels, and copies nothing."""
+        labels = dict(arrays)
+        inputs = {name: labels.pop(name) for name in self.scene_inputs}
+        membership = labels.pop("membership")
+        return Batch(inputs, labels, membership)
+
+    @abstractmethod
+    def summarise(self, requests: Sequence[Request]) -> Arrays:
+        """Returns the scenes, the `membership`, and the labels that scenes do not tell."""
+
+    @abstractmethod
+    def render(self, scenes: dict[str, Any], answers: Any) -> tuple[Any, dict[str, Any]]:
+        """Returns the `panels` and the attribute labels of `make`, computed in `keras.ops`.
+
+        Both arguments hold int32 tensors.
+        """
+
+
+class GeneratedPgm(ScenePuzzles):
+    scene_inputs = ("shapes", "lines", "line_order", "ruled")
     family = "pgm"
 
     def __init__(self, generator: pgm.PgmGenerator, *args: Any, **kwargs: Any) -> None:
@@ -130,18 +190,23 @@ class GeneratedPgm(GeneratedPuzzles):
         scenes = [self.generator.scene(*request) for request in requests]
         shapes = np.stack([scene.shapes for scene in scenes])
         lines = np.stack([scene.lines for scene in scenes])
-        rules = [{rule.name for rule in scene.rules} for scene in scenes]
         if self._by_slot:
             attributes = slot_labels.pgm_labels(scenes)
         else:
             attributes = {"attributes": pgm.scene.attribute_labels(shapes, lines)}
-        return {
-            "panels": pgm.draw(shapes, lines, [[scene.line_order] for scene in scenes]),
-            "membership": self._membership(rules),
-            "answers": np.array([scene.answer for scene in scenes]),
-            "rules": np.array([pgm_meta_target(names) for names in rules]),
-            **attributes,
-        }
+        panels = pgm.draw(shapes, lines, [[scene.line_order] for scene in scenes])
+        return {"panels": panels, **self._labels(scenes), **attributes}
+
+    def summarise(self, requests: Sequence[Request]) -> Arrays:
+        scenes = [self.generator.scene(*request) for request in requests]
+        return {**pack_pgm(scenes), **self._labels(scenes)}
+
+    def render(self, scenes: dict[str, Any], answers: Any) -> tuple[Any, dict[str, Any]]:
+        from training.data.pgm import device  # workers never load Keras
+
+        if self._by_slot:
+            return device.draw(scenes), device.slot_labels(scenes, answers)
+        return device.draw(scenes), device.attribute_labels(scenes)
 
     def arrays(self, scene: pgm.Scene) -> Arrays:
         return official.pgm_arrays(scene)
@@ -149,8 +214,17 @@ class GeneratedPgm(GeneratedPuzzles):
     def path(self, split: str, index: int) -> PurePosixPath:
         return official.pgm_path(self.generator.regime, split, index)
 
+    def _labels(self, scenes: Sequence[pgm.Scene]) -> Arrays:
+        rules = [{rule.name for rule in scene.rules} for scene in scenes]
+        return {
+            "membership": self._membership(rules),
+            "answers": np.array([scene.answer for scene in scenes], np.int8),
+            "rules": _rule_bits(pgm_meta_target, rules),
+        }
 
-class GeneratedRaven(GeneratedPuzzles):
+
+class GeneratedRaven(ScenePuzzles):
+    scene_inputs = ("entities", "layout", "ruled")
     family = "raven"
 
     def __init__(self, generator: raven.RavenGenerator, *args: Any, **kwargs: Any) -> None:
@@ -165,26 +239,45 @@ class GeneratedRaven(GeneratedPuzzles):
         panels = np.empty((len(scenes), 16, PANEL_SIDE, PANEL_SIDE), np.uint8)
         for scene, out in zip(scenes, panels, strict=True):
             raven.draw(scene.layout, scene.panels, out)
-        rules = [scene.rule_names for scene in scenes]
         if self._by_slot:
             attributes = slot_labels.raven_labels(scenes)
         else:
             bits = raven.scene.attribute_labels([x for scene in scenes for x in scene.panels])
             attributes = {"attributes": bits.reshape(len(scenes), 16, -1)}
-        return {
-            "panels": panels,
-            "membership": self._membership(rules),
-            "answers": np.array([scene.answer for scene in scenes]),
-            "rules": np.array([raven_meta_target(names) for names in rules]),
-            "layouts": np.array([LAYOUT_NAMES.index(scene.layout.name) for scene in scenes]),
-            **attributes,
-        }
+        return {"panels": panels, **self._labels(scenes), **attributes}
+
+    def summarise(self, requests: Sequence[Request]) -> Arrays:
+        scenes = [self.generator.scene(*request) for request in requests]
+        return {**pack_raven(scenes), **self._labels(scenes)}
+
+    def render(self, scenes: dict[str, Any], answers: Any) -> tuple[Any, dict[str, Any]]:
+        from training.data.raven import device_drawing, device_labels  # workers never load Keras
+
+        if self._by_slot:
+            return device_drawing.draw(scenes), device_labels.slot_labels(scenes, answers)
+        return device_drawing.draw(scenes), device_labels.attribute_labels(scenes)
 
     def arrays(self, scene: raven.Scene) -> Arrays:
         return official.raven_arrays(scene)
 
     def path(self, split: str, index: int) -> PurePosixPath:
         return official.raven_path(self.generator.variant, split, index)
+
+    def _labels(self, scenes: Sequence[raven.Scene]) -> Arrays:
+        rules = [scene.rule_names for scene in scenes]
+        return {
+            "membership": self._membership(rules),
+            "answers": np.array([scene.answer for scene in scenes], np.int8),
+            "rules": _rule_bits(raven_meta_target, rules),
+            "layouts": np.array([LAYOUT_NAMES.index(x.layout.name) for x in scenes], np.int8),
+        }
+
+
+def _rule_bits(encode: Callable[[Iterable[str]], np.ndarray], rules: Sequence[set[str]]) -> Any:
+    """Returns `encode` of each puzzle's rules as int8, and encodes each rule only once."""
+    names = list(set().union(*rules))
+    has_rule = np.array([[name in own for name in names] for own in rules])
+    return (has_rule @ np.array([encode([name]) for name in names], bool)).astype(np.int8)
 
 
 def open_generated(

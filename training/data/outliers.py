@@ -1,5 +1,8 @@
 """Panels that belong to no puzzle of a family, so that a solver learns to say so."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -9,32 +12,49 @@ from training.data import pgm, raven
 _PGM = pgm.PgmGenerator()
 _SHAPE = (PANEL_SIDE, PANEL_SIDE)
 _LETTERS = list("ABCDEFGHKMNRSWXYZabcdefghkmnrstwxyz0123456789?&%#")
+#: The kinds of foreign panel, and how likely each is.
+KINDS = {"other": 0.4, "inverted": 0.05, "texture": 0.2, "doodle": 0.25, "flat": 0.1}
+#: A foreign puzzle has one of these numbers of foreign panels.
+COUNTS = (4, 16)
+
+
+def _pgm_puzzle(rng: np.random.Generator) -> np.ndarray:
+    scene = _PGM.scene("train", int(rng.integers(2**62)))
+    return pgm.draw(scene.shapes, scene.lines)
+
+
+def _raven_puzzle(rng: np.random.Generator) -> np.ndarray:
+    scene = raven.RavenGenerator().scene("train", int(rng.integers(2**62)))
+    return raven.draw(scene.layout, scene.panels)
+
+
+class _Foreign(NamedTuple):
+    """What is foreign to one family: another's puzzles, and perhaps an empty panel."""
+
+    other_puzzle: Callable[[np.random.Generator], np.ndarray]
+    white: bool
+
+
+#: By the names of the slot models' families.
+_FOREIGN = {"pgm": _Foreign(_raven_puzzle, white=False), "raven": _Foreign(_pgm_puzzle, white=True)}
 
 
 def foreign_panels(family: str, count: int, rng: np.random.Generator) -> np.ndarray:
     """Returns up to 16 uint8 panels of one random kind."""
-    other = "raven" if family == "pgm" else "pgm"
-    kind = rng.choice(
-        ["other", "inverted", "texture", "doodle", "flat"], p=[0.4, 0.05, 0.2, 0.25, 0.1]
-    )
+    return panels_of_kind(rng.choice(list(KINDS), p=list(KINDS.values())), family, count, rng)
+
+
+def panels_of_kind(kind: str, family: str, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Returns up to 16 uint8 panels of one of the `KINDS`."""
+    foreign = _FOREIGN[family]
     if kind == "other":
-        return _puzzle(other, rng)[:count]
+        return foreign.other_puzzle(rng)[:count]
     if kind == "inverted":
-        return 255 - _puzzle("raven", rng)[:count]
+        return 255 - _raven_puzzle(rng)[:count]
     if kind == "flat":
-        # White is a proper PGM panel.
-        grey = 255 if family == "raven" and rng.random() < 0.7 else rng.integers(230)
+        grey = 255 if foreign.white and rng.random() < 0.7 else rng.integers(230)
         return np.full((count, *_SHAPE), grey, np.uint8)
     return np.stack([(_texture if kind == "texture" else _doodle)(rng) for _ in range(count)])
-
-
-def _puzzle(family: str, rng: np.random.Generator) -> np.ndarray:
-    index = int(rng.integers(2**62))
-    if family == "pgm":
-        scene = _PGM.scene("train", index)
-        return pgm.draw(scene.shapes, scene.lines)
-    made = raven.RavenGenerator().scene("train", index)
-    return raven.draw(made.layout, made.panels)
 
 
 def _texture(rng: np.random.Generator) -> np.ndarray:

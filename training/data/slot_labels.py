@@ -12,25 +12,12 @@ import numpy as np
 from serving.formats.rules import PGM_BITS, RAVEN_BITS
 from training.data import pgm, raven
 from training.data.pgm.scene import ABSENT, DIMENSIONS, attribute_labels
+from training.data.raven.layouts import ALL_SLOTS, FIRST_SLOTS
+from training.data.raven.packing import shown_relations
 from training.data.raven.scene import DESCRIBING, Group
 
 _PGM_RELATIONS, _RAVEN_RELATIONS, _RAVEN_ATTRIBUTES = PGM_BITS[7:], RAVEN_BITS[:4], RAVEN_BITS[4:]
 _STARTS = np.cumsum([0, *DIMENSIONS.values()])[:-1]
-
-#: The number of each RAVEN arrangement's first slot.
-FIRST_SLOTS = {
-    "Center_Single": 0,
-    "Out_Center_Single": 0,
-    "Distribute_Four": 1,
-    "Distribute_Nine": 5,
-    "Left_Center_Single": 14,
-    "Up_Center_Single": 15,
-    "Right_Center_Single": 16,
-    "Down_Center_Single": 17,
-    "In_Center_Single": 18,
-    "In_Distribute_Four": 19,
-}
-_RAVEN_SLOTS = 23
 
 
 def pgm_labels(scenes: Sequence[pgm.Scene]) -> dict[str, np.ndarray]:
@@ -45,7 +32,8 @@ def pgm_labels(scenes: Sequence[pgm.Scene]) -> dict[str, np.ndarray]:
             marks[
                 int(columns), list(DIMENSIONS).index(dimension), _PGM_RELATIONS.index(relation)
             ] = 1
-    # An eleventh size has no bit, but takes the place of the first, which is then unused.
+    # Some readings shift all sizes up by one, to an eleventh that has no bit of its own. Such a
+    # puzzle never has the first size, so the two can share a bit.
     wrapped = shapes[:, 8:].copy()
     wrapped[..., 1][wrapped[..., 1] == 10] = 0
     shown = attribute_labels(wrapped, lines[:, 8:])
@@ -61,7 +49,7 @@ def pgm_labels(scenes: Sequence[pgm.Scene]) -> dict[str, np.ndarray]:
 def raven_labels(scenes: Sequence[raven.Scene]) -> dict[str, np.ndarray]:
     """Each of two components has a number, position, type, size and colour."""
     count, width = len(scenes), len(_RAVEN_ATTRIBUTES)
-    objects = np.full((count, 16, _RAVEN_SLOTS, 3), ABSENT, np.int8)
+    objects = np.full((count, 16, ALL_SLOTS, 3), ABSENT, np.int8)
     relations = np.zeros((count, 1, 2 * width, len(_RAVEN_RELATIONS)), bool)
     breaks = np.zeros((count, 8, 2 * width), bool)
     entities = []
@@ -69,18 +57,16 @@ def raven_labels(scenes: Sequence[raven.Scene]) -> dict[str, np.ndarray]:
         for part, (component, plan) in enumerate(
             zip(scene.layout.components, scene.plans, strict=True)
         ):
-            first, groups = FIRST_SLOTS[component.arrangement], [x[part] for x in scene.panels]
+            first, groups = FIRST_SLOTS[component], [x[part] for x in scene.panels]
             entities += [
                 (index, panel, first + entity[0], *entity[1:4])
                 for panel, group in enumerate(groups)
                 for entity in group
             ]
-            for rule in plan.rules:
-                if rule.relation == "constant" and rule.attribute in DESCRIBING and plan.redraws:
-                    continue
-                for name in rule.attribute.split("/"):
-                    attribute = part * width + _RAVEN_ATTRIBUTES.index(name)
-                    relations[index, 0, attribute, _RAVEN_RELATIONS.index(rule.relation)] = 1
+            for offset, relation in enumerate(shown_relations(plan)):
+                if relation != ABSENT:
+                    attribute, name = part * width + offset, _RAVEN_ATTRIBUTES[offset]
+                    relations[index, 0, attribute, relation] = 1
                     breaks[index, :, attribute] = _departures(groups[8:], scene.answer, name)
     table = np.array(entities)
     objects[table[:, 0], table[:, 1], table[:, 2]] = table[:, 3:]

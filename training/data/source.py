@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,6 +10,10 @@ from serving.common.errors import UserError
 
 #: Each level includes those before it, and is also the name of its label.
 SUPERVISION = ("answers", "rules", "attributes")
+#: What a model may be given. `context_count` comes only where the matrices differ in shape.
+INPUTS = ("context", "candidates", "context_count")
+#: The labels that are int32. All others are float32.
+INTEGER_LABELS = ("answers", "layouts", "candidate_count", "category")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,14 @@ class Batch:
     inputs: dict[str, np.ndarray]
     labels: dict[str, np.ndarray]
     membership: np.ndarray
+
+
+class Request(NamedTuple):
+    """Names a generated puzzle. These are the arguments of a generator's `scene`."""
+
+    split: str
+    number: int
+    rule: str | None = None
 
 
 class PuzzleSource(Protocol):
@@ -52,14 +64,17 @@ class PuzzleSource(Protocol):
 
 def puzzle_batch(panels: np.ndarray, labels: dict[str, Any], membership: Any) -> Batch:
     """Makes a batch from uint8 `(puzzles, 16, 160, 160)` and labels given as lists."""
-    return Batch(
-        inputs={"context": panels[:, :8], "candidates": panels[:, 8:]},
-        labels={
-            name: np.asarray(values, np.int32 if name == "answers" else np.float32)
-            for name, values in labels.items()
-        },
-        membership=np.asarray(membership, bool),
-    )
+    inputs = {"context": panels[:, :8], "candidates": panels[:, 8:]}
+    return Batch(inputs, typed_labels(labels), np.asarray(membership, bool))
+
+
+def label_type(name: str) -> str:
+    """Returns the dtype in which a task's `measure` takes a label."""
+    return "int32" if name in INTEGER_LABELS else "float32"
+
+
+def typed_labels(labels: dict[str, Any]) -> dict[str, np.ndarray]:
+    return {name: np.asarray(values, label_type(name)) for name, values in labels.items()}
 
 
 def corrupted(source: PuzzleSource, names: str) -> np.ndarray:

@@ -15,55 +15,90 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from pkgutil import resolve_name
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from serving.common.cores import cores
 from serving.common.errors import UserError
+from training.data.source import Request
 
 Arrays = dict[str, np.ndarray]
 Make = Callable[[Sequence[Any]], Arrays]
 
-_START = f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import serve; serve()"
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    f"from {__name__} import serve; serve()"
+)
 
 
-def default_workers() -> int:
-    """Leaves half the cores to the model. On fewer than four, a thread keeps up with it."""
+class Recipe(NamedTuple):
+    """How a worker builds its own source: `source(generator(**settings), by_slot=by_slot)`.
+
+    The two classes are named as `MODULE:NAME`.
+    """
+
+    source: str
+    generator: str
+    settings: dict[str, Any]
+    by_slot: bool
+
+    @property
+    def importable(self) -> bool:
+        """Whether another process can find the classes, as it cannot in a script or a function."""
+        names = (self.source, self.generator)
+        return not any(name.startswith("__main__:") or "<locals>" in name for name in names)
+
+
+def default_workers(files: bool = False) -> int:
+    """Returns how many threads decode files, or how many processes generate puzzles.
+
+    Threads cost nothing while they wait, so files get every core. Generators leave half the
+    cores to the model, and on fewer than four a single thread keeps up with it.
+    """
+    if files:
+        return cores()
     return min(cores() // 2, 16) if cores() >= 4 else 0
 
 
 class Workers:
-    """Shares each call of a generator's `make` among processes, started on first use.
+    """Shares calls of a source's methods among processes, which start on first use.
 
     Args:
-        count: How many processes.
-        recipe: The arguments of `open_generated`, as JSON values.
-        make: The same function in this process, which tells the arrays' shapes.
+        count: How many processes. With 0, the caller does the work.
+        recipe: What each of them builds.
     """
 
-    def __init__(self, count: int, recipe: dict[str, Any], make: Make) -> None:
-        self._count, self._recipe, self._make = count, recipe, make
+    def __init__(self, count: int, recipe: Recipe) -> None:
+        self.count, self._recipe = count if recipe.importable else 0, recipe
         self._processes: list[subprocess.Popen[bytes]] = []
-        self._template: Arrays = {}
-        self._threads, self._lock = ThreadPoolExecutor(count), Lock()
+        #: One puzzle from each method, which tells the shapes of its arrays.
+        self._samples: dict[str, Arrays] = {}
+        self._threads, self._lock = ThreadPoolExecutor(max(count, 1)), Lock()
         weakref.finalize(self, _stop, self._processes)
 
-    def make(self, requests: Sequence[Any]) -> Arrays:
+    def share(self, method: Make, requests: Sequence[Any]) -> Arrays:
+        """Returns `method(requests)`, where `method` is bound to a source like the recipe's."""
+        if not self.count:
+            return method(requests)
+        name = method.__name__
         with self._lock:
             if not self._processes:
-                self._start(requests[0])
+                self._start()
+            if name not in self._samples:
+                self._samples[name] = method(requests[:1])
             out = {
-                name: np.empty((len(requests), *like.shape[1:]), like.dtype)
-                for name, like in self._template.items()
+                key: np.empty((len(requests), *like.shape[1:]), like.dtype)
+                for key, like in self._samples[name].items()
             }
 
             def fill(process: subprocess.Popen[bytes], rows: tuple[int, int]) -> bool:
                 part = slice(*rows)
-                return _ask(process, requests[part], [array[part] for array in out.values()])
+                return _ask(process, name, requests[part], [array[part] for array in out.values()])
 
-            bounds = [len(requests) * i // self._count for i in range(self._count + 1)]
+            bounds = [len(requests) * i // self.count for i in range(self.count + 1)]
             try:
                 if not all(list(self._threads.map(fill, self._processes, pairwise(bounds)))):
                     raise UserError(
@@ -71,17 +106,20 @@ class Workers:
                         "run again with fewer workers"
                     )
             except BaseException:
-                _stop(self._processes)  # what is left in the pipes must not reach a later batch
+                self.stop()  # what is left in the pipes must not reach a later batch
                 raise
             return out
 
-    def _start(self, request: Any) -> None:
-        self._template = self._make([request])
-        root = str(Path(__file__).resolve().parents[2])
-        for _ in range(self._count):
+    def stop(self) -> None:
+        """Ends the processes. A later call starts new ones."""
+        _stop(self._processes)
+
+    def _start(self) -> None:
+        search_path = [str(Path(__file__).resolve().parents[2]), *map(str, sys.path)]
+        for _ in range(self.count):
             # In its own session a worker outlives Ctrl-C, until its parent has saved.
             process = subprocess.Popen(
-                [sys.executable, "-c", _START, root, json.dumps(self._recipe)],
+                [sys.executable, "-c", _START, json.dumps(search_path), json.dumps(self._recipe)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
@@ -90,11 +128,11 @@ class Workers:
             self._processes.append(process)
 
 
-def _ask(process: Any, requests: Sequence[Any], arrays: Sequence[np.ndarray]) -> bool:
+def _ask(process: Any, method: str, requests: Sequence[Any], arrays: Sequence[np.ndarray]) -> bool:
     if not requests:
         return True
     try:
-        process.stdin.write(json.dumps(requests).encode() + b"\n")
+        process.stdin.write(json.dumps([method, requests]).encode() + b"\n")
         process.stdin.flush()
     except BrokenPipeError:
         return False
@@ -113,11 +151,15 @@ def _stop(processes: list[Any]) -> None:
 
 def serve() -> None:
     """A worker's life: answers each line of requests with the bytes of the arrays."""
-    from training.data.generated import open_generated
-
-    source = open_generated(**json.loads(sys.argv[2]))
-    with suppress(BrokenPipeError), os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as pipe:
+    # Whatever a family's own code prints must stay out of the pipe.
+    pipe, sys.stdout = os.fdopen(sys.stdout.fileno(), "wb", closefd=False), sys.stderr
+    recipe = Recipe(*json.loads(sys.argv[2]))
+    generator = resolve_name(recipe.generator)(**recipe.settings)
+    source = resolve_name(recipe.source)(generator, by_slot=recipe.by_slot)
+    with suppress(BrokenPipeError), pipe:
         for line in sys.stdin:
-            for array in source.make(json.loads(line)).values():
+            method, requests = json.loads(line)
+            arrays = getattr(source, method)([Request(*request) for request in requests])
+            for array in arrays.values():
                 pipe.write(np.ascontiguousarray(array).data)
             pipe.flush()

@@ -10,12 +10,24 @@ from keras import ops
 import keras_relational
 from keras_relational.models.slots import verdict_of
 from serving.common.errors import UserError
-from training.common import plugins
+from training.common import hashing, plugins
 from training.common.threads import map_ahead
-from training.data.source import Batch, PuzzleSource, corrupted, labels_for
+from training.data import device_wear
+from training.data.lookups import look_up
+from training.data.source import INPUTS, Batch, PuzzleSource, corrupted, labels_for
 from training.data.wear import worn
 from training.settings import Settings
-from training.tasks.task import Measures, Task, choice_measures
+from training.tasks.supply import Supply
+from training.tasks.task import Feeding, Measures, Task, Tensors, choice_measures
+
+#: The logit of a candidate that is only padding. Minus infinity would make the loss NaN.
+_RULED_OUT = -1e9
+#: The most examples of a fixed training set on which its accuracy is measured.
+_MOST_MEASURED = 20_000
+#: The families that offer scenes have 3 x 3 matrices.
+_CONTEXT = 8
+#: The streams of an example's key, one for each kind of damage.
+ANSWER_STREAM, WEAR_STREAM, OUTLIER_STREAM = 101, 102, 103
 
 
 class PuzzleTask(Task):
@@ -38,7 +50,9 @@ class PuzzleTask(Task):
         self._weights = {name: weights[name] for name in labels_for(source, supervision)[1:]}
         self._limits = {"val": settings.validation_size, "test": settings.test_size}
         self.categories = source.categories
-        self.epoch_size = source.size("train")
+        # A size that the device chooses leaves the epoch alone, so that schedules are the same.
+        self.epoch_size = settings.train_size or source.size("train")
+        self._supply = Supply(source, settings.train_size, settings.drawing)
         self._corrupted = corrupted(source, settings.random_labels)
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
@@ -57,28 +71,47 @@ class PuzzleTask(Task):
             latents=self._settings.latents or None,
             projections=self._settings.projections or None,
             dense=self._settings.combiner == "dense",
+            **({"colour": True} if self._in_colour() else {}),
         )
 
+    def choose_feeding(
+        self, gpu: bool, xla: bool, examples: int | None, earlier_size: int | None
+    ) -> Feeding | None:
+        return self._supply.choose(gpu, xla, examples, earlier_size)
+
+    def resident_set(self) -> Batch | None:
+        return self._supply.resident_set()
+
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        batch = self._source.draw(categories, rng)
-        if self._corrupted.any():
-            rows = self._corrupted[list(categories)]
-            batch.labels["answers"][rows] = rng.integers(8, size=rows.sum())
-        if self._settings.wear:
-            _wear(batch, np.flatnonzero(rng.random(len(categories)) < self._settings.wear), rng)
+        batch = self._supply.draw(categories, rng)
+        if "context" in batch.inputs:
+            self._damage_on_host(batch, categories, rng)
         return batch
+
+    def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:
+        if "context" in inputs:
+            return inputs, labels
+        panels, labels = self._supply.render(inputs, labels)
+        if keys is not None:
+            panels, labels = self._damage_on_device(panels, labels, keys)
+        return {"context": panels[:, :_CONTEXT], "candidates": panels[:, _CONTEXT:]}, labels
 
     def calibrates(self, model: keras.Model) -> bool:
         return verdict_of(model) is not None
 
     def held_out_size(self, split: str) -> int:
+        if split == "train":
+            return min(self._supply.train_size, self._limits["test"], _MOST_MEASURED)
         return min(self._source.size(split), self._limits[split])
 
     def held_out(self, split: str, indices: Sequence[int]) -> Batch:
-        return self._source.take(split, indices)
+        return self._supply.take(split, indices)
 
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
         logits = outputs["logits"] if isinstance(outputs, dict) else outputs
+        if "candidate_count" in labels:
+            places = ops.arange(ops.shape(logits)[1], dtype="int32")
+            logits = ops.where(places < labels["candidate_count"][:, None], logits, _RULED_OUT)
         measures = choice_measures(logits, labels["answers"])
         objective = measures.objective
         for name, weight in self._weights.items():
@@ -88,12 +121,41 @@ class PuzzleTask(Task):
             objective += choice_measures(outputs["layouts"], labels["layouts"]).loss
         return measures._replace(objective=objective)
 
+    def _in_colour(self) -> bool:
+        """Tells whether batches are RGB, which a source gives only to a model that asks for it."""
+        if not self._source.description.get("colour"):
+            return False
+        return self._source.take("train", [0]).inputs["context"].ndim == 5
+
+    def _damage_on_host(
+        self, batch: Batch, categories: Sequence[int], rng: np.random.Generator
+    ) -> None:
+        """Applies `random_labels` and `wear` to a training batch, in place."""
+        if self._corrupted.any():
+            rows = self._corrupted[list(categories)]
+            counts = batch.labels.get("candidate_count")
+            limit = batch.inputs["candidates"].shape[1] if counts is None else counts[rows]
+            batch.labels["answers"][rows] = rng.integers(limit, size=rows.sum())
+        if self._settings.wear:
+            _wear(batch, np.flatnonzero(rng.random(len(categories)) < self._settings.wear), rng)
+
+    def _damage_on_device(self, panels: Any, labels: Tensors, keys: Any) -> tuple[Any, Tensors]:
+        """Does what `_damage_on_host` does, to uint8 `(puzzles, 16, side, side)`."""
+        if self._corrupted.any():
+            is_corrupted = look_up(self._corrupted.astype(np.int32), labels["category"]) > 0
+            guesses = hashing.below(keys, ANSWER_STREAM, panels.shape[1] - _CONTEXT)
+            labels = {**labels, "answers": ops.where(is_corrupted, guesses, labels["answers"])}
+        if self._settings.wear:
+            own_keys = hashing.derive(keys, WEAR_STREAM)
+            panels = device_wear.worn(panels, own_keys, self._settings.wear)
+        return panels, labels
+
 
 def _own_student(name: str, bits: dict[str, int]) -> keras.Model:
     """Calls a user's builder, and checks that its model fits the labels."""
     model = plugins.load(name)(bits)
     inputs = getattr(model, "input", None) if isinstance(model, keras.Model) else None
-    if not isinstance(inputs, dict) or set(inputs) != {"context", "candidates"}:
+    if not isinstance(inputs, dict) or not {"context", "candidates"} <= set(inputs) <= set(INPUTS):
         raise UserError(
             f"{name}: must return a keras.Model whose inputs are a dict of context and candidates"
         )
@@ -112,6 +174,6 @@ def _wear(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> None:
     def damage(job: tuple[int, np.random.Generator]) -> None:
         row, own = job
         panels = worn(np.concatenate([context[row], candidates[row]]), own)
-        context[row], candidates[row] = panels[:8], panels[8:]
+        context[row], candidates[row] = np.split(panels, [context.shape[1]])
 
     list(map_ahead(damage, zip(rows.tolist(), rng.spawn(len(rows)), strict=True)))

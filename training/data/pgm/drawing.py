@@ -13,8 +13,8 @@ SHAPE_GREYS = (23, 46, 69, 93, 116, 139, 162, 186, 209, 232)
 LINE_GREYS = (0, 26, 51, 77, 102, 128, 153, 179, 204, 230)
 #: Shapes stand in a 3 x 3 block of cells, `MARGIN` pixels from the panel's edge.
 CELL, MARGIN = 40, 20
-_SIDE = 3 * CELL + 2 * MARGIN
-_CORNER_DOT = 44
+SIDE = 3 * CELL + 2 * MARGIN
+CORNER_DOT = 44
 
 
 def draw(shapes: np.ndarray, lines: np.ndarray, line_order: ArrayLike = LISTED_ORDER) -> np.ndarray:
@@ -32,8 +32,8 @@ def draw(shapes: np.ndarray, lines: np.ndarray, line_order: ArrayLike = LISTED_O
     orders = np.broadcast_to(line_order, lines.shape).reshape(-1, len(LINE_TYPES))
     panels = sprites.draw_lines(lines.reshape(orders.shape), orders)
     sprites.draw_shapes(panels, shapes.reshape(-1, SLOTS, 3))
-    panels[:, -1, 0] = np.rint(panels[:, -1, 0] * (_CORNER_DOT / 255))
-    return panels.reshape(*lines.shape[:-1], _SIDE, _SIDE)
+    panels[:, -1, 0] = np.rint(panels[:, -1, 0] * (CORNER_DOT / 255))
+    return panels.reshape(*lines.shape[:-1], SIDE, SIDE)
 
 
 class _Sprites:
@@ -52,7 +52,7 @@ class _Sprites:
         self.ink = np.rint(ink + 128).astype(np.uint16)
 
     def draw_lines(self, lines: np.ndarray, orders: np.ndarray) -> np.ndarray:
-        panels = np.full((len(lines), _SIDE * _SIDE), 255, np.uint8)
+        panels = np.full((len(lines), SIDE * SIDE), 255, np.uint8)
         for panel, colors in zip(panels, lines.tolist(), strict=True):
             for kind, color in enumerate(colors):
                 if color != ABSENT:
@@ -64,7 +64,7 @@ class _Sprites:
             cover = self.crossing_cover[kinds[drawn]]
             crossed[drawn] += cover * (self.greys[colors[drawn], None] - crossed[drawn])
         panels[:, self.crossings] = np.rint(crossed)
-        return panels.reshape(-1, _SIDE, _SIDE)
+        return panels.reshape(-1, SIDE, SIDE)
 
     def draw_shapes(self, panels: np.ndarray, shapes: np.ndarray) -> None:
         for slot in range(SLOTS):

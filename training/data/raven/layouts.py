@@ -38,6 +38,11 @@ class Component:
         """Half a slot's side in pixels: the radius of an entity of size 1."""
         return self.boxes[0][2] * PANEL_SIDE / 2
 
+    @property
+    def is_inner(self) -> bool:
+        """Whether its entities are drawn on top of another component's."""
+        return self.name == "In"
+
     def values(self, attribute: str) -> range:
         """Returns what `number`, `type`, `size` or `color` may be."""
         if attribute == "number":
@@ -95,3 +100,25 @@ LAYOUTS = {
 def centre(box: Box) -> tuple[int, int]:
     """Returns a slot's row and column in pixels."""
     return int(box[0] * PANEL_SIDE), int(box[1] * PANEL_SIDE)
+
+
+def _number_slots() -> tuple[dict[Component, int], int]:
+    """Numbers the slots of all first components, then those of all second ones.
+
+    Components with the same boxes share their numbers. The slot models have a window for
+    each number, in this order.
+    """
+    starts: dict[tuple[Box, ...], int] = {}
+    first_slots, count = {}, 0
+    for part in range(2):
+        for layout in LAYOUTS.values():
+            for component in layout.components[part : part + 1]:
+                if component.boxes not in starts:
+                    starts[component.boxes] = count
+                    count += len(component.boxes)
+                first_slots[component] = starts[component.boxes]
+    return first_slots, count
+
+
+#: The number of each component's first slot among those of all layouts, and how many there are.
+FIRST_SLOTS, ALL_SLOTS = _number_slots()

@@ -1,0 +1,94 @@
+"""Where a puzzle task gets its examples: as pictures or scenes, always new or from a fixed set."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from training.data.fixed_set import FixedSet, check_feeding
+from training.data.generated import GeneratedPuzzles, ScenePuzzles
+from training.data.source import Batch, PuzzleSource, Request, label_type
+from training.tasks.task import Feeding, Tensors
+
+#: The largest set that a GPU gets unasked: as many puzzles as real PGM trains on.
+_GPU_SIZE = 1_200_000
+
+
+class Supply:
+    """A source as the settings `train_size` and `drawing` shape it.
+
+    Batches hold pictures until `choose` decides otherwise.
+    """
+
+    def __init__(self, source: PuzzleSource, train_size: int | None, drawing: str) -> None:
+        check_feeding(source, train_size, drawing)
+        self._source, self._asked_size, self._drawing = source, train_size, drawing
+        #: The source, if it is a generator, and again if its scenes are drawn on the device.
+        self._generated = source if isinstance(source, GeneratedPuzzles) else None
+        self._scenes: ScenePuzzles | None = None
+        self._fixed: FixedSet | None = None
+        self._fix(train_size or 0)
+
+    @property
+    def train_size(self) -> int:
+        """The size of the fixed set, or 0 if there is none."""
+        return self._fixed.size if self._fixed else 0
+
+    def choose(
+        self, gpu: bool, xla: bool, examples: int | None, earlier_size: int | None
+    ) -> Feeding | None:
+        """Does what `Task.choose_feeding` describes."""
+        if self._generated is None:
+            return None
+        # Without XLA, a CPU takes several times as long over the drawing as NumPy does.
+        wanted = gpu or xla if self._drawing == "auto" else self._drawing == "device"
+        if wanted and isinstance(self._generated, ScenePuzzles):
+            self._scenes = self._generated
+        else:
+            self._scenes = None
+        if earlier_size is not None:
+            self._fix(earlier_size)
+        elif self._asked_size is None:
+            # A fixed set relieves the host only if it stays on the device.
+            size = max(min(_GPU_SIZE, examples or _GPU_SIZE), len(self._source.categories))
+            self._fix(size if gpu and self._scenes else 0)
+        if self._fixed and not self._scenes:
+            self._fixed.find_pools()  # here a signal can stop it, unlike in a thread that draws
+        return Feeding(self._scenes is not None, self.train_size)
+
+    def resident_set(self) -> Batch | None:
+        if self._scenes and self._fixed:
+            return self._scenes.scene_batch(self._fixed.arrays())
+        return None
+
+    def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
+        if self._fixed:
+            return self._batch(self._fixed.sample(categories, rng))
+        if self._scenes:
+            return self._batch(self._scenes.fresh_requests(categories, rng))
+        return self._source.draw(categories, rng)
+
+    def take(self, split: str, indices: Sequence[int]) -> Batch:
+        if self._fixed and split == "train":
+            return self._batch(self._fixed.requests(indices))
+        if self._scenes:
+            return self._batch(self._scenes.requests(split, indices))
+        return self._source.take(split, indices)
+
+    def render(self, scenes: Tensors, labels: Tensors) -> tuple[Any, Tensors]:
+        """Returns the panels of a batch of scenes, and all the labels that the host would give."""
+        assert isinstance(self._source, ScenePuzzles)
+        scenes = {name: ops.cast(values, "int32") for name, values in scenes.items()}
+        panels, attributes = self._source.render(scenes, ops.cast(labels["answers"], "int32"))
+        labels = {**labels, **attributes}
+        return panels, {name: ops.cast(values, label_type(name)) for name, values in labels.items()}
+
+    def _fix(self, size: int) -> None:
+        if size != self.train_size:
+            assert self._generated is not None
+            self._fixed = FixedSet(self._generated, size) if size else None
+
+    def _batch(self, requests: Sequence[Request]) -> Batch:
+        assert self._generated is not None
+        return self._scenes.scenes(requests) if self._scenes else self._generated.pictures(requests)
