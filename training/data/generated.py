@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, fields
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +48,7 @@ class GeneratedPuzzles(ABC):
     """
 
     family: str
+    generator_type: type
     sizes: dict[str, int]
     categories: tuple[str, ...]
     label_bits: dict[str, int]
@@ -58,6 +59,19 @@ class GeneratedPuzzles(ABC):
     ) -> None:
         self.generator, self._balanced, self._by_slot = generator, balanced, by_slot
         self._workers = Workers(workers, self.recipe())
+
+    @classmethod
+    def open(
+        cls, *, balanced: bool = False, workers: int = 0, by_slot: bool = False, **settings: Any
+    ) -> Self:
+        """Returns the source of `generator_type(**settings)`. It can be a family's `generate`."""
+        known = [setting.name for setting in fields(cls.generator_type)]
+        if unknown := set(settings).difference(known):
+            raise UserError(
+                f"the {cls.family.upper()} generator has no setting {min(unknown)}, "
+                f"only {', '.join(known)}; leave it out"
+            )
+        return cls(cls.generator_type(**settings), balanced, workers, by_slot)
 
     def size(self, split: str) -> int:
         return self.sizes[split]
@@ -178,6 +192,7 @@ class ScenePuzzles(GeneratedPuzzles):
 class GeneratedPgm(ScenePuzzles):
     scene_inputs = ("shapes", "lines", "line_order", "ruled")
     family = "pgm"
+    generator_type = pgm.PgmGenerator
 
     def __init__(self, generator: pgm.PgmGenerator, *args: Any, **kwargs: Any) -> None:
         super().__init__(generator, *args, **kwargs)
@@ -226,6 +241,7 @@ class GeneratedPgm(ScenePuzzles):
 class GeneratedRaven(ScenePuzzles):
     scene_inputs = ("entities", "layout", "ruled")
     family = "raven"
+    generator_type = raven.RavenGenerator
 
     def __init__(self, generator: raven.RavenGenerator, *args: Any, **kwargs: Any) -> None:
         super().__init__(generator, *args, **kwargs)
@@ -280,16 +296,7 @@ def _rule_bits(encode: Callable[[Iterable[str]], np.ndarray], rules: Sequence[se
     return (has_rule @ np.array([encode([name]) for name in names], bool)).astype(np.int8)
 
 
-def open_generated(
-    family: str, *, balanced: bool = False, workers: int = 0, by_slot: bool = False, **settings: Any
-) -> GeneratedPuzzles:
-    """Returns a family's generator as a source. `settings` are the generator's attributes."""
-    kind = {"pgm": pgm.PgmGenerator, "raven": raven.RavenGenerator}[family]
-    known = [setting.name for setting in fields(kind)]
-    if unknown := set(settings).difference(known):
-        raise UserError(
-            f"the {family.upper()} generator has no setting {min(unknown)}, "
-            f"only {', '.join(known)}; leave it out"
-        )
-    source = GeneratedPgm if family == "pgm" else GeneratedRaven
-    return source(kind(**settings), balanced, workers, by_slot)
+def open_generated(family: str, **arguments: Any) -> GeneratedPuzzles:
+    """Returns `open(**arguments)` of the source in this module that has this `family`."""
+    sources = {source.family: source for source in (GeneratedPgm, GeneratedRaven)}
+    return sources[family].open(**arguments)
