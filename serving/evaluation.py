@@ -1,15 +1,46 @@
-"""Accuracy over labelled puzzles: overall, by rule and by layout."""
+"""Accuracy over labelled puzzles: overall, and by rule, layout and category."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from serving.formats import Puzzle
 from serving.scorer import Result, Scorer
 from serving.shipped import ShippedScorer
+
+#: A report has a table `by_NAME` for each.
+GROUPINGS = ("rule", "layout", "category")
+
+
+class PuzzleScorer(Protocol):
+    """A `Scorer`, or a model from elsewhere. It raises `UserError` for a puzzle it cannot take."""
+
+    def score_puzzle(self, puzzle: Puzzle) -> Result: ...
+
+
+Solver = PuzzleScorer | ShippedScorer
+
+
+class Outcome(NamedTuple):
+    """What a report needs of one scored puzzle. `confidence` is NaN if the solver gives none."""
+
+    right: bool
+    confidence: float
+    warned: bool
+    model: str | None
+    version: str | None
+    rules: tuple[str, ...]
+    layout: str | None
+    category: str | None
+
+    @classmethod
+    def of(cls, puzzle: Puzzle, result: Result) -> Self:
+        right, confidence = bool(result.answer == puzzle.answer), float(result.probabilities.max())
+        answered = (right, confidence, bool(result.warnings), result.model, result.version)
+        return cls(*answered, puzzle.rules, puzzle.layout, puzzle.category)
 
 
 def wilson_interval(accuracy: float, count: int) -> tuple[float, float]:
@@ -27,66 +58,52 @@ def calibration_error(confidences: Sequence[float], outcomes: Sequence[bool]) ->
     return float(np.abs(gaps).sum() / len(outcomes))
 
 
-def score_puzzle(scorer: Scorer | ShippedScorer, puzzle: Puzzle) -> Result:
+def score_puzzle(scorer: Solver, puzzle: Puzzle) -> Result:
     if isinstance(scorer, ShippedScorer):
         return scorer.score(puzzle)
     return scorer.score_puzzle(puzzle)
 
 
-def evaluate(scorer: Scorer | ShippedScorer, puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:
-    """Scores puzzles that have answers. A puzzle counts towards each of its rules.
+def evaluate(scorer: Solver, puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:
+    """Scores puzzles that have answers, and summarises them. Returns None if there are none."""
+    outcomes = [Outcome.of(puzzle, score_puzzle(scorer, puzzle)) for puzzle in puzzles]
+    return summarise(scorer, outcomes) if outcomes else None
 
-    Returns:
-        What `evaluate --json` prints, or None if there were no puzzles.
-    """
-    outcomes, confidences, models, warned = [], [], set(), 0
-    by_rule, by_layout = defaultdict(list), defaultdict(list)
-    for puzzle in puzzles:
-        result = score_puzzle(scorer, puzzle)
-        right = bool(result.answer == puzzle.answer)
-        confidences.append(float(result.probabilities.max()))
-        models.add(result.model)
-        warned += bool(result.warnings)
-        outcomes.append(right)
-        for rule in puzzle.rules:
-            by_rule[rule].append(right)
-        if puzzle.layout:
-            by_layout[puzzle.layout].append(right)
-    if not outcomes:
-        return None
-    overall = _summary(outcomes)
-    used = map(scorer.scorer, models) if isinstance(scorer, ShippedScorer) else [scorer]
-    supervision = ", ".join(sorted({each.card.get("supervision") or "" for each in used}))
+
+def summarise(scorer: Solver, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """Returns what `evaluate --json` prints. A puzzle counts towards each of its rules."""
+    rights, confidences = [x.right for x in outcomes], [x.confidence for x in outcomes]
+    overall = _accuracy(rights)
+    models = {f"{x.model}:{x.version}" if x.version else str(x.model) for x in outcomes}
+    calibration = None if np.isnan(confidences).any() else calibration_error(confidences, rights)
     return {
         **overall,
         "interval": wilson_interval(overall["accuracy"], len(outcomes)),
-        "supervision": supervision or None,
-        "calibration_error": calibration_error(confidences, outcomes),
-        "warned": warned,
-        "by_rule": {name: _summary(by_rule[name]) for name in sorted(by_rule)},
-        "by_layout": {name: _summary(by_layout[name]) for name in sorted(by_layout)},
+        "model": ", ".join(sorted(models)),
+        "supervision": _supervision(scorer, outcomes),
+        "calibration_error": calibration,
+        "warned": sum(x.warned for x in outcomes),
+        "by_rule": _by_group((rule, x.right) for x in outcomes for rule in x.rules),
+        "by_layout": _by_group((x.layout, x.right) for x in outcomes),
+        "by_category": _by_group((x.category, x.right) for x in outcomes),
     }
 
 
-def as_text(report: dict[str, Any]) -> str:
-    """Lays out the result of `evaluate` for a terminal."""
-    low, high = report["interval"]
-    lines = [
-        f"accuracy {report['accuracy']:.1%} on {report['count']} puzzles (95% interval {low:.1%} "
-        f"to {high:.1%}); supervision: {report['supervision'] or 'not recorded'}"
-    ]
-    if report["warned"]:
-        lines.append(f"{report['warned']} got a warning; the score command shows which")
-    for title in ("rule", "layout"):
-        if groups := report[f"by_{title}"]:
-            width = max(map(len, [title, *groups]))
-            lines += ["", f"{title:<{width}}  accuracy  puzzles"]
-            lines += [
-                f"{name:<{width}}  {group['accuracy']:>8.1%}  {group['count']:>7}"
-                for name, group in groups.items()
-            ]
-    return "\n".join(lines)
+def _supervision(scorer: Solver, outcomes: Sequence[Outcome]) -> str | None:
+    if isinstance(scorer, ShippedScorer):
+        cards = [scorer.scorer(model).card for model in {x.model for x in outcomes}]
+    else:
+        cards = [scorer.card] if isinstance(scorer, Scorer) else []
+    return ", ".join(sorted({card.get("supervision") or "" for card in cards})) or None
 
 
-def _summary(outcomes: Sequence[bool]) -> dict[str, Any]:
-    return {"count": len(outcomes), "accuracy": sum(outcomes) / len(outcomes)}
+def _by_group(members: Iterable[tuple[str | None, bool]]) -> dict[str, dict[str, Any]]:
+    groups = defaultdict(list)
+    for name, right in members:
+        if name:
+            groups[name].append(right)
+    return {name: _accuracy(groups[name]) for name in sorted(groups)}
+
+
+def _accuracy(rights: Sequence[bool]) -> dict[str, Any]:
+    return {"count": len(rights), "accuracy": sum(rights) / len(rights)}

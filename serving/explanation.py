@@ -40,7 +40,9 @@ class Explanation:
         """Returns a line for each rule, and one for all the constant attributes."""
         constant = [rule.attribute for rule in self.rules if rule.relation == "constant"]
         lines = [str(rule) for rule in self.rules if rule.relation != "constant"]
-        return lines + [f"{', '.join(constant)}: constant along rows"] * bool(constant)
+        if constant:
+            lines.append(f"{', '.join(constant)}: constant along rows")
+        return lines
 
     def to_dict(self) -> dict[str, Any]:
         rules = [{**asdict(rule), "text": str(rule)} for rule in self.rules]

@@ -74,11 +74,39 @@ def read_card(folder: Path) -> dict[str, Any]:
     """Returns a version folder's card, if this release can read its format."""
     try:
         card = json.loads((folder / CARD).read_bytes())
-        version, card["files"] = int(card["format_version"]), dict(card["files"])
+        version = int(card["format_version"])
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder / CARD}: damaged ({error!r}); export the model again") from error
     require_known_version(folder, version, FORMAT_VERSION)
+    if fault := _card_fault(card):
+        raise UserError(f"{folder / CARD}: damaged ({fault}); export the model again")
     return card
+
+
+def _card_fault(card: dict[str, Any]) -> str | None:
+    """Names the first part that a reader relies on and would not find."""
+    for key in ("files", "inputs", "outputs"):
+        if not card.get(key) or not isinstance(card[key], dict):
+            return f"it lists no '{key}'"
+    for name, tensor in [*card["inputs"].items(), *card["outputs"].items()]:
+        if not _has(tensor, dtype=str, shape=list):
+            return f"'{name}' has no dtype or no shape"
+    if card.get("kind") != "puzzle":
+        return None
+    for name in ("context", "candidates"):
+        shape = card["inputs"].get(name, {}).get("shape", [])
+        if len(shape) not in (4, 5) or not isinstance(shape[2], int):
+            return f"its 'inputs' give no panels as '{name}'"
+    if not isinstance(card.get("context_panels", []), list):
+        return "'context_panels' is no list"
+    names = card.get("explanation")
+    if names and not _has(names, family=str, attributes=list, relations=list, directions=list):
+        return "'explanation' is incomplete"
+    return None
+
+
+def _has(part: object, **types: type) -> bool:
+    return isinstance(part, dict) and all(isinstance(part.get(x), types[x]) for x in types)
 
 
 def write_card(folder: Path, details: dict[str, Any]) -> None:
@@ -91,12 +119,17 @@ def write_card(folder: Path, details: dict[str, Any]) -> None:
 
 def verify(folder: Path, card: dict[str, Any], prefixes: Iterable[str]) -> None:
     """Checks the files whose names start with one of `prefixes` against the card."""
-    for name, expected in card["files"].items():
-        if name.startswith(tuple(prefixes)):
-            file = folder / name
-            if not file.is_file():
+    for prefix in prefixes:
+        names = [name for name in card["files"] if name.startswith(prefix)]
+        if not names:
+            raise UserError(
+                f"{folder / CARD}: has no hash for {prefix}, so that cannot be verified; "
+                "export the model again"
+            )
+        for name in names:
+            if not (file := folder / name).is_file():
                 raise UserError(f"{file}: is missing; copy or export the model again")
-            if _sha256(file) != expected:
+            if _sha256(file) != card["files"][name]:
                 raise UserError(
                     f"{file}: does not match its hash in {CARD}; copy or export it again"
                 )

@@ -3,13 +3,15 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from serving.common.errors import UserError, printable
-from serving.formats.puzzle import PANEL_SIDE, Puzzle
+from serving.formats.fitting import fit_panels
+from serving.formats.puzzle import PANEL_SIDE, Puzzle, letter_of
 from serving.formats.rules import decode_raven_rules
 from serving.scorer import Result
 
@@ -34,7 +36,7 @@ def check_plot_path(path: Path) -> None:
 
 def save_plot(path: Path, scored: Sequence[tuple[Puzzle, Result | None]]) -> None:
     """Writes one picture of all the puzzles, four to a row. Unscored ones show their labels."""
-    sheets = [_sheet(puzzle, result) for puzzle, result in scored]
+    sheets = [draw_sheet(puzzle, result) for puzzle, result in scored]
     across, height = min(len(sheets), 4), max(sheet.height for sheet in sheets)
     pitch = _WIDTH + 2 * _GAP
     size = (across * pitch - 2 * _GAP, math.ceil(len(sheets) / across) * height)
@@ -44,55 +46,80 @@ def save_plot(path: Path, scored: Sequence[tuple[Puzzle, Result | None]]) -> Non
     page.save(path)
 
 
-def _sheet(puzzle: Puzzle, result: Result | None) -> Image.Image:
+def draw_sheet(puzzle: Puzzle, result: Result | None) -> Image.Image:
+    """Draws the headings, the matrix and then the candidates, each with its caption."""
     headings = _findings(puzzle, result) if result else _labels(puzzle)
-    broken = result.explanation.broken if result and result.explanation else ()
-    caption = _CAPTION + _REASON_LINES * _REASON_LINE * bool(broken)
-    title = _TITLE + _LINE * (len(headings) - 1)
-    top = title + 3 * _STEP + _GAP
-    rows = math.ceil(len(puzzle.candidates) / _COLUMNS)
-    sheet = Image.new("RGB", (_WIDTH, top + rows * (_STEP + caption)), "white")
-    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
-
-    def place(panel: np.ndarray | None, x: int, y: int, chosen: bool = False) -> None:
-        edge = 4 if chosen else 1
-        box = (x - edge, y - edge, x + PANEL_SIDE + edge - 1, y + PANEL_SIDE + edge - 1)
-        draw.rectangle(box, outline=_CHOSEN if chosen else _FRAME, width=edge)
-        if panel is None:
-            middle = (x + PANEL_SIDE / 2, y + PANEL_SIDE / 2)
-            draw.text(middle, "?", _FRAME, ImageFont.load_default(64), anchor="mm")
-        else:
-            sheet.paste(Image.fromarray(panel), (x, y))
+    panels = fit_panels(puzzle.panels, PANEL_SIDE, colour=puzzle.colours is not None)
+    context, candidates = panels[: len(puzzle.context)], panels[len(puzzle.context) :]
+    rows, columns = puzzle.matrix_shape
+    matrix_left = (_WIDTH - columns * _STEP + _GAP) // 2
+    matrix_top = _TITLE + _LINE * (len(headings) - 1)
+    candidates_top = matrix_top + rows * _STEP + _GAP
+    row_height = _STEP + _CAPTION
+    if result and result.explanation:
+        row_height += _REASON_LINES * _REASON_LINE
+    height = candidates_top + math.ceil(len(candidates) / _COLUMNS) * row_height
+    sheet = Image.new("RGB", (_WIDTH, height), "white")
+    draw = ImageDraw.Draw(sheet)
 
     name = printable(puzzle.source)
-    draw.text((_GAP, 10), name if len(name) <= 70 else f"...{name[-67:]}", _INK, font)
+    draw.text((_GAP, 10), name if len(name) <= 70 else f"...{name[-67:]}", _INK, _font(16))
     for line, text in enumerate(headings):
         color = _WARNING if text.startswith("warning") else _INK if line else _CHOSEN
-        draw.text((_GAP, 34 + _LINE * line), text, color, font)
-    for cell, panel in enumerate([*puzzle.context, None]):
-        place(panel, _GAP + _STEP // 2 + cell % 3 * _STEP, title + cell // 3 * _STEP)
-    for index, panel in enumerate(puzzle.candidates):
-        x = _GAP + index % _COLUMNS * _STEP
-        y = top + index // _COLUMNS * (_STEP + caption)
+        draw.text((_GAP, 34 + _LINE * line), text, color, _font(16))
+    for cell, panel in enumerate([*context, None]):
+        row, column = divmod(cell, columns)
+        _place(sheet, panel, matrix_left + column * _STEP, matrix_top + row * _STEP)
+    for index, panel in enumerate(candidates):
+        row, column = divmod(index, _COLUMNS)
+        x, y = _GAP + column * _STEP, candidates_top + row * row_height
         chosen = bool(index == (result or puzzle).answer)
-        place(panel, x, y, chosen)
-        y += PANEL_SIDE + 8
+        _place(sheet, panel, x, y, chosen)
         if result is None:
-            draw.text((x, y), f"{index}{': the answer' * chosen}", _INK, font)
-            continue
-        probability = result.probabilities[index]
-        draw.rectangle((x, y, x + PANEL_SIDE - 1, y + 9), _TRACK)
-        if length := round(float(probability) * PANEL_SIDE):
-            draw.rectangle((x, y, x + length - 1, y + 9), _CHOSEN if chosen else _FRAME)
-        label = " (labelled)" if index == puzzle.answer else ""
-        draw.text((x, y + 13), f"{index}: {probability:.1%}{label}", _INK, font)
-        if broken and broken[index]:
-            text = f"breaks {', '.join(broken[index])}"
-            for line, part in enumerate(
-                textwrap.wrap(text, 24, max_lines=_REASON_LINES, placeholder=" ...")
-            ):
-                draw.text((x, y + 34 + _REASON_LINE * line), part, _INK, ImageFont.load_default(14))
+            caption = f"{letter_of(index)}: the answer" if chosen else letter_of(index)
+            draw.text((x, y + PANEL_SIDE + 8), caption, _INK, _font(16))
+        else:
+            _caption(draw, puzzle, result, index, x, y + PANEL_SIDE + 8)
     return sheet
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+def _place(
+    sheet: Image.Image, panel: np.ndarray | None, x: int, y: int, chosen: bool = False
+) -> None:
+    """Draws a framed panel, or the gap, with its top left corner at `x` and `y`."""
+    draw, edge = ImageDraw.Draw(sheet), 4 if chosen else 1
+    box = (x - edge, y - edge, x + PANEL_SIDE + edge - 1, y + PANEL_SIDE + edge - 1)
+    draw.rectangle(box, outline=_CHOSEN if chosen else _FRAME, width=edge)
+    if panel is None:
+        draw.text((x + PANEL_SIDE / 2, y + PANEL_SIDE / 2), "?", _FRAME, _font(64), anchor="mm")
+    else:
+        sheet.paste(Image.fromarray(panel), (x, y))
+
+
+def _caption(
+    draw: ImageDraw.ImageDraw, puzzle: Puzzle, result: Result, index: int, x: int, y: int
+) -> None:
+    """Draws a candidate's probability as a bar and in figures, and what it breaks."""
+    text, probability = letter_of(index), float(result.probabilities[index])
+    if not math.isnan(probability):  # A file of predictions gives none.
+        text += f": {probability:.1%}"
+        draw.rectangle((x, y, x + PANEL_SIDE - 1, y + 9), _TRACK)
+        if length := round(probability * PANEL_SIDE):
+            color = _CHOSEN if index == result.answer else _FRAME
+            draw.rectangle((x, y, x + length - 1, y + 9), color)
+    if index == puzzle.answer:
+        text += " (labelled)"
+    draw.text((x, y + 13), text, _INK, _font(16))
+    if result.explanation and (broken := result.explanation.broken[index]):
+        reason = f"breaks {', '.join(broken)}"
+        lines = textwrap.wrap(reason, 24, max_lines=_REASON_LINES, placeholder=" ...")
+        for line, part in enumerate(lines):
+            draw.text((x, y + 34 + _REASON_LINE * line), part, _INK, _font(14))
 
 
 def _findings(puzzle: Puzzle, result: Result) -> list[str]:
@@ -108,23 +135,36 @@ def _wrapped(texts: Iterable[str]) -> list[str]:
 
 
 def _labels(puzzle: Puzzle) -> list[str]:
-    answer = "no answer given" if puzzle.answer is None else f"answer {puzzle.answer}"
+    answer = "no answer given"
+    if puzzle.answer is not None:
+        answer = f"answer {candidate_name(puzzle.answer)}"
     groups = {"rules": puzzle.rules}
     matrix = puzzle.labels.get("meta_matrix")
     if puzzle.family == "raven" and matrix is not None and matrix.ndim == 2 and matrix[4:].any():
-        halves = {"first component": matrix[:4], "second": matrix[4:]}
-        groups = {name: decode_raven_rules(rows) for name, rows in halves.items()}
+        parts = {"first component": matrix[:4], "second": matrix[4:8], "mesh": matrix[8:]}
+        groups = {name: decode_raven_rules(rows) for name, rows in parts.items()}
     texts = (f"{name}: {', '.join(rules)}" for name, rules in groups.items() if rules)
-    return [", ".join(filter(None, [answer, puzzle.layout])), *_wrapped(texts)]
+    first = ", ".join(filter(None, [answer, puzzle.layout, puzzle.category]))
+    return _wrapped([printable(first), *texts])
+
+
+def candidate_name(index: int) -> str:
+    """Returns `6 (G)`: the number that programs use, and the letter that a sheet shows."""
+    return f"{index} ({letter_of(index)})"
 
 
 def verdict(puzzle: Puzzle, result: Result) -> str:
     """Says in a few words what was chosen, and whether the file's label agrees."""
-    # A sheet that has lost a row of candidates still reads as a puzzle.
-    among = "" if (count := len(puzzle.candidates)) == 8 else f" among {count} candidates"
-    text = f"answer {result.answer}{among} ({result.probabilities.max():.1%})"
+    answer, count = int(result.answer), len(puzzle.candidates)
+    probability = float(result.probabilities[answer])
+    if math.isnan(probability):
+        text = f"answer {candidate_name(answer)}"
+    else:
+        text = f"answer {answer} ({letter_of(answer)}, {probability:.1%})"
+    if count != 8:  # A sheet that has lost a row of candidates still reads as a puzzle.
+        text += f" among {count} candidates"
     if puzzle.answer is None:
         return text
-    return (
-        f"{text}, right" if puzzle.answer == result.answer else f"{text}, label is {puzzle.answer}"
-    )
+    if puzzle.answer == answer:
+        return f"{text}, right"
+    return f"{text}, label is {candidate_name(puzzle.answer)}"

@@ -33,19 +33,29 @@ def check_provider(provider: str) -> None:
         raise UserError(f"ONNX Runtime has no {provider} provider; install onnxruntime-gpu instead")
 
 
+def onnx_session(path: Path, threads: int | None, provider: str = "cpu") -> Any:
+    """Loads any ONNX file."""
+    import onnxruntime
+
+    if not path.is_file():
+        raise UserError(f"{path}: no such file; check the path")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=[PROVIDERS[provider]])
+    except Exception as error:  # ONNX Runtime's errors have no base class of their own.
+        cause = " ".join(str(error).split())[-200:]
+        raise UserError(f"{path}: cannot be loaded ({cause}); export it again") from error
+    if PROVIDERS[provider] not in session.get_providers():
+        raise UserError(f"the {provider} provider did not start; check its driver and libraries")
+    return session
+
+
 def load_onnx(
     folder: Path, card: dict[str, Any], threads: int | None, provider: str = "cpu"
 ) -> Runtime:
-    import onnxruntime
-
     model_folder.verify(folder, card, [model_folder.ONNX_FILE])
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or 0
-    session = onnxruntime.InferenceSession(
-        folder / model_folder.ONNX_FILE, options, providers=[PROVIDERS[provider]]
-    )
-    if PROVIDERS[provider] not in session.get_providers():
-        raise UserError(f"the {provider} provider did not start; check its driver and libraries")
+    session = onnx_session(folder / model_folder.ONNX_FILE, threads, provider)
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, dict(inputs)), strict=True))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from serving.common.errors import UserError, printable
+from serving.common.release import VERSION
 
 #: The exit status for a user's mistake.
 MISTAKE = 2
@@ -18,6 +19,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str, **kwargs: Any) -> None:
         # An abbreviation that works today would break when a later flag shares its prefix.
         super().__init__(prog=prog, description=description, allow_abbrev=False, **kwargs)
+        self.add_argument("--version", action="version", version=f"keras-relational {VERSION}")
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see {self.prog} --help")
@@ -27,16 +29,22 @@ class Failures:
     """Reports bad files as they come, so that a command goes on with the good ones."""
 
     def __init__(self) -> None:
-        self._reported: set[str] = set()
+        self._errors: set[str] = set()
+        self._notes: set[str] = set()
 
     def report(self, error: UserError) -> None:
-        if str(error) not in self._reported:  # a command may read a path twice
-            self._reported.add(str(error))
-            note(f"error: {error}")
+        self._errors.add(str(error))
+        self.note(f"error: {error}")
+
+    def note(self, message: str) -> None:
+        """Prints a line once, although a command may read a path twice."""
+        if message not in self._notes:
+            self._notes.add(message)
+            note(message)
 
     @property
     def count(self) -> int:
-        return len(self._reported)
+        return len(self._errors)
 
     @property
     def status(self) -> int:

@@ -11,7 +11,7 @@ from serving.common.errors import UserError
 from serving.formats.labels import category_name
 from serving.formats.puzzle import index_of
 from serving.formats.stored import plain_name
-from serving.formats.tables import Row, column_of, read_rows
+from serving.formats.tables import NAME_TITLES, Row, column_of, from_header, read_rows
 
 ANSWER_KEY = "answers.tsv"
 #: The names that a key may have, in any case. Of several in one folder, the first is used.
@@ -19,7 +19,6 @@ KEY_NAMES = (ANSWER_KEY, "answers.csv", "answers.txt", "answers.tsv.txt")
 #: The key of a single puzzle, in the layout of Georgia Tech's course CS 7637.
 PROBLEM_ANSWER = "problemanswer.txt"
 
-_NAME_TITLES = ("file", "filename", "name", "picture", "image", "puzzle", "folder", "path", "id")
 _ANSWER_TITLES = ("answer", "correctanswer", "letter", "solution", "correct", "target", "label")
 _CATEGORY_TITLES = ("category", "group", "kind", "type", "class", "rule")
 
@@ -77,7 +76,7 @@ def parse_answer_key(data: bytes, source: str, names: Names) -> tuple[dict[str, 
     Raises:
         UserError: The key is empty, or a row is unclear.
     """
-    rows = read_rows(data, source)
+    rows = from_header(read_rows(data, source), _ANSWER_TITLES)
     header = rows.pop(0) if rows and _is_header(rows[0], names) else None
     name_column, answer_column, category_column = _columns(header)
     if not rows:
@@ -118,7 +117,7 @@ def _columns(header: Row | None) -> tuple[int, int, int | None]:
     """Returns the columns of the name, the answer and the category."""
     if header is None or (answer := column_of(header, _ANSWER_TITLES)) is None:
         return 0, 1, 2
-    name = column_of(header, _NAME_TITLES)
+    name = column_of(header, (*NAME_TITLES, "folder"))
     if name is None:
         name = 1 if answer == 0 else 0
     return name, answer, column_of(header, _CATEGORY_TITLES)

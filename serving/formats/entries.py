@@ -46,17 +46,20 @@ def find_entries(
             entries = _entries(path, ordered, grid, left_out)
         else:
             entries = _member_entries(path, grid)
-        for entry in entries:
-            empty = False
-            yield entry
+        try:
+            for entry in entries:
+                empty = False
+                yield entry
+        except UserError:
+            left_out.mention(path, on_note)
+            raise
     if empty:
         others = f", only {left_out}" if left_out.count else ""
         raise UserError(
             f"{path}: holds no .npz files, Parquet files or pictures{others}; give a puzzle file, "
             "or a folder or an archive of them"
         )
-    if left_out.count:
-        on_note(f"warning: {path}: left out {left_out}, as neither puzzles nor labelled pictures")
+    left_out.mention(path, on_note)
 
 
 def split_member(path: Path) -> tuple[Path, str]:
@@ -80,6 +83,10 @@ class _LeftOut:
         if path.suffix != ".xml" and path.stem not in _COMPANIONS:
             self.count += 1
             self._names = [*self._names, name][:_MOST_NAMED]
+
+    def mention(self, path: Path, on_note: NoteHandler) -> None:
+        if self.count:
+            on_note(f"warning: {path}: left out {self}, as neither puzzles nor labelled pictures")
 
     def __str__(self) -> str:
         unnamed = self.count - len(self._names)

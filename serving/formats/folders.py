@@ -12,7 +12,7 @@ from serving.formats.stored import StoredFile, is_litter
 
 
 def stored_file(path: str, name: str) -> StoredFile:
-    return StoredFile(path, name, partial(read_bytes, path), partial(open, path, "rb"))
+    return StoredFile(path, name, partial(read_bytes, path), lambda: Path(path).open("rb"))
 
 
 def folder_files(folder: Path, ordered: bool) -> Iterator[StoredFile]:

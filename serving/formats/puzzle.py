@@ -60,6 +60,13 @@ class Puzzle:
     ignored: tuple[str, ...] = ()
 
     @property
+    def panels(self) -> np.ndarray:
+        """The context and then the candidates, in colour if they have any."""
+        if self.colours is not None:
+            return self.colours
+        return np.concatenate([self.context, self.candidates])
+
+    @property
     def matrix_shape(self) -> tuple[int, int]:
         """The rows and columns of the matrix."""
         return MATRIX_SHAPES[len(self.context)]

@@ -12,6 +12,10 @@ from serving.common.errors import UserError
 _SEPARATORS = "\t;,|"
 #: Spaces that editors and web pages leave around a cell, some of them invisible.
 _BLANKS = " \t\r\n\xa0\u202f\u3000\u200b\ufeff\x1a"
+#: The titles that a column of puzzles' names may have.
+NAME_TITLES = ("source", "file", "filename", "path", "name", "picture", "image", "puzzle", "id")
+#: A table's header is looked for among its first rows.
+_MOST_TITLE_ROWS = 5
 
 
 class Row(NamedTuple):
@@ -59,6 +63,14 @@ def column_of(header: Row, names: tuple[str, ...]) -> int | None:
     """Finds the column with the earliest of `names` as its title, whatever the case and spaces."""
     titles = [re.sub("[^a-z0-9]", "", cell.lower()) for cell in header.cells]
     return next((titles.index(name) for name in names if name in titles), None)
+
+
+def from_header(rows: list[Row], titles: tuple[str, ...]) -> list[Row]:
+    """Drops any title above a header that has one of `titles`, beside one of `NAME_TITLES`."""
+    for place, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if column_of(row, titles) is not None and column_of(row, NAME_TITLES) is not None:
+            return rows[place:]
+    return rows
 
 
 def _split_by_spaces(text: str, line: int, source: str) -> list[str]:

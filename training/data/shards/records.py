@@ -52,9 +52,7 @@ def encode(puzzle: Puzzle, name: str) -> Record:
         raise UserError(f"{no_answer(puzzle)} to learn from; add it")
     if len(puzzle.candidates) < 2:
         raise UserError(f"{puzzle.source}: has one candidate, so teaches nothing; add wrong ones")
-    panels, context_count = puzzle.colours, len(puzzle.context)
-    if panels is None:
-        panels = np.concatenate([puzzle.context, puzzle.candidates])
+    panels, context_count = puzzle.panels, len(puzzle.context)
     official = panels.shape == _OFFICIAL_SHAPE and context_count == CONTEXT_PANELS
     arrays = {"context": panels[:context_count], "candidates": panels[context_count:]}
     if official and puzzle.family:

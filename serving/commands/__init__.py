@@ -1,0 +1,1 @@
+"""The subcommands of `python -m serving`: each has `add_flags` and `run`."""

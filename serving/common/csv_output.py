@@ -1,0 +1,26 @@
+"""Prints CSV that a spreadsheet opens safely."""
+
+import csv
+import sys
+from collections.abc import Iterable
+
+from serving.common.errors import printable
+
+#: A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def print_row(cells: Iterable[object]) -> None:
+    """Prints None as an empty cell, and text that looks like a formula after an apostrophe."""
+    csv.writer(sys.stdout, lineterminator="\n").writerow(map(_guarded, cells))
+
+
+def unguarded(cell: str) -> str:
+    """Takes off the apostrophe that `print_row` may have put."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+def _guarded(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    return f"'{printable(cell)}" if cell.startswith(_FORMULA_STARTS) else printable(cell)
