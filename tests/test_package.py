@@ -7,6 +7,7 @@ import shutil
 import sys
 import zipfile
 from dataclasses import fields
+from unittest.mock import patch
 
 import pytest
 
@@ -14,8 +15,9 @@ import keras_relational
 from keras_relational import analysis
 from serving import Scorer
 from tests.helpers import FIXTURES, ROOT, copy_source, panels, pgm_bytes, succeed, write_files
-from training import sets, sprites, study
+from training import puzzles, sets, sprites, study
 from training.commands.flags import puzzle_parser
+from training.families.table import FAMILIES
 from training.settings import SetSettings, Settings, SpriteSettings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -71,14 +73,15 @@ def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(FIXTURES / "export-v1", tmp_path / "runs/demo/export/1")
     write_files(tmp_path, {"runs/demo/puzzles/neutral/PGM_neutral_test_0.npz": pgm_bytes()})
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(python_blocks(page)), {})
+    with patch.dict(FAMILIES):  # a page may register one
+        exec("\n".join(python_blocks(page)), {"__name__": "__main__"})
 
 
 @pytest.mark.slow
 def test_the_plugin_guide_trains_resumes_and_exports(tmp_path):
     page = ROOT / "docs/plugins.md"
     (tmp_path / "mine.py").write_text(python_blocks(page)[0])
-    (command,) = re.findall(r"^python (.+) --steps \d+$", page.read_text(), re.MULTILINE)
+    (command,) = re.findall(r"^python (.+ mine:.+) --steps \d+$", page.read_text(), re.MULTILINE)
     short = [f"--set={key}" for key in ("lesson_steps=2", "validation_size=16", "test_size=16")]
     for steps in (2, 4):
         done = succeed(*command.split(), *short, "--steps", steps, "--out", "run", cwd=tmp_path)
@@ -93,9 +96,8 @@ def test_the_manual_lists_every_layer_flag_and_key():
     layers = (ROOT / "docs/layers.md").read_text()
     training = "".join((ROOT / "docs" / x).read_text() for x in ("training.md", "curricula.md"))
     assert [name for name in keras_relational.layers.__all__ if f"`{name}" not in layers] == []
-    flags = set(
-        re.findall(r"--[a-z-]+", "".join(puzzle_parser(f).format_usage() for f in ("pgm", "raven")))
-    )
+    parsers = (puzzle_parser("pgm"), puzzle_parser("raven"), puzzles.parser())
+    flags = set(re.findall(r"--[a-z-]+", "".join(parser.format_usage() for parser in parsers)))
     names = [*flags, *(setting.name for setting in fields(Settings))]
     assert [name for name in names if f"`{name}" not in training] == []
 

@@ -8,15 +8,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.stats import chisquare
+from scipy.stats import chi2, chisquare
 
 import training
 from serving.formats import Puzzle, read_npz, read_puzzles
-from tests.helpers import assert_one_line, panels, pgm_bytes, python, write_files
+from tests.helpers import assert_one_line, panels, pgm_bytes, write_files
 from tests.in_process import run_module
 from training.data import open_sprites, raven
 from training.data.__main__ import main
-from training.data.audit import audit
+from training.data.audit import as_text, audit
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +73,7 @@ def test_generate_finishes_its_own_work_and_overwrites_nothing_else(tmp_path):
     data("generate", "pgm", "--split", "val", "--count", 2)
     data("generate", "pgm", "--split", "val", "--count", 4)
     before = {file: file.read_bytes() for file in tmp_path.rglob("*.*")}
-    done = python("-m", "training.data", "generate", "pgm", "--seed", 1)
+    done = run_module("training.data", "generate", "pgm", "--seed", 1)
     assert_one_line(done, "PGM_neutral_val_0.npz: holds something else")
     assert len(before) == 4 and before == {
         file: file.read_bytes() for file in tmp_path.rglob("*.*")
@@ -153,7 +153,7 @@ def test_audit_counts_and_finds_duplicates(tmp_path):
         tmp_path / "in", {f"PGM_neutral_{name}.npz": pgm_bytes(i) for name, i in names.items()}
     )
     write_files(tmp_path / "in", {"bad.npz": b""})
-    done = python("-m", "training.data", "audit", shutil.make_archive("in", "zip", "in"), "--json")
+    done = run_module("training.data", "audit", shutil.make_archive("in", "zip", "in"), "--json")
     report = json.loads(done.stdout)
     assert (done.returncode, report["failed"], report["by_rule"]) == (
         2,
@@ -168,7 +168,7 @@ def test_audit_counts_and_finds_duplicates(tmp_path):
         "train_0.npz",
         "test_0.npz",
     }
-    text = python("-m", "training.data", "audit", "in").stdout
+    text = run_module("training.data", "audit", "in").stdout
     assert "FLAGGED: puzzles that are in more than one split: 1" in text
 
 
@@ -181,3 +181,27 @@ def test_uneven_answers_are_flagged_and_ties_share_the_credit():
     )
     assert list(report["flags"]) == ["answers"]
     assert report["blind_guess"]["most_typical"]["accuracy"] == 1 / 8
+
+
+def test_the_audit_takes_chance_and_evenness_from_each_puzzles_own_candidates():
+    def blank(context, candidates, answer):
+        panels = np.zeros((context + candidates, 9, 12), np.uint8)
+        return Puzzle(panels[:context], panels[context:], answer=answer, category="plain")
+
+    pairs = [blank(3, 2, answer) for answer in [0] * 7 + [1] * 3]
+    triples = [blank(5, 3, answer) for answer in [0] * 2 + [1] * 2 + [2] * 8]
+    report = audit([*pairs, *triples])
+    assert report["answers"] == [9, 5, 8] and report["by_category"] == {"plain": 22}
+    assert report["chance"] == pytest.approx((10 / 2 + 12 / 3) / 22)
+    statistic = (2**2 + 2**2) / 5 + (2**2 + 2**2 + 4**2) / 4
+    assert report["answer_balance_p"] == pytest.approx(chi2.sf(statistic, df=1 + 2))
+    assert report["flags"] == {} and "chance is 40.9%" in as_text(report)
+
+
+def test_show_and_audit_take_a_small_matrix_in_colour(tmp_path, capsys):
+    drawn = np.random.default_rng(0).integers(256, size=(8, 30, 40, 3), dtype=np.uint8)
+    np.savez("own.npz", context=drawn[:3], candidates=drawn[3:], target=4)
+    assert report_of(capsys, "own.npz")["answers"] == [0, 0, 0, 0, 1]
+    data("show", "own.npz", "--panels", "panels", "--out", "sheet.png")
+    np.testing.assert_array_equal([Image.open(f"panels/{i}.png") for i in range(8)], drawn)
+    assert Image.open("sheet.png").width > 100

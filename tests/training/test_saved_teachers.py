@@ -8,7 +8,7 @@ from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
 from training.curricula import Feedback, practice, saved_teachers
 from training.runs import checkpoint
-from training.settings import SHARED_TEACHER, Settings
+from training.settings import SHARED_TEACHER, LoopSettings, Settings
 
 
 def build(categories, **settings):
@@ -72,3 +72,9 @@ def test_what_holds_no_teacher_is_refused_unless_the_run_has_its_own(tmp_path):
             build(2, teacher=str(tmp_path / name))
     resumed = curricula.build("ddpg", 2, Settings(teacher=str(tmp_path / "gone")), 0, True)
     assert resumed.mixture().tolist() == [0.5, 0.5]
+
+
+def test_a_teacher_needs_no_settings_but_the_loops():
+    teacher = curricula.build("ddpg", 10, LoopSettings(), 0)
+    np.testing.assert_allclose(teacher.mixture(), [0.1] * 10)
+    assert not teacher.weighs

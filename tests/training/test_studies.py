@@ -14,11 +14,12 @@ from tests.helpers import environment, panels
 from training import sets, study
 from training.commands.request import Request
 from training.studies import STUDIES
+from training.studies.charts import dot_chart
 from training.studies.comparators import complexity, pgm, sprites
-from training.studies.findings import Cell
-from training.studies.frar import distraction, embedding
+from training.studies.findings import Cell, Findings
+from training.studies.frar import distraction, embedding, students
 from training.studies.frar import trials as frar
-from training.studies.lab import Lab, Trial
+from training.studies.lab import Lab, Run, Trial
 
 TINY = ["--steps=2", "--batch-size=4", "--set=validation_size=4", "--set=test_size=8"]
 PICTURES = [*TINY, "--seeds=1"]
@@ -46,6 +47,39 @@ def test_a_study_resumes_and_adds_seeds(tmp_path):
         runs[0].results == first.results
         and runs[1].results["test_mse"] != first.results["test_mse"]
     )
+
+
+def test_a_run_that_diverges_is_marked_and_the_study_goes_on(tmp_path, capsys):
+    rates = {"wild": {"learning_rate": 1e30, "optimizer": "sgd"}, "tame": {}}
+    trials = {name: Trial(sets.plan_request, Request(settings=x)) for name, x in rates.items()}
+    for trains in (True, False):
+        found = lab("sets", *TINY, "--out", tmp_path).run(trials)
+        assert ("left out of the study" in capsys.readouterr().err) == trains
+    cells = [Cell.of(name, "error", runs, "test_mse") for name, runs in found.items()]
+    assert cells[0].text("g") == "none, 1 diverged" and cells[1].mean > 0
+    written, _ = Findings("", cells, dot_chart(cells, "")).write(tmp_path / "sets", "")
+    wild, tame = json.loads(written.read_text())["runs"].values()
+    assert "NaN or infinite" in wild["diverged"] and "diverged" not in tame
+
+
+def test_raven_files_are_named_as_files_and_get_no_figure_of_the_papers(monkeypatch):
+    def finished(self, trials):
+        results = {"test_accuracy": 0.5, "training_seconds": 1}
+        return {key: [Run(None, results)] for key in trials}
+
+    monkeypatch.setattr(Lab, "run", finished)
+    monkeypatch.setattr(students, "_by_layout", lambda run: [50.0] * 7)
+    table = students.on_raven(lab("raven-students", "--data", "in/i-raven.tar.gz")).table()
+    assert table.startswith("Test accuracy on i-raven.tar.gz") and "paper" not in table
+    assert "(paper: 72.9)" in students.on_raven(lab("raven-students")).table()
+
+
+def test_a_study_warns_only_of_a_key_that_none_of_its_runs_reads(tmp_path, capsys):
+    own = lab("trajectories", "--set=teacher_noise=1", "--set=outliers=0.5", "--out", tmp_path)
+    own._warn_of_unread([own._plan(frar.trial(own, x), 0) for x in (frar.UNIFORM, frar.TEACHER)])
+    assert capsys.readouterr().err.splitlines() == [
+        "warning: --set outliers has no effect on any run of trajectories"
+    ]
 
 
 def test_a_cell_reports_the_spread_and_the_seeds_without_a_value():

@@ -9,7 +9,6 @@ from typing import Any
 import keras
 import numpy as np
 
-from serving.common.errors import UserError
 from training.common.precision import architecture_of
 from training.curricula import Curriculum, Examples, Feedback
 from training.loop import batches, loss_scale, state
@@ -23,6 +22,7 @@ from training.loop.tally import Tally
 from training.runs import weights
 from training.runs.checkpoint import Checkpoint
 from training.runs.config import RunConfig
+from training.runs.run_folder import DivergedError
 from training.tasks.task import Measures, Task
 
 #: About how long one call of the compiled program may take. Signals are heard between calls.
@@ -253,9 +253,9 @@ class Trainer:
         if not np.isfinite(values).all():
             raise self._diverged(f"the {what}")
 
-    def _diverged(self, what: str) -> UserError:
+    def _diverged(self, what: str) -> DivergedError:
         wider = ", or with --set precision=float32" if self._runner.program.scales_loss else ""
-        return UserError(
+        return DivergedError(
             f"{what} became NaN or infinite at step {self.step}, and earlier checkpoints are "
             f"kept; start a new run with a lower --set learning_rate=VALUE{wider}"
         )

@@ -12,6 +12,10 @@ from training.runs.config import RunConfig
 FORMAT_VERSION = 1
 
 
+class DivergedError(UserError):
+    """A run's loss, gradient or weights became NaN or infinite."""
+
+
 class RunFolder:
     """The paths of a run's files."""
 

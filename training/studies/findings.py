@@ -37,7 +37,8 @@ class Cell:
     ) -> "Cell":
         """Takes an entry of each run's results. Accuracies become percentages."""
         scale = 100 if key.endswith("accuracy") else 1
-        return cls(row, column, [scale * run.results[key] for run in runs], runs, paper)
+        values = [None if run.diverged else scale * run.results[key] for run in runs]
+        return cls(row, column, values, runs, paper)
 
     @property
     def known(self) -> list[float]:
@@ -56,6 +57,8 @@ class Cell:
         text = " ± ".join(parts) or "none"
         if 0 < len(self.known) < len(self.values):
             text += f" in {len(self.known)} of {len(self.values)}"
+        if diverged := sum(run.diverged for run in self.runs):
+            text += f", {diverged} diverged"
         return text if self.paper is None else f"{text} (paper: {self.paper:g})"
 
     def record(self) -> dict[str, Any]:
@@ -110,14 +113,12 @@ class Findings:
 
 
 def _provenance(run: Run) -> dict[str, Any]:
-    config, kept = (
-        run.job.config,
-        ("supervision", "training_examples", "training_seconds", "hardware"),
-    )
+    config = run.job.config
+    kept = ("supervision", "training_examples", "training_seconds", "hardware")
     return {
         "command": config.command,
         "data": config.data,
         "seed": config.seed,
         "pretraining": run.job.pretraining.folder.path.name if run.job.pretraining else None,
-        **{key: run.results[key] for key in kept},
+        **(run.results if run.diverged else {key: run.results[key] for key in kept}),
     }

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import json
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,9 +13,10 @@ from serving.common.cli import note
 from serving.common.errors import UserError
 from training.commands.request import Request
 from training.common import backend
-from training.common.writing import InUseError
+from training.common.writing import InUseError, write_json
 from training.data.opening import GENERATED
 from training.runs.job import Job
+from training.runs.run_folder import DivergedError
 
 if TYPE_CHECKING:
     import keras
@@ -44,12 +46,21 @@ class Trial:
 
 @dataclass(frozen=True)
 class Run:
-    """A finished job."""
+    """A job that is over. One that diverged has no results but `diverged`, the message."""
 
     job: Job
     results: dict[str, Any]
 
+    @property
+    def diverged(self) -> bool:
+        return "diverged" in self.results
+
     def model(self) -> "keras.Model":
+        if self.diverged:
+            raise UserError(
+                f"{self.job.folder.path}: diverged, and this study needs every model; "
+                "run it with a lower --set learning_rate=VALUE"
+            )
         from training.runs.weights import newest_model
 
         return newest_model(self.job.folder)
@@ -106,10 +117,10 @@ class Lab:
             for seed in range(self._flags.seeds or trial.seeds)
         }
         self._warn_of_unread(jobs.values())
-        results = {place: job.results() for place, job in jobs.items()}
+        results = {place: _outcome(job) for place, job in jobs.items()}
         while waiting := sorted((x for x in jobs if results[x] is None), key=lambda x: x[1]):
             for place in waiting:
-                results[place] = jobs[place].results() or _attempt(jobs[place])
+                results[place] = _outcome(jobs[place]) or _attempt(jobs[place])
                 if results[place]:
                     note(f"{sum(map(bool, results.values()))} of {len(jobs)} runs are done")
             if not any(results[place] for place in waiting):
@@ -146,11 +157,27 @@ class Lab:
                 note(f"warning: --set {key} has no effect on any run of {self._flags.name}")
 
 
+def _mark(job: Job) -> Path:
+    """The file that says a run diverged. It lies beside the folder, which may not exist yet."""
+    return job.folder.path.with_name(f"{job.folder.path.name}.diverged.json")
+
+
+def _outcome(job: Job) -> dict[str, Any] | None:
+    """Returns the results of a run that is over, and None if it is still to train."""
+    if results := job.results():
+        return results
+    return json.loads(_mark(job).read_bytes()) if _mark(job).is_file() else None
+
+
 def _attempt(job: Job) -> dict[str, Any] | None:
     try:
         results = job.run(export=False)
     except InUseError:
         return None
+    except DivergedError as error:
+        note(f"warning: {job.folder.path}: left out of the study, since {error}")
+        results = {"diverged": str(error)}
+        write_json(_mark(job), results)
     import keras
 
     keras.backend.clear_session(free_memory=False)

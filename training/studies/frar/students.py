@@ -147,6 +147,8 @@ def on_raven(lab: Lab) -> Findings:
 
 def _by_layout(run: Run) -> list[float | None]:
     """Scores the run's test puzzles again. Files without a known layout give no figure."""
+    if run.diverged:
+        return [None] * len(_LAYOUTS)
     task, model = run.job.make_task(), run.model()
     count, right, layouts = task.held_out_size("test"), [], []
     for start in range(0, count, 50):

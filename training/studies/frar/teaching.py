@@ -123,5 +123,7 @@ def _plot(cells: list[Cell], shares: dict[str, list[dict[int, float]]], label: s
 
 def _shares(run: Run, categories: tuple[str, ...]) -> dict[int, float]:
     """Returns these categories' share of each lesson, by its last step."""
+    if run.diverged:
+        return {}
     records = map(json.loads, run.job.folder.metrics.read_text().splitlines())
     return {x["step"]: sum(x["mixture"][name] for name in categories) for x in records}
