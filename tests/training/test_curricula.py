@@ -212,3 +212,35 @@ def test_a_users_curriculum_decides_what_is_drawn():
 def test_a_faulty_plug_in_is_named(name, cause):
     with pytest.raises(UserError, match=cause):
         build(name)
+
+
+class Bare:
+    """A user's curriculum need not derive from ours."""
+
+    def __init__(self, categories, seed):
+        self.mixture = curricula.Uniform(len(categories)).mixture
+
+    observe = get_state = set_state = dict
+
+
+class BareHalving(Bare):
+    def weigh(self, examples):
+        return examples.loss / 2
+
+
+class Halving(OnlyFirst):
+    weigh = BareHalving.weigh
+
+
+@pytest.mark.parametrize("name", ["Bare", "OnlyFirst", "BareHalving", "Halving"])
+def test_a_plug_in_weighs_only_if_it_has_its_own_weigh(name):
+    built = curricula.build(f"{__name__}:{name}", 4, Settings(), 0)
+    assert built.weighs == ("Halving" in name)
+    assert built.weigh(examples([4, 6])).tolist() == ([2, 3] if built.weighs else [1, 1])
+
+
+def test_orders_take_a_users_own_categories(capsys):
+    named = curricula.build("fixed", ["2", "1"], Settings(order="1"), 0)
+    assert named.mixture().tolist() == [0, 1]
+    unknown = curricula.build("easy-to-hard", ["grow", "turn"], Settings(), 0)
+    assert unknown.mixture().tolist() == [0.5, 0.5] and "--set order" in capsys.readouterr().err

@@ -14,6 +14,7 @@ from training.commands.model_choice import Choice, check_settings, check_shapes,
 from training.commands.pretraining import pretrained
 from training.commands.request import Request
 from training.commands.unread import unread_keys
+from training.data.fixed_set import check_feeding
 from training.data.opening import GENERATED, generator_arguments, open_source
 from training.data.source import PuzzleSource, corrupted, labels_for
 from training.data.unlabelled import Panels
@@ -63,6 +64,7 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
     generator = generator_arguments(family, overrides)
     source = _open(family, request, choice, generator)
     corrupted(source, settings.random_labels)
+    check_feeding(source, settings.train_size, settings.drawing)
     curriculum = _curriculum(family, request, source)
     curricula.check(curriculum, source.categories, settings)
     # Files do not tell their variant, so the flag is no more than the user's word.

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from serving.common.cli import note
 from serving.common.errors import UserError
 from training.curricula.curriculum import Curriculum, Feedback
 from training.settings.fields import plain_name
@@ -50,7 +51,12 @@ def easy_to_hard(order: str, categories: Sequence[str]) -> Fixed:
         groups = parse_stages(order, categories)
     else:
         relations = np.array([name.split()[-1] for name in categories])
-        groups = relations == np.array(_EASIEST_FIRST)[:, None]
+        groups = relations == np.array(_EASIEST_FIRST)[:, None]  # (relations, categories)
+        if not groups.any():
+            note(
+                "warning: easy-to-hard does not know which of these categories are easy, and so "
+                'samples uniformly; list them from the easiest, as in --set order="2, 1, 3"'
+            )
     widening = np.logical_or.accumulate(groups[groups.any(axis=1)])
     partial = widening[~widening.all(axis=1)]
     return Fixed(np.vstack([partial, np.ones((max(len(partial), 1), len(categories)), bool)]))
@@ -59,9 +65,10 @@ def easy_to_hard(order: str, categories: Sequence[str]) -> Fixed:
 def parse_stages(order: str, categories: Sequence[str]) -> np.ndarray:
     """Reads `"1, 2, 1 + 2"`, in which a category is a name, a number from 1, or `all`."""
     places = np.eye(len(categories), dtype=bool)
-    known = {"all": places.any(axis=0)}
-    for number, name in enumerate(categories):
-        known[str(number + 1)] = known[plain_name(name)] = places[number]
+    known = {str(number): place for number, place in enumerate(places, 1)}
+    known["all"] = places.any(axis=0)
+    # A user's category may itself be called "2", and then the name comes before the number.
+    known |= {plain_name(name): place for name, place in zip(categories, places, strict=True)}
     stages = [[plain_name(word) for word in stage.split("+")] for stage in order.split(",")]
     if unknown := [word for stage in stages for word in stage if word not in known]:
         listed = ", ".join(f"{number} is {name}" for number, name in enumerate(categories, 1))

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
@@ -16,6 +17,9 @@ from training.common.writing import write_text
 from training.runs.config import RunConfig
 
 History = Sequence[dict[str, Any]]
+
+#: With more categories than this, the picture of the mixture numbers them.
+_MOST_NAMED = 100
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1f2328; background: #fff;
@@ -84,7 +88,10 @@ def _format(metric: str, value: float) -> str:
 
 def _image(figure: Figure, description: str) -> str:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=150)
+    with warnings.catch_warnings():
+        # The table below the picture shows every name, in whatever script it is written.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(picture, format="png", dpi=150)
     encoded = base64.b64encode(picture.getvalue()).decode()
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{encoded}">'
 
@@ -92,7 +99,7 @@ def _image(figure: Figure, description: str) -> str:
 def _curves(history: History, metric: str) -> Figure:
     figure = Figure(figsize=(10, 3), layout="constrained")
     steps = [record["step"] for record in history]
-    panels = figure.subplots(1, 2 + _has_categories(history))
+    panels = figure.subplots(1, 3 if _has_categories(history) else 2)
     for axes, name in zip(panels, ("loss", metric), strict=False):
         for split, label in (("train", "training"), ("val", "validation")):
             axes.plot(steps, [record[f"{split}_{name}"] for record in history], ".-", label=label)
@@ -111,11 +118,17 @@ def _curves(history: History, metric: str) -> Figure:
 def _mixture(history: History) -> Figure:
     names = list(history[0]["mixture"])
     shares = np.array([list(record["mixture"].values()) for record in history]).T * len(names)
-    figure = Figure(figsize=(10, 1.2 + 0.2 * len(names)), layout="constrained")
+    height = 1.2 + 0.2 * min(len(names), _MOST_NAMED)
+    figure = Figure(figsize=(10, height), layout="constrained")
     axes = figure.subplots()
     edges = [0, *(record["step"] for record in history)]
     mesh = axes.pcolormesh(edges, range(len(names) + 1), shares, norm=LogNorm(0.25, 4), cmap="RdBu")
-    axes.set_yticks(np.arange(len(names)) + 0.5, names, fontsize=9)
+    if len(names) <= _MOST_NAMED:
+        # Users name their own categories, so a name may be long or hold dollar signs.
+        labels = [name if len(name) <= 40 else f"{name[:39]}…" for name in names]
+        axes.set_yticks(np.arange(len(names)) + 0.5, labels, fontsize=9, parse_math=False)
+    else:
+        axes.set_ylabel("category, by its number")
     axes.set(xlabel="step", ylim=(len(names), 0))
     bar = figure.colorbar(
         mesh, ticks=[0.25, 0.5, 1, 2, 4], format=FormatStrFormatter("%g x"), extend="both"
