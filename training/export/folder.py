@@ -35,10 +35,11 @@ def export_model(
 ) -> Path:
     """Exports a model as a SavedModel, `model.onnx` and `model.keras`, with a `card.json`.
 
-    A model with the inputs `context` and `candidates` is a solver: it is served with the
-    outputs `logits` and `probabilities`, and `serving.Scorer` loads it. Any other model
-    keeps its input names, and its outputs are named by their keys, or `output`, or
-    `output_0` and so on. A mixed-precision model is exported in float32.
+    A model that maps the panels `context` and `candidates` to logits is a solver: it is served
+    with the outputs `logits` and `probabilities`, and `serving.Scorer` loads it. Its panels are
+    square, and uint8 unless they are 160 pixels wide and grey. Any other model keeps its input
+    names, and its outputs are named by their keys, or `output`, or `output_0` and so on. A
+    mixed-precision model is exported in float32.
 
     Args:
         model: A built Keras model.
@@ -47,6 +48,7 @@ def export_model(
         input_signature: `tf.TensorSpec`s in the structure that the model is called with.
             Only a subclassed model that is no solver needs it.
         details: Entries for the card, such as `data`, `supervision` and `results`.
+            `context_panels`, such as `[3, 5]`, limits a solver to the matrices that it knows.
 
     Returns:
         The folder.
@@ -60,11 +62,13 @@ def export_model(
         raise UserError(f"{model.name} is not built; call or train it before exporting it")
     check_replaceable(folder)
     model = in_float32(model)
-    signature = Signature.of(model, input_signature)
+    details = dict(details or {})
+    signature = Signature.of(model, input_signature, details.pop("context_panels", None))
     serve = writers.serving_function(model, signature)
     card = {
-        "kind": "puzzle" if signature.is_puzzle else "other",
-        **(details or {}),
+        "kind": "puzzle" if signature.solver else "other",
+        **_intake(signature),
+        **details,
         "inputs": {spec.name: _describe(spec) for spec in signature.inputs},
         "outputs": {
             name: _describe(tensor)
@@ -105,6 +109,16 @@ def _replacing(folder: Path) -> Iterator[Path]:
             raise
         finally:
             shutil.rmtree(staging)
+
+
+def _intake(signature: Signature) -> dict[str, Any]:
+    """Returns the card's entries that say which puzzles a solver takes."""
+    if signature.solver is None:
+        return {}
+    return {
+        "context_panels": list(signature.solver.context_panels),
+        "any_size": signature.solver.any_size,
+    }
 
 
 def _describe(tensor: tf.Tensor | tf.TensorSpec) -> dict[str, Any]:

@@ -1,7 +1,15 @@
 """Exports a run's newest checkpoint, with a card that says how it was made."""
 
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+
 from keras_relational.models.slots import verdict_of
 from serving.common.errors import UserError
+from serving.formats.puzzle import CONTEXT_PANELS
+from training.common import plugins
 from training.export.folder import export_model
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
@@ -16,12 +24,51 @@ def export_run(folder: RunFolder) -> None:
     newest = checkpoint.load_newest(folder.checkpoints)
     if newest is None:
         raise UserError(f"{folder.path}: has no checkpoint yet; train for longer first")
-    model, results = restore_model(newest), folder.results_at(newest.step)
+    if plugins.is_plugin(config["model"]):
+        plugins.load(config["model"])
+    with keras.saving.custom_object_scope(dict(_own_classes(newest.architecture))):
+        model = _restored(newest, folder)
+    results = folder.results_at(newest.step)
     if results and (verdict := verdict_of(model)):
         verdict.temperature.assign(verdict.temperature * results["temperature"])
     details = {
         **{key: config[key] for key in _FROM_CONFIG},
+        **_trained_on(config["data"]),
         "steps": newest.step,
         "results": results,
     }
     export_model(model, folder.export, details=details)
+
+
+def _trained_on(data: dict[str, Any]) -> dict[str, Any]:
+    """A solver is served only the matrices that it has seen. Other models ignore this."""
+    if "context_panels" in data:
+        return {"context_panels": data["context_panels"], "any_size": True}
+    return {"context_panels": [CONTEXT_PANELS]}
+
+
+def _restored(newest: checkpoint.Checkpoint, folder: RunFolder) -> keras.Model:
+    try:
+        return restore_model(newest)
+    except (TypeError, ValueError) as error:
+        # Keras wraps the cause once for every model around the layer, with that model's config.
+        cause: BaseException = error
+        while cause.__context__ is not None:
+            cause = cause.__context__
+        reason = str(cause).strip().splitlines()[0].split(". ")[0]
+        raise UserError(
+            f"{folder.path}: its model cannot be rebuilt ({reason}); define its layers at the "
+            "top level of their module, as they were in training"
+        ) from error
+
+
+def _own_classes(stored: Any) -> Iterator[tuple[str, Any]]:
+    """Finds the user's classes that a stored model names, in the modules that are loaded."""
+    if isinstance(stored, dict):
+        module, name = str(stored.get("module")), str(stored.get("class_name"))
+        if module.split(".")[0] != "keras" and hasattr(sys.modules.get(module), name):
+            yield name, getattr(sys.modules[module], name)
+        stored = list(stored.values())
+    if isinstance(stored, list | tuple):
+        for part in stored:
+            yield from _own_classes(part)

@@ -1,8 +1,10 @@
 """Checks that every exported file computes what the model does."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import keras
 import numpy as np
@@ -10,8 +12,9 @@ import tensorflow as tf
 
 from serving import model_folder
 from serving.common.errors import UserError
+from serving.formats.fitting import fit_panels
 from serving.runtimes import RUNTIMES, load_runtime
-from training.common.precision import own_classes, true_float32
+from training.common.precision import own_classes
 from training.data.pgm import PgmGenerator, draw
 from training.export.signature import Signature
 
@@ -22,13 +25,24 @@ TOLERANCE = 1e-4
 SIZES = ((1, 8), (3, 8), (2, 1), (5, 3), (2, 11))
 
 
-@true_float32()
 def check_parity(model: keras.Model, signature: Signature, folder: Path) -> dict[str, float]:
     """Loads each file as its users will, and returns its largest difference from `model`.
+
+    It runs on the processor wherever the model was trained, since `TOLERANCE` holds there.
 
     Raises:
         UserError: A file differs by more than `TOLERANCE`, or the model's output is not finite.
     """
+    with tf.device("/CPU:0"), TemporaryDirectory() as scratch:
+        # TensorFlow reads a path as a pattern, and so finds nothing in a folder such as `a[1]`.
+        plain_name = Path(scratch, "export")
+        plain_name.symlink_to(folder.resolve(), target_is_directory=True)
+        return _largest_differences(model, signature, plain_name)
+
+
+def _largest_differences(
+    model: keras.Model, signature: Signature, folder: Path
+) -> dict[str, float]:
     card = model_folder.read_card(folder)
     reloaded = keras.saving.load_model(
         folder / model_folder.KERAS_FILE, custom_objects=own_classes(model), compile=False
@@ -64,22 +78,32 @@ def check_parity(model: keras.Model, signature: Signature, folder: Path) -> dict
 
 
 def _probes(signature: Signature) -> Iterator[dict[str, np.ndarray]]:
-    rng = np.random.default_rng(0)
+    """Yields inputs in all `SIZES`. A solver's contexts take each of its lengths in turn."""
+    rng, solver = np.random.default_rng(0), signature.solver
+    context_lengths = cycle(solver.context_panels if solver else ())
     for batch, free in SIZES:
         probe = {}
         for spec in signature.inputs:
             shape = [size or (free if axis else batch) for axis, size in enumerate(spec.shape)]
-            probe[spec.name] = (
-                _panels(shape, rng) if signature.is_puzzle else _noise(spec, shape, rng)
-            )
+            if solver and spec.name == "context":
+                shape[1] = next(context_lengths)
+            probe[spec.name] = _panels(shape, rng) if solver else _noise(spec, shape, rng)
         yield probe
 
 
+@cache
+def _drawn_puzzles() -> np.ndarray:
+    """Returns uint8 `(8, 16, 160, 160)`."""
+    scenes = [PgmGenerator().scene("export", index) for index in range(8)]
+    return np.stack([draw(scene.shapes, scene.lines) for scene in scenes])
+
+
 def _panels(shape: list[int], rng: np.random.Generator) -> np.ndarray:
-    scenes = [
-        PgmGenerator().scene("export", int(index)) for index in rng.integers(10**6, size=shape[0])
-    ]
-    return np.stack([draw(s.shapes, s.lines)[rng.integers(16, size=shape[1])] for s in scenes])
+    batch, count, side, _, *colours = shape
+    if colours:
+        return np.stack([_panels(shape[:-1], rng) for _ in range(colours[0])], axis=-1)
+    puzzles = rng.choice(_drawn_puzzles(), batch)
+    return np.stack([fit_panels(rng.choice(puzzle, count), side) for puzzle in puzzles])
 
 
 def _noise(spec: tf.TensorSpec, shape: list[int], rng: np.random.Generator) -> np.ndarray:

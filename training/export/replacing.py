@@ -1,5 +1,6 @@
 """Which folders an export may take the place of, and where it is made until then."""
 
+import glob
 import shutil
 from pathlib import Path
 from uuid import uuid4
@@ -39,5 +40,5 @@ def new_staging(folder: Path) -> Path:
 
 def clear_staging(folder: Path) -> None:
     """Removes what killed exports left. No other may be under way."""
-    for staging in folder.parent.glob(f".{folder.name}.{'[0-9a-f]' * 32}"):
+    for staging in folder.parent.glob(f".{glob.escape(folder.name)}.{'[0-9a-f]' * 32}"):
         shutil.rmtree(staging)

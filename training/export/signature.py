@@ -1,6 +1,6 @@
 """The named inputs and outputs that a model is served with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,7 @@ import tensorflow as tf
 
 from keras_relational.models.slots import names_in
 from serving.common.errors import UserError
-from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE
-
-_PUZZLE_PANELS = {"context": CONTEXT_PANELS, "candidates": None}
-
+from training.export.solver_inputs import CLASSIC_SHAPES, CONTEXT_COUNT, SolverInputs
 
 #: What a model that explains itself adds, as its card describes it.
 EXPLAINING = {
@@ -38,12 +35,19 @@ class Signature:
 
     Attributes:
         structure: The model's input structure, with a named `tf.TensorSpec` at each leaf.
+        solver: The panels that it takes, or None if it is no solver.
     """
 
     structure: Any
+    solver: SolverInputs | None
 
     @classmethod
-    def of(cls, model: keras.Model, input_signature: Any = None) -> "Signature":
+    def of(
+        cls,
+        model: keras.Model,
+        input_signature: Any = None,
+        context_panels: Sequence[int] | None = None,
+    ) -> "Signature":
         """Takes a model's own inputs. A subclassed model has none, and is taken for a solver."""
         if input_signature is None and getattr(model, "inputs", None):
             inputs = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
@@ -52,47 +56,31 @@ class Signature:
             )
         elif input_signature is None:
             input_signature = {
-                name: tf.TensorSpec((None, panels, PANEL_SIDE, PANEL_SIDE), tf.uint8)
-                for name, panels in _PUZZLE_PANELS.items()
+                name: tf.TensorSpec(shape, tf.uint8) for name, shape in CLASSIC_SHAPES.items()
             }
         keys = sorted(input_signature) if isinstance(input_signature, Mapping) else []
         named = [
             tf.TensorSpec(spec.shape, spec.dtype, keys[i] if keys else spec.name or f"input_{i}")
             for i, spec in enumerate(tf.nest.flatten(input_signature))
         ]
-        return cls(tf.nest.pack_sequence_as(input_signature, named))
-
-    @property
-    def is_puzzle(self) -> bool:
-        specs = tf.nest.flatten(self.structure)
-        panels = all(spec.shape.rank == 4 for spec in specs)
-        return panels and {spec.name for spec in specs} == set(_PUZZLE_PANELS)
+        solver = SolverInputs.of(model, {spec.name: spec for spec in named}, context_panels)
+        return cls(tf.nest.pack_sequence_as(input_signature, named), solver)
 
     @property
     def inputs(self) -> list[tf.TensorSpec]:
-        """The served inputs. A solver's are uint8 and in one order, whatever it takes itself."""
-        specs = {spec.name: spec for spec in tf.nest.flatten(self.structure)}
-        if not self.is_puzzle:
-            return list(specs.values())
-        shapes = {name: specs[name].shape for name in _PUZZLE_PANELS}
-        for name, panels in _PUZZLE_PANELS.items():
-            if not shapes[name].is_compatible_with((None, panels, PANEL_SIDE, PANEL_SIDE)):
-                raise UserError(
-                    f"the model's '{name}' has shape {shapes[name]}, but solvers take "
-                    f"{(None, panels, PANEL_SIDE, PANEL_SIDE)}; resize inside the model"
-                )
-        return [
-            tf.TensorSpec((None, panels or shapes[name][1], PANEL_SIDE, PANEL_SIDE), tf.uint8, name)
-            for name, panels in _PUZZLE_PANELS.items()
-        ]
+        """The served inputs."""
+        return list(self.solver.specs if self.solver else tf.nest.flatten(self.structure))
 
     def call(self, model: keras.Model, inputs: Mapping[str, Any]) -> dict[str, tf.Tensor]:
         """Runs `model` in inference mode, and names its outputs."""
+        if self.solver:
+            context_shape = tf.shape(inputs["context"])
+            inputs = {**inputs, CONTEXT_COUNT: tf.fill(context_shape[:1], context_shape[1])}
         arguments = tf.nest.map_structure(
             lambda spec: tf.cast(inputs[spec.name], spec.dtype), self.structure
         )
         outputs = model(arguments, training=False)
-        if self.is_puzzle:
+        if self.solver:
             logits = outputs.get("logits") if isinstance(outputs, Mapping) else outputs
             if not isinstance(logits, tf.Tensor) or logits.shape.rank != 2:
                 raise UserError(

@@ -1,13 +1,16 @@
 """Writes a model's serving function as a SavedModel and as ONNX."""
 
 import logging
+import os
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import keras
+import numpy as np
 import onnx
 import tensorflow as tf
 import tf2onnx
+from tf2onnx.handler import tf_op
 
 from serving.common.errors import UserError
 from training.export.signature import Signature
@@ -32,10 +35,27 @@ def write_saved_model(model: keras.Model, serve: Function, folder: Path) -> None
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
     module.serve = serve
-    tf.saved_model.save(module, str(folder), signatures={"serving_default": serve})
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(folder), {"serving_default": serve}, options)
+
+
+@tf_op("Erfc")
+class _ComplementaryErrorFunction:
+    """Teaches tf2onnx `erfc(x) = 1 - erf(x)`, which the activation GELU is made of."""
+
+    @classmethod
+    def version_9(cls, graph: Any, node: Any, **_: Any) -> None:
+        (x,) = node.input
+        dtype = tf2onnx.utils.map_onnx_to_numpy_type(graph.get_dtype(x))
+        one = graph.make_const(tf2onnx.utils.make_name("one"), np.ones((), dtype))
+        erf = graph.make_node("Erf", [x])
+        node.type = "Sub"
+        graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
 def write_onnx(serve: Function, path: Path) -> None:
+    # tf2onnx would copy the whole graph before each optimisation, which is a third of an export.
+    os.environ.setdefault(tf2onnx.constants.ENV_TF2ONNX_CATCH_ERRORS, "FALSE")
     logger = logging.getLogger("tf2onnx")
     level = logger.level
     logger.setLevel(logging.CRITICAL)  # what it cannot convert is reported below, in one line
@@ -43,6 +63,7 @@ def write_onnx(serve: Function, path: Path) -> None:
         proto, _ = tf2onnx.convert.from_function(serve, serve.input_signature, opset=OPSET)
     finally:
         logger.setLevel(level)
+    _embed_captured_tensors(proto.graph, serve)
     try:
         onnx.checker.check_model(proto)
     except onnx.checker.ValidationError as error:
@@ -51,3 +72,13 @@ def write_onnx(serve: Function, path: Path) -> None:
             f"the model does not convert to ONNX ({cause}); replace that operation"
         ) from error
     onnx.save(proto, path)
+
+
+def _embed_captured_tensors(graph: onnx.GraphProto, serve: Function) -> None:
+    """Stores the tensors that layers such as `Normalization` hold. tf2onnx makes them inputs."""
+    captures = serve.get_concrete_function().graph.captures
+    values = {placeholder.name: value for value, placeholder in captures}
+    for captured in [tensor for tensor in graph.input if tensor.name in values]:
+        graph.input.remove(captured)
+        value = np.asarray(values[captured.name])
+        graph.initializer.append(onnx.numpy_helper.from_array(value, captured.name))
