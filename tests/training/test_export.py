@@ -8,6 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 import tensorflow as tf
+import tf2onnx
 from keras import ops
 from tensorflow.python.eager import context as eager
 
@@ -275,6 +276,11 @@ def test_an_operation_that_onnx_lacks_is_named(tmp_path):
     x = keras.Input((3, 3))
     with pytest.raises(UserError, match=r"does not convert to ONNX .*Qr"):
         training.export.export_model(keras.Model(x, ops.qr(x)[0]), tmp_path / "1")
+
+
+def test_an_optimisation_that_fails_is_skipped(tmp_path, monkeypatch):
+    monkeypatch.setattr(tf2onnx.optimizer.LoopOptimizer, "optimize", lambda *_: 1 / 0)
+    assert card_of(training.export.export_model(ranker(), tmp_path))["parity"]["onnx"] < 1e-4
 
 
 def test_a_users_files_are_never_overwritten(tmp_path):

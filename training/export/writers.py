@@ -2,8 +2,11 @@
 
 import logging
 import os
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
+from unittest.mock import patch
 
 import keras
 import numpy as np
@@ -54,13 +57,11 @@ class _ComplementaryErrorFunction:
 
 
 def write_onnx(serve: Function, path: Path) -> None:
-    # tf2onnx would copy the whole graph before each optimisation, which is a third of an export.
-    os.environ.setdefault(tf2onnx.constants.ENV_TF2ONNX_CATCH_ERRORS, "FALSE")
     logger = logging.getLogger("tf2onnx")
     level = logger.level
     logger.setLevel(logging.CRITICAL)  # what it cannot convert is reported below, in one line
     try:
-        proto, _ = tf2onnx.convert.from_function(serve, serve.input_signature, opset=OPSET)
+        proto = _convert(serve)
     finally:
         logger.setLevel(level)
     _embed_captured_tensors(proto.graph, serve)
@@ -72,6 +73,19 @@ def write_onnx(serve: Function, path: Path) -> None:
             f"the model does not convert to ONNX ({cause}); replace that operation"
         ) from error
     onnx.save(proto, path)
+
+
+def _convert(serve: Function) -> onnx.ModelProto:
+    """Converts without tf2onnx's safety copies, unless the graph turns out to need them.
+
+    It copies the whole graph before each optimisation, so as to skip one that fails. That is
+    a third of an export's time, and only an environment variable turns it off.
+    """
+    convert = partial(tf2onnx.convert.from_function, serve, serve.input_signature, opset=OPSET)
+    without_copies = {tf2onnx.constants.ENV_TF2ONNX_CATCH_ERRORS: "FALSE"}
+    with patch.dict(os.environ, without_copies), suppress(Exception):
+        return convert()[0]
+    return convert()[0]
 
 
 def _embed_captured_tensors(graph: onnx.GraphProto, serve: Function) -> None:
