@@ -60,7 +60,7 @@ class InkReader(keras.layers.Layer):
         context, _ = checks.input_list(input_shape, "context", "candidates")
         self._side: Any = context[2]
         self._colours: Any = context[4] if len(context) == 5 else 1
-        shape = (None, self._side, self._side, self._colours)
+        shape: Any = (None, self._side, self._side, self._colours)
         self.convolutions = []
         for index, filters in enumerate(self.filters):
             convolution = keras.layers.Conv2D(
