@@ -53,7 +53,9 @@ def running(*flags: object, python: object = sys.executable, **options: Any) -> 
                 reader.join()
 
 
-def binary_request(inputs: Mapping[str, np.ndarray]) -> tuple[bytes, dict[str, str]]:
+def binary_request(
+    inputs: Mapping[str, np.ndarray], binary_reply: bool = True
+) -> tuple[bytes, dict[str, str]]:
     """Returns the body and the headers of an Open Inference request for all outputs."""
     tensors = [
         {
@@ -64,7 +66,9 @@ def binary_request(inputs: Mapping[str, np.ndarray]) -> tuple[bytes, dict[str, s
         }
         for k, x in inputs.items()
     ]
-    head = json.dumps({"inputs": tensors, "parameters": {"binary_data_output": True}}).encode()
+    head = json.dumps(
+        {"inputs": tensors, "parameters": {"binary_data_output": binary_reply}}
+    ).encode()
     return b"".join([head, *(x.tobytes() for x in inputs.values())]), {
         LENGTH_HEADER: str(len(head))
     }

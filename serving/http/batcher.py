@@ -32,7 +32,7 @@ class _Job:
         """Only solvers promise that a row's result does not depend on the other rows."""
         if self.model is not other.model or not self.model.is_puzzle:
             return False
-        return self.inputs["candidates"].shape[1] == other.inputs["candidates"].shape[1]
+        return all(x.shape[1:] == other.inputs[name].shape[1:] for name, x in self.inputs.items())
 
 
 class Batcher:
@@ -98,7 +98,10 @@ class Batcher:
                     self._run([job])
             return
         self._metrics.batch_size.labels(model.name).observe(sum(job.rows for job in jobs))
+        if len(jobs) == 1:
+            jobs[0].done.set_result(outputs)
+            return
         start = 0
         for job in jobs:
-            rows = slice(start, start := start + job.rows)
-            job.done.set_result({k: x[rows] for k, x in outputs.items()} if jobs[1:] else outputs)
+            job.done.set_result({name: x[start : start + job.rows] for name, x in outputs.items()})
+            start += job.rows

@@ -3,7 +3,8 @@
 import asyncio
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 
 from starlette.datastructures import Headers
@@ -16,6 +17,8 @@ from serving.common.errors import UserError
 #: The largest body, both as sent and once decompressed.
 MAX_BYTES = 64 * 2**20
 UPLOAD_SECONDS = 120
+#: The status that logs and metrics give a request whose client left, as nginx does.
+HUNG_UP = 499
 _WINDOW_BITS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
 
 
@@ -37,8 +40,8 @@ def encoding_of(headers: Headers) -> str:
     return headers.get("content-encoding", "").lower().replace("identity", "")
 
 
-async def read(request: Request, hold: Callable[[int], None]) -> bytes:
-    """Returns the body as sent, and tells `hold` the size of each piece as it comes."""
+async def read(request: Request, hold: Callable[[int], None]) -> list[bytes]:
+    """Returns the pieces of the body as sent, and tells `hold` the size of each as it comes."""
     pieces, size = [], 0
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
@@ -50,8 +53,27 @@ async def read(request: Request, hold: Callable[[int], None]) -> bytes:
         cause = f"the body took over {UPLOAD_SECONDS} seconds to arrive"
         raise HTTPException(408, cause, {"Connection": "close"}) from error
     except ClientDisconnect as error:
-        raise UserError("the connection closed before the body's end") from error
-    return b"".join(pieces)
+        raise HTTPException(HUNG_UP, "the connection closed before the body's end") from error
+    return pieces
+
+
+@asynccontextmanager
+async def until_hung_up(request: Request) -> AsyncIterator[None]:
+    """Cancels the work within if the client leaves. The body must have been read."""
+
+    async def watch() -> None:
+        await request.receive()  # After the body, the only message is that the client has left.
+        limit.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as limit:
+            watcher = asyncio.create_task(watch())
+            try:
+                yield
+            finally:
+                watcher.cancel()
+    except TimeoutError as error:
+        raise HTTPException(HUNG_UP, "the connection closed before the reply") from error
 
 
 def inflate(body: bytes, encoding: str) -> bytes:

@@ -4,28 +4,71 @@ import argparse
 import os
 from pathlib import Path
 
+from serving import model_folder
 from serving.common import cli
+from serving.common.cores import cores
 from serving.common.errors import UserError
+from serving.http.options import LOG_FORMATS, TOKEN_VARIABLE, Options
 from serving.runtimes import PROVIDERS
 
-TOKEN_VARIABLE = "KERAS_RELATIONAL_TOKEN"
 
-
-def add_serve_flags(parser: argparse.ArgumentParser) -> None:
-    flag, count = parser.add_argument, cli.integer_from(1)
-    parser.set_defaults(command=_serve)
-    flag(
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the two ways to say which models are meant. `chosen_models` reads them."""
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument(
         "--models",
         type=Path,
         metavar="DIR",
         help="a folder of NAME/VERSION folders, or one model or run; default: the shipped models",
     )
+    either.add_argument(
+        "--model",
+        metavar="NAME|DIR",
+        help="one version of one model: its newest now, or the one pinned as in raven:1",
+    )
+
+
+def chosen_models(flags: argparse.Namespace) -> Path:
+    if flags.model is not None:
+        return model_folder.find(flags.model)
+    if flags.models is None:
+        return model_folder.SHIPPED
+    if flags.models.is_dir():
+        return flags.models
+    if ":" in flags.models.name or str(flags.models) in model_folder.SHIPPED_NAMES:
+        return model_folder.find(str(flags.models))
+    raise UserError(f"{flags.models}: no such folder; give a folder of exported models")
+
+
+def add_serve_flags(parser: argparse.ArgumentParser) -> None:
+    flag, count = parser.add_argument, cli.integer_from(1)
+    parser.set_defaults(command=_serve)
+    add_model_flags(parser)
     flag("--host", default="127.0.0.1", help="default: 127.0.0.1")
     flag("--port", type=cli.integer_from(0), default=8501, help="default: 8501; 0 takes a free one")
-    flag("--threads", type=count, metavar="N", help="batches run at once; default: the cores")
+    flag("--workers", type=count, default=1, metavar="N", help="processes on the port; default: 1")
+    flag(
+        "--threads",
+        type=count,
+        metavar="N",
+        help="batches that a worker runs at once; default: its share of the cores",
+    )
     flag("--provider", choices=PROVIDERS, default="cpu", help="default: cpu")
-    flag("--queue", type=count, default=64, metavar="N", help="the most requests; default: 64")
+    flag("--queue", type=count, default=64, metavar="N", help="a worker's requests; default: 64")
     flag("--token", help=f"a bearer token to ask for; better set {TOKEN_VARIABLE}")
+    flag(
+        "--access-log",
+        choices=LOG_FORMATS,
+        default="off",
+        help="print a line for each request on standard output; default: off",
+    )
+    flag(
+        "--stop-seconds",
+        type=cli.integer_from(3),
+        default=30,
+        metavar="N",
+        help="the longest time from SIGTERM until the server is gone; default: 30",
+    )
 
 
 def _serve(flags: argparse.Namespace) -> int:
@@ -34,10 +77,22 @@ def _serve(flags: argparse.Namespace) -> int:
         raise UserError("the token is empty, or holds spaces or non-ASCII letters; give another")
     if flags.port > 65535:
         raise UserError(f"--port {flags.port}: ports end at 65535; choose a lower one")
+    options = Options(
+        models=chosen_models(flags),
+        host=flags.host,
+        port=flags.port,
+        workers=flags.workers,
+        threads=flags.threads or max(1, cores() // flags.workers),
+        provider=flags.provider,
+        queue=flags.queue,
+        token=token,
+        access_log=flags.access_log,
+        stop_seconds=flags.stop_seconds,
+    )
     try:
         from serving.http.server import serve
     except ModuleNotFoundError as error:
         advice = "run: pip install -r requirements-serving.txt"
         raise UserError(f"the server needs {error.name}; {advice}") from error
-    serve(flags.models, flags.host, flags.port, flags.threads, flags.provider, flags.queue, token)
+    serve(options)
     return 0

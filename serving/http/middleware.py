@@ -2,16 +2,24 @@
 
 import asyncio
 import hmac
+import re
+import secrets
 import time
 from contextlib import suppress
+from urllib.parse import quote
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from serving.http.access_log import AccessLog, Visit
 from serving.http.bodies import Json
 from serving.http.metrics import Metrics
+from serving.http.signature import NAME_HEADER, VERSION_HEADER
 
 _LINGER_SECONDS = 5
+_ID_HEADER = b"x-request-id"
+#: A client's own id is kept only if it cannot break a header or a line of the log.
+_USABLE_ID = re.compile(rb"[A-Za-z0-9_.:;=+/@|-]{1,128}")
 
 
 class Courteous:
@@ -66,20 +74,40 @@ class Guarded:
             await Json(cause, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
 
-class Measured:
-    """Counts and times the replies, by the route's pattern."""
+class Recorded:
+    """Gives each request an id, and counts, times and logs its reply."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+    def __init__(self, app: ASGIApp, metrics: Metrics, log: AccessLog) -> None:
+        self._app, self._metrics, self._log = app, metrics, log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
+        given = dict(scope["headers"]).get(_ID_HEADER, b"")
+        request_id = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8).encode()
 
-        async def counted(message: Message) -> None:
+        async def recorded(message: Message) -> None:
             if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (_ID_HEADER, request_id)]
+                seconds = time.perf_counter() - started
                 route = getattr(scope.get("route"), "path", "other")
                 self._metrics.requests.labels(route, message["status"]).inc()
-                self._metrics.request_seconds.labels(route).observe(time.perf_counter() - started)
+                self._metrics.request_seconds.labels(route).observe(seconds)
+                if self._log.is_on:
+                    self._log.add(_visit(request_id.decode(), scope, message, seconds))
             await send(message)
 
-        await self._app(scope, receive, counted)
+        await self._app(scope, receive, recorded)
+
+
+def _visit(request_id: str, scope: Scope, reply: Message, seconds: float) -> Visit:
+    headers = Headers(raw=reply["headers"])
+    return Visit(
+        request_id=request_id,
+        client=quote(scope["client"][0][:100], safe=":") if scope.get("client") else None,
+        method=scope["method"][:20],
+        path=quote(scope["path"][:200], safe="/:"),
+        status=reply["status"],
+        seconds=seconds,
+        model=headers.get(NAME_HEADER),
+        version=headers.get(VERSION_HEADER),
+    )

@@ -1,5 +1,6 @@
 """The Open Inference Protocol, version 2, with its extension for binary tensors."""
 
+import json
 import math
 import re
 from dataclasses import dataclass
@@ -13,14 +14,12 @@ from starlette.routing import Route
 
 from serving.common.errors import UserError
 from serving.http.bodies import Json, json_object
-from serving.http.model import Model
 from serving.http.service import model_of, service_of
-from serving.http.tensors import from_json
+from serving.http.signature import Signature
+from serving.http.tensors import FEW_NUMBERS, SHORT_BYTES, from_json, pointing_files_to_score
 from serving.runtimes import Outputs
 
 LENGTH_HEADER = "Inference-Header-Content-Length"
-#: Up to this much JSON is parsed at once, which costs less than handing it to a thread.
-_SHORT = 4096
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,14 @@ class Inference:
     id: str | None = None
 
 
-def parse_request(body: bytes, length: int, model: Model) -> Inference:
+def parse_request(body: bytes, length: int, model: Signature) -> Inference:
     """Reads `length` bytes of JSON, and the raw tensors that follow them."""
-    request, raw = json_object(body[:length]), memoryview(body)[length:]
+    text = body[:length]
+    with pointing_files_to_score(text):
+        return _inference(json_object(text), memoryview(body)[length:], model)
+
+
+def _inference(request: dict[str, Any], raw: memoryview, model: Signature) -> Inference:
     tensors = _named_objects(request.get("inputs"), "inputs")
     model.check_names([tensor["name"] for tensor in tensors])
     inputs = {}
@@ -54,7 +58,7 @@ def parse_request(body: bytes, length: int, model: Model) -> Inference:
     return Inference(inputs, wanted or dict.fromkeys(model.outputs, binary), request.get("id"))
 
 
-def _bare_request(body: bytes, model: Model) -> Inference:
+def _bare_request(body: bytes, model: Signature) -> Inference:
     """Reads a body without JSON: one example for a model's only input."""
     (name, spec), *others = model.inputs.items()
     try:
@@ -111,9 +115,11 @@ def _datatype(dtype: str) -> str:
     return dtype.upper().replace("FLOAT", "FP")
 
 
-def _reply(model: Model, inference: Inference, outputs: Outputs) -> Response:
+def _reply(
+    model: Signature, wanted: dict[str, bool], request_id: str | None, outputs: Outputs
+) -> Response:
     described, raw = [], []
-    for name, binary in inference.wanted.items():
+    for name, binary in wanted.items():
         x = outputs[name]
         entry: dict[str, Any] = {
             "name": name,
@@ -125,12 +131,18 @@ def _reply(model: Model, inference: Inference, outputs: Outputs) -> Response:
             described.append({**entry, "parameters": {"binary_data_size": x.nbytes}})
         else:
             described.append({**entry, "data": x.ravel().tolist()})
-    content = {"model_name": model.name, "model_version": str(model.version), "outputs": described}
-    reply = Json(content if inference.id is None else {"id": inference.id, **content})
+    content: dict[str, Any] = {
+        "model_name": model.name,
+        "model_version": str(model.version),
+        "outputs": described,
+    }
+    if request_id is not None:
+        content = {"id": request_id, **content}
     if not raw:
-        return reply
-    headers = {LENGTH_HEADER: str(len(reply.body))}
-    return Response(b"".join([reply.body, *raw]), 200, headers, "application/octet-stream")
+        return Json(content, headers=model.headers)
+    head = json.dumps(content, separators=(",", ":")).encode()
+    headers = {LENGTH_HEADER: str(len(head)), **model.headers}
+    return Response(b"".join([head, *raw]), 200, headers, "application/octet-stream")
 
 
 async def infer(request: Request) -> Response:
@@ -139,16 +151,19 @@ async def infer(request: Request) -> Response:
         stated = request.headers.get(LENGTH_HEADER, str(len(body) or 1))
         if not re.fullmatch("[0-9]{1,10}", stated) or (length := int(stated)) > max(len(body), 1):
             raise UserError(f"{LENGTH_HEADER} must be a number up to the body's {len(body)} bytes")
+        signature, readers = model.signature, service.tensor_readers
         if not length:
-            inference = _bare_request(body, model)
-        elif length <= _SHORT:
-            inference = parse_request(body, length, model)
+            inference = _bare_request(body, signature)
+        elif length <= SHORT_BYTES:
+            inference = parse_request(body, length, signature)
         else:
-            inference = await service.apart(parse_request, body, length, model)
+            inference = await readers.run(parse_request, length, signature, body=body)
         outputs = await service.infer(model, inference.inputs)
-        if all(inference.wanted.values()):
-            return _reply(model, inference, outputs)
-        return await service.apart(_reply, model, inference, outputs)
+        parts = (signature, inference.wanted, inference.id, outputs)
+        as_json = [name for name, binary in inference.wanted.items() if not binary]
+        if sum(outputs[name].size for name in as_json) > FEW_NUMBERS:
+            return await readers.run(_reply, *parts)
+        return _reply(*parts)
 
 
 async def server_metadata(request: Request) -> Response:
@@ -174,8 +189,8 @@ async def model_metadata(request: Request) -> Response:
             "name": model.name,
             "versions": [str(number) for number in sorted(versions) if versions[number].model],
             "platform": "onnx_onnxv1",
-            "inputs": described(model.inputs),
-            "outputs": described(model.outputs),
+            "inputs": described(model.signature.inputs),
+            "outputs": described(model.signature.outputs),
         }
     )
 
@@ -185,17 +200,27 @@ async def live(request: Request) -> Response:
 
 
 async def ready(request: Request) -> Response:
-    about = {"name": model_of(request).name} if request.path_params else {"live": True}
-    draining = service_of(request).draining
-    return Json({**about, "ready": not draining}, 503 if draining else 200)
+    service = service_of(request)
+    is_ready = service.repository.is_ready() and not service.draining
+    return Json({"live": True, "ready": is_ready}, 200 if is_ready else 503)
+
+
+async def model_ready(request: Request) -> Response:
+    service, named = service_of(request), request.path_params
+    versions = service.repository.versions(named["name"], named.get("version"))
+    is_ready = any(version.model for version in versions.values()) and not service.draining
+    return Json({"name": named["name"], "ready": is_ready}, 200 if is_ready else 503)
 
 
 HEALTH = {"/v2/health/live": live, "/v2/health/ready": ready}
 
 
 def routes() -> list[Route]:
-    found = [Route("/v2", server_metadata), *(Route(*item) for item in HEALTH.items())]
-    for model in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
-        found += [Route(model, model_metadata), Route(f"{model}/ready", ready)]
-        found += [Route(f"{model}/infer", infer, methods=["POST"])]
+    models = ("/v2/models/{name}", "/v2/models/{name}/versions/{version}")
+    # Routes are tried in order, so the busiest come first.
+    found = [Route(f"{model}/infer", infer, methods=["POST"]) for model in models]
+    found += [Route(*item) for item in HEALTH.items()]
+    found += [Route("/v2", server_metadata), Route("/v2/", server_metadata)]
+    for model in models:
+        found += [Route(model, model_metadata), Route(f"{model}/ready", model_ready)]
     return found

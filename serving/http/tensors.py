@@ -1,5 +1,8 @@
 """Tensors from JSON, with nothing rounded, wrapped or guessed."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -7,6 +10,12 @@ import numpy as np
 
 from serving.common.errors import UserError
 
+#: Up to this much JSON is parsed at once, which costs less than handing it to a reader.
+SHORT_BYTES = 4096
+#: Likewise, the numbers in a reply of JSON.
+FEW_NUMBERS = 2048
+#: The marks of a file: as TF Serving's or Open Inference's strings, as base64, or as it is.
+_FILE = re.compile(rb'"b64"|"BYTES"|[A-Za-z][A-Za-z0-9+/]{63}|^(\x89PNG|\xff\xd8|PK\x03|RIFF|--)')
 _MOST_AXES = 16
 _LEAVES: dict[str, set[type]] = {"b": {bool}, "i": {int}, "u": {int}, "f": {int, float}}
 
@@ -28,3 +37,15 @@ def from_json(value: Any, dtype: str, name: str) -> np.ndarray:
             return np.array(level, dtype).reshape(shape)
     except (OverflowError, FloatingPointError) as error:
         raise UserError(f"input '{name}' holds a number outside the range of {dtype}") from error
+
+
+@contextmanager
+def pointing_files_to_score(text: bytes) -> Iterator[None]:
+    """If a request fails to parse and seems to hold a picture, says where pictures go."""
+    try:
+        yield
+    except UserError as error:
+        if _FILE.search(text[:SHORT_BYTES]):
+            advice = "This route takes numbers; send a picture or an npz file to POST /score"
+            raise UserError(f"{error}. {advice}") from error
+        raise

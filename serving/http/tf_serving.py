@@ -11,18 +11,22 @@ from starlette.routing import Route
 
 from serving.common.errors import UserError
 from serving.http.bodies import Json, json_object
-from serving.http.model import Model
 from serving.http.service import model_of, service_of
-from serving.http.tensors import from_json
+from serving.http.signature import Signature
+from serving.http.tensors import FEW_NUMBERS, SHORT_BYTES, from_json, pointing_files_to_score
 from serving.runtimes import Outputs
 
 _SIGNATURE = "serving_default"
 _TYPES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE"}
 
 
-def parse_request(body: bytes, model: Model) -> tuple[dict[str, np.ndarray], bool]:
+def parse_request(body: bytes, model: Signature) -> tuple[dict[str, np.ndarray], bool]:
     """Returns the inputs, and whether they came in row form."""
-    request = json_object(body)
+    with pointing_files_to_score(body):
+        return _inputs(json_object(body), model)
+
+
+def _inputs(request: dict[str, Any], model: Signature) -> tuple[dict[str, np.ndarray], bool]:
     if request.get("signature_name") not in (None, "", _SIGNATURE):
         raise UserError(f"the only signature_name is '{_SIGNATURE}'")
     if (in_rows := "instances" in request) == ("inputs" in request):
@@ -33,6 +37,8 @@ def parse_request(body: bytes, model: Model) -> tuple[dict[str, np.ndarray], boo
             if len(model.inputs) > 1:
                 raise UserError(f"expected an object with the inputs {list(model.inputs)}")
             value = dict.fromkeys(model.inputs, value)
+        if not in_rows and model.inputs.keys() <= value.keys():
+            return {name: value[name] for name in model.inputs}  # TF Serving ignores other keys.
         model.check_names(value)
         return value
 
@@ -61,8 +67,18 @@ def _reply(outputs: Outputs, in_rows: bool) -> Response:
 async def predict(request: Request) -> Response:
     service, model = service_of(request), model_of(request)
     async with service.admit(request) as body:
-        inputs, in_rows = await service.apart(parse_request, body, model)
-        return await service.apart(_reply, await service.infer(model, inputs), in_rows)
+        if len(body) <= SHORT_BYTES:
+            inputs, in_rows = parse_request(body, model.signature)
+        else:
+            readers = service.tensor_readers
+            inputs, in_rows = await readers.run(parse_request, model.signature, body=body)
+        outputs = await service.infer(model, inputs)
+        if sum(tensor.size for tensor in outputs.values()) <= FEW_NUMBERS:
+            reply = _reply(outputs, in_rows)
+        else:
+            reply = await service.tensor_readers.run(_reply, outputs, in_rows)
+    reply.headers.update(model.signature.headers)
+    return reply
 
 
 async def status(request: Request) -> Response:
@@ -83,11 +99,11 @@ async def status(request: Request) -> Response:
 
 
 async def metadata(request: Request) -> Response:
-    def described(tensors: dict[str, Any]) -> dict[str, Any]:
+    def described(tensors: dict[str, Any], in_graph: dict[str, str]) -> dict[str, Any]:
         return {
             name: {
                 "dtype": f"DT_{_TYPES.get(spec['dtype'], spec['dtype'].upper())}",
-                "name": f"{name}:0",
+                "name": in_graph[name],
                 "tensor_shape": {
                     "dim": [{"size": str(size or -1), "name": ""} for size in spec["shape"]],
                     "unknown_rank": False,
@@ -97,9 +113,13 @@ async def metadata(request: Request) -> Response:
         }
 
     model = model_of(request)
+    inputs, outputs = model.signature.inputs, model.signature.outputs
+    # These are the names that TensorFlow gives the tensors of a SavedModel's signature.
+    input_names = {name: f"{_SIGNATURE}_{name}:0" for name in inputs}
+    output_names = {name: f"StatefulPartitionedCall:{i}" for i, name in enumerate(sorted(outputs))}
     signature = {
-        "inputs": described(model.inputs),
-        "outputs": described(model.outputs),
+        "inputs": described(inputs, input_names),
+        "outputs": described(outputs, output_names),
         "method_name": "tensorflow/serving/predict",
         "defaults": {},
     }

@@ -1,5 +1,8 @@
 """From the body of `POST /score` to a puzzle. Nothing is written, and a name is only a label."""
 
+import io
+import logging
+import zipfile
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,11 +13,30 @@ from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.formats.npz import parse_npz
 from serving.formats.pictures.picture_order import in_order
-from serving.formats.pictures.picture_sets import MOST_PICTURES, Named, parse_pictures
+from serving.formats.pictures.picture_sets import MOST_PICTURES, parse_pictures
+from serving.http import previews
 from serving.http.bodies import MAX_BYTES
 
 OPTIONS = ("model", "version", "grid", "panels")
 _PAIR = ("context", "candidates")
+_SWITCH = {"true": True, "1": True, "false": False, "0": False}
+
+# A malformed form is the client's news, not the operator's.
+logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
+
+
+class Upload(NamedTuple):
+    """What a request to `/score` holds.
+
+    Attributes:
+        outlines: Where each context panel, the gap and each candidate was found, if in pictures.
+        panels: Pictures of the panels as they were read, if the options ask for them.
+    """
+
+    puzzle: Puzzle
+    options: dict[str, str]
+    outlines: list[dict[str, Any] | None] | None
+    panels: dict[str, list[str]] | None
 
 
 class _Part(NamedTuple):
@@ -22,13 +44,30 @@ class _Part(NamedTuple):
     filename: str | None
     data: bytes
 
+    @property
+    def name(self) -> str:
+        return (self.filename or self.field)[:200]
 
-def parse_upload(
+
+def parse_upload(body: bytes, content_type: str, query: Mapping[str, str]) -> Upload:
+    """Reads a form, or else the body as one file."""
+    files, options = _files_and_options(body, content_type, query)
+    wants_panels = _SWITCH.get(options.get("panels", "false").lower())
+    if wants_panels is None:
+        raise UserError("panels must be true or false")
+    order, context = _order(files)
+    puzzle = _puzzle([files[i] for i in order], options.get("grid", "").strip() or None, context)
+    panels = previews.of_panels(puzzle) if wants_panels else None
+    return Upload(puzzle, options, _outlines(puzzle, order), panels)
+
+
+def _files_and_options(
     body: bytes, content_type: str, query: Mapping[str, str]
-) -> tuple[Puzzle, dict[str, str]]:
-    """Reads a form, or else the body as one file. Returns the puzzle and the options."""
-    form = content_type.lower().startswith("multipart/")
-    parts = _parts(body, content_type) if form else [_Part("file", "upload", body)]
+) -> tuple[list[_Part], dict[str, str]]:
+    if content_type.lower().startswith("multipart/"):
+        parts = _parts(body, content_type)
+    else:
+        parts = [_Part("file", "upload", body)] if body else []
     options, files = dict(query), []
     for part in parts:
         if part.filename is None and part.field in OPTIONS:
@@ -36,34 +75,74 @@ def parse_upload(
         elif part.field not in ("file", *_PAIR):
             known = ", ".join(("file", *_PAIR, *OPTIONS))
             raise UserError(f"unknown form field {part.field[:40]!r}; there are {known}")
-        elif part.data or part.filename:  # a browser sends an unused file field as empty
+        elif part.data:
             files.append(part)
+        elif part.filename:  # A browser sends an unused file field with no name and no data.
+            raise UserError(f"{part.name}: is empty (0 bytes); save or copy it again")
     if unknown := set(options).difference(OPTIONS):
         raise UserError(f"unknown option {min(unknown)[:40]!r}; there are {', '.join(OPTIONS)}")
-    if not any(part.data for part in files):
-        raise UserError("no file was sent; send an npz file or pictures")
-    return _puzzle(files, options.get("grid", "").strip() or None), options
+    if not files:
+        raise UserError("no file was sent, or an empty one; send pictures or an npz file")
+    return files, options
 
 
-def _puzzle(files: list[_Part], grid: str | None) -> Puzzle:
-    def named(field: str) -> tuple[list[Named], int | None]:
-        given = [((x.filename or field)[:200], x.data) for x in files if x.field == field]
+def _order(files: list[_Part]) -> tuple[list[int], int | None]:
+    """Returns the files' places in reading order, and how many are the context, if that is said."""
+
+    def sent_as(field: str) -> tuple[list[int], int | None]:
+        places = [place for place, file in enumerate(files) if file.field == field]
         # Files of one name stay in the order in which they were sent.
-        order = in_order([name for name, _ in given], "the upload")
-        return [given[index] for index in order.indices], order.context
+        order = in_order([files[place].name for place in places], "the upload")
+        return [places[index] for index in order.indices], order.context
 
-    pictures, context = named("file")
-    if len(pictures) < len(files):
-        first, second = (named(field)[0] for field in _PAIR)
-        if pictures or not (first and second):
-            raise UserError("send either file, or both context and candidates")
-        pictures, context = first + second, len(first)
-    if any(data.startswith(b"PK") for _, data in pictures):
-        if len(pictures) > 1:
+    fields = {file.field for file in files}
+    if fields == {"file"}:
+        return sent_as("file")
+    if fields != set(_PAIR):
+        raise UserError("send either file, or both context and candidates")
+    context, candidates = (sent_as(field)[0] for field in _PAIR)
+    return context + candidates, len(context)
+
+
+def _puzzle(files: list[_Part], grid: str | None, context: int | None) -> Puzzle:
+    zipped = [file for file in files if file.data.startswith(b"PK")]
+    for file in zipped:
+        _refuse_other_zips(file)
+    if zipped:
+        if len(files) > 1:
             raise UserError("an npz file is a whole puzzle; send one puzzle a request")
-        return parse_npz(pictures[0][1], pictures[0][0])
-    source = " + ".join(name for name, _ in pictures) if len(pictures) < 3 else "the upload"
-    return parse_pictures(pictures, source, grid, context)
+        return parse_npz(files[0].data, files[0].name)
+    source = " + ".join(file.name for file in files) if len(files) < 3 else "the upload"
+    return parse_pictures([(file.name, file.data) for file in files], source, grid, context)
+
+
+def _refuse_other_zips(file: _Part) -> None:
+    """Office documents and archives begin as npz files do."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+            members = archive.namelist()
+    except Exception:  # However it is damaged, the reader of npz files has the words for it.
+        return
+    if members and not any(member.endswith(".npy") for member in members):
+        raise UserError(
+            f"{file.name}: is a document or a zip archive, not a picture or an npz file; "
+            "send a screenshot of the puzzle, or a file from within the archive"
+        )
+
+
+def _outlines(puzzle: Puzzle, order: list[int]) -> list[dict[str, Any] | None] | None:
+    """Counts the pictures as they were sent, not as they were read."""
+    outlines = getattr(puzzle, "outlines", None)
+    if not outlines:
+        return None
+    return [
+        outline
+        and {
+            "picture": order[outline[0]],
+            "corners": [[round(float(x), 1), round(float(y), 1)] for x, y in outline[1]],
+        }
+        for outline in outlines
+    ]
 
 
 def _parts(body: bytes, content_type: str) -> list[_Part]:

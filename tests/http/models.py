@@ -35,6 +35,42 @@ def write_doubler(folder):
     )
 
 
+def write_matcher(folder, context_panels=(3, 5, 8), colour=False, candidates=None):
+    """A solver of 16 px panels. The best candidate is the nearest to the context's mean panel."""
+    folder.mkdir(parents=True)
+    panel = [16, 16, 3] if colour else [16, 16]
+    sizes, axes = ", ".join(map(str, panel)), list(range(2, 2 + len(panel)))
+    text = f"""<ir_version: 8, opset_import: ["": 17]>
+    matcher (uint8[B, C, {sizes}] context, uint8[B, N, {sizes}] candidates)
+        => (float[B, N] logits, float[B, N] probabilities) {{
+        given = Cast<to = 1>(context)
+        offered = Cast<to = 1>(candidates)
+        mean = ReduceMean<axes = [1]>(given)
+        difference = Sub(offered, mean)
+        distance = Abs(difference)
+        cost = ReduceMean<axes = {axes}, keepdims = 0>(distance)
+        logits = Neg(cost)
+        probabilities = Softmax(logits)
+    }}"""
+    onnx.save(onnx.parser.parse_model(text), folder / "model.onnx")
+    scores = {"dtype": "float32", "shape": [None, None]}
+    inputs = {
+        "context": {"dtype": "uint8", "shape": [None, None, *panel]},
+        "candidates": {"dtype": "uint8", "shape": [None, candidates, *panel]},
+    }
+    card = {"kind": "puzzle", "context_panels": list(context_panels), "any_size": True}
+    outputs = {"logits": scores, "probabilities": scores}
+    model_folder.write_card(folder, {**card, "inputs": inputs, "outputs": outputs})
+
+
+def flat_puzzle(context_panels, candidates, panel):
+    """Panels of one grey each, and the matcher's logits for them. Candidate 1 is the best."""
+    greys = np.uint8([100] * context_panels + [0, 103, *range(150, 148 + candidates)])
+    both = greys.reshape(1, -1, *[1] * len(panel)) * np.ones(panel, np.uint8)
+    inputs = {"context": both[:, :context_panels], "candidates": both[:, context_panels:]}
+    return inputs, -np.abs(greys[context_panels:] - 100.0)
+
+
 def eventually(condition):
     deadline = time.monotonic() + 60
     while not condition():

@@ -27,9 +27,11 @@ from tests.helpers import (
 )
 from tests.http.models import assert_logits, eventually, puzzles
 
+DIRECT = {"trust_env": False, "timeout": 60}
+
 
 def get(server, route, **options):
-    return httpx.get(server.url + route, trust_env=False, **options)
+    return httpx.get(server.url + route, **DIRECT, **options)
 
 
 def add_version(root, number):
@@ -117,11 +119,35 @@ def test_a_stray_numbered_folder_hides_no_model(root):
     assert repository.names() == Repository(root).names() == ["tiny"]
 
 
-def test_an_upload_that_outlasts_the_drain_gets_503(root, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import serving.http.server as s; s._DRAIN_SECONDS = 1"
-    )
-    with running("--models", root, env=environment(PYTHONPATH=f"{ROOT}:{tmp_path}")) as server:
+def test_an_empty_folder_is_waited_on_and_a_model_that_never_loaded_is_not_ready(tmp_path):
+    repository = Repository(tmp_path)
+    assert not repository.is_ready()
+    add_version(tmp_path, 1)
+    repository.refresh()
+    assert repository.is_ready() and repository.names() == ["tiny"]
+    (add_version(tmp_path, 2) / "model.onnx").unlink()
+    repository.refresh()
+    assert repository.is_ready()
+    shutil.move(tmp_path / "tiny/2", shutil.copytree(tmp_path / "tiny/2", tmp_path / "other/1"))
+    repository.refresh()
+    assert not repository.is_ready()
+
+
+def test_a_server_without_models_lives_and_becomes_ready_with_its_first(tmp_path):
+    with running("--models", tmp_path, "--host", "0.0.0.0", env=environment()) as server:
+        assert "warning: anyone who can reach" in server.log[0]
+        assert "holds no exported model" in server.log[1]
+        assert get(server, "/v2/health/live").status_code == 200
+        assert get(server, "/v2/health/ready").status_code == 503
+        assert httpx.post(f"{server.url}/score", content=pgm_bytes(), **DIRECT).status_code == 503
+        add_version(tmp_path, 1)
+        eventually(lambda: get(server, "/v2/health/ready").status_code == 200)
+
+
+def test_an_upload_that_outlasts_the_drain_gets_503(root):
+    add_version(root, 2)
+    with running("--model", f"{root}/tiny:1", "--stop-seconds", 3, env=environment()) as server:
+        assert get(server, "/v2/models/tiny").json()["versions"] == ["1"]
         connection = server.connect()
         connection.request("POST", "/score", b"x", {"Content-Length": "2"})
         assert get(server, "/v2/health/ready").status_code == 200
@@ -153,7 +179,9 @@ def test_sigterm_finishes_the_requests_in_flight_and_takes_no_more(root):
 
 
 def test_a_token_guards_all_but_health_and_the_page(root):
-    with running("--models", root, env=environment(KERAS_RELATIONAL_TOKEN="sesame")) as server:
+    env = environment(KERAS_RELATIONAL_TOKEN="sesame")
+    with running("--models", root, "--host", "0.0.0.0", env=env) as server:
+        assert len(server.log) == 1, "a token spares the warning about leaving loopback"
         for route in ("/", "/page.js", "/v2/health/live", "/v2/health/ready"):
             assert get(server, route).status_code == 200
         for route in ("/metrics", "/models", "/v2", "/v2/models/tiny", "/v1/models/tiny"):
@@ -164,29 +192,23 @@ def test_a_token_guards_all_but_health_and_the_page(root):
     assert "sesame" not in "".join(server.log)
 
 
-@pytest.mark.parametrize(
-    "flags, warns",
-    [((), False), (("--host", "0.0.0.0"), True), (("--host", "0.0.0.0", "--token", "x"), False)],
-)
-def test_leaving_loopback_without_a_token_gets_a_warning(root, flags, warns):
-    with running("--models", root, *flags, env=environment()) as server:
-        assert ("warning: anyone who can reach" in server.log[0]) == warns
-        assert ("127.0.0.1" in server.log[-1]) == (not flags)
+def test_by_default_only_this_machine_is_served(server):
+    assert server.log[0].startswith("Serving doubler, tiny at http://127.0.0.1:")
 
 
 def test_a_mistake_gets_one_line(root, server):
     (add_version(root / "broken", 1) / "model.onnx").unlink()
-    (root / "empty").mkdir()
     for flags, cause in [
         (("--models", "nowhere"), "no such folder"),
-        (("--models", "empty"), "holds no exported model"),
+        (("--models", "tiny:7"), "has no version 7"),
+        (("--models", "broken", "--workers", 2), "model.onnx: is missing"),
         (("--models", "broken"), "tiny, version 1: model.onnx: is missing"),
         (("--models", "tiny", "--port", server.port), "choose another --host or --port"),
         (("--port", 70_000), "ports end at"),
         (("--token", ""), "the token is empty"),
         (("--provider", "cuda"), "onnxruntime-gpu"),
     ]:
-        assert_one_line(python("-m", "serving", "serve", *flags, cwd=root), cause)
+        assert_one_line(python("-m", "serving", "serve", "--port", 0, *flags, cwd=root), cause)
 
 
 @pytest.mark.slow
@@ -199,6 +221,6 @@ def test_the_slim_install_serves_the_shipped_models_in_a_clean_environment(tmp_p
     installed = [path.name.lower() for path in tmp_path.glob("slim/lib/*/site-packages/*")]
     assert "onnxruntime" in installed and not {"tensorflow", "keras"} & set(installed)
     with running(python=slim, cwd=tmp_path, env=environment(PYTHONPATH="")) as server:
-        result = httpx.post(f"{server.url}/score", content=pgm_bytes(), trust_env=False).json()
+        result = httpx.post(f"{server.url}/score", content=pgm_bytes(), **DIRECT).json()
         assert result["model"] == "pgm" and result["explanation"]["rules"]
         assert get(server, "/").status_code == get(server, "/example-pgm.png").status_code == 200

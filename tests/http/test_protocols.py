@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import numpy as np
 import ovmsclient
@@ -10,6 +11,7 @@ import tritonclient.http as triton
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.client import LENGTH_HEADER, binary_request
+from tests.helpers import FIXTURES, pgm_bytes
 from tests.http.models import assert_logits, puzzles
 
 V1, V2 = "/v1/models/tiny:predict", "/v2/models/tiny/infer"
@@ -73,6 +75,11 @@ def test_ovmsclient(server):
     context, logits = signature["inputs"]["context"], signature["outputs"]["logits"]
     assert [x["size"] for x in context["tensor_shape"]["dim"]] == ["-1", "8", "160", "160"]
     assert (context["dtype"], logits["dtype"]) == ("DT_UINT8", "DT_FLOAT")
+    graph = (FIXTURES / "export-v1/saved_model.pb").read_bytes()
+    assert context["name"] == "serving_default_context:0"
+    for key, tensor in (signature["inputs"] | signature["outputs"]).items():
+        # In the SavedModel's signature, a tensor's name follows its key after four bytes.
+        assert re.search(f"{key}.{{4}}{tensor['name']}".encode(), graph, re.DOTALL)
     assert_logits(v1.predict(puzzles(2, 4), "tiny")["logits"], 2, 4)
     assert v1.predict({"x": np.float32([[1, 2, 3]])}, "doubler", 1).tolist() == [[2, 4, 6]]
     with pytest.raises(Exception, match="no model 'other'"):
@@ -96,6 +103,36 @@ def test_a_single_input_and_output_need_no_names(client):
     raw = np.float32([1, 2, 3]).tobytes()
     reply = client.post("/v2/models/doubler/infer", content=raw, headers={LENGTH_HEADER: "0"})
     assert np.frombuffer(reply.content[-12:], "<f4").tolist() == [2, 4, 6]
+
+
+def test_columnar_inputs_may_have_other_keys(client):
+    reply = client.post("/v1/models/doubler:predict", json={"inputs": {"x": [[1, 2, 3]], "id": 7}})
+    assert reply.json() == {"outputs": [[2, 4, 6]]}
+
+
+def test_the_servers_metadata_is_there_with_a_slash_too(client):
+    assert client.get("/v2/").json() == client.get("/v2").json() != {}
+
+
+def test_long_json_in_and_out(client):
+    x = np.arange(3000.0).reshape(-1, 3)
+    reply = client.post("/v1/models/doubler:predict", json={"instances": x.tolist()})
+    assert reply.json() == {"predictions": (2 * x).tolist()}
+    reply = client.post("/v2/models/doubler/infer", json=v2_json(shape=x.shape, data=x.tolist()))
+    assert reply.json()["outputs"][0]["data"] == (2 * x).ravel().tolist()
+
+
+@pytest.mark.parametrize("model, version", [("tiny", "10"), ("tiny:2", "2")])
+def test_every_answer_names_its_model_and_version(client, model, version):
+    body, headers = binary_request(puzzles(count=1))
+    columns = {name: x.tolist() for name, x in puzzles(count=1).items()}
+    for reply in [
+        client.post(f"/v2/models/{model}/infer", content=body, headers=headers),
+        client.post(f"/v1/models/{model}:predict", json={"inputs": columns}),
+        scored := client.post("/score", params={"model": model}, content=pgm_bytes()),
+    ]:
+        assert (reply.headers["Model-Name"], reply.headers["Model-Version"]) == ("tiny", version)
+    assert (scored.json()["model"], scored.json()["version"]) == ("tiny", version)
 
 
 def v2_json(**changes):
@@ -134,6 +171,11 @@ def pixels(value):
         (V1, pixels([True]), "holds a bool"),
         (V1, pixels(["1"]), "holds a str"),
         (V1, pixels([{"b64": ""}]), "holds a dict"),
+        (V1, {"instances": [{"b64": "iVBORw0K"}]}, "POST /score"),
+        (V1, {"instances": [{"image": "iVBORw0K" * 999}]}, "POST /score"),
+        (V1, b"\x89PNG\r\n", "POST /score"),
+        (V2, {"inputs": [{"name": "image", "datatype": "BYTES"}]}, "POST /score"),
+        (V1, {"instances": [{"context": 1, "candidates": 1, "id": 1}]}, "expected the inputs"),
         (V1, pixels([[1]]), "has shape [1, 1]; expected [-1, 8, 160, 160]"),
         ("/v1/models/tiny:classify", {}, "use :predict"),
         (V2, b"", "not valid JSON"),

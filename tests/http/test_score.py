@@ -1,5 +1,6 @@
 import base64
 import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -15,6 +16,13 @@ SHEET = encoded(boxed(panels(1)))
 CONTEXT, CANDIDATES = map(encoded, halves(boxed(panels(1))))
 PANELS = [(f"{i}.png", encoded(Image.fromarray(x))) for i, x in enumerate(panels(1))]
 GRID = "context=30,40,542,552 candidates=30,620,718,956 side=160"
+
+
+def document():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("word/document.xml"), "<p/>")
+    return file.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -39,6 +47,10 @@ def test_every_kind_of_upload_gives_the_same_puzzle(client, request_):
     np.testing.assert_array_equal(np.stack(found)[:, 1:-1, 1:-1], panels(1)[:, 1:-1, 1:-1])
 
 
+def test_the_only_solver_needs_no_name_beside_a_version(client):
+    assert client.post("/score?version=2", content=pgm_bytes()).json()["version"] == "2"
+
+
 def test_a_sheet_with_few_candidates_gets_a_warning(client):
     result = client.post("/score", content=encoded(boxed(panels(1)).crop((0, 0, 780, 790)))).json()
     assert result["warnings"] == ["found 4 candidates; if there are more, state the grid"]
@@ -49,6 +61,8 @@ def test_the_openapi_description_is_valid_and_describes_the_replies(client):
     validate(description)
     for name, reply in [
         ("Result", client.post("/score?panels=1&model=tiny&version=2", content=pgm_bytes())),
+        ("Result", client.post("/score", content=SHEET)),
+        ("Preview", client.post("/preview", content=SHEET)),
         ("Error", client.post("/score")),
         ("Models", client.get("/models")),
     ]:
@@ -64,7 +78,10 @@ def test_the_openapi_description_is_valid_and_describes_the_replies(client):
         ({"content": SHEET, "params": {"grid": "3x3"}}, 400, "cannot read '3x3'"),
         ({"content": SHEET, "params": {"modle": "tiny"}}, 400, "unknown option 'modle'"),
         ({"content": SHEET, "params": {"model": "doubler"}}, 400, "no puzzle model"),
-        ({"content": SHEET, "params": {"version": "2"}}, 400, "needs a model"),
+        ({"content": SHEET, "params": {"version": "3"}}, 404, "tiny has no version '3'"),
+        ({"content": SHEET, "params": {"model": "tiny:2", "version": "10"}}, 400, "give one"),
+        ({"files": {"file": ("a.png", b"")}}, 400, "a.png: is empty"),
+        ({"files": {"file": ("a.docx", document())}}, 400, "a.docx: is a document"),
         ({"files": [("file", file) for file in PANELS[:5]]}, 400, "5 pictures make no puzzle"),
         (
             {"files": [*[("context", CONTEXT)] * 2, *(("candidates", x) for x in PANELS[8:])]},

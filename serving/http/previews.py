@@ -1,0 +1,36 @@
+"""Small copies of panels and pictures, as data URLs for the page to show."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from serving.formats import Puzzle
+from serving.formats.pictures import picture
+
+_LARGEST_PANEL = 320
+_LARGEST_PICTURE = 1600
+
+
+def of_panels(puzzle: Puzzle) -> dict[str, list[str]]:
+    """Returns the panels as they were read, in colour if they have any."""
+    panels = [*puzzle.context, *puzzle.candidates] if puzzle.colours is None else puzzle.colours
+    urls = [_as_url(panel, _LARGEST_PANEL, "png") for panel in panels]
+    count = len(puzzle.context)
+    return {"context": urls[:count], "candidates": urls[count:]}
+
+
+def of_picture(data: bytes) -> dict[str, Any]:
+    """Returns the picture upright, and the size in pixels that a grid refers to."""
+    pixels = picture.decode(data, "the picture")
+    height, width = pixels.shape[:2]
+    return {"width": width, "height": height, "url": _as_url(pixels, _LARGEST_PICTURE, "jpeg")}
+
+
+def _as_url(pixels: np.ndarray, largest_side: int, kind: str) -> str:
+    image, file = Image.fromarray(pixels), io.BytesIO()
+    image.thumbnail((largest_side, largest_side))
+    image.save(file, kind)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
