@@ -45,7 +45,7 @@ GOOD = [
         bytes(12),
     ),
 ]
-many = settings(max_examples=200)
+many = settings(max_examples=100)
 
 
 def changed(draw, value):

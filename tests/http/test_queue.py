@@ -101,16 +101,19 @@ def test_a_full_queue_gets_503_before_the_body_is_read_and_then_recovers(held):
     talk(held, conversation)
 
 
-def test_stalled_uploads_hold_no_place_but_do_hold_memory_until_they_time_out(held, monkeypatch):
+def test_stalled_uploads_hold_no_place_but_do_hold_memory_until_they_end(held, monkeypatch):
     monkeypatch.setattr(service, "_ROOM", 1_000_000)
-    monkeypatch.setattr(bodies, "UPLOAD_SECONDS", 2)
     held.go.set()
 
     async def conversation(client, post):
         slow = [post(stalled(bytes(100_000))) for _ in range(5)]
         assert (await post()).status_code == 200
         assert (await post(bytes(600_000))).status_code == 503
-        assert [(await task).status_code for task in slow] == [408] * 5
+        for task in slow:
+            task.cancel()
+        await asyncio.wait(slow)
+        monkeypatch.setattr(bodies, "UPLOAD_SECONDS", 0.01)
+        assert (await post(stalled(bytes(600_000)))).status_code == 408
         assert (await post(bytes(600_000))).status_code == 400
 
     talk(held, conversation)

@@ -1,0 +1,50 @@
+// Says what the served solvers can solve, from their own cards.
+
+import { byId, element, percent } from "./dom.js";
+
+const FAMILIES = {
+  raven: "RAVEN puzzles, in which grey shapes change along the rows",
+  pgm: "PGM-like puzzles (Procedurally Generated Matrices), with shapes over lines",
+};
+const MATRICES = ["2 × 2", "2 × 3", "3 × 3"];
+
+const shapesOf = (solver) => solver.matrices.map((shape) => shape.join(" × "));
+
+function described(solver) {
+  const family = solver.generated ? FAMILIES[solver.family] : null;
+  const isVariant = solver.regime && solver.regime !== "neutral";
+  let kind = family ?? "puzzles like those that it was trained on";
+  if (family && isVariant) kind = `the same kind as ${solver.family}, in the harder ${solver.regime} test`;
+  const count = solver.candidates ? `, with ${solver.candidates} candidates` : "";
+  let record = "Its accuracy is not recorded.";
+  if (solver.test_accuracy !== null) {
+    const tested = solver.test_count ? `${solver.test_count.toLocaleString("en")} ` : "its ";
+    const origin = solver.generated ? "generated test puzzles" : "test puzzles";
+    record = `Right on ${percent(solver.test_accuracy)} of ${tested}${origin}.`;
+  }
+  const text = `: ${kind}; ${shapesOf(solver).join(", ")}${count}. ${record}`;
+  return element("li", {}, element("b", {}, solver.name), text);
+}
+
+function limits(solvers) {
+  if (!solvers.length) return ["No solver is loaded yet. Load the page again once there is one."];
+  const taken = solvers.flatMap(shapesOf);
+  const missing = MATRICES.filter((shape) => !taken.includes(shape));
+  return [
+    element("b", {}, "A solver knows only its own kind of puzzle."),
+    " On others, such as those of a book or an IQ test, expect a guess.",
+    missing.length ? ` None here takes ${missing.join(" or ")} matrices.` : "",
+  ];
+}
+
+export function showSolvers(solvers) {
+  byId("solvers").replaceChildren(...solvers.map(described));
+  byId("limits").replaceChildren(...limits(solvers));
+  byId("about").hidden = false;
+  for (const button of byId("examples").children) {
+    button.hidden = !solvers.some((solver) => solver.family === button.dataset.family);
+  }
+  const chosen = byId("model").value;
+  const options = solvers.map(({ name }) => new Option(name, name, false, name === chosen));
+  byId("model").replaceChildren(new Option("automatic", ""), ...options);
+}
