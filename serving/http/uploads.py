@@ -132,8 +132,7 @@ def _refuse_other_zips(file: _Part) -> None:
 
 def _outlines(puzzle: Puzzle, order: list[int]) -> list[dict[str, Any] | None] | None:
     """Counts the pictures as they were sent, not as they were read."""
-    outlines = getattr(puzzle, "outlines", None)
-    if not outlines:
+    if not puzzle.outlines:
         return None
     return [
         outline
@@ -141,7 +140,7 @@ def _outlines(puzzle: Puzzle, order: list[int]) -> list[dict[str, Any] | None] |
             "picture": order[outline[0]],
             "corners": [[round(float(x), 1), round(float(y), 1)] for x, y in outline[1]],
         }
-        for outline in outlines
+        for outline in puzzle.outlines
     ]
 
 
