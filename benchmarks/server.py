@@ -4,6 +4,8 @@ The clients share the machine with the server. Each sends one puzzle a request, 
 """
 
 import argparse
+import io
+import json
 import shutil
 import statistics
 import tempfile
@@ -17,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
+from PIL import Image
 
 from benchmarks.client import Server, binary_request, infer, running
 from benchmarks.targets import report
@@ -87,6 +90,40 @@ def compare(load: Load, runtime: Runtime, inputs: dict[str, np.ndarray]) -> floa
     return float(np.median(ratios))
 
 
+def health_waits(server: Server, inputs: dict[str, np.ndarray]) -> None:
+    """Prints the longest wait of a health check beside each kind of large request."""
+    most = {name: np.concatenate([x, x]) for name, x in inputs.items()}
+    some = {name: x[:36].tolist() for name, x in inputs.items()}
+    as_json = json.dumps({"inputs": some}, separators=(",", ":")).encode()
+    noise = np.random.default_rng(0).integers(0, 256, (5000, 5000), np.uint8)
+    Image.fromarray(noise).save(picture := io.BytesIO(), "PNG", compress_level=0)
+    requests = {
+        "JSON": ("/v1/models/model:predict", as_json, {}),
+        "binary tensors": ("/v2/models/model/infer", *binary_request(most)),
+        "a picture of noise": ("/score", picture.getvalue(), {}),
+    }
+
+    def seconds(method: str, route: str, body: bytes | None, headers: dict[str, str]) -> float:
+        with closing(server.connect()) as connection:
+            started = time.perf_counter()
+            connection.request(method, route, body, headers)
+            reply = connection.getresponse()
+            reply.read()
+            assert reply.status == (400 if route == "/score" else 200), (route, reply.status)
+            return time.perf_counter() - started
+
+    with ThreadPoolExecutor(1) as pool:
+        for name, request in requests.items():
+            large, longest = pool.submit(seconds, "POST", *request), 0.0
+            while not large.done():
+                longest = max(longest, seconds("GET", "/v2/health/ready", None, {}))
+                time.sleep(0.005)
+            print(
+                f"{len(request[1]) / 2**20:.0f} MB of {name}: {large.result():.2f} s; "
+                f"health waited at most {longest * 1e3:.0f} ms ({longest / large.result():.1%})"
+            )
+
+
 def strain(load: Load, server: Server, folder: Path, requests: int) -> tuple[Counter, list[float]]:
     """Sends ten equal rounds: a new version comes in the third, and a burst in the fifth.
 
@@ -102,7 +139,9 @@ def strain(load: Load, server: Server, folder: Path, requests: int) -> tuple[Cou
                 shutil.copytree(folder, folder.with_name("2"))
             burst = load.send(BURST, 5) if turn == 4 else []
             outcomes.update(reply.outcome for reply in [*steady.result(), *burst])
-            memory.append(psutil.Process(server.process.pid).memory_info().rss / 2**20)
+            first = psutil.Process(server.process.pid)
+            processes = [first, *first.children(recursive=True)]
+            memory.append(sum(x.memory_info().rss for x in processes) / 2**20)
     return outcomes, memory
 
 
@@ -110,16 +149,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="raven")
     parser.add_argument("--threads", type=int, default=cores())
+    parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--requests", type=int, default=20_000)
     flags = parser.parse_args()
     inputs = open_generated("raven").take("val", range(PUZZLES)).inputs
     with tempfile.TemporaryDirectory() as root:
         folder = shutil.copytree(model_folder.find(flags.model), Path(root, "model/1"))
         runtime = load_onnx(folder, model_folder.read_card(folder), flags.threads)
-        with running("--models", root, "--threads", flags.threads) as server:
+        each = max(1, flags.threads // flags.workers)
+        with running("--models", root, "--workers", flags.workers, "--threads", each) as server:
             load = Load(server, folder, inputs)
             share = compare(load, runtime, inputs)
             outcomes, memory = strain(load, server, folder, flags.requests)
+            health_waits(server, inputs)
     print(f"{outcomes.total()} requests: {dict(outcomes)}")
     print(f"MB after each tenth: {', '.join(f'{x:.0f}' for x in memory)}")
     faults = sum(n for x, n in outcomes.items() if not x.startswith(("right", "status 503")))

@@ -24,8 +24,9 @@ def of_panels(puzzle: Puzzle) -> dict[str, list[str]]:
 
 def of_picture(data: bytes) -> dict[str, Any]:
     """Returns the picture upright, and the size in pixels that a grid refers to."""
-    pixels = picture.decode(data, "the picture")
-    height, width = pixels.shape[:2]
+    decoded = picture.decode(data, "the picture")
+    width, height = decoded.given_size
+    pixels = decoded.grey if decoded.colour is None else decoded.colour
     return {"width": width, "height": height, "url": _as_url(pixels, _LARGEST_PICTURE, "jpeg")}
 
 

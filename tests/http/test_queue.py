@@ -102,7 +102,7 @@ def test_a_full_queue_gets_503_before_the_body_is_read_and_then_recovers(held):
 
 
 def test_stalled_uploads_hold_no_place_but_do_hold_memory_until_they_end(held, monkeypatch):
-    monkeypatch.setattr(service, "_ROOM", 1_000_000)
+    held._everyone.room = 1_000_000
     held.go.set()
 
     async def conversation(client, post):
