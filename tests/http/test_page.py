@@ -23,7 +23,7 @@ from tests.http.models import flat_puzzle, write_matcher
 from tests.serving.sheets import encoded
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 DESKTOP, PHONE = {"width": 1100, "height": 800}, {"width": 360, "height": 700}
 SHEET = Image.open(PAGE / "example-raven.png").copy()
@@ -122,7 +122,7 @@ def test_an_example_by_keyboard(visit, shipped, solved, tabs, family, viewport):
         f"{column + 1} from the left in row {row + 1}"
     )
     expect(page.locator(".verdict")).to_be_in_viewport()
-    expect(page.locator("#rules li")).to_have_count(len(result.explanation.rules))
+    expect(page.locator("#rules li")).to_have_count(len(result.explanation.rule_lines()))
     expect(page.locator("#rejected li")).to_have_count(7)
     look(page, f"answer-{family}")
     shares = "bars => bars.map(x => x.firstChild.offsetWidth / x.offsetWidth)"
@@ -183,7 +183,9 @@ def test_boxes_are_drawn_on_a_refused_picture_and_do_not_carry_over(
     numbers = list(map(int, re.findall("[0-9]+", page.evaluate("sent.grid"))))
     assert numbers[:8] == pytest.approx([109, 16, 625, 537, *CANDIDATES], abs=2)
     assert numbers[8:] == [2, 4, 8]
-    expect_answer(page, solved["raven"])
+    expect(page.locator(".verdict strong")).to_contain_text(
+        f": {letter_of(solved['raven'].answer)}"
+    )
     expect(page.get_by_role("status")).to_contain_text("within the boxes that you drew")
 
     page.get_by_label("Solver").select_option("pgm")

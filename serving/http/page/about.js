@@ -6,15 +6,16 @@ const FAMILIES = {
   raven: "RAVEN puzzles, in which grey shapes change along the rows",
   pgm: "PGM-like puzzles (Procedurally Generated Matrices), with shapes over lines",
 };
-const MATRICES = ["2 × 2", "2 × 3", "3 × 3"];
+const MATRICES = [[2, 2], [2, 3], [3, 3]];
 
-const shapesOf = (solver) => solver.matrices.map((shape) => shape.join(" × "));
+const named = (shape) => shape.join("\u00a0×\u00a0");
+const shapesOf = (solver) => solver.matrices.map(named);
 
 function described(solver) {
   const family = solver.generated ? FAMILIES[solver.family] : null;
   const isVariant = solver.regime && solver.regime !== "neutral";
   let kind = family ?? "puzzles like those that it was trained on";
-  if (family && isVariant) kind = `the same kind as ${solver.family}, in the harder ${solver.regime} test`;
+  if (family && isVariant) kind = `the same kind as ${solver.family}, but tested on what its training left out`;
   const count = solver.candidates ? `, with ${solver.candidates} candidates` : "";
   let record = "Its accuracy is not recorded.";
   if (solver.test_accuracy !== null) {
@@ -29,7 +30,7 @@ function described(solver) {
 function limits(solvers) {
   if (!solvers.length) return ["No solver is loaded yet. Load the page again once there is one."];
   const taken = solvers.flatMap(shapesOf);
-  const missing = MATRICES.filter((shape) => !taken.includes(shape));
+  const missing = MATRICES.map(named).filter((shape) => !taken.includes(shape));
   return [
     element("b", {}, "A solver knows only its own kind of puzzle."),
     " On others, such as those of a book or an IQ test, expect a guess.",

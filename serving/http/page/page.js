@@ -41,7 +41,7 @@ function report({ status = [], problems = [], warnings = [], tools = [] }) {
   byId("status").replaceChildren(...status);
   byId("problems").replaceChildren(
     ...problems.map((text) => element("p", { className: "problem" }, text)),
-    ...warnings.map((text) => element("p", { className: "warning" }, `Warning: ${text}`)),
+    ...warnings.map((text) => element("p", { className: "warning" }, `Warning: ${text.replaceAll("context panel", "matrix panel")}`)),
   );
   for (const id of TOOLS) byId(id).hidden = !tools.includes(id);
   byId("tools").hidden = !tools.length;

@@ -5,7 +5,6 @@ import { byId, element, letterOf, percent } from "./dom.js";
 // Below this probability, or with any warning, an answer is shown as unsure.
 const SURE = 0.9;
 const RELATIONS = {
-  constant: "stays the same",
   progression: "changes in equal steps",
   arithmetic: "the third is the first plus or minus the second",
   distribute_three: "the same three values take turns",
@@ -73,10 +72,14 @@ function candidate(result, src, index) {
 
 function showReasons({ explanation, answer }) {
   byId("reasons").hidden = !explanation?.rules.length;
-  const rules = (explanation?.rules ?? []).map(({ attribute, relation, direction, text }) => {
+  const found = explanation?.rules ?? [];
+  const isConstant = (rule) => rule.relation === "constant";
+  const rules = found.filter((rule) => !isConstant(rule)).map(({ attribute, relation, direction, text }) => {
     const way = direction === "rows" ? "along each row" : "down each column";
     return relation in RELATIONS ? `${attribute}, ${way}: ${RELATIONS[relation]}` : text;
   });
+  const constant = found.filter(isConstant).map((rule) => rule.attribute);
+  if (constant.length) rules.push(`the same along each row: ${constant.join(", ")}`);
   const rejected = (explanation?.broken ?? []).flatMap((names, index) =>
     names.length && index !== answer ? [`${letterOf(index)} has the wrong ${names.join(", ")}`] : [],
   );
