@@ -60,9 +60,9 @@ def run(flags: argparse.Namespace) -> int:
     for solver in solvers:
         if isinstance(solver, Predictions) and (remark := solver.about_unused_rows()):
             cli.note(remark)
-    _print(report, flags)
-    if page:
+    if page:  # First, since printing ends the command if its reader, such as `head`, has left.
         cli.note(page.write(report))
+    _print(report, flags)
     return failures.status
 
 

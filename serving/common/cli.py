@@ -1,6 +1,7 @@
 """What every command shares: one-line errors, and results apart from messages."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -71,6 +72,8 @@ def note(message: object) -> None:
 
 def run(main: Callable[[], int]) -> NoReturn:
     """Runs a command and exits with its status. Only a bug shows a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = main()
         sys.stdout.flush()

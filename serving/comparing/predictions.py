@@ -113,13 +113,21 @@ def _read(path: Path) -> list[_Prediction]:
 
 def _prediction(row: Row, name_column: int, answer_column: int, path: Path) -> _Prediction:
     parts, text = _parts(unguarded(row.cell(name_column))), row.cell(answer_column)
-    number = re.fullmatch(r"([0-9]{1,9})([.,]0+)?", text)
-    answer = int(number[1]) if number else index_of(text)
+    answer = _answer(text)
     if not parts or answer is None:
         raise row.mistake(
             str(path), "expected a puzzle's name, then a whole number from 0 or a letter from A"
         )
     return _Prediction(row.line, parts, answer)
+
+
+def _answer(text: str) -> int | None:
+    """Takes a letter, or a whole number however it is printed: 3, 3.0, 3,0 or 3.000e+00."""
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return index_of(text)
+    return int(number) if number >= 0 and number.is_integer() else None
 
 
 def _parts(name: str) -> _Parts:

@@ -124,6 +124,6 @@ def _columns(header: Row | None) -> tuple[int, int, int | None]:
 
 
 def _loosely(name: str) -> str:
-    """Drops what retyping changes: the case, how accents are composed, and a number's zeros."""
-    name = unicodedata.normalize("NFC", name).casefold()
+    """Drops what retyping changes: the case, the coding of accents and spaces, leading zeros."""
+    name = unicodedata.normalize("NFKC", name).casefold()
     return str(int(name)) if re.fullmatch("[0-9]{1,18}", name) else name

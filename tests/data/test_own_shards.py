@@ -103,6 +103,13 @@ def test_the_stamp_changes_with_every_file_that_puzzles_or_labels_come_from(tmp_
     assert path_feed(write_files(data, {"notes.txt": b"x"})).stamp == stamps[-1]
 
 
+def test_a_guess_in_reading_pictures_is_not_kept_from_the_user(tmp_path):
+    files = {f"train/{i}.png": png(panel) for i, panel in enumerate(panels()[:8])}
+    source = prepared(tmp_path, {**files, "answers.tsv": b"train\tB"})
+    (warning,) = source.manifest["warnings"]
+    assert "may have been misread: 1, such as train (took the first 3 pictures" in warning
+
+
 def test_parquet_rows_keep_their_split_and_an_odd_key_is_only_mentioned(tmp_path, monkeypatch):
     monkeypatch.setattr(preparing, "_SHARD_SIZE", 2)
     rows = [own_arrays(i, meta_matrix=np.ones((2, 2))) for i in range(5)]

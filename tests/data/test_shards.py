@@ -3,10 +3,8 @@ import io
 import json
 import os
 import shutil
-import subprocess
-import sys
+import signal
 import tarfile
-import time
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -16,7 +14,7 @@ import pytest
 
 from serving import UserError
 from serving.formats import read_puzzles
-from tests.helpers import environment, pgm_bytes, python, succeed, write_files
+from tests.helpers import pgm_bytes, python, succeed, write_files
 from training.common.writing import locked
 from training.data import opening
 from training.data.opening import open_source
@@ -40,14 +38,25 @@ def small_shards(monkeypatch):
     monkeypatch.setattr(preparing, "_SHARD_SIZE", 8)
 
 
+@pytest.fixture(scope="module")
+def whole(folder, archive, tmp_path_factory):
+    """Both inputs, prepared once in small shards and without a stop."""
+    out = tmp_path_factory.mktemp("whole")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(preparing, "_SHARD_SIZE", 8)
+        prepare(path_feed(folder), out / "folder")
+        prepare(path_feed(archive), out / "archive")
+    return out
+
+
 def content(source):
     batches = [source.take(split, range(source.size(split))) for split in ("train", "val", "test")]
     return [{**x.inputs, **x.labels, "membership": x.membership} for x in batches]
 
 
-def test_shards_hold_every_puzzle_with_its_labels(archive, tmp_path):
-    prepare(path_feed(archive), tmp_path)
-    source = ShardedPuzzles(tmp_path, workers=2)
+def test_shards_hold_every_puzzle_with_its_labels(archive, whole):
+    shards = whole / "archive"
+    source = ShardedPuzzles(shards, workers=2)
     stored = {
         (split, x["context"][i].tobytes(), x["candidates"][i].tobytes()): (
             x["answers"][i],
@@ -57,7 +66,7 @@ def test_shards_hold_every_puzzle_with_its_labels(archive, tmp_path):
         for split, x in zip(("train", "val", "test"), content(source), strict=True)
         for i in range(len(x["answers"]))
     }
-    for path in (archive, tmp_path):
+    for path in (archive, shards):
         assert stored == {
             (x.split, x.context.tobytes(), x.candidates.tobytes()): (
                 x.answer,
@@ -66,7 +75,7 @@ def test_shards_hold_every_puzzle_with_its_labels(archive, tmp_path):
             )
             for x in read_puzzles(path)
         }
-    assert len(stored) == 70 and len(list(tmp_path.glob("shard-*.tar"))) == 9
+    assert len(stored) == 70 and len(list(shards.glob("shard-*.tar"))) == 9
 
 
 def test_a_shard_is_a_plain_tar_of_npz_files_under_50_kb_each(tmp_path):
@@ -79,8 +88,8 @@ def test_a_shard_is_a_plain_tar_of_npz_files_under_50_kb_each(tmp_path):
     assert sum(file.stat().st_size for file in (tmp_path / "out").iterdir()) < 8 * 50_000
 
 
-def test_draws_cover_a_category_evenly_and_only_its_training_puzzles(archive):
-    source = open_source("raven", archive)
+def test_draws_cover_a_category_evenly_and_only_its_training_puzzles(archive, whole):
+    source = open_source("raven", whole / "archive")
     category = source.categories.index("type progression")
     drawn = source.draw([category] * 400, np.random.default_rng(0)).inputs["context"]
     wanted = [
@@ -91,7 +100,7 @@ def test_draws_cover_a_category_evenly_and_only_its_training_puzzles(archive):
 
 @pytest.mark.parametrize("kind", ["folder", "archive"])
 @pytest.mark.parametrize("stop", [3, 30, 69])
-def test_a_stopped_run_goes_on_where_it_was(request, tmp_path, kind, stop):
+def test_a_stopped_run_goes_on_where_it_was(request, whole, tmp_path, kind, stop):
     feed, loaded = path_feed(request.getfixturevalue(kind)), []
 
     def entries(limit=None):
@@ -106,33 +115,38 @@ def test_a_stopped_run_goes_on_where_it_was(request, tmp_path, kind, stop):
         open_source("raven", tmp_path / "a")
     done = 8 * len(list((tmp_path / "a").glob("shard-*")))
     loaded.clear()
-    assert prepare(replace(feed, entries=entries), tmp_path / "a") == prepare(feed, tmp_path / "b")
+    assert prepare(replace(feed, entries=entries), tmp_path / "a") == prepare(feed, whole / kind)
     assert len(loaded) == 70 - done and (stop < 69 or done >= 32)
-    np.testing.assert_equal(*(content(ShardedPuzzles(tmp_path / name)) for name in "ab"))
+    np.testing.assert_equal(*(content(ShardedPuzzles(x)) for x in (tmp_path / "a", whole / kind)))
 
 
 def test_the_command_resumes_after_sigkill(folder, tmp_path):
     data = tmp_path / "data"
     data.mkdir()
     files = sorted(folder.rglob("*.npz"))
-    for index in range(600):
+    for index in range(50):
         os.link(files[index % 70], data / f"RAVEN_{index}_train.npz")
-    code = (
-        "from training.data.shards import preparing; preparing._SHARD_SIZE = 10\n"
-        "from training.data.__main__ import main; main()"
-    )
+    code = """
+import os, signal, sys
+from training.data.__main__ import main
+from training.data.shards import preparing
+
+def member_name(name, real=preparing._member_name, calls=iter(range(99))):
+    if next(calls) == int(os.environ["KILL_AT"]):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return real(name)
+
+preparing._SHARD_SIZE, preparing._member_name = 10, member_name
+sys.exit(main())
+"""
     command, out = ["-c", code, "prepare", data, "--out", tmp_path / "out"], tmp_path / "out"
-    process = subprocess.Popen([sys.executable, *command], env=environment())
-    while not (out / "shard-00002.tar").exists() and process.poll() is None:
-        time.sleep(0.002)
-    process.kill()
-    process.wait()
+    assert python(*command, KILL_AT="35").returncode == -signal.SIGKILL
     assert not (out / "prepared.json").exists()
     first = (out / "shard-00000.tar").stat().st_mtime_ns
-    succeed(*command)
+    succeed(*command, KILL_AT="-1")
     assert (out / "shard-00000.tar").stat().st_mtime_ns == first
-    assert len({x.source.split(":")[-1] for x in read_puzzles(out)}) == 600
-    assert sum(json.loads((out / "prepared.json").read_text())["puzzles"].values()) == 600
+    assert len({x.source.split(":")[-1] for x in read_puzzles(out)}) == 50
+    assert sum(json.loads((out / "prepared.json").read_text())["puzzles"].values()) == 50
 
 
 def test_damaged_members_are_skipped_and_listed(tmp_path):
@@ -240,8 +254,8 @@ def test_a_folder_that_holds_anything_else_is_left_alone(folder, archive, tmp_pa
         ("prepared.json", lambda data: data.replace(b"categories", b"kinds"), "damaged"),
     ],
 )
-def test_a_damaged_prepared_folder_says_so(archive, tmp_path, name, change, message):
-    prepare(path_feed(archive), tmp_path)
+def test_a_damaged_prepared_folder_says_so(whole, tmp_path, name, change, message):
+    shutil.copytree(whole / "archive", tmp_path, dirs_exist_ok=True)
     data = (tmp_path / name).read_bytes()
     (tmp_path / name).unlink()
     if change:

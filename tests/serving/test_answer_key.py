@@ -27,6 +27,8 @@ RESAVES = {
     "spaces for tabs": CLEAN.replace("\t", "    ").encode(),
     "quoted": ('"' + CLEAN.replace("\t", '","').replace("\n", '"\n"') + '"').encode(),
     "padding": ("# mine\n\n" + CLEAN.replace("\n", " \xa0\t\t\n") + "\t\t\n").encode(),
+    "no-break space": CLEAN.replace(" ", "\xa0").encode(),
+    "a title": f"My puzzles\n\n{CLEAN}".encode(),
     "lower case": CLEAN.lower().encode(),
     "decomposed": unicodedata.normalize("NFD", CLEAN).encode(),
     "Windows paths": CLEAN.replace("test/p1", ".\\test\\p1\\").encode(),

@@ -43,7 +43,7 @@ def predicted(command, data, text, *flags):
         "\ufeffMy model\r\n\r\n" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
         CLEAN.replace("file,prediction", "Datei,Vorhersage").replace(",", " "),
         "a/0,A\na/1,b\nb/1,C\n'=3,E\n",
-        ",target,pred,path\n0,0,0.0,a\\0\n1,1,1.0,/x/a/1.npz\n2,2,2,d.zip:b/1.npz\n3,3,4,data/b/=3\n",
+        ",target,pred,path\n0,0,0e+00,a\\0\n1,1,1.0,/x/a/1.npz\n2,2,2,d.zip:b/1.npz\n3,3,4,data/b/=3\n",
     ],
 )
 def test_predictions_give_the_same_report_however_they_are_written(command, data, text):

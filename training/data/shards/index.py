@@ -38,6 +38,7 @@ _ADDED_COLUMNS = (
     "colour INTEGER DEFAULT 0",
     "category TEXT",
     "ignored TEXT",
+    "doubt TEXT",
 )
 
 # `rules` is "|name|name|". A pool is a split, or a category of training puzzles.
@@ -161,7 +162,7 @@ def _pool_by_category(db: sqlite3.Connection) -> dict[str, int]:
 
 
 def _warnings(db: sqlite3.Connection) -> list[str]:
-    """Names the ways in which test puzzles may have got into training, and labels unused."""
+    """Names the ways in which test puzzles may have got into training, and doubts about reading."""
     named, count = db.execute("SELECT count(split), count(*) FROM puzzles").fetchone()
     (shared,) = db.execute(
         "SELECT count(*) FROM (SELECT 1 FROM pools JOIN puzzles ON id = puzzle WHERE pool < 3 "
@@ -180,6 +181,9 @@ def _warnings(db: sqlite3.Connection) -> list[str]:
         "SELECT ignored, count(*) FROM puzzles WHERE ignored IS NOT NULL GROUP BY ignored"
     ):
         warnings.append(f"files whose {keys} was not understood, and is not used: {files}")
+    doubted, example = db.execute("SELECT count(doubt), min(doubt) FROM puzzles").fetchone()
+    if doubted:
+        warnings.append(f"puzzles that may have been misread: {doubted}, such as {example}")
     return warnings
 
 

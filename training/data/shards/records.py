@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from serving.common.errors import UserError
+from serving.common.errors import UserError, printable
 from serving.formats import Puzzle
 from serving.formats.labels import no_answer
 from serving.formats.npz import read_header
@@ -36,6 +36,7 @@ class Row(NamedTuple):
     colour: bool
     category: str | None
     ignored: str | None
+    doubt: str | None
 
 
 class Record(NamedTuple):
@@ -79,6 +80,7 @@ def encode(puzzle: Puzzle, name: str) -> Record:
         colour=puzzle.colours is not None,
         category=puzzle.category,
         ignored=" and ".join(map(repr, puzzle.ignored)) or None,
+        doubt=printable(f"{name} ({puzzle.warnings[0]})") if puzzle.warnings else None,
     )
     return Record(_npz(arrays), puzzle.family, row)
 
