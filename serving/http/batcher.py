@@ -10,11 +10,8 @@ import numpy as np
 
 from serving.common.errors import UserError
 from serving.http.metrics import Metrics
-from serving.http.model import Model
+from serving.http.model import BATCH, Model
 from serving.runtimes import Outputs
-
-#: Requests join a batch until it has this many puzzles.
-_BATCH = 4
 
 
 @dataclass(eq=False)
@@ -78,7 +75,7 @@ class Batcher:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             jobs = [self._waiting.popleft()] if self._waiting else []
             for job in list(self._waiting):
-                if job.joins(jobs[0]) and sum(x.rows for x in jobs) + job.rows <= _BATCH:
+                if job.joins(jobs[0]) and sum(x.rows for x in jobs) + job.rows <= BATCH:
                     self._waiting.remove(job)
                     jobs.append(job)
             return jobs

@@ -13,6 +13,9 @@ from serving.intake import Intake
 from serving.runtimes import Outputs, in_pieces, load_onnx
 from serving.scorer import read_outputs
 
+#: The most puzzles that run at once. More would gain nothing, and leave the processor's cache.
+BATCH = 4
+
 
 class Model:
     """Verifies, loads and warms a version folder. A folder that fails any step raises.
@@ -40,7 +43,9 @@ class Model:
         return self.intake is not None
 
     def run(self, inputs: Mapping[str, np.ndarray]) -> Outputs:
-        return in_pieces(self._runtime, inputs) if self.is_puzzle else self._runtime(inputs)
+        if self.is_puzzle and len(inputs["context"]) > BATCH:
+            return in_pieces(self._runtime, inputs)
+        return self._runtime(inputs)
 
     def _warm(self) -> None:
         for inputs in self._samples():

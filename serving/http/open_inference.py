@@ -4,6 +4,7 @@ import json
 import math
 import re
 from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -108,11 +109,14 @@ def _tensor(tensor: dict[str, Any], dtype: str, raw: memoryview) -> tuple[np.nda
             f"the body, where {len(raw)} are left"
         )
     values = np.frombuffer(raw[:needed], np.dtype(dtype).newbyteorder("<"))
-    return np.require(values, dtype, "A").reshape(sizes), raw[needed:]
+    # Pixels are used where they lie in the body. Only wider numbers can lie out of step.
+    values = values.astype(dtype, copy=not values.flags.aligned)
+    return values.reshape(sizes), raw[needed:]
 
 
-def _datatype(dtype: str) -> str:
-    return dtype.upper().replace("FLOAT", "FP")
+@cache
+def _datatype(dtype: str | np.dtype) -> str:
+    return np.dtype(dtype).name.upper().replace("FLOAT", "FP")
 
 
 def _reply(
@@ -123,7 +127,7 @@ def _reply(
         x = outputs[name]
         entry: dict[str, Any] = {
             "name": name,
-            "datatype": _datatype(x.dtype.name),
+            "datatype": _datatype(x.dtype),
             "shape": x.shape,
         }
         if binary:

@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import closing
+from importlib.util import find_spec
 from types import FrameType
 
 import uvicorn
@@ -32,7 +33,7 @@ def run_worker(
     ):
         config = uvicorn.Config(
             build_app(service, options.token, log),
-            http="h11",  # Unlike httptools, it bounds the size of the headers.
+            http="serving.http.connections:Connection" if find_spec("httptools") else "h11",
             ws="none",
             lifespan="off",
             log_level="error",

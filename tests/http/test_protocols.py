@@ -3,6 +3,8 @@
 import gzip
 import json
 import re
+import socket
+from contextlib import closing
 
 import numpy as np
 import ovmsclient
@@ -10,7 +12,7 @@ import pytest
 import tritonclient.http as triton
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.client import LENGTH_HEADER, binary_request
+from benchmarks.client import LENGTH_HEADER, binary_request, infer
 from tests.helpers import FIXTURES, pgm_bytes
 from tests.http.models import assert_logits, puzzles
 
@@ -239,6 +241,22 @@ def test_an_oversized_body_gets_413_before_it_is_sent(server, client):
     assert client.post("/score", content=iter([bytes(2**20)] * 65)).status_code == 413
     bomb = gzip.compress(bytes(65 * 2**20), 1)
     assert client.post(V1, content=bomb, headers={"Content-Encoding": "gzip"}).status_code == 413
+
+
+def test_a_client_that_offers_http_2_is_answered_in_http_1(server):
+    body, headers = binary_request(puzzles())
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    with closing(server.connect()) as connection:
+        for _ in range(2):
+            assert_logits(infer(connection, "tiny", (body, headers | offer))[2])
+
+
+def test_endless_headers_are_cut_off(server):
+    with socket.create_connection(("127.0.0.1", server.port), 60) as connection:
+        connection.sendall(b"GET /v2 HTTP/1.1\r\nHost: here\r\nX-Long: ")
+        with pytest.raises(ConnectionError):
+            for _ in range(64):
+                connection.sendall(b"x" * 2**20)
 
 
 def test_a_client_that_closes_each_connection_still_gets_its_refusal(server):
