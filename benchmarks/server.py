@@ -95,7 +95,7 @@ def health_waits(server: Server, inputs: dict[str, np.ndarray]) -> None:
     most = {name: np.concatenate([x, x]) for name, x in inputs.items()}
     some = {name: x[:36].tolist() for name, x in inputs.items()}
     as_json = json.dumps({"inputs": some}, separators=(",", ":")).encode()
-    noise = np.random.default_rng(0).integers(0, 256, (5000, 5000), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (3000, 3000), np.uint8)
     Image.fromarray(noise).save(picture := io.BytesIO(), "PNG", compress_level=0)
     requests = {
         "JSON": ("/v1/models/model:predict", as_json, {}),

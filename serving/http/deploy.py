@@ -100,7 +100,7 @@ def _copy(folder: Path, card: Card, prefixes: tuple[str, ...], target: Path) -> 
     files = [Path(name) for name in card["files"] if name.startswith(prefixes)]
     if not files or any(".." in file.parts for file in files):
         raise UserError(f"{folder}: its card does not list {prefixes[0]} rightly; export it again")
-    model_folder.verify(folder, card, prefixes)
+    model_folder.verify(folder, card, [file.as_posix() for file in files])
     for file in files:
         (target / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(folder / file, target / file)

@@ -5,7 +5,6 @@ import math
 import re
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from serving.common.errors import UserError
+from serving.common.release import VERSION
 from serving.http.bodies import Json, json_object
 from serving.http.service import model_of, service_of
 from serving.http.signature import Signature
@@ -171,12 +171,8 @@ async def infer(request: Request) -> Response:
 
 
 async def server_metadata(request: Request) -> Response:
-    try:
-        version = metadata.version("keras-relational")
-    except metadata.PackageNotFoundError:
-        version = "unknown"
     extensions = ["binary_tensor_data"]
-    return Json({"name": "keras-relational", "version": version, "extensions": extensions})
+    return Json({"name": "keras-relational", "version": VERSION, "extensions": extensions})
 
 
 async def model_metadata(request: Request) -> Response:

@@ -7,6 +7,7 @@ import socket
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from types import FrameType
 
@@ -44,6 +45,12 @@ class _Worker:
         if isinstance(news, UserError):
             raise news
         return news
+
+    def cause_of_end(self) -> str:
+        with suppress(EOFError, OSError):
+            if self._news.poll() and isinstance(news := self._news.recv(), UserError):
+                return f"could not start ({news})"
+        return f"ended with status {self.process.exitcode}"
 
     def send(self, number: signal.Signals) -> None:
         if self.process.pid and self.process.is_alive():
@@ -84,8 +91,7 @@ def _replace_ended(
     wait([worker.process.sentinel for worker in workers], _POLL_SECONDS)
     for place, worker in enumerate(workers):
         if not worker.process.is_alive() and not signals:
-            status = worker.process.exitcode
-            cli.note(f"warning: worker {place} ended with status {status}; starting another")
+            cli.note(f"warning: worker {place} {worker.cause_of_end()}; starting another")
             multiprocess.mark_process_dead(worker.process.pid)
             time.sleep(_RESTART_SECONDS)
             workers[place] = _Worker(options, listener, place)

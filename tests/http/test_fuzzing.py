@@ -119,7 +119,8 @@ def test_damaged_files(client, data):
 def assert_puzzle_or_refusal(read, *arguments):
     with suppress(UserError):
         puzzle = read(*arguments)
-        assert puzzle.context.shape == (8, 160, 160) and puzzle.candidates.shape[1:] == (160, 160)
+        assert len(puzzle.context) in (3, 5, 8) and puzzle.context.ndim == 3
+        assert puzzle.context.shape[1:] == puzzle.candidates.shape[1:] == (160, 160)
         assert puzzle.context.dtype == puzzle.candidates.dtype == np.uint8
 
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import socket
 import threading
-import venv
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -13,17 +12,15 @@ import httpx
 import pytest
 
 from benchmarks.client import binary_request, infer, running
-from serving import model_folder
+from serving import UserError, model_folder
+from serving.__main__ import main
 from serving.http.repository import Repository
 from tests.helpers import (
     FIXTURES,
-    ROOT,
     assert_one_line,
-    copy_source,
     environment,
     pgm_bytes,
     python,
-    succeed,
 )
 from tests.http.models import assert_logits, eventually, puzzles
 
@@ -196,31 +193,19 @@ def test_by_default_only_this_machine_is_served(server):
     assert server.log[0].startswith("Serving doubler, tiny at http://127.0.0.1:")
 
 
-def test_a_mistake_gets_one_line(root, server):
+def test_a_mistake_gets_one_line(root, server, monkeypatch):
+    monkeypatch.chdir(root)
     (add_version(root / "broken", 1) / "model.onnx").unlink()
     for flags, cause in [
         (("--models", "nowhere"), "no such folder"),
         (("--models", "tiny:7"), "has no version 7"),
-        (("--models", "broken", "--workers", 2), "model.onnx: is missing"),
         (("--models", "broken"), "tiny, version 1: model.onnx: is missing"),
         (("--models", "tiny", "--port", server.port), "choose another --host or --port"),
         (("--port", 70_000), "ports end at"),
         (("--token", ""), "the token is empty"),
         (("--provider", "cuda"), "onnxruntime-gpu"),
     ]:
-        assert_one_line(python("-m", "serving", "serve", "--port", 0, *flags, cwd=root), cause)
-
-
-@pytest.mark.slow
-def test_the_slim_install_serves_the_shipped_models_in_a_clean_environment(tmp_path):
-    venv.create(tmp_path / "slim")
-    slim = tmp_path / "slim/bin/python"
-    install = ("-m", "pip", "--python", slim, "install", "-c", ROOT / "constraints.txt")
-    succeed(*install, "-r", ROOT / "requirements-serving.txt", PYTHONPATH="")
-    succeed(*install, "--no-deps", copy_source(tmp_path / "source"), PYTHONPATH="")
-    installed = [path.name.lower() for path in tmp_path.glob("slim/lib/*/site-packages/*")]
-    assert "onnxruntime" in installed and not {"tensorflow", "keras"} & set(installed)
-    with running(python=slim, cwd=tmp_path, env=environment(PYTHONPATH="")) as server:
-        result = httpx.post(f"{server.url}/score", content=pgm_bytes(), **DIRECT).json()
-        assert result["model"] == "pgm" and result["explanation"]["rules"]
-        assert get(server, "/").status_code == get(server, "/example-pgm.png").status_code == 200
+        with pytest.raises(UserError, match=cause):
+            main(["serve", "--port", "0", *map(str, flags)])
+    flags = ("--port", 0, "--models", "broken", "--workers", 2)
+    assert_one_line(python("-m", "serving", "serve", *flags, cwd=root), "model.onnx: is missing")

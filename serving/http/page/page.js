@@ -35,13 +35,14 @@ function replacePuzzle(next) {
 }
 
 const notice = (text) => element("p", { className: "notice" }, text);
+const inPageWords = (text) => text.replaceAll("context panel", "matrix panel").replace("state the grid", "adjust the boxes");
 const canDrawOn = ({ pictures }) => [1, 2].includes(pictures.length) && pictures.every(Boolean);
 
 function report({ status = [], problems = [], warnings = [], tools = [] }) {
   byId("status").replaceChildren(...status);
   byId("problems").replaceChildren(
     ...problems.map((text) => element("p", { className: "problem" }, text)),
-    ...warnings.map((text) => element("p", { className: "warning" }, `Warning: ${text.replaceAll("context panel", "matrix panel")}`)),
+    ...warnings.map((text) => element("p", { className: "warning" }, `Warning: ${inPageWords(text)}`)),
   );
   for (const id of TOOLS) byId(id).hidden = !tools.includes(id);
   byId("tools").hidden = !tools.length;
@@ -91,7 +92,7 @@ function showProblem(error) {
     // The server's advice is to type a grid, which here is drawn.
     text = puzzle.grid
       ? `${text}. Adjust the boxes below, and check the number of candidates.`
-      : `${text.replace(/; [^;]*$/, "")}. Mark the matrix and the candidates below.${more}`;
+      : `${text.replace(/(\bgrid\b[^;]*);.*$/, "$1")}. Mark the matrix and the candidates below.${more}`;
     edit();
   }
   const retry = error.kind === "passing" && puzzle.files.length ? ["retry"] : [];
