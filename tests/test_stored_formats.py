@@ -11,14 +11,14 @@ import pytest
 from serving import Scorer, UserError
 from tests.fixtures.make import FLAGS, blocks, teacher
 from tests.helpers import FIXTURES, ROOT, succeed
-from tests.library.cases import assert_close
+from tests.library.cases import assert_close, stored_call
 from training.data.opening import open_source
 from training.data.shards import index
 from training.runs import checkpoint, weights
 from training.runs.run_folder import RunFolder
 
 EXPECTED = {}
-for file in (*FIXTURES.glob("expected-*.npz"), *FIXTURES.glob("layers-v1/*.npz")):
+for file in FIXTURES.glob("expected-*.npz"):
     with np.load(file) as stored:
         EXPECTED |= stored
 PUZZLE = {"context": EXPECTED["panels"][None, :8], "candidates": EXPECTED["panels"][None, 8:]}
@@ -28,11 +28,9 @@ PUZZLE = {"context": EXPECTED["panels"][None, :8], "candidates": EXPECTED["panel
     "path", sorted(FIXTURES.glob("layers-v1/*.keras")), ids=lambda path: path.stem
 )
 def test_saved_layers(path):
-    inputs, outputs = (
-        [value for key, value in EXPECTED.items() if key.startswith(f"{path.stem}/{role}/")]
-        for role in ("input", "output")
-    )
-    assert_close(keras.saving.load_model(path)(inputs if inputs[1:] else inputs[0]), outputs)
+    model = keras.saving.load_model(path)
+    inputs, outputs = stored_call(path, model)
+    assert_close(model(inputs), outputs)
 
 
 def test_every_registered_layer_is_in_a_stored_file():
@@ -40,7 +38,7 @@ def test_every_registered_layer_is_in_a_stored_file():
     stored = "".join(zipfile.Path(file, "config.json").read_text() for file in files)
     ours = [x for x in keras.saving.get_custom_objects() if x.startswith("keras_relational>")]
     missing = {name.split(">")[1] for name in ours if f'"{name}"' not in stored}
-    assert missing == {"RAdam", "Whitening"}  # an optimizer, and a part of MomentEncoder
+    assert missing == {"RAdam", "Dense", "Whitening"}  # an optimizer, and parts of other layers
 
 
 def test_a_saved_teacher():

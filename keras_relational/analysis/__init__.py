@@ -4,6 +4,7 @@ from keras_relational.analysis.extrapolation import LearningCurve, learning_curv
 from keras_relational.analysis.measures import correlation, hausdorff_distance
 from keras_relational.analysis.plots import (
     plot_correlation,
+    plot_feature,
     plot_hausdorff,
     plot_landscape,
     plot_learning_curves,
@@ -20,6 +21,7 @@ __all__ = [
     "landscape",
     "learning_curve",
     "plot_correlation",
+    "plot_feature",
     "plot_hausdorff",
     "plot_landscape",
     "plot_learning_curves",

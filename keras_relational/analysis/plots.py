@@ -1,8 +1,10 @@
-"""A plot for each analysis. Each draws on `axes` if given, and returns the whole figure."""
+"""A plot for each analysis. Each returns its figure, and those of one panel take `axes`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import keras
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
@@ -10,7 +12,8 @@ from matplotlib.figure import Figure
 
 from keras_relational.analysis.extrapolation import LearningCurve
 from keras_relational.analysis.measures import correlation
-from keras_relational.analysis.projections import Landscape, Projections, plane_of
+from keras_relational.analysis.projections import Landscape, Layer, Projections, plane_of, points_of
+from keras_relational.layers import checks
 
 _MARKERS = "o^sDv"
 #: More points of one sample only hide each other.
@@ -82,6 +85,50 @@ def plot_correlation(
     axes.plot(np.asarray(attribute)[:_MOST], coordinate[:_MOST], ".", alpha=0.35, label=label)
     axes.set(xlabel="attribute", ylabel="projection")
     axes.legend(frameon=False)
+    return figure
+
+
+def plot_feature(
+    model: keras.Layer,
+    objects: Any,
+    feature: Any,
+    name: str = "feature",
+    layer: Layer = None,
+    most: int = 16,
+) -> Figure:
+    """Shows what each projection has learned: its values against a feature of the objects.
+
+    There is one panel for each projected coordinate, the most strongly correlated first.
+
+    Args:
+        model: A built `LowDimComparator`, or a layer or model that holds one.
+        objects: `(objects, features)`, as the comparator is given them. If an encoder comes
+            before it, give the `a` of what `project` returns.
+        feature: `(objects,)`, any quantity that you know of each object.
+        name: What the horizontal axis calls it.
+        layer: The comparator or its name, if the model has several.
+        most: The most panels to draw.
+    """
+    points = points_of(model, objects, layer)  # (objects, projections, dim)
+    correlations = correlation(points, feature)
+    ranking = np.argsort(-np.nan_to_num(np.abs(correlations)), axis=None, kind="stable")
+    ranking = ranking[: checks.positive_int("most", most)]
+    # Tables are often sorted, so the points that are drawn are spread over all the rows.
+    drawn = np.linspace(0, len(points) - 1, min(len(points), _MOST)).astype(int)
+    columns = min(len(ranking), 4)
+    rows = math.ceil(len(ranking) / columns)
+    figure = Figure(figsize=(0.8 + 2.5 * columns, 0.6 + 2.1 * rows), layout="constrained")
+    for panel, place in enumerate(ranking, start=1):
+        projection, coordinate = divmod(int(place), points.shape[2])
+        title = f"projection {projection}"
+        if points.shape[2] > 1:
+            title += f", axis {coordinate}"
+        axes = figure.add_subplot(rows, columns, panel)
+        values = points[drawn, projection, coordinate]
+        axes.plot(np.asarray(feature)[drawn], values, ".", ms=4, alpha=0.4)
+        axes.set_title(f"{title}: r = {correlations[projection, coordinate]:.2f}", fontsize=10)
+    figure.supxlabel(_plain(name))
+    figure.supylabel("projected value")
     return figure
 
 

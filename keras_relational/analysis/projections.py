@@ -89,31 +89,47 @@ def project(
         model(keras.tree.map_structure(ops.convert_to_tensor, batches[0]))
     comparator = find_comparator(model, layer)
     compare, compute_mask = comparator.compare, comparator.compute_mask
-    seen: list[list[np.ndarray]] = []  # by batch, then by call
+    recorded: list[list[np.ndarray]] = []  # by batch, then by call
 
     def recording(a: Any, b: Any) -> Any:
         both = np.stack(np.broadcast_arrays(*(_array(x) for x in (a, b))))
-        seen[-1].append(both.reshape(2, -1, *both.shape[-2:]))
+        recorded[-1].append(both.reshape(2, -1, *both.shape[-2:]))
         return compare(a, b)
 
     def masking(*arguments: Any) -> Any:
         if (mask := compute_mask(*arguments)) is not None:
-            seen[-1][-1] = seen[-1][-1][:, ops.convert_to_numpy(mask).ravel()]
+            recorded[-1][-1] = recorded[-1][-1][:, ops.convert_to_numpy(mask).ravel()]
         return mask
 
     # No model exposes these tensors, and only a functional one could be cut open to do so.
-    own: Any = vars(comparator)
-    own.update(compare=recording, compute_mask=masking)
+    overrides: Any = vars(comparator)
+    overrides.update(compare=recording, compute_mask=masking)
     try:
         for batch in batches:
-            seen.append([])
+            recorded.append([])
             model(keras.tree.map_structure(ops.convert_to_tensor, batch))
     finally:
-        del own["compare"], own["compute_mask"]
-    if not any(seen):
+        del overrides["compare"], overrides["compute_mask"]
+    if not any(recorded):
         raise ValueError(f"{model.name} never calls {comparator.name} outside compiled code.")
-    by_call = [x for call in zip_longest(*seen) for x in call if x is not None]
+    by_call = [x for call in zip_longest(*recorded) for x in call if x is not None]
     return Projections(*np.concatenate(by_call, axis=1))
+
+
+def points_of(model: keras.Layer, objects: Any, layer: Layer = None) -> np.ndarray:
+    """Projects `(objects, features)`. What is `(objects, num_projections, dim)` stays as it is."""
+    comparator, objects = find_comparator(model, layer), np.asarray(objects, "float32")
+    if not comparator.built:
+        raise ValueError(f"{comparator.name} has no weights yet; train it first.")
+    if objects.shape[1:] == (comparator.num_projections, comparator.projection_dim):
+        return objects
+    features = comparator.projection.dense.kernel.shape[0]
+    if objects.shape[1:] != (features,):
+        raise ValueError(
+            f"`objects` must be (objects, {features}), as {comparator.name} is given them, or the "
+            f"`a` of what `project` returns. Received: objects.shape={objects.shape}"
+        )
+    return _array(comparator.project(objects))
 
 
 def landscape(
@@ -134,7 +150,7 @@ def landscape(
         model: As for `project`, and so is `layer`.
         *samples: Results of `project`, usually on training and on test data.
         unit: Which of the comparator's outputs to take; without a combiner, which of that
-            projection's own.
+            projection's overrides.
         projection: Which projection varies.
         steps: The points along each axis.
     """

@@ -1,5 +1,7 @@
 """Comparators, relation networks and the parts around them, for any Keras backend."""
 
+from keras_relational.layers.comparator_attention import ComparatorAttention
+from keras_relational.layers.context_normalization import ContextNormalization
 from keras_relational.layers.line_comparator import LineComparator
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.low_dim_projection import LowDimProjection
@@ -15,6 +17,8 @@ from keras_relational.layers.window_sampler import WindowSampler
 
 __all__ = [
     "MLP",
+    "ComparatorAttention",
+    "ContextNormalization",
     "LineComparator",
     "LowDimComparator",
     "LowDimProjection",

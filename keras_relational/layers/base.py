@@ -1,8 +1,10 @@
-"""The weight settings that this package's layers share."""
+"""What this package's layers share: weight settings, and small helpers."""
 
 from typing import Any
 
 import keras
+import numpy as np
+from keras import ops
 
 Tensor = Any
 
@@ -20,6 +22,22 @@ def fresh(initializer: Any, seed_offset: int = 0) -> Any:
     if isinstance(config.get("seed"), int):
         config["seed"] += seed_offset
     return type(initializer).from_config(config)
+
+
+def built(layer: keras.layers.Layer, *shape: int) -> Any:
+    """Builds a sublayer for batches of inputs of this shape, and returns it."""
+    layer.build((None, *shape))
+    return layer
+
+
+def constant(values: np.ndarray, like: Tensor) -> Tensor:
+    """Returns NumPy values as a tensor of `like`'s dtype. The torch backend cannot mix the two."""
+    return ops.cast(ops.convert_to_tensor(np.asarray(values, "float32")), like.dtype)
+
+
+def settings_of(layer: keras.layers.Layer, *names: str) -> dict[str, Any]:
+    """Returns the named attributes, for `get_config`."""
+    return {name: getattr(layer, name) for name in names}
 
 
 class WeightedLayer(keras.layers.Layer):

@@ -7,6 +7,8 @@ from keras import ops
 from keras_relational.layers.base import Tensor
 
 # Cells count from 0 in reading order. Rows come before columns throughout.
+#: The rows, then the columns. Cell 8 stands for the missing panel.
+GRID_LINES = (((0, 1, 2), (3, 4, 5), (6, 7, 8)), ((0, 3, 6), (1, 4, 7), (2, 5, 8)))
 _COMPLETE_LINES = ((0, 1, 2), (3, 4, 5), (0, 3, 6), (1, 4, 7))
 _OPEN_LINES = ((6, 7), (2, 5))
 _OPEN_CELLS = (*(i for i, _ in _OPEN_LINES), *(j for _, j in _OPEN_LINES))
@@ -43,8 +45,10 @@ def embed_lines(
     shared = relate(*map(cells, zip(*_CONTEXT_PAIRS, strict=True)))
     shared = ops.reshape(shared, (-1, len(_CONTEXT_PAIRS), *one_pair))
     complete = ops.concatenate([shared[:, :4], shared[:, 6:10], shared[:, 10:]], axis=-1)
-    own = relate(ops.expand_dims(cells(_OPEN_CELLS), 1), ops.expand_dims(candidates, 2))
-    own = ops.reshape(own, (-1, ops.shape(candidates)[1], len(_OPEN_CELLS), *one_pair))
-    first, second = ops.split(own, 2, axis=2)
+    with_candidate = relate(ops.expand_dims(cells(_OPEN_CELLS), 1), ops.expand_dims(candidates, 2))
+    with_candidate = ops.reshape(
+        with_candidate, (-1, ops.shape(candidates)[1], len(_OPEN_CELLS), *one_pair)
+    )
+    first, second = ops.split(with_candidate, 2, axis=2)
     opening = ops.expand_dims(shared[:, 4:6], 1) + ops.zeros_like(first)
     return complete, ops.concatenate([opening, first, second], axis=-1)

@@ -6,13 +6,10 @@ from typing import Any
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.base import Tensor, WeightedLayer, built, register
+from keras_relational.layers.grid_lines import GRID_LINES
 from keras_relational.layers.low_dim_projection import LowDimProjection
 from keras_relational.layers.mlp import MLP
-from keras_relational.layers.rule_comparator import GRID_LINES
-
-#: The numbers that each feature gives to the summary, and gets back from it.
-_EXCHANGED = 4
 
 
 @register
@@ -33,6 +30,7 @@ class LineComparator(WeightedLayer):
         judge_units: The judge's width.
         summary_units: The summary's width.
         columns: Whether columns are read as well as rows.
+        exchanged: How many numbers each feature gives to the summary, and gets back from it.
         **kwargs: `Dense`'s initializers, regularizers and constraints.
 
     Call arguments:
@@ -57,6 +55,7 @@ class LineComparator(WeightedLayer):
         summary_units: int = 128,
         *,
         columns: bool = False,
+        exchanged: int = 4,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -65,49 +64,60 @@ class LineComparator(WeightedLayer):
         self.judge_units = checks.positive_int("judge_units", judge_units)
         self.summary_units = checks.positive_int("summary_units", summary_units)
         self.columns = columns
+        self.exchanged = checks.positive_int("exchanged", exchanged)
+        self._directions = 2 if columns else 1
 
     def build(self, input_shape: Any) -> None:
         features = checks.puzzle_features(*checks.input_list(input_shape, "context", "candidates"))
-        count = self.projections
+        count, exchanged = self.projections, self.exchanged
 
         def network(name: str, inputs: int, *units: int, activate: bool = False) -> MLP:
             layer = MLP(units, activate_final=activate, **self._sublayer_settings(name))
-            layer.build((None, inputs))
-            return layer
+            return built(layer, inputs)
 
         self.projection = LowDimProjection(1, count, **self._sublayer_settings("projection"))
         self.projection.build((None, 3))
         if self.line_units:
             self.line_network = network("line_network", 3, self.line_units, count)
-        self.brief = network("brief", 2 * count, self.judge_units, _EXCHANGED, activate=True)
-        self.summary = network("summary", features * _EXCHANGED, self.summary_units, activate=True)
-        self.advice = network("advice", self.summary_units, features * _EXCHANGED)
-        self.judge = network("judge", 3 * count + _EXCHANGED, self.judge_units, 1)
+        # Each feature sends a `brief` to the summary, and gets `advice` for its judge in return.
+        self.brief = network("brief", 2 * count, self.judge_units, exchanged, activate=True)
+        self.summary = network("summary", features * exchanged, self.summary_units, activate=True)
+        self.advice = network("advice", self.summary_units, features * exchanged)
+        self.judge = network("judge", 3 * count + exchanged, self.judge_units, 1)
 
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        # Each direction of each puzzle is one `row` of the tensors below.
         context, candidates = inputs
-        count, features, width = ops.shape(candidates)[1], context.shape[-1], self.projections
-        padding, directions, lines = ops.zeros_like(candidates), 1 + bool(self.columns), []
-        for first, second, third in GRID_LINES[:directions]:
-            cells = [ops.take(context, list(i), axis=1) for i in zip(first, second, strict=True)]
-            opening = [context[:, i : i + 1] + padding for i in third[:2]]
-            lines += [ops.stack(cells, axis=-1), ops.stack([*opening, candidates], axis=-1)]
-        triples = ops.reshape(ops.concatenate(lines, axis=1), (-1, 3))
+        count, features, directions = ops.shape(candidates)[1], context.shape[-1], self._directions
+        triples = self._triples(context, candidates)
         points = self.projection(triples)[:, 0]
         if self.line_units:
             points += self.line_network(triples)
-        # (batch * directions, line, feature, projection)
-        points = ops.reshape(points, (-1, count + 2, features, width))
-        mean = (points[:, 0] + points[:, 1]) / 2
-        given = ops.concatenate([ops.abs(points[:, 0] - points[:, 1]), mean], axis=-1)
-        summary = self.summary(ops.reshape(self.brief(given), (-1, features * _EXCHANGED)))
-        advice = ops.reshape(self.advice(summary), (-1, features, _EXCHANGED))
-        shared = self.judge.partial_product(ops.concatenate([given, advice], axis=-1), width)
-        own = self.judge.partial_product(ops.abs(points[:, 2:] - mean[:, None]), 0)
-        judged = self.judge.from_product(own + shared[:, None])
+        points = ops.reshape(points, (-1, count + 2, features, self.projections))
+        first, second, completed = points[:, 0], points[:, 1], points[:, 2:]
+        mean = (first + second) / 2  # (rows, features, projections)
+
+        rule = ops.concatenate([ops.abs(first - second), mean], axis=-1)
+        summary = self.summary(ops.reshape(self.brief(rule), (-1, features * self.exchanged)))
+        advice = ops.reshape(self.advice(summary), (-1, features, self.exchanged))
+
+        # The judge reads `distance || rule || advice`. The last two serve all candidates.
+        shared = ops.concatenate([rule, advice], axis=-1)
+        shared_terms = self.judge.partial_product(shared, self.projections)
+        candidate_terms = self.judge.partial_product(ops.abs(completed - mean[:, None]), 0)
+        judged = self.judge.from_product(candidate_terms + shared_terms[:, None])
         scores = ops.sum(ops.reshape(judged, (-1, directions, count, features)), axis=(1, 3))
         summaries = ops.reshape(summary, (-1, directions, self.summary_units))
         return [scores / directions, ops.max(summaries, axis=1)]
+
+    def _triples(self, context: Tensor, candidates: Tensor) -> Tensor:
+        """Returns `(rows * lines * features, 3)`. The two complete lines of a row come first."""
+        for_each_candidate, lines = ops.zeros_like(candidates), []
+        for first, second, third in GRID_LINES[: self._directions]:
+            by_place = [ops.take(context, list(i), axis=1) for i in zip(first, second, strict=True)]
+            opening = [context[:, i : i + 1] + for_each_candidate for i in third[:2]]
+            lines += [ops.stack(by_place, axis=-1), ops.stack([*opening, candidates], axis=-1)]
+        return ops.reshape(ops.concatenate(lines, axis=1), (-1, 3))
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         batch, count, _ = input_shape[1]
@@ -121,4 +131,5 @@ class LineComparator(WeightedLayer):
             "judge_units": self.judge_units,
             "summary_units": self.summary_units,
             "columns": self.columns,
+            "exchanged": self.exchanged,
         }

@@ -35,6 +35,9 @@ class LowDimComparator(WeightedLayer):
         share_comparator: Whether all projections use one comparator network.
         combiner_units: The layer widths of `g`. If empty, it is the identity.
         activation: The activation inside `c_k` and `g`. Their last layers are linear.
+        antisymmetric: Whether to return `(f(a, b) - f(b, a)) / 2`. Swapping the objects then
+            changes the result's sign exactly, and equal objects give 0, so that a ranking or a
+            preference never depends on which came first. It runs `c_k` and `g` twice.
         residual_combiner: Whether `g` is a `ResidualMLP`.
         projection_initializer: The initializer of the projections, if not
             `kernel_initializer`. `"identity"` starts by comparing feature with feature.
@@ -66,6 +69,7 @@ class LowDimComparator(WeightedLayer):
         combiner_units: Sequence[int] = (),
         activation: Any = "relu",
         *,
+        antisymmetric: bool = False,
         residual_combiner: bool = False,
         projection_initializer: Any = None,
         **kwargs: Any,
@@ -78,16 +82,21 @@ class LowDimComparator(WeightedLayer):
         self.share_comparator = share_comparator
         self.combiner_units = checks.positive_ints("combiner_units", combiner_units)
         self.activation = keras.activations.get(activation)
+        if antisymmetric and comparison == "absolute":
+            raise ValueError(
+                "An absolute difference is symmetric, so with `antisymmetric` every result would "
+                "be 0. Received: antisymmetric=True, comparison='absolute'"
+            )
+        self.antisymmetric = antisymmetric
         self.residual_combiner = residual_combiner
         self.projection_initializer = keras.initializers.get(
             projection_initializer or self.kernel_initializer
         )
         self.supports_masking = True
         self._compared_width = self.projection_dim * (2 if comparison == "concat" else 1)
-        self._joined_width = (
-            self.num_projections * (self._compared_width, *self.comparator_units)[-1]
-        )
-        self._output_width = (self._joined_width, *self.combiner_units)[-1]
+        each_width = self.comparator_units[-1] if self.comparator_units else self._compared_width
+        self._joined_width = self.num_projections * each_width
+        self._output_width = self.combiner_units[-1] if self.combiner_units else self._joined_width
 
     def build(self, input_shape: Any) -> None:
         a, b = checks.input_list(input_shape, "a", "b")
@@ -125,6 +134,11 @@ class LowDimComparator(WeightedLayer):
 
     def compare(self, a: Tensor, b: Tensor) -> Tensor:
         """Finishes a call on two results of `project`, so that each object is projected once."""
+        if self.antisymmetric:
+            return (self._compare_in_order(a, b) - self._compare_in_order(b, a)) / 2
+        return self._compare_in_order(a, b)
+
+    def _compare_in_order(self, a: Tensor, b: Tensor) -> Tensor:
         if self.comparison == "concat":
             x = ops.concatenate([a + ops.zeros_like(b), ops.zeros_like(a) + b], axis=-1)
         else:
@@ -160,6 +174,7 @@ class LowDimComparator(WeightedLayer):
             "share_comparator": self.share_comparator,
             "combiner_units": self.combiner_units,
             "activation": keras.activations.serialize(self.activation),
+            "antisymmetric": self.antisymmetric,
             "residual_combiner": self.residual_combiner,
             "projection_initializer": keras.initializers.serialize(self.projection_initializer),
         }
@@ -175,5 +190,8 @@ def _broadcast(a: checks.Shape, b: checks.Shape) -> checks.Shape:
                 "The leading axes of `a` and `b` must broadcast. "
                 f"Received: a.shape={tuple(a)}, b.shape={tuple(b)}"
             )
-        leading.append(known.pop() if known else None if None in pair else 1)
+        if known:
+            leading.append(known.pop())
+        else:
+            leading.append(None if None in pair else 1)
     return leading[::-1]

@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.dense import Dense
 
 
 @register
@@ -48,7 +49,7 @@ class LowDimProjection(WeightedLayer):
 
     def build(self, input_shape: checks.Shape) -> None:
         features = checks.feature_count("inputs", input_shape)
-        self.dense = keras.layers.Dense(
+        self.dense = Dense(
             self.num_projections * self.projection_dim,
             use_bias=self.use_bias,
             **self._sublayer_settings("dense"),

@@ -8,6 +8,7 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.dense import Dense
 
 NORMALIZATIONS = ("none", "batch", "layer")
 
@@ -63,17 +64,17 @@ class MLP(WeightedLayer):
         self.normalization = checks.one_of("normalization", normalization, NORMALIZATIONS)
         self.dropout = dropout
         self.supports_masking = True
-        self._activated = len(self.units) - (not activate_final)
+        self._activated_layers = len(self.units) if activate_final else len(self.units) - 1
 
     def build(self, input_shape: checks.Shape) -> None:
         features = checks.feature_count("inputs", input_shape)
         self.dense_layers = []
         self.norm_layers = []
         for index, width in enumerate(self.units):
-            dense = keras.layers.Dense(width, **self._sublayer_settings(f"dense_{index}"))
+            dense = Dense(width, **self._sublayer_settings(f"dense_{index}"))
             dense.build((None, features))
             self.dense_layers.append(dense)
-            if self.normalization != "none" and index < self._activated:
+            if self.normalization != "none" and index < self._activated_layers:
                 norm = normalization_layer(
                     self.normalization, name=f"norm_{index}", dtype=self.dtype_policy
                 )
@@ -118,11 +119,11 @@ class MLP(WeightedLayer):
         for index, dense in enumerate(self.dense_layers):
             if index:
                 skip, x = x, dense(x)
-            if index < self._activated:
+            if index < self._activated_layers:
                 if self.norm_layers:
                     x = self.norm_layers[index](x, **options)
                 x = self._join(skip, self.activation(x))
-            if self.dropout and index == self._activated - 1:
+            if self.dropout and index == self._activated_layers - 1:
                 x = self.dropout_layer(x, training=training)
         return ops.reshape(x, (*leading, self.units[-1]))
 

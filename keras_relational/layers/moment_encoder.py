@@ -8,13 +8,12 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.base import Tensor, WeightedLayer, constant, register, settings_of
 from keras_relational.layers.mlp import MLP, normalization_layer
 from keras_relational.layers.whitening import Whitening
 
+#: How many numbers `_moments` gives for each map, and how many more with `higher`.
 _MOMENTS, _HIGHER_MOMENTS = 6, 3
-#: Keeps an empty map finite.
-_TINY = 1e-4
 
 
 @register
@@ -36,6 +35,9 @@ class MomentEncoder(WeightedLayer):
         filters: The channels of each convolution. The first is 4 x 4 with stride 2, and the
             others are 3 x 3. The moments of all of them are used.
         units: The widths of the dense layers. With one, the embedding is linear in the moments.
+        epsilon: Keeps an empty map finite.
+        whitening_memory: Over about how many batches the running statistics are taken.
+        whitening_floor: Is added to each variance before whitening.
         **kwargs: `Dense`'s initializers, regularizers and constraints.
 
     Call arguments:
@@ -51,10 +53,22 @@ class MomentEncoder(WeightedLayer):
     (3, 2, 10)
     """
 
-    def __init__(self, filters: Sequence[int], units: Sequence[int], **kwargs: Any) -> None:
+    def __init__(
+        self,
+        filters: Sequence[int],
+        units: Sequence[int],
+        *,
+        epsilon: float = 1e-4,
+        whitening_memory: float = 500.0,
+        whitening_floor: float = 1e-5,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.filters = checks.positive_ints("filters", filters, allow_empty=False)
         self.units = checks.positive_ints("units", units, allow_empty=False)
+        self.epsilon = epsilon
+        self.whitening_memory = whitening_memory
+        self.whitening_floor = whitening_floor
 
     def build(self, input_shape: checks.Shape) -> None:
         if len(input_shape) != 4 or None in input_shape[2:]:
@@ -65,9 +79,11 @@ class MomentEncoder(WeightedLayer):
         shape = (None, *input_shape[2:], 1)
         self.convolutions = []
         for index, channels in enumerate(self.filters):
+            kernel_size, stride = (4, 2) if index == 0 else (3, 1)
             convolution = keras.layers.Conv2D(
                 channels,
-                *((3, 1) if index else (4, 2)),
+                kernel_size,
+                stride,
                 padding="same",
                 data_format="channels_last",
                 activation="relu",
@@ -77,27 +93,32 @@ class MomentEncoder(WeightedLayer):
             convolution.build(shape)
             shape = convolution.compute_output_shape(shape)
             self.convolutions.append(convolution)
-        own, mapped = _MOMENTS + _HIGHER_MOMENTS, _MOMENTS * sum(self.filters)
-        self.whiten = Whitening(name="whiten", dtype=self.dtype_policy)
-        self.whiten.build((None, own))
+        of_picture, of_maps = _MOMENTS + _HIGHER_MOMENTS, _MOMENTS * sum(self.filters)
+        self.whiten = Whitening(
+            memory=self.whitening_memory,
+            floor=self.whitening_floor,
+            name="whiten",
+            dtype=self.dtype_policy,
+        )
+        self.whiten.build((None, of_picture))
         self.standardise = normalization_layer(
             "batch", center=False, scale=False, name="standardise", dtype=self.dtype_policy
         )
-        self.standardise.build((None, mapped))
+        self.standardise.build((None, of_maps))
         self.head = MLP(self.units, **self._sublayer_settings("head"))
-        self.head.build((None, own + mapped))
+        self.head.build((None, of_picture + of_maps))
         self.input_spec = keras.InputSpec(ndim=4, axes={2: input_shape[2], 3: input_shape[3]})
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         x = ops.reshape(ops.cast(inputs, self.compute_dtype), (-1, *inputs.shape[2:], 1))
         x = ops.relu(255 - x) * (1 / 256)
-        own, mapped = _moments(ops.cast(x, "float32"), higher=True), []
+        of_picture, of_maps = _moments(ops.cast(x, "float32"), self.epsilon, higher=True), []
         for convolution in self.convolutions:
             x = convolution(x)
-            mapped += _moments(ops.cast(x, "float32"))
+            of_maps += _moments(ops.cast(x, "float32"), self.epsilon)
         features = [
-            self.whiten(ops.concatenate(own, axis=-1), training=training),
-            self.standardise(ops.concatenate(mapped, axis=-1), training=training),
+            self.whiten(ops.concatenate(of_picture, axis=-1), training=training),
+            self.standardise(ops.concatenate(of_maps, axis=-1), training=training),
         ]
         x = self.head(ops.concatenate(features, axis=-1))
         return ops.reshape(x, (-1, ops.shape(inputs)[1], self.units[-1]))
@@ -106,10 +127,11 @@ class MomentEncoder(WeightedLayer):
         return (*input_shape[:2], self.units[-1])
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "filters": self.filters, "units": self.units}
+        names = ("filters", "units", "epsilon", "whitening_memory", "whitening_floor")
+        return {**super().get_config(), **settings_of(self, *names)}
 
 
-def _moments(maps: Tensor, higher: bool = False) -> list[Tensor]:
+def _moments(maps: Tensor, epsilon: float, higher: bool = False) -> list[Tensor]:
     """Measures `(batch, height, width, channels)`, in units of an eighth of the height.
 
     The `higher` moments are for a single channel.
@@ -118,18 +140,19 @@ def _moments(maps: Tensor, higher: bool = False) -> list[Tensor]:
     unit = height / 8
     y, x = ((np.arange(size) - (size - 1) / 2) / unit for size in (height, width))
     y, x = np.meshgrid(y, x, indexing="ij")
-    powers = np.stack([np.ones_like(x), x, y, x * x, y * y, x * y]).reshape(6, -1).astype("float32")
+    powers = np.stack([np.ones_like(x), x, y, x * x, y * y, x * y]).reshape(6, -1)
+    powers = constant(powers, like=maps)
     sums = ops.matmul(powers, ops.reshape(maps, (-1, height * width, channels)))
-    mass = sums[:, 0] + _TINY
+    mass = sums[:, 0] + epsilon
     across, down, xx, yy, xy = (sums[:, index] / mass for index in range(1, 6))
     xx, yy, xy = xx - across * across, yy - down * down, xy - across * down
     # The roots of the covariance's eigenvalues, which turning the object does not change.
-    gap = ops.sqrt(ops.square((xx - yy) / 2) + ops.square(xy) + _TINY**2)
-    length, breadth = (ops.sqrt(ops.relu((xx + yy) / 2 + d) + _TINY) for d in (gap, -gap))
+    gap = ops.sqrt(ops.square((xx - yy) / 2) + ops.square(xy) + epsilon**2)
+    length, breadth = (ops.sqrt(ops.relu((xx + yy) / 2 + d) + epsilon) for d in (gap, -gap))
     window = (height, width)
     peak = ops.max_pool(maps, window, window, data_format="channels_last")
     peak = ops.reshape(peak, (-1, channels))
-    moments = [peak, across, down, length, breadth, ops.sqrt(mass / (peak + _TINY)) / unit]
+    moments = [peak, across, down, length, breadth, ops.sqrt(mass / (peak + epsilon)) / unit]
     if not higher:
         return moments
     dx, dy = ops.subtract(powers[1], across), ops.subtract(powers[2], down)
@@ -138,5 +161,5 @@ def _moments(maps: Tensor, higher: bool = False) -> list[Tensor]:
     third_x, third_y, fourth = (
         ops.sum(weighted * d, axis=1, keepdims=True) for d in (dx, dy, squared)
     )
-    skews = [third / (xx + yy + _TINY) for third in (third_x, third_y)]
-    return [*moments, *skews, ops.sqrt(ops.sqrt(fourth + _TINY**2))]
+    skews = [third / (xx + yy + epsilon) for third in (third_x, third_y)]
+    return [*moments, *skews, ops.sqrt(ops.sqrt(fourth + epsilon**2))]

@@ -30,6 +30,8 @@ class PanelEncoder(WeightedLayer):
         downsample: The factor by which panels are first shrunk, by averaging.
         magnitudes: If given, each grey level becomes this many channels, by MLRN's magnitude
             encoding: Gaussian densities, spread evenly over the range.
+        magnitude_deviation: The deviation of those densities, MLRN's by default. A few densities
+            are widened just enough to leave no gap.
         spatial_channels: If given, only this many channels of the last map reach the dense
             layers position by position, and all channels do as their maximum and mean.
             What a panel holds is then learned once, not once for each place.
@@ -62,6 +64,7 @@ class PanelEncoder(WeightedLayer):
         padding: str = "valid",
         downsample: int = 1,
         magnitudes: int | None = None,
+        magnitude_deviation: float = 0.28,
         spatial_channels: int | None = None,
         stack_panels: bool = False,
         activation: Any = "relu",
@@ -84,6 +87,7 @@ class PanelEncoder(WeightedLayer):
                 f"Received: magnitudes={magnitudes!r}, stack_panels={stack_panels!r}"
             )
         self.magnitudes = magnitudes
+        self.magnitude_deviation = magnitude_deviation
         if spatial_channels is not None and not 1 <= spatial_channels <= self.filters[-1]:
             raise ValueError(
                 f"`spatial_channels` must be from 1 to filters[-1]={self.filters[-1]}. "
@@ -141,9 +145,8 @@ class PanelEncoder(WeightedLayer):
             normalization=self.normalization,
             **self._sublayer_settings("head"),
         )
-        self.head.build(
-            (None, self._flat_width + 2 * self.filters[-1] * bool(self.spatial_channels))
-        )
+        pooled_width = 2 * self.filters[-1] if self.spatial_channels else 0  # maxima and means
+        self.head.build((None, self._flat_width + pooled_width))
         self.input_spec = keras.InputSpec(ndim=4, axes={2: input_shape[2], 3: input_shape[3]})
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
@@ -157,7 +160,7 @@ class PanelEncoder(WeightedLayer):
         if self.downsample > 1:
             x = ops.average_pool(x, self.downsample, self.downsample, data_format="channels_last")
         if self.magnitudes:
-            x = _magnitudes(x, self.magnitudes)
+            x = _magnitudes(x, self.magnitudes, self.magnitude_deviation)
         for index, convolution in enumerate(self.convolutions):
             x = convolution(x)
             if self.norm_layers:
@@ -193,6 +196,7 @@ class PanelEncoder(WeightedLayer):
             "padding": self.padding,
             "downsample": self.downsample,
             "magnitudes": self.magnitudes,
+            "magnitude_deviation": self.magnitude_deviation,
             "spatial_channels": self.spatial_channels,
             "stack_panels": self.stack_panels,
             "activation": keras.activations.serialize(self.activation),
@@ -201,9 +205,9 @@ class PanelEncoder(WeightedLayer):
         }
 
 
-def _magnitudes(ink: Tensor, count: int) -> Tensor:
-    """MLRN's 20 densities have a deviation of 0.28. Fewer are widened only to leave no gap."""
-    deviation = max(0.28, 1 / (count - 1))
+def _magnitudes(ink: Tensor, count: int, least_deviation: float) -> Tensor:
+    """Turns one channel of ink into `count` Gaussian densities."""
+    deviation = max(least_deviation, 1 / (count - 1))
     distances = ops.tanh(1 - 2 * ink) - ops.cast(np.linspace(-1, 1, count), ink.dtype)
     scale = 1 / (deviation * math.sqrt(2 * math.pi))
     return ops.exp(ops.square(distances) * (-0.5 / deviation**2)) * scale

@@ -114,9 +114,9 @@ class RowColumnComparator(WeightedLayer):
         complete, completed = embed_lines(pairs.compare, context, candidates, one_pair)
         count, width = ops.shape(inputs[1])[1], self._groups * self.line_projections
         # (batch, candidate, direction, other line, width)
-        own = ops.reshape(self.line_projection(completed), (-1, count, 2, 1, width))
-        other = ops.reshape(self.line_projection(complete), (-1, 1, 2, 2, width))
-        scores = ops.sum(self.combiner(ops.abs(own - other)), axis=(2, 3, 4))
+        of_candidate = ops.reshape(self.line_projection(completed), (-1, count, 2, 1, width))
+        of_context = ops.reshape(self.line_projection(complete), (-1, 1, 2, 2, width))
+        scores = ops.sum(self.combiner(ops.abs(of_candidate - of_context)), axis=(2, 3, 4))
         if not self.return_lines:
             return scores
         return [scores, ops.reshape(ops.sum(complete, axis=1), (-1, self._line_width))]

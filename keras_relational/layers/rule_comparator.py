@@ -7,16 +7,18 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, fresh, register
+from keras_relational.layers.base import (
+    Tensor,
+    WeightedLayer,
+    built,
+    constant,
+    fresh,
+    register,
+    settings_of,
+)
+from keras_relational.layers.grid_lines import GRID_LINES
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.mlp import MLP
-
-#: How many neighbours of a value are seen on each side.
-REACH = 2
-_SEEN = 3 * (2 * REACH + 1)
-_VALUE_PROJECTIONS = 8
-# Cells in reading order, for rows and then columns. Cell 8 stands for the missing panel.
-GRID_LINES = (((0, 1, 2), (3, 4, 5), (6, 7, 8)), ((0, 3, 6), (1, 4, 7), (2, 5, 8)))
 
 
 @register
@@ -39,11 +41,17 @@ class RuleComparator(WeightedLayer):
         units: The width of the other networks.
         columns: Whether columns are read as well as rows.
         absolute: Whether mean values are seen, and not only their differences. Sums need it.
+        reach: How many neighbours of a value are seen on each side.
+        value_projections: How many projections compare two lines at each value.
+        pooled_scale: A factor on a line's features, which are summed over its values.
+        level_scale: A factor on the mean value that `absolute` shows.
+        distance_scale: A factor on two lines' distance, which is summed over the values.
+        least_mass: The floor under the sum of a set's marks, when its mean value is taken.
         **kwargs: `Dense`'s initializers, regularizers and constraints.
 
     Call arguments:
         inputs: `[context, candidates]`, float tensors `(batch, 8, attributes, values)` and
-            `(batch, n, attributes, values)`. The first two and last two values serve only as
+            `(batch, n, attributes, values)`. The first and last `reach` values serve only as
             neighbours: leave them 0, or wrap a cyclic attribute around into them.
 
     Returns:
@@ -66,6 +74,12 @@ class RuleComparator(WeightedLayer):
         *,
         columns: bool = False,
         absolute: bool = False,
+        reach: int = 2,
+        value_projections: int = 8,
+        pooled_scale: float = 0.5,
+        level_scale: float = 0.5,
+        distance_scale: float = 0.25,
+        least_mass: float = 0.01,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -74,42 +88,52 @@ class RuleComparator(WeightedLayer):
         self.units = checks.positive_int("units", units)
         self.columns = columns
         self.absolute = absolute
-        self._directions = 1 + bool(columns)
+        self.reach = checks.positive_int("reach", reach)
+        self.value_projections = checks.positive_int("value_projections", value_projections)
+        self.pooled_scale = pooled_scale
+        self.level_scale = level_scale
+        self.distance_scale = distance_scale
+        self.least_mass = least_mass
+        self._directions = 2 if columns else 1
 
     def build(self, input_shape: Any) -> None:
         context, candidates = checks.input_list(input_shape, "context", "candidates")
         width = checks.feature_count("context", context, rank=4)
         alike = tuple(context[2:]) == tuple(candidates[2:])
-        if context[1] != 8 or context[2] is None or width <= 2 * REACH or not alike:
+        if context[1] != 8 or context[2] is None or width <= 2 * self.reach or not alike:
             raise ValueError(
                 "Expected `context` (batch, 8, attributes, values) and `candidates` "
-                f"(batch, n, attributes, values), with over {2 * REACH} values. Received: "
+                f"(batch, n, attributes, values), with over {2 * self.reach} values. Received: "
                 f"context.shape={tuple(context)}, candidates.shape={tuple(candidates)}"
             )
-        self._attributes, self._values = context[2], width - 2 * REACH
+        self._attributes, self._values = context[2], width - 2 * self.reach
         narrow, units = self.value_units, self.units
-        compared = units // 2 + 1 + _VALUE_PROJECTIONS
+        line_projections = units // 2 + 1
+        distance_width = line_projections + self.value_projections
+        # The steps in mean value and in mass from panel to panel, and perhaps the first mean.
+        step_features = 5 if self.absolute else 4
 
         def network(name: str, features: int, *widths: int, linear: bool = False) -> MLP:
             layer = MLP(widths, activate_final=not linear, **self._sublayer_settings(name))
-            layer.build((None, features))
-            return layer
+            return built(layer, features)
 
         def comparator(name: str, features: int, count: int, kind: str) -> LowDimComparator:
             layer = LowDimComparator(count, comparison=kind, **self._sublayer_settings(name))
             layer.build([(None, features)] * 2)
             return layer
 
-        self.value_network = network("value_network", _SEEN, narrow, narrow)
+        self.value_network = network("value_network", 3 * (2 * self.reach + 1), narrow, narrow)
         self.steps = comparator("steps", 2, 2, "difference")
-        self.step_network = network("step_network", 4 + self.absolute, narrow)
+        self.step_network = network("step_network", step_features, narrow)
         self.line_network = network("line_network", 2 * narrow, units, linear=True)
-        self.value_comparator = comparator("value_comparator", 3, _VALUE_PROJECTIONS, "absolute")
-        self.line_comparator = comparator("line_comparator", units, units // 2 + 1, "absolute")
-        self.rule_network = network("rule_network", 2 * (units + compared), units)
+        self.value_comparator = comparator(
+            "value_comparator", 3, self.value_projections, "absolute"
+        )
+        self.line_comparator = comparator("line_comparator", units, line_projections, "absolute")
+        self.rule_network = network("rule_network", 2 * (units + distance_width), units)
         self.puzzle_network = network("puzzle_network", 2 * units, units)
         self.rule_head = network("rule_head", units, self.relations, linear=True)
-        self.judge = network("judge", 2 * units + compared, units, units, 1, linear=True)
+        self.judge = network("judge", 2 * units + distance_width, units, units, 1, linear=True)
         self.attribute_bias = self.add_weight(
             name="attribute_bias",
             shape=(self._attributes, units),
@@ -119,16 +143,22 @@ class RuleComparator(WeightedLayer):
         )
 
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        # Lines are numbered: two complete ones, the open one, then one for each candidate.
+        # Each direction of each puzzle is one `row` of the tensors below. Its lines are numbered:
+        # 0 and 1 are complete, 2 lacks its last panel, and each of the rest ends in a candidate.
         count, attributes = ops.shape(inputs[1])[1], self._attributes
         triples = self._triples(*inputs)
         lines = ops.reshape(self._describe(triples), (-1, count + 3, attributes, self.units))
-        lines = ops.relu(lines + self.attribute_bias)
-        gaps = self._gaps(lines, triples)
-        evidence = [lines[:, 0] + lines[:, 1], lines[:, 2], gaps[:, 0], gaps[:, 2]]
+        lines = ops.relu(lines + self.attribute_bias)  # (rows, lines, attributes, units)
+        distances = self._distances(lines, triples)  # (rows, lines, attributes, width)
+
+        evidence = [lines[:, 0] + lines[:, 1], lines[:, 2], distances[:, 0], distances[:, 2]]
         rules = self._in_context(self.rule_network(ops.concatenate(evidence, axis=-1)))
-        own = self.judge.partial_product(ops.concatenate([lines, gaps], -1)[:, 3:], self.units)
-        breaks = self.judge.from_product(own + self.judge.partial_product(rules, 0)[:, None])
+
+        # The judge reads `rule || line || distances`. The rule's term serves all candidates.
+        completed = ops.concatenate([lines, distances], axis=-1)[:, 3:]
+        candidate_terms = self.judge.partial_product(completed, self.units)
+        rule_terms = self.judge.partial_product(rules, 0)[:, None]
+        breaks = self.judge.from_product(candidate_terms + rule_terms)
         breaks = ops.reshape(breaks, (-1, self._directions, count, attributes))
         # The odds of breaking a row's rule and a column's add up.
         most = ops.max(breaks, axis=1)
@@ -139,66 +169,72 @@ class RuleComparator(WeightedLayer):
     def _triples(self, context: Tensor, candidates: Tensor) -> Tensor:
         """Returns `(batch * directions * lines * attributes, 3, values)`."""
         cells = ops.concatenate([context, ops.zeros_like(context[:, :1])], axis=1)
-        padding, directions = ops.zeros_like(candidates), []
+        for_each_candidate, lines = ops.zeros_like(candidates), []
         for order in GRID_LINES[: self._directions]:
-            given = ops.stack(
-                [ops.take(cells, list(i), axis=1) for i in zip(*order, strict=True)], 3
-            )
-            first, second = (cells[:, i : i + 1] + padding for i in order[2][:2])
-            directions += [given, ops.stack([first, second, candidates], axis=3)]
-        return ops.reshape(ops.concatenate(directions, axis=1), (-1, 3, context.shape[-1]))
+            by_place = [ops.take(cells, list(i), axis=1) for i in zip(*order, strict=True)]
+            opening = [cells[:, i : i + 1] + for_each_candidate for i in order[2][:2]]
+            lines += [ops.stack(by_place, axis=3), ops.stack([*opening, candidates], axis=3)]
+        return ops.reshape(ops.concatenate(lines, axis=1), (-1, 3, context.shape[-1]))
 
     def _describe(self, triples: Tensor) -> Tensor:
         """Embeds each line of each attribute: the first level."""
-        values, width = self._values, triples.shape[-1]
-        # One product with a banded matrix is much faster than so narrow a convolution.
-        places = np.arange(3 * width).reshape(3, width)
-        picks = np.stack([places[:, v : v + 2 * REACH + 1].ravel() for v in range(values)])
-        choice = np.eye(3 * width, dtype="float32")[:, picks]
-        banded = self.value_network.partial_product(ops.cast(choice, triples.dtype), 0)
-        product = ops.matmul(
-            ops.reshape(triples, (-1, 3 * width)), ops.reshape(banded, (3 * width, -1))
-        )
-        found = self.value_network.from_product(
-            ops.reshape(product, (-1, values, self.value_units))
-        )
+        sets = triples[..., self.reach : -self.reach]  # (triples, 3, values)
         # Values that no panel shows must not count, or the axis's ends would be felt.
-        sets = triples[..., REACH:-REACH]
         shown = ops.minimum(ops.sum(sets, axis=1), 1)
-        pooled = ops.sum(found * shown[..., None], axis=1) * 0.5
+        pooled = ops.sum(self._slide(triples) * shown[..., None], axis=1) * self.pooled_scale
+        return self.line_network(ops.concatenate([pooled, self._read_steps(sets)], axis=-1))
 
-        mass = ops.sum(sets, axis=-1)
-        levels = ops.sum(sets * ops.arange(values, dtype=sets.dtype), -1) / ops.maximum(mass, 0.01)
+    def _slide(self, triples: Tensor) -> Tensor:
+        """Runs the value network at each value, giving `(triples, values, value_units)`.
+
+        This is a convolution. One product with a banded matrix is much faster than so narrow
+        a one, and the first layer makes that matrix from one-hot rows.
+        """
+        marks, span = 3 * triples.shape[-1], 2 * self.reach + 1
+        places = np.arange(marks).reshape(3, -1)
+        neighbourhoods = np.stack([places[:, v : v + span].ravel() for v in range(self._values)])
+        one_hot = constant(np.eye(marks)[:, neighbourhoods], like=triples)
+        banded = self.value_network.partial_product(one_hot, 0)  # (marks, values, value_units)
+        product = ops.matmul(ops.reshape(triples, (-1, marks)), ops.reshape(banded, (marks, -1)))
+        product = ops.reshape(product, (-1, self._values, self.value_units))
+        return self.value_network.from_product(product)
+
+    def _read_steps(self, sets: Tensor) -> Tensor:
+        """Embeds how the mean value and the number of values change from panel to panel."""
+        mass = ops.sum(sets, axis=-1)  # (triples, 3)
+        value_sums = ops.sum(sets * ops.arange(self._values, dtype=sets.dtype), axis=-1)
+        levels = value_sums / ops.maximum(mass, self.least_mass)
         points = ops.stack([levels, mass], axis=-1)
+        steps = self.steps([points[:, 1:], points[:, :2]])  # (triples, 2, 2)
+        # A step to or from a panel that shows no value means nothing.
         present = ops.minimum(mass, 1)
-        steps = self.steps([points[:, 1:], points[:, :2]])
-        steps *= (present[:, 1:] * present[:, :2])[..., None]
-        seen = [ops.reshape(steps, (-1, 4)), *[levels[:, :1] * 0.5] * self.absolute]
-        stepped = self.step_network(ops.concatenate(seen, axis=-1))
-        return self.line_network(ops.concatenate([pooled, stepped], axis=-1))
+        features = ops.reshape(steps * (present[:, 1:] * present[:, :2])[..., None], (-1, 4))
+        if self.absolute:
+            features = ops.concatenate([features, levels[:, :1] * self.level_scale], axis=-1)
+        return self.step_network(features)
 
-    def _gaps(self, lines: Tensor, triples: Tensor) -> Tensor:
+    def _distances(self, lines: Tensor, triples: Tensor) -> Tensor:
         """Sums each line's distances from the two complete lines: the second level."""
-        count, attributes = ops.shape(lines)[1], self._attributes
-        values = ops.transpose(triples[..., REACH:-REACH], (0, 2, 1))
+        count, attributes, width = ops.shape(lines)[1], self._attributes, self.value_projections
+        values = ops.transpose(triples[..., self.reach : -self.reach], (0, 2, 1))
         values = ops.reshape(values, (-1, count, attributes * self._values, 3))
 
-        def distances(comparator: LowDimComparator, objects: Tensor) -> Tensor:
+        def from_complete(comparator: LowDimComparator, objects: Tensor) -> Tensor:
             points = comparator.project(objects)
             first, second = (comparator.compare(points, points[:, i : i + 1]) for i in (0, 1))
             return first + second
 
-        by_value = distances(self.value_comparator, values)
-        by_value = ops.sum(ops.reshape(by_value, (-1, self._values, _VALUE_PROJECTIONS)), axis=1)
-        by_value = ops.reshape(by_value * 0.25, (-1, count, attributes, _VALUE_PROJECTIONS))
-        return ops.concatenate([by_value, distances(self.line_comparator, lines)], axis=-1)
+        by_value = from_complete(self.value_comparator, values)
+        by_value = ops.sum(ops.reshape(by_value, (-1, self._values, width)), axis=1)
+        by_value = ops.reshape(by_value * self.distance_scale, (-1, count, attributes, width))
+        return ops.concatenate([by_value, from_complete(self.line_comparator, lines)], axis=-1)
 
     def _in_context(self, rules: Tensor) -> Tensor:
         """Lets each attribute see the others, which tells a rule from a coincidence."""
         together = ops.reshape(rules, (-1, self._directions * self._attributes, self.units))
-        strongest = self.puzzle_network.partial_product(ops.max(together, 1, keepdims=True), 0)
-        own = self.puzzle_network.partial_product(together, self.units)
-        mixed = together + self.puzzle_network.from_product(own + strongest)
+        puzzle_term = self.puzzle_network.partial_product(ops.max(together, 1, keepdims=True), 0)
+        rule_terms = self.puzzle_network.partial_product(together, self.units)
+        mixed = together + self.puzzle_network.from_product(rule_terms + puzzle_term)
         return ops.reshape(mixed, (-1, self._attributes, self.units))
 
     def compute_output_shape(self, input_shape: Any) -> Any:
@@ -208,9 +244,7 @@ class RuleComparator(WeightedLayer):
     def get_config(self) -> dict[str, Any]:
         return {
             **super().get_config(),
-            "relations": self.relations,
-            "value_units": self.value_units,
-            "units": self.units,
-            "columns": self.columns,
-            "absolute": self.absolute,
+            **settings_of(self, "relations", "value_units", "units", "columns", "absolute"),
+            **settings_of(self, "reach", "value_projections", "least_mass"),
+            **settings_of(self, "pooled_scale", "level_scale", "distance_scale"),
         }

@@ -105,12 +105,14 @@ class TripleRelation(WeightedLayer):
             return self._relate(inputs, training)
         context, candidates, z = inputs
         count, features = ops.shape(candidates)[1], context.shape[-1]
-        apart = [  # each feature becomes a puzzle of its own
+        by_feature = [  # each feature becomes a puzzle of its own
             ops.reshape(ops.transpose(context, (0, 2, 1)), (-1, 8, 1)),
             ops.reshape(ops.transpose(candidates, (0, 2, 1)), (-1, count, 1)),
             ops.reshape(z, (-1, z.shape[-1])),
         ]
-        sums = ops.reshape(self._relate(apart, training), (-1, features, count, self.units[-1]))
+        sums = ops.reshape(
+            self._relate(by_feature, training), (-1, features, count, self.units[-1])
+        )
         return ops.reshape(
             ops.transpose(sums, (0, 2, 1, 3)), (-1, count, features * self.units[-1])
         )
@@ -155,8 +157,10 @@ def _sum_over(
         )
         return sum(rest, first)
 
-    own = ops.expand_dims(add_terms(opened), 1) + ops.expand_dims(last, 2)
-    own = ops.reshape(own, (-1, count * len(opened), g.units[0]))
-    results = g.from_product(ops.concatenate([add_terms(shared), own], axis=1), training)
-    own = ops.reshape(results[:, len(shared) :], (-1, count, len(opened), g.units[-1]))
-    return ops.sum(results[:, : len(shared)], axis=1, keepdims=True) + ops.sum(own, axis=2)
+    with_candidate = ops.expand_dims(add_terms(opened), 1) + ops.expand_dims(last, 2)
+    with_candidate = ops.reshape(with_candidate, (-1, count * len(opened), g.units[0]))
+    results = g.from_product(ops.concatenate([add_terms(shared), with_candidate], axis=1), training)
+    with_candidate = ops.reshape(results[:, len(shared) :], (-1, count, len(opened), g.units[-1]))
+    return ops.sum(results[:, : len(shared)], axis=1, keepdims=True) + ops.sum(
+        with_candidate, axis=2
+    )

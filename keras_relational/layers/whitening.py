@@ -6,12 +6,7 @@ import keras
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, register
-
-#: The statistics are the mean over this many of the latest batches, roughly.
-_MEMORY = 500.0
-#: Added to each variance, so that a constant feature is not blown up.
-_FLOOR = 1e-5
+from keras_relational.layers.base import Tensor, register, settings_of
 
 
 @register
@@ -20,10 +15,16 @@ class Whitening(keras.layers.Layer):
 
     Gradient descent hardly finds a small difference of features that nearly move together, and
     batch norm does not help with that. No gradient passes through the statistics.
+
+    Args:
+        memory: The statistics are the mean over this many of the latest batches, roughly.
+        floor: Is added to each variance, so that a constant feature is not blown up.
     """
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, *, memory: float = 500.0, floor: float = 1e-5, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
+        self.memory = memory
+        self.floor = floor
 
     def build(self, input_shape: checks.Shape) -> None:
         width = checks.feature_count("inputs", input_shape, rank=2)
@@ -42,14 +43,17 @@ class Whitening(keras.layers.Layer):
         return ops.cast(ops.matmul(x - self.mean, self.matrix), self.compute_dtype)
 
     def _observe(self, x: Tensor) -> None:
-        self.batches.assign(ops.clip(self.batches + 1, 1, _MEMORY))
+        self.batches.assign(ops.clip(self.batches + 1, 1, self.memory))
         share, identity = 1 / self.batches, ops.eye(x.shape[-1])
         self.mean.assign(self.mean + share * (ops.mean(x, axis=0) - self.mean))
         x = x - self.mean
         products = ops.mean(ops.expand_dims(x, 1) * ops.expand_dims(x, 2), axis=0)
         self.covariance.assign(self.covariance + share * (products - self.covariance))
-        lower = ops.cholesky(self.covariance * (1 + _FLOOR * identity) + _FLOOR * identity)
+        lower = ops.cholesky(self.covariance * (1 + self.floor * identity) + self.floor * identity)
         self.matrix.assign(ops.transpose(ops.solve_triangular(lower, identity, lower=True)))
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **settings_of(self, "memory", "floor")}

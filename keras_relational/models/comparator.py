@@ -33,10 +33,10 @@ def build(
 ) -> keras.Model:
     """See `keras_relational.models.build`."""
     if size == "paper":
-        seen = perceive(paper_encoder(latents), attribute_bits)
+        embedded = perceive(paper_encoder(latents), attribute_bits)
     else:
-        seen = perceive_compactly(attribute_bits, latents)
-    panels = [seen.context, seen.candidates]
+        embedded = perceive_compactly(attribute_bits, latents)
+    panels = [embedded.context, embedded.candidates]
     if size == "paper" or dense:
         panels = PositionTags(scale=TAG_SCALES[size], name="tags")(panels)
         (pair_units, head_units), usual = DENSE_UNITS[size], 512 if size == "paper" else 64
@@ -45,7 +45,7 @@ def build(
         )
     else:
         reasoner = RowColumnComparator(
-            pair_projections=projections or seen.context.shape[-1],
+            pair_projections=projections or embedded.context.shape[-1],
             pair_units=(16, 8),
             line_projections=8,
             line_units=(128,),
@@ -58,4 +58,4 @@ def build(
         head_units = (64,)
     logits, lines = reasoner(panels)
     rules = MLP((*head_units, rule_bits), name="rule_head")(lines) if rule_bits else None
-    return seen.finish(f"comparator_{size}", logits, rules)
+    return embedded.finish(f"comparator_{size}", logits, rules)

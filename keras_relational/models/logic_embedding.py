@@ -1,5 +1,7 @@
 """The Logic Embedding Network of the FRAR paper (section 3.2), with one stream or two."""
 
+import math
+
 import keras
 from keras import ops
 
@@ -36,9 +38,9 @@ def _paper(name: str, streams: tuple[str, ...], rule_bits: int, attribute_bits: 
     def embed(panels: Tensor) -> Tensor:
         return _join([encoder(f"encoder{x}", stack_panels=False)(panels) for x in streams])
 
-    seen, sums = perception.perceive(embed, attribute_bits), []
-    for stream, context, candidates in _share_out(streams, seen.context, seen.candidates):
-        z = encoder(f"context_encoder{stream}", stack_panels=True)(seen.inputs["context"])
+    embedded, sums = perception.perceive(embed, attribute_bits), []
+    for stream, context, candidates in _share_out(streams, embedded.context, embedded.candidates):
+        z = encoder(f"context_encoder{stream}", stack_panels=True)(embedded.inputs["context"])
         reasoner = TripleRelation(
             (1024, 768, 512, 512), normalization="batch", dropout=0.5, name=f"reasoner{stream}"
         )
@@ -46,7 +48,7 @@ def _paper(name: str, streams: tuple[str, ...], rule_bits: int, attribute_bits: 
     relations = _join(sums)
     logits = ops.squeeze(head("scorer", 256, 256, 1)(relations), -1)
     rules = head("rule_head", 256, rule_bits)(ops.sum(relations, axis=1)) if rule_bits else None
-    return seen.finish(name, logits, rules)
+    return embedded.finish(name, logits, rules)
 
 
 def _compact(
@@ -58,14 +60,14 @@ def _compact(
     """
 
     def embed(panels: Tensor) -> Tensor:
-        each = -(-max(perception.COMPACT_FEATURES, attribute_bits) // len(streams))
+        each = math.ceil(max(perception.COMPACT_FEATURES, attribute_bits) / len(streams))
         width = 32 if streams == _ONE else 24
         encoders = (perception.compact_encoder(each, None, width, f"encoder{x}") for x in streams)
         return _join([encoder(panels) for encoder in encoders])
 
-    seen, sums = perception.perceive_features(embed, attribute_bits), []
+    embedded, sums = perception.perceive_features(embed, attribute_bits), []
     centre = keras.layers.Rescaling(2, -1, name="centre")
-    centred = centre(seen.context), centre(seen.candidates)
+    centred = centre(embedded.context), centre(embedded.candidates)
     for stream, context, candidates in _share_out(streams, *centred):
         z = MLP((16, 4), name=f"context_encoder{stream}")(ops.transpose(context, (0, 2, 1)))
         reasoner = TripleRelation(
@@ -81,7 +83,7 @@ def _compact(
     rules = None
     if rule_bits:
         rules = MLP((64, rule_bits), name="rule_head")(ops.mean(relations, axis=1))
-    return seen.finish(name, logits, rules)
+    return embedded.finish(name, logits, rules)
 
 
 def _join(parts: list[Tensor]) -> Tensor:

@@ -21,6 +21,11 @@ class Case:
     #: Whether the inputs mark sets of values, and so lie between 0 and 1.
     sets: bool = False
 
+    @property
+    def for_puzzles(self):
+        """Whether it takes pictures, or a context of 8 panels."""
+        return self.dtype == "uint8" or self.shapes[0][0] in (8, 16)
+
     def layer(self, **extra):
         return self.cls(**self.settings, **extra)
 
@@ -46,20 +51,6 @@ class Case:
         ]
         passed = [keras.layers.Masking()(x) if self.masked else x for x in inputs]
         return keras.Model(self.pack(inputs), (layer or self.layer())(self.pack(passed)))
-
-    def trainable_model(self):
-        """Puts weights before the layer, so that gradients have to pass through it."""
-        model = self.model()
-        inputs = [keras.Input(shape, dtype=self.dtype) for shape in self.shapes]
-        scaled = [
-            x
-            if self.dtype == "uint8"
-            else keras.layers.Dense(x.shape[-1], "sigmoid" if self.sets else None, use_bias=False)(
-                x
-            )
-            for x in inputs
-        ]
-        return keras.Model(self.pack(inputs), model(self.pack(scaled)))
 
 
 CASES = {
@@ -93,6 +84,20 @@ CASES = {
             "projection_initializer": "orthogonal",
         },
         [(5,), (5,)],
+    ),
+    "comparator_antisymmetric": Case(
+        layers.LowDimComparator,
+        {"num_projections": 2, "combiner_units": (6, 1), "antisymmetric": True},
+        [(None, 5), (1, 5)],
+    ),
+    "attention": Case(
+        layers.ComparatorAttention,
+        {"units": 3, "num_projections": 2, "comparator_units": (4, 2), "hidden_units": (5,)},
+        [(None, 5)],
+        masked=True,
+    ),
+    "context_normalization": Case(
+        layers.ContextNormalization, {"epsilon": 1e-3}, [(None, 5)], masked=True
     ),
     "mlp": Case(
         layers.MLP,
@@ -207,15 +212,21 @@ def assert_close(found, expected, tolerance=1e-4):
         np.testing.assert_allclose(a, b, atol=tolerance * max(1, np.abs(b).max()), equal_nan=False)
 
 
-def fit_changes_every_kernel(case, **compile_options):
-    keras.utils.set_random_seed(0)
-    model, x = case.trainable_model(), case.data()
-    kernels = [weight for weight in model.trainable_weights if "kernel" in weight.name]
-    before = [np.array(kernel.numpy()) for kernel in kernels]
-    target = keras.tree.map_structure(lambda y: np.full(y.shape, 3, "float32"), model(x))
-    losses = keras.tree.map_structure(lambda _: "mse", target)
-    model.compile(keras.optimizers.SGD(0.01), losses, **compile_options)
-    assert np.isfinite(model.fit(x, target, batch_size=4, verbose=0).history["loss"]).all()
-    moved = [not np.array_equal(a, b.numpy()) for a, b in zip(before, kernels, strict=True)]
-    assert all(moved), moved
-    return model
+def save_with_call(model, inputs, folder, name):
+    """Writes `name.keras`, and beside it the inputs and what the model makes of them."""
+    model.save(folder / f"{name}.keras")
+    arrays = {}
+    for role, values in (("input", inputs), ("output", model(inputs))):
+        arrays |= {f"{name}/{role}/{i}": x for i, x in enumerate(keras.tree.flatten(values))}
+    np.savez_compressed(folder / f"{name}.npz", **arrays)
+
+
+def stored_call(path, model):
+    """Returns the inputs and outputs stored for a `.keras` file. The oldest share one npz file."""
+    own = path.with_suffix(".npz")
+    with np.load(own if own.exists() else path.parent.parent / "expected-v1.npz") as stored:
+        inputs, outputs = (
+            [stored[key] for key in stored if key.startswith(f"{path.stem}/{role}/")]
+            for role in ("input", "output")
+        )
+    return keras.tree.pack_sequence_as(model.input, inputs), outputs

@@ -59,6 +59,20 @@ def comparator(layer, a, b):
     return joined
 
 
+def comparator_attention(layer, objects):
+    """Equation 2 of the comparators paper on one unpadded set, (objects, features)."""
+    rows = tf.split(objects, len(objects))
+    divisor = {"sum": 1, "mean": len(rows)}[layer.pooling]
+    sums = [sum(comparator(layer.comparator, a, b) for b in rows) / divisor for a in rows]
+    return mlp(layer.summariser, tf.concat(sums, 0))
+
+
+def context_normalization(layer, objects):
+    """Webb et al. (2020), on one unpadded set."""
+    mean, variance = tf.nn.moments(objects, [0])
+    return (objects - mean) / tf.sqrt(variance + layer.epsilon) * layer.gamma + layer.beta
+
+
 def pairwise(layer, objects):
     """The relation network on one unpadded set, (objects, features)."""
     indices = range(len(objects))

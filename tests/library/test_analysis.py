@@ -164,3 +164,20 @@ def test_every_plot_draws_and_shows_names_as_text(dim):
         assert "nothing" in figure.axes[0].get_legend().get_texts()[0].get_text()
     (dots,) = analysis.plot_correlation(sample.a, A[:, 0], projection=1).axes[0].lines
     np.testing.assert_allclose(dots.get_xydata(), np.c_[A[:, 0], sample.a[:, 1, 0]])
+
+
+def test_plot_feature_puts_the_projection_that_follows_the_feature_first():
+    layer = LowDimComparator(3, projection_initializer="identity")
+    layer.build([(None, 4)] * 2)
+    figure = analysis.plot_feature(layer, A, -5 * A[:, 2], name=r"$\nothing$")
+    figure.savefig(io.BytesIO(), dpi=30)
+    assert len(figure.axes) == 3 and figure.axes[0].get_title() == "projection 2: r = -1.00"
+    assert_close(figure.axes[0].lines[0].get_xydata(), np.c_[-5 * A[:, 2], A[:, 2]])
+
+
+def test_plot_feature_takes_what_project_found_behind_an_encoder():
+    model, sample = projected()
+    figure = analysis.plot_feature(model, sample.a, sample.a[:, 1, 0], most=2)
+    assert len(figure.axes) == 2 and figure.axes[0].get_title() == "projection 1, axis 0: r = 1.00"
+    with pytest.raises(ValueError, match=r"must be \(objects, 5\)"):
+        analysis.plot_feature(model, A, A[:, 0])

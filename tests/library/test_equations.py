@@ -44,6 +44,38 @@ def test_comparator(comparison, units, share, combiner, residual):
     )
 
 
+@pytest.mark.parametrize("comparison", ["difference", "concat"])
+def test_antisymmetric_comparator(comparison):
+    layer = layers.LowDimComparator(3, 2, comparison, (5, 2), False, (7, 3), antisymmetric=True)
+    a, b = inputs = normal((4, 6), (4, 6))
+
+    def both_orders():
+        return (literal.comparator(layer, a, b) - literal.comparator(layer, b, a)) / 2
+
+    assert_same_function(layer, inputs, lambda: layer(inputs), both_orders)
+
+
+def on_padded_sets(layer, equation):
+    """Checks a layer on two sets of 4 and 3 objects. The equation sees no padding."""
+    (x,), sizes = normal((2, 4, 5)), [4, 3]
+
+    def each_set():
+        results = [equation(layer, x[i, :size]) for i, size in enumerate(sizes)]
+        return tf.stack([tf.pad(rows, [(0, 4 - len(rows)), (0, 0)]) for rows in results])
+
+    assert_same_function(layer, [x], lambda: layer(x, mask=tf.sequence_mask(sizes)), each_set)
+
+
+@pytest.mark.parametrize("pooling", ["sum", "mean"])
+def test_comparator_attention(pooling):
+    layer = layers.ComparatorAttention(3, num_projections=2, pooling=pooling)
+    on_padded_sets(layer, literal.comparator_attention)
+
+
+def test_context_normalization():
+    on_padded_sets(layers.ContextNormalization(epsilon=0.01), literal.context_normalization)
+
+
 def test_comparator_by_hand():
     layer = layers.LowDimComparator(
         2, kernel_initializer=keras.initializers.Constant([[1, 0], [2, -1]])

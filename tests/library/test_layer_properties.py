@@ -54,6 +54,52 @@ def test_a_set_ignores_its_order_and_its_padding(seed, size, padding):
     assert_close(layer(padded, mask=order[None] < size), layer(x))
 
 
+@given(seeds, st.sampled_from(["difference", "concat"]), st.integers(1, 40))
+def test_swapping_the_objects_changes_the_sign_exactly(seed, comparison, count):
+    layer = layers.LowDimComparator(4, 2, comparison, (3,), False, (9, 2), antisymmetric=True)
+    layer.build([(None, 6)] * 2)
+    a, b = normal(seed, (count, 6), (count, 6))
+    result = randomize(layer, seed)([a, b]).numpy()
+    np.testing.assert_array_equal(layer([b, a]), -result)
+    np.testing.assert_array_equal(layer([a, a]), 0)
+    assert result.any()
+
+
+def test_a_compiled_comparator_is_exactly_antisymmetric_too():
+    model = randomize(CASES["comparator_antisymmetric"].model())
+    model.compile(jit_compile=True)
+    a, b = normal(0, (203, 1, 5), (203, 1, 5))
+    np.testing.assert_array_equal(model.predict_on_batch([b, a]), -model.predict_on_batch([a, b]))
+
+
+@pytest.mark.parametrize("name", ["attention", "context_normalization"])
+@given(seeds, st.integers(1, 5), st.sampled_from([0.0, 1e30, np.nan]), st.floats(-20, 20))
+def test_an_object_is_described_by_its_place_in_its_set(name, seed, size, padding, scale):
+    """Neither the order, nor padding, nor a shift of all the objects matters."""
+    layer, (x, shift) = CASES[name].layer(), normal(seed, (1, size, 5), (5,))
+    layer.build(x.shape)
+    expected = np.pad(randomize(layer)(x), [(0, 0), (0, 2), (0, 0)])
+    order = np.random.default_rng(seed).permutation(size + 2)
+    padded = np.concatenate([x + scale * shift, np.full((1, 2, 5), padding, "float32")], axis=1)
+    assert_close(layer(padded[:, order], mask=order[None] < size), expected[:, order], 1e-3)
+
+
+@pytest.mark.parametrize("name", ["attention", "context_normalization"])
+def test_a_sets_mask_is_passed_on_and_an_empty_set_gives_zeros(name):
+    x = np.float32([np.arange(15).reshape(3, 5) * [[1], [0], [1]], np.zeros((3, 5))])
+    outputs = CASES[name].layer()(keras.layers.Masking()(x))
+    assert outputs._keras_mask.numpy().tolist() == [[True, False, True], [False] * 3]
+    np.testing.assert_array_equal(outputs[1], 0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "mixed_bfloat16"])
+def test_context_normalization_keeps_small_differences_and_invents_none(dtype):
+    close = 1000 + np.arange(7) / 8
+    x = np.float32(np.stack([close, np.full(7, 123456.7)], axis=1))[None]
+    expected = np.stack([(close - close.mean()) / close.std(), np.zeros(7)], axis=1)[None]
+    assert_close(layers.ContextNormalization(dtype=dtype)(x), expected, 0.01)
+
+
 def test_the_mean_of_no_pairs_is_zero():
     layer = layers.PairwiseRelation((3,), pooling="mean", bias_initializer="ones")
     np.testing.assert_array_equal(layer(np.ones((1, 2, 4)), mask=np.zeros((1, 2), bool)), 0)
@@ -72,16 +118,16 @@ def test_a_candidate_is_scored_alone(name):
     assert_close(alone, together.numpy()[:, [4, 1]])
 
 
-@given(seeds, st.integers(1, 5))
-def test_a_rule_on_low_values_reads_the_same_on_high_ones(seed, shift):
-    low = np.zeros((1, 11, 2, 14), "float32")
-    low[..., 2:7] = np.random.default_rng(seed).random((1, 11, 2, 5)) < 0.4
-    high = np.roll(low, shift, axis=-1)
-    for absolute in (False, True):
-        layer = layers.RuleComparator(3, 4, 16, columns=True, absolute=absolute)
-        layer.build([(None, 8, 2, 14), (None, None, 2, 14)])
-        first, second = (randomize(layer)([x[:, :8], x[:, 8:]])[1] for x in (low, high))
-        assert np.allclose(first, second, atol=1e-3) != absolute
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_rule_on_low_values_reads_the_same_on_high_ones(absolute):
+    low = np.zeros((25, 11, 2, 14), "float32")
+    low[..., 2:7] = np.random.default_rng(0).random((25, 11, 2, 5)) < 0.4
+    high = np.stack([np.roll(puzzle, 1 + index % 5, axis=-1) for index, puzzle in enumerate(low)])
+    layer = layers.RuleComparator(3, 4, 16, columns=True, absolute=absolute)
+    layer.build([(None, 8, 2, 14), (None, None, 2, 14)])
+    first, second = (randomize(layer)([x[:, :8], x[:, 8:]])[1] for x in (low, high))
+    same = np.isclose(first, second, atol=1e-3).all(axis=(1, 2))
+    assert same.tolist() == [not absolute] * 25
 
 
 def test_a_comparison_is_masked_where_either_object_is():
@@ -182,6 +228,9 @@ def test_the_comparator_learns_an_order_that_holds_far_outside_its_training_rang
         (lambda: layers.LowDimComparator(comparator_units=4), "sequence.*comparator_units=4"),
         (lambda: layers.LowDimComparator(combiner_units=(4, -1)), r"combiner_units\[1\]=-1"),
         (lambda: layers.WindowSampler([(1, 2)], 4), r"triples.*windows=\[\(1, 2"),
+        (lambda: layers.LowDimComparator(comparison="absolute", antisymmetric=True), "be 0"),
+        (lambda: layers.ComparatorAttention(0), "units=0"),
+        (lambda: layers.ContextNormalization(epsilon=0), "epsilon=0"),
         (lambda: layers.MLP(()), "must not be empty"),
         (lambda: layers.MLP((2,), dropout=1), "dropout=1"),
         (lambda: layers.PairwiseRelation((2,), pooling="max"), "pooling='max'"),
@@ -200,6 +249,8 @@ def test_bad_settings_are_named(make, message):
         ("comparator", [(2, 5)], r"list of tensors, \[a, b\]"),
         ("comparator", [(2, 5), (2, 6)], "same number of features"),
         ("comparator", [(2, 5), (3, 5)], "must broadcast"),
+        ("attention", [(2, 5)], "must have 3 axes"),
+        ("context_normalization", [(2, 5)], "must have 3 axes"),
         ("pairwise", [(2, 5)], "must have 3 axes"),
         ("row_column", [(2, 9, 5), (2, 8, 5)], r"context.shape=\(2, 9, 5\)"),
         ("triples", [(2, 8, 5), (2, 8, 5)], r"\[context, candidates, z\]"),

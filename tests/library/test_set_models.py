@@ -49,7 +49,7 @@ def test_set_attention(pool):
             for h in (slice(0, 3), slice(3, 6))
         ]
         y = queries + tf.concat(heads, 1)
-        return (y + tf.nn.relu(literal.mlp(layer.forward, y)))[None]
+        return (y + tf.nn.relu(literal.mlp(layer.feed_forward, y)))[None]
 
     assert_same_function(layer, [x], lambda: layer([x, tf.ones((1, 4, 1), "bool")]), slow)
 

@@ -2,7 +2,6 @@ import keras
 import numpy as np
 import pytest
 
-import training
 from keras_relational import models
 from keras_relational.models.slots.pooling import ValueSets
 from keras_relational.models.slots.verdict import Verdict
@@ -12,19 +11,28 @@ from training.data.generated import open_generated
 ALL = [(name, "pgm") for name in models.SLOT_NAMES] + [("slots", "raven"), ("latent", "raven")]
 
 
-@pytest.mark.parametrize("name, family", ALL)
-def test_plain_fit_then_reload_and_candidates_stay_apart(name, family, tmp_path):
+@pytest.mark.parametrize(
+    "name, family", [ALL[-1], *(pytest.param(*key, marks=pytest.mark.slow) for key in ALL[:-1])]
+)
+def test_plain_fit_then_reload(name, family, tmp_path):
     keras.utils.set_random_seed(0)
     model = models.build(name, family=family)
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(keras.optimizers.Adam(2e-3), loss, jit_compile=False)
-    dataset = training.data.load(family, split="train", batch_size=4, count=4).cache()
-    losses = model.fit(dataset, epochs=25, verbose=0).history["loss"]
+    batch = open_generated(family).take("train", range(2))
+    losses = model.fit(batch.inputs, batch.labels["answers"], epochs=20, verbose=0).history["loss"]
     assert losses[-1] < 0.9 * losses[0]
     model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras", compile=False)
+    assert_close(loaded(batch.inputs), model(batch.inputs), 0)
+
+
+@pytest.mark.parametrize("name, family", ALL)
+def test_candidates_stay_apart(name, family):
+    keras.utils.set_random_seed(0)
+    model = models.build(name, family=family)
     x = open_generated(family).take("train", range(2)).inputs
     logits = model(x).numpy()
-    assert_close(keras.saving.load_model(tmp_path / "model.keras", compile=False)(x), logits, 0)
     fewer = model({**x, "candidates": x["candidates"][:, [5, 2, 2]]})
     assert np.abs(fewer - logits[:, [5, 2, 2]]).max() < np.ptp(logits, axis=1).max() / 100
 

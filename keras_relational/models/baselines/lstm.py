@@ -15,15 +15,19 @@ from keras_relational.models.perception import TAG_SCALES, perceive, perceive_co
 def build(size: str, rule_bits: int, attribute_bits: int) -> keras.Model:
     """See `keras_relational.models.build`. It reads the context, then exactly 8 candidates."""
     if size == "paper":
-        seen = perceive(_paper_encoder, attribute_bits, candidates=8)
+        embedded = perceive(_paper_encoder, attribute_bits, candidates=8)
     else:
-        seen = perceive_compactly(attribute_bits, candidates=8)
-    tagged = PositionTags(scale=TAG_SCALES[size], name="tags")([seen.context, seen.candidates])
+        embedded = perceive_compactly(attribute_bits, candidates=8)
+    tagged = PositionTags(scale=TAG_SCALES[size], name="tags")(
+        [embedded.context, embedded.candidates]
+    )
     # Unrolled, its 16 steps are plain operations in every runtime.
     x = keras.layers.LSTM(96, unroll=True, name="reasoner")(keras.layers.Concatenate(1)(tagged))
     if size == "paper":
         x = keras.layers.Dropout(0.5)(x)
-    return stacking.choose_among_eight(f"lstm_{size}", seen.inputs, x, rule_bits, seen.attributes)
+    return stacking.choose_among_eight(
+        f"lstm_{size}", embedded.inputs, x, rule_bits, embedded.attributes
+    )
 
 
 def _paper_encoder(panels: Tensor) -> Tensor:

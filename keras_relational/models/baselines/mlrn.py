@@ -75,13 +75,15 @@ def build(
 ) -> keras.Model:
     """See `keras_relational.models.build`."""
     if size == "compact":
-        seen = perceive_compactly(attribute_bits, latents, magnitudes=6)
-        panels = PositionTags(scale=TAG_SCALES[size], name="tags")([seen.context, seen.candidates])
+        embedded = perceive_compactly(attribute_bits, latents, magnitudes=6)
+        panels = PositionTags(scale=TAG_SCALES[size], name="tags")(
+            [embedded.context, embedded.candidates]
+        )
         relations = StackedRelations(
             ((64,), (32,), (32,)), pooling="mean", kernel_initializer="he_uniform", name="reasoner"
         )(panels)
         relations = keras.layers.BatchNormalization(momentum=0.9, name="pooled")(relations)
-        return seen.finish("mlrn_compact", *score_each(relations, (128,), rule_bits))
+        return embedded.finish("mlrn_compact", *score_each(relations, (128,), rule_bits))
     encoder = PanelEncoder(
         (32, 32, 32, 32),
         (latents or 247,),
@@ -90,12 +92,12 @@ def build(
         activation="leaky_relu",
         name="encoder",
     )
-    seen = perceive(encoder, attribute_bits)
-    panels = PositionTags(name="tags")([seen.context, seen.candidates])
+    embedded = perceive(encoder, attribute_bits)
+    panels = PositionTags(name="tags")([embedded.context, embedded.candidates])
     relations = StackedRelations(
         ((512, 512, 512, 256), (256, 256, 256), (256, 256, 256)), "leaky_relu", name="reasoner"
     )(panels)
     relations = keras.layers.ActivityRegularization(l2=_ACTIVITY / (8 * 256))(relations)
     logits, rules = score_each(relations, (256, 256), rule_bits, activation="leaky_relu")
     logits = keras.layers.ActivityRegularization(l2=_ACTIVITY / 8)(logits)
-    return seen.finish("mlrn_paper", logits, rules)
+    return embedded.finish("mlrn_paper", logits, rules)

@@ -43,9 +43,9 @@ class RowColumnRelation(WeightedLayer):
         complete, completed = embed_lines(relate, inputs[0], inputs[1], self.pair_units[-1:])
         lines, count, width = self.line_relation, ops.shape(inputs[1])[1], self.line_units[0]
         # (batch, candidate, direction, other line, width)
-        own = ops.reshape(lines.partial_product(completed, 0), (-1, count, 2, 1, width))
-        other = lines.partial_product(complete, complete.shape[-1])
-        scores = lines.from_product(own + ops.reshape(other, (-1, 1, 2, 2, width)))
+        of_candidate = ops.reshape(lines.partial_product(completed, 0), (-1, count, 2, 1, width))
+        of_context = lines.partial_product(complete, complete.shape[-1])
+        scores = lines.from_product(of_candidate + ops.reshape(of_context, (-1, 1, 2, 2, width)))
         return [ops.sum(scores, axis=(2, 3, 4)), ops.sum(complete, axis=1)]
 
     def compute_output_shape(self, input_shape: Any) -> list[checks.Shape]:
@@ -65,11 +65,13 @@ def build(
 ) -> keras.Model:
     """See `keras_relational.models.build`."""
     if size == "paper":
-        seen = perceive(comparator.paper_encoder(latents), attribute_bits)
+        embedded = perceive(comparator.paper_encoder(latents), attribute_bits)
     else:
-        seen = perceive_compactly(attribute_bits, latents)
+        embedded = perceive_compactly(attribute_bits, latents)
     pair_units, line_units = comparator.DENSE_UNITS[size]
-    panels = PositionTags(scale=TAG_SCALES[size], name="tags")([seen.context, seen.candidates])
+    panels = PositionTags(scale=TAG_SCALES[size], name="tags")(
+        [embedded.context, embedded.candidates]
+    )
     logits, lines = RowColumnRelation(pair_units, line_units, name="reasoner")(panels)
     rules = MLP((*line_units, rule_bits), name="rule_head")(lines) if rule_bits else None
-    return seen.finish(f"mlrn_p_{size}", logits, rules)
+    return embedded.finish(f"mlrn_p_{size}", logits, rules)

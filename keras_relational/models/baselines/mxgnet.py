@@ -8,6 +8,7 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.dense import Dense
 from keras_relational.layers.parallel_mlp import ParallelMLP
 from keras_relational.models.baselines.residual import convolve, residual_stage
 from keras_relational.models.perception import finish, puzzle_inputs
@@ -36,8 +37,8 @@ class MultiplexEdges(WeightedLayer):
         self.units = checks.positive_int("units", units)
 
     def build(self, input_shape: checks.Shape) -> None:
-        def dense(name: str, inputs: int, units: int, **options: Any) -> keras.layers.Dense:
-            layer = keras.layers.Dense(units, **options, **self._sublayer_settings(name))
+        def dense(name: str, inputs: int, units: int, **options: Any) -> Dense:
+            layer = Dense(units, **options, **self._sublayer_settings(name))
             layer.build((None, inputs))
             return layer
 

@@ -29,18 +29,18 @@ class WildRelation(WeightedLayer):
         self.relation.build((None, 2 * features))
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
-        (first, second), (own_first, own_second) = (
+        (first, second), (candidate_first, candidate_second) = (
             [self.relation.partial_product(x, offset) for offset in (0, x.shape[-1])]
             for x in inputs
         )
         shared = self.relation.from_product(_crossed(first, second))
-        own = [
-            _crossed(own_first, second),
-            _crossed(own_second, first),
-            ops.expand_dims(own_first + own_second, 2),
+        with_candidate = [
+            _crossed(candidate_first, second),
+            _crossed(candidate_second, first),
+            ops.expand_dims(candidate_first + candidate_second, 2),
         ]
-        own = self.relation.from_product(ops.concatenate(own, axis=2))
-        return ops.sum(own, axis=2) + ops.expand_dims(ops.sum(shared, axis=(1, 2)), 1)
+        with_candidate = self.relation.from_product(ops.concatenate(with_candidate, axis=2))
+        return ops.sum(with_candidate, axis=2) + ops.expand_dims(ops.sum(shared, axis=(1, 2)), 1)
 
     def compute_output_shape(self, input_shape: Any) -> checks.Shape:
         return (*input_shape[1][:2], self.units[-1])
@@ -59,12 +59,14 @@ def build(
     """See `keras_relational.models.build`. VAE-WReN differs in its encoder alone."""
     name = f"{'vae_wren' if vae else 'wren'}_{size}"
     if size == "compact":
-        seen = perceive_compactly(attribute_bits, latents)
-        panels = PositionTags(scale=TAG_SCALES[size], name="tags")([seen.context, seen.candidates])
+        embedded = perceive_compactly(attribute_bits, latents)
+        panels = PositionTags(scale=TAG_SCALES[size], name="tags")(
+            [embedded.context, embedded.candidates]
+        )
         relations = WildRelation((128, 64), name="reasoner")(panels)
         # The candidates differ in 17 of the 81 pairs. Without this, the others drown them.
         relations = keras.layers.BatchNormalization(momentum=0.9, name="pooled")(relations)
-        return seen.finish(name, *score_each(relations, (128,), rule_bits))
+        return embedded.finish(name, *score_each(relations, (128,), rule_bits))
     encoder = PanelEncoder(
         (32, 32, 32, 32),
         (256, latents or 64) if vae else (latents or 256,),
@@ -72,7 +74,7 @@ def build(
         normalization="none" if vae else "batch",
         name="encoder",
     )
-    seen = perceive(encoder, attribute_bits)
-    panels = PositionTags(name="tags")([seen.context, seen.candidates])
+    embedded = perceive(encoder, attribute_bits)
+    panels = PositionTags(name="tags")([embedded.context, embedded.candidates])
     relations = WildRelation((512, 512, 512, 512), name="reasoner")(panels)
-    return seen.finish(name, *score_each(relations, (256, 256), rule_bits, dropout=0.5))
+    return embedded.finish(name, *score_each(relations, (256, 256), rule_bits, dropout=0.5))

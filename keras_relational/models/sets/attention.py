@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import keras
 from keras import ops
 
 from keras_relational.layers import MLP, checks
@@ -35,9 +36,17 @@ class SetAttention(WeightedLayer):
         members, _ = checks.input_list(input_shape, "members", "present")
         features = checks.feature_count("members", members, rank=3)
         self.query, self.key = dense("query", features), dense("key", features)
-        self.value, self.forward = dense("value", features), dense("forward", self.units)
+        self.value = dense("value", features)
+        self.feed_forward = dense("forward", self.units)
         if self.pool:
             self.seed = self.add_weight((1, features), fresh(self.kernel_initializer), name="seed")
+
+    if keras.backend.backend() != "torch":  # which needs the name for a method of its own
+
+        @property
+        def forward(self) -> MLP:
+            """The first release saved `feed_forward` under this name. Loading tries both."""
+            return self.feed_forward
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         members, present = inputs
@@ -48,7 +57,7 @@ class SetAttention(WeightedLayer):
         attention = ops.softmax(ops.where(present, scores / math.sqrt(self.units), ABSENT))
         attended = ops.transpose(ops.matmul(attention, values), (0, 2, 1, 3))
         x = queries + ops.reshape(attended, ops.shape(queries))
-        return x + ops.relu(self.forward(x))
+        return x + ops.relu(self.feed_forward(x))
 
     def _by_head(self, x: Tensor) -> Tensor:
         x = ops.reshape(x, (-1, ops.shape(x)[1], self.heads, self.units // self.heads))

@@ -5,8 +5,8 @@ from typing import Any
 
 from keras import ops
 
-from keras_relational.layers import MLP, LowDimComparator, checks
-from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers import ComparatorAttention, checks
+from keras_relational.layers.base import Tensor, register
 
 #: Below any score, and finite, so that an empty set gives no NaN.
 ABSENT = -1e30
@@ -25,29 +25,26 @@ def masked_max(members: Tensor, present: Tensor) -> Tensor:
 
 
 @register
-class ComparatorPooling(WeightedLayer):
-    """Attention whose scores come from a comparator (equation 2 and Appendix A).
+class ComparatorPooling(ComparatorAttention):
+    """Pools a set by the scores `e` of a `ComparatorAttention`, with Appendix A's widths.
 
-    With `e_i = MLP(sum_j c(p(x_i) - p(x_j)))` it returns `sum_i softmax(e)_i p(x_i)`, of shape
-    `(batch, 1)`. It takes `[members, present]`, `(batch, n, features)` and `(batch, n, 1)`.
+    It returns `sum_i softmax(e)_i p(x_i)`, of shape `(batch, 1)`. It takes `[members, present]`,
+    `(batch, n, features)` and `(batch, n, 1)`.
     """
+
+    def __init__(self, **kwargs: Any) -> None:
+        widths = {"units": 1, "num_projections": 1, "comparator_units": (1,), "hidden_units": (16,)}
+        super().__init__(**(widths | kwargs))
+        self.supports_masking = False
 
     def build(self, input_shape: Any) -> None:
         members, _ = checks.input_list(input_shape, "members", "present")
-        features = checks.feature_count("members", members, rank=3)
-        self.comparator = LowDimComparator(
-            1, comparator_units=(1,), share_comparator=True, **self._sublayer_settings("comparator")
-        )
-        self.comparator.build([(None, features)] * 2)
-        self.summariser = MLP((16, 1), **self._sublayer_settings("summariser"))
-        self.summariser.build((None, 1))
+        super().build(members)
 
-    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:  # type: ignore[override]
         members, present = inputs
-        points = self.comparator.project(members)
-        compared = self.comparator.compare(ops.expand_dims(points, 2), ops.expand_dims(points, 1))
-        weights = ops.expand_dims(ops.cast(present, compared.dtype), 1)
-        scores = self.summariser(ops.sum(compared * weights, axis=2))
+        points = self.comparator.project(members)  # (batch, n, 1, 1)
+        scores = self._attend(points, present)
         attention = ops.softmax(ops.where(present, scores, ABSENT)[..., 0])
         return ops.sum(attention * points[:, :, 0, 0], axis=1, keepdims=True)
 

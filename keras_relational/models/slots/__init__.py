@@ -7,43 +7,43 @@ from keras import ops
 
 from keras_relational.layers import RuleComparator
 from keras_relational.models.perception import puzzle_inputs, spread_biases
-from keras_relational.models.slots.families import FAMILIES
+from keras_relational.models.slots.families import Family, FamilyLike
 from keras_relational.models.slots.pooling import ValueSets
 from keras_relational.models.slots.readers import SlotReader
 from keras_relational.models.slots.scale_free import ScaleFreeReader
 from keras_relational.models.slots.verdict import Verdict
 
-#: The samples along each side of a slot's window.
-_SIDES = {"raven": 22, "pgm": 30}
+
+def _reader(name: str, family: Family) -> keras.layers.Layer:
+    if name == "scale-free":
+        return ScaleFreeReader(side=14, units=(96, 64), family=family, name="reader")
+    return SlotReader(family, family.window_samples, units=(192, 128), name="reader")
 
 
 def build(
-    name: str, family: str, rule_bits: int, attribute_bits: int, explain: bool = False
+    name: str, family: FamilyLike, rule_bits: int, attribute_bits: int, explain: bool = False
 ) -> keras.Model:
     """See `keras_relational.models.build`."""
-    known = FAMILIES[family]
-    if rule_bits not in (0, len(known.rule_bits)):
+    family = Family.of(family)
+    if rule_bits not in (0, len(family.rule_bits)):
         raise ValueError(
-            f"{family!r} has {len(known.rule_bits)} rule bits. Received: rule_bits={rule_bits}"
+            f"{family.name!r} has {len(family.rule_bits)} rule bits. "
+            f"Received: rule_bits={rule_bits}"
         )
-    if name == "slots":
-        reader = SlotReader(family, _SIDES[family], units=(192, 128), name="reader")
-    else:
-        reader = ScaleFreeReader(side=14, units=(96, 64), name="reader")
     inputs, panels = puzzle_inputs()
-    objects, familiar = reader(panels)
+    objects, familiar = _reader(name, family)(panels)
     sets = ValueSets(family, name="sets")(objects)
     relations, breaks = RuleComparator(
-        len(known.relations),
+        len(family.relations),
         value_units=32,
         units=64,
-        columns=len(known.directions) > 1,
+        columns="columns" in family.directions,
         absolute=name == "slots",
         bias_initializer=spread_biases(),
         name="reasoner",
     )([ops.reshape(sets[:, :8], (-1, 8, *sets.shape[2:])), sets[:, 8:]])
-    found = {"objects": objects, "known": familiar, "relations": relations, "breaks": breaks}
-    verdict = Verdict(family, explain, name="verdict")(list(found.values()))
+    findings = {"objects": objects, "known": familiar, "relations": relations, "breaks": breaks}
+    verdict = Verdict(family, explain, name="verdict")(list(findings.values()))
     outputs = {"logits": verdict["logits"]}
     if rule_bits:
         outputs["rules"] = verdict["rules"]
@@ -51,9 +51,9 @@ def build(
         flat = keras.layers.Reshape((-1, sets.shape[2] * sets.shape[3]))(sets)
         outputs["attributes"] = keras.layers.Dense(attribute_bits, name="attribute_head")(flat)
     if explain:
-        outputs |= {**found, "arrangement": verdict["arrangement"]}
+        outputs |= {**findings, "arrangement": verdict["arrangement"]}
     named = {key: keras.layers.Identity(name=key, autocast=False)(x) for key, x in outputs.items()}
-    title = f"{name.replace('-', '_')}_{family}"
+    title = f"{name.replace('-', '_')}_{family.name}"
     return keras.Model(inputs, named if len(named) > 1 else named["logits"], name=title)
 
 
@@ -67,9 +67,9 @@ def names_in(model: keras.Model) -> dict[str, Any] | None:
     verdict = verdict_of(model)
     if verdict is None or not verdict.explains:
         return None
-    family = FAMILIES[verdict.family]
+    family = verdict.family
     return {
-        "family": verdict.family,
+        "family": family.name,
         "attributes": family.attributes,
         "directions": family.directions,
         "relations": family.relations,

@@ -1,152 +1,197 @@
 """The slot model for data without attribute labels: its features have no names."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers import MLP, LineComparator, WindowSampler
-from keras_relational.layers.base import Tensor, register
+from keras_relational.layers import MLP, LineComparator
+from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.dense import Dense
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.perception import perceive, spread_biases
-from keras_relational.models.slots.families import COMPONENTS, FAMILIES, GRIDS
-from keras_relational.models.slots.readers import INK_SCALE, OVERVIEW_SIDE, SIDE, WHOLE, ink_of
-
-_WINDOW_SIDE, _UNITS = 20, 96
-_FEATURES = {"raven": 12, "pgm": 24}
-#: How many of PGM's features are also averaged over the shapes, and how many describe its lines.
-_AVERAGED, _LINE_FEATURES = 8, 24
-#: Ink of an eighth or more is solid in a silhouette.
-_SOLID = 8
-
-
-def _ring_filters() -> tuple[np.ndarray, np.ndarray]:
-    """Returns a window's means over thin rings, and its complex harmonics around wider ones."""
-    y, x = (np.mgrid[:_WINDOW_SIDE, :_WINDOW_SIDE] + 0.5 - _WINDOW_SIDE / 2).reshape(2, -1)
-
-    def ring(radius: float, width: float) -> np.ndarray:
-        weights = (1 - np.abs(np.hypot(y, x) - radius) / width).clip(0)
-        return weights / weights.sum()
-
-    means = [ring(radius + 0.7, 1) for radius in range(12)]
-    waves = [
-        ring(2.5 + 1.5 * step, 1.5) * np.exp(1j * harmonic * np.arctan2(y, x))
-        for harmonic in (1, 2, 3, 4, 5, 6, 8)
-        for step in range(6)
-    ]
-    return np.array(means).T, np.array(waves).T
-
-
-_MEANS, _WAVES = _ring_filters()
-_FILTERS = np.hstack([_MEANS, _WAVES.real, _WAVES.imag]).astype(np.float32)
-_RINGS = _MEANS.shape[1] + _WAVES.shape[1]
+from keras_relational.models.slots.families import Family, FamilyLike
+from keras_relational.models.slots.readers import Reader
 
 
 @register
-class LatentReader(keras.layers.Layer):
+class LatentReader(Reader):
     """Describes each slot by a few numbers and a gate, and pools them over the slots.
 
     A window is first measured along rings around its centre: the mean ink, and the strength
     of each harmonic. These do not change when a shape turns, and they tell its corners,
     its radius and whether it is centred. From raw pixels, answers alone teach that slowly.
+    Everything is seen twice, as ink and as a silhouette.
+
+    Args:
+        family: A `Family`, or `"pgm"` or `"raven"`.
+        side: The samples along each side of a window.
+        units: The width of the networks.
+        mean_radii: The radii of the thin rings whose mean ink is taken, in samples.
+        wave_radii: The radii of the rings whose harmonics are taken.
+        wave_width: How far those rings reach to either side.
+        harmonics: How many times each wave goes around a ring.
+        solid_gain: Ink times this, up to 1, is the silhouette.
+        averaged_features: With the pooling `"any"`, how many features are also averaged.
+        line_features: How many numbers describe a panel's lines, if the family has lines.
+        gate_floor: Is added to the sum of the gates, so that an empty panel has a mean.
+        **kwargs: The settings of `Reader`.
 
     Returns:
         Standardised features `(batch, panels, features)`.
     """
 
-    def __init__(self, family: str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.family, self._slots = family, len(FAMILIES[family].windows)
-        if family == "raven":
-            grids = [slots for component in GRIDS for slots in component]
-            self._width = 2 * _FEATURES[family] + sum(1 + len(slots) for slots in grids)
-        else:
-            self._width = _FEATURES[family] + _AVERAGED + 1 + self._slots + _LINE_FEATURES
+    def __init__(
+        self,
+        family: FamilyLike,
+        *,
+        side: int = 20,
+        units: int = 96,
+        mean_radii: Sequence[float] = tuple(radius + 0.7 for radius in range(12)),
+        wave_radii: Sequence[float] = (2.5, 4.0, 5.5, 7.0, 8.5, 10.0),
+        wave_width: float = 1.5,
+        harmonics: Sequence[int] = (1, 2, 3, 4, 5, 6, 8),
+        solid_gain: float = 8.0,
+        averaged_features: int = 8,
+        line_features: int = 24,
+        gate_floor: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(family, **kwargs)
+        self.side = side
+        self.units = units
+        self.mean_radii = tuple(mean_radii)
+        self.wave_radii = tuple(wave_radii)
+        self.wave_width = wave_width
+        self.harmonics = tuple(harmonics)
+        self.solid_gain = solid_gain
+        self.averaged_features = averaged_features
+        self.line_features = line_features
+        self.gate_floor = gate_floor
+        self._rings = len(self.mean_radii) + len(self.harmonics) * len(self.wave_radii)
+        self._grids = tuple(span for spans in self.family.grids for span in spans)
+        self._width = self._output_width()
+
+    def _output_width(self) -> int:
+        per_component = self.family.latent_features
+        if self.family.pooling == "any":
+            per_component += self.averaged_features
+        width = len(self.family.components) * per_component
+        width += sum(1 + stop - start for start, stop in self._grids)
+        return width + self.line_features if self.family.lines else width
 
     def build(self, input_shape: Any) -> None:
-        def built(layer: keras.layers.Layer, *shape: int) -> Any:
-            layer.build((None, *shape))
-            return layer
-
-        policy, pgm = {"dtype": self.dtype_policy}, self.family == "pgm"
+        family, policy = self.family, {"dtype": self.dtype_policy}
         hidden: dict[str, Any] = {
             "kernel_initializer": "he_uniform",
-            "normalization": "batch" if pgm else "none",
+            "normalization": family.latent_normalization,
+            **policy,
         }
-        windows = FAMILIES[self.family].windows
-        self.sampler = built(WindowSampler(windows, _WINDOW_SIDE, **policy), SIDE, SIDE)
-        self.ring_norm = built(normalization_layer("batch", **policy), 2 * _RINGS)
-        network = MLP((_UNITS, _UNITS), activate_final=True, **hidden, **policy)
-        self.slot_network = built(network, 2 * (_RINGS + pgm * _WINDOW_SIDE**2))
-        self.slot_bias = self.add_weight((self._slots, _UNITS), "zeros", name="slot_bias")
-        self.slot_head = built(keras.layers.Dense(1 + _FEATURES[self.family], **policy), _UNITS)
-        if pgm:
-            self.overview = built(WindowSampler(WHOLE, OVERVIEW_SIDE, **policy), SIDE, SIDE)
-            network = MLP((_UNITS, _LINE_FEATURES), **hidden, **policy)
-            self.line_network = built(network, 2 * OVERVIEW_SIDE**2)
+        per_view = self._rings if family.shapes_turn else self._rings + self.side**2
+        self.sampler = self._sampler(family.windows, self.side)
+        self.ring_norm = built(normalization_layer("batch", **policy), 2 * self._rings)
+        network = MLP((self.units, self.units), activate_final=True, **hidden)
+        self.slot_network = built(network, 2 * per_view)
+        self.slot_bias = self.add_weight((self._slots, self.units), "zeros", name="slot_bias")
+        self.slot_head = built(Dense(1 + family.latent_features, **policy), self.units)
+        if family.lines:
+            self.overview = self._sampler(family.whole_panel, self.overview_side)
+            network = MLP((self.units, self.line_features), **hidden)
+            self.line_network = built(network, 2 * self.overview_side**2)
         standardise = normalization_layer("batch", center=False, scale=False, **policy)
         self.standardise = built(standardise, self._width)
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        ink, pgm = ink_of(inputs, self.compute_dtype), self.family == "pgm"
-        views = _views(ops.reshape(self.sampler(ink), (-1, _WINDOW_SIDE**2)))
-        seen = self.ring_norm(ops.concatenate(list(map(_rings, views)), -1), training=training)
-        if pgm:
-            # PGM's shapes never turn, so their pixels help too.
-            seen = ops.concatenate([seen, *views], axis=-1)
-        product = self.slot_network.partial_product(seen, 0)
-        product = ops.reshape(product, (-1, self._slots, _UNITS)) + self.slot_bias
-        read = self.slot_head(self.slot_network.from_product(product, training=training))
-        gates, features = ops.sigmoid(read[..., 0]), read[..., 1:]
-        if pgm:
-            whole = ops.concatenate(_views(self.overview(ink)[:, 0]), axis=-1)
-            pooled = [ops.max(features, axis=1), _mean(features[..., :_AVERAGED], gates)]
-            pooled += [*_places(gates), self.line_network(whole, training=training)]
-        else:
-            pooled = [_mean(features[:, part], gates[:, part]) for part in COMPONENTS]
-            for slots in (slots for component in GRIDS for slots in component):
-                pooled += _places(gates[:, slots.start : slots.stop])
+        # Below, `panels` counts the panels of all puzzles in the batch.
+        ink = self._ink(inputs)
+        views = self._views(ops.reshape(self.sampler(ink), (-1, self.side**2)))
+        rings = ops.concatenate([self._measure_rings(view) for view in views], axis=-1)
+        measures = self.ring_norm(rings, training=training)  # (panels * slots, 2 * rings)
+        if not self.family.shapes_turn:
+            # An upright shape always covers the same pixels, so those help too.
+            measures = ops.concatenate([measures, *views], axis=-1)
+        product = self.slot_network.partial_product(measures, 0)
+        product = ops.reshape(product, (-1, self._slots, self.units)) + self.slot_bias
+        readings = self.slot_head(self.slot_network.from_product(product, training=training))
+        gates = ops.sigmoid(readings[..., 0])  # (panels, slots): whether a shape is there
+
+        pooled = self._pool(readings[..., 1:], gates)
+        if self.family.lines:
+            whole = ops.concatenate(self._views(self.overview(ink)[:, 0]), axis=-1)
+            pooled.append(self.line_network(whole, training=training))
         described = self.standardise(ops.concatenate(pooled, axis=-1), training=training)
         return ops.reshape(described, (-1, ops.shape(inputs)[1], self._width))
+
+    def _pool(self, features: Tensor, gates: Tensor) -> list[Tensor]:
+        """Returns each component's features, then each grid's count of shapes and their places."""
+        pooled = []
+        for start, stop in self.family.components:
+            members, weights = features[:, start:stop], gates[:, start:stop]
+            if self.family.pooling == "any":
+                pooled.append(ops.max(members, axis=1))
+                members = members[..., : self.averaged_features]
+            total = ops.sum(members * weights[..., None], axis=1)
+            pooled.append(total / (ops.sum(weights, axis=1, keepdims=True) + self.gate_floor))
+        for start, stop in self._grids:
+            places = gates[:, start:stop]
+            pooled += [ops.sum(places, axis=1, keepdims=True), places]
+        return pooled
+
+    def _views(self, samples: Tensor) -> list[Tensor]:
+        """Returns the ink and its silhouette."""
+        ink = samples * self.ink_scale
+        return [ink, ops.minimum(ink * self.solid_gain, 1)]
+
+    def _measure_rings(self, windows: Tensor) -> Tensor:
+        """Maps `(windows, side * side)` to `(windows, rings)`."""
+        measured = ops.matmul(windows, constant(self._ring_filters(), like=windows))
+        means, real, imaginary = ops.split(measured, [len(self.mean_radii), self._rings], axis=-1)
+        # The second root keeps a faint outline's harmonics near those of a filled shape.
+        strength = ops.sqrt(ops.sqrt(real * real + imaginary * imaginary + 1e-6))
+        return ops.concatenate([means, strength], axis=-1)
+
+    def _ring_filters(self) -> np.ndarray:
+        """Returns a column for each mean, then the waves' real and their imaginary parts."""
+        y, x = (np.mgrid[: self.side, : self.side] + 0.5 - self.side / 2).reshape(2, -1)
+
+        def ring(radius: float, width: float) -> np.ndarray:
+            weights = (1 - np.abs(np.hypot(y, x) - radius) / width).clip(0)
+            return weights / weights.sum()
+
+        means = [ring(radius, 1) for radius in self.mean_radii]
+        waves = [
+            ring(radius, self.wave_width) * np.exp(1j * harmonic * np.arctan2(y, x))
+            for harmonic in self.harmonics
+            for radius in self.wave_radii
+        ]
+        return np.vstack([means, np.real(waves), np.imag(waves)]).T
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return (*input_shape[:2], self._width)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "family": self.family}
+        return {
+            **super().get_config(),
+            **settings_of(self, "side", "units", "solid_gain", "gate_floor"),
+            **settings_of(self, "mean_radii", "wave_radii", "wave_width", "harmonics"),
+            **settings_of(self, "averaged_features", "line_features"),
+        }
 
 
-def _views(samples: Tensor) -> list[Tensor]:
-    """Returns the ink and its silhouette."""
-    ink = samples * INK_SCALE
-    return [ink, ops.minimum(ink * _SOLID, 1)]
-
-
-def _rings(windows: Tensor) -> Tensor:
-    measured = ops.matmul(windows, ops.cast(_FILTERS, windows.dtype))
-    means, real, imaginary = ops.split(measured, [_MEANS.shape[1], _RINGS], axis=-1)
-    # The second root keeps a faint outline's harmonics near those of a filled shape.
-    strength = ops.sqrt(ops.sqrt(real * real + imaginary * imaginary + 1e-6))
-    return ops.concatenate([means, strength], axis=-1)
-
-
-def _mean(features: Tensor, gates: Tensor) -> Tensor:
-    return ops.sum(features * gates[..., None], axis=1) / (ops.sum(gates, 1, keepdims=True) + 0.1)
-
-
-def _places(gates: Tensor) -> list[Tensor]:
-    return [ops.sum(gates, axis=1, keepdims=True), gates]
-
-
-def build(family: str, rule_bits: int, attribute_bits: int) -> keras.Model:
+def build(family: FamilyLike, rule_bits: int, attribute_bits: int) -> keras.Model:
     """See `keras_relational.models.build`."""
-    seen, pgm = perceive(LatentReader(family, name="reader"), attribute_bits), family == "pgm"
+    family = Family.of(family)
+    panels = perceive(LatentReader(family, name="reader"), attribute_bits)
     logits, summary = LineComparator(
-        line_units=16 * pgm, columns=pgm, bias_initializer=spread_biases(), name="reasoner"
-    )([seen.context, seen.candidates])
+        line_units=family.latent_line_units,
+        columns="columns" in family.directions,
+        bias_initializer=spread_biases(),
+        name="reasoner",
+    )([panels.context, panels.candidates])
     # Softmax ignores an offset that all scores share. Left free, it drifts until bfloat16 can no
     # longer tell the scores apart.
     logits = keras.layers.ActivityRegularization(l2=1e-4, name="anchor")(logits)
     rules = MLP((rule_bits,), name="rule_head")(summary) if rule_bits else None
-    return seen.finish(f"latent_{family}", logits, rules)
+    return panels.finish(f"latent_{family.name}", logits, rules)

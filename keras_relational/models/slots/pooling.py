@@ -6,76 +6,100 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import Tensor, register
-from keras_relational.layers.rule_comparator import REACH
-from keras_relational.models.slots.families import COMPONENTS, FAMILIES, GRIDS
+from keras_relational.layers.base import Tensor, constant, register, settings_of
+from keras_relational.models.slots.families import Family, FamilyLike
 from keras_relational.models.slots.readers import PROPERTIES, bins
-
-_PGM_SLOTS = 9
 
 
 @register
 class ValueSets(keras.layers.Layer):
     """Pools `SlotReader`'s objects into `RuleComparator`'s input. It has no weights.
 
-    For PGM a value is marked with the chance that any object has it. For RAVEN it is marked
-    with the share of a component's objects that have it, and positions wrap around.
+    Under the pooling `"any"`, PGM's, a value is marked with the chance that any object has it.
+    Under `"shares"`, RAVEN's, it is marked with the share of a component's objects that have it,
+    and positions wrap around.
+
+    Args:
+        family: A `Family`, or `"pgm"` or `"raven"`.
+        reach: The `reach` of the comparator: how many spare values are left at either end.
+        count_sharpness: How quickly a number's logit falls with its distance from the count.
+        most_certainty: The largest chance that one object can give. Below 1, it has a gradient.
 
     Returns:
-        `(batch, panels, attributes, values + 4)`.
+        `(batch, panels, attributes, values + 2 * reach)`.
     """
 
-    def __init__(self, family: str, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        family: FamilyLike,
+        *,
+        reach: int = 2,
+        count_sharpness: float = 3.0,
+        most_certainty: float = 0.999,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
-        self.family = family
-        self._values = FAMILIES[family].values
+        self.family = Family.of(family)
+        self.reach = reach
+        self.count_sharpness = count_sharpness
+        self.most_certainty = most_certainty
+        self._width = self.family.values + 2 * reach
 
     def call(self, inputs: Tensor) -> Tensor:
-        objects, values = inputs.shape[2], self._values
-        flat = ops.reshape(inputs, (-1, *inputs.shape[2:]))
-        present = ops.sigmoid(flat[..., 0])
-        chances = ops.softmax(ops.reshape(flat[..., 1:], (-1, values)))
+        objects, values = inputs.shape[2], self.family.values
+        logits = ops.reshape(inputs, (-1, *inputs.shape[2:]))
+        present = ops.sigmoid(logits[..., 0])  # (panels, objects)
+        chances = ops.softmax(ops.reshape(logits[..., 1:], (-1, values)))
         shown = ops.reshape(chances, (-1, objects, PROPERTIES * values)) * present[..., None]
-        sets = (self._pgm if self.family == "pgm" else self._raven)(present, shown)
+        pool = {"any": self._pool_any, "shares": self._pool_shares}[self.family.pooling]
+        sets = ops.concatenate(pool(present, shown), axis=1)  # (panels, attributes * width)
         shape = self.compute_output_shape(inputs.shape)[2:]
-        return ops.reshape(ops.concatenate(sets, axis=1), (-1, ops.shape(inputs)[1], *shape))
+        return ops.reshape(sets, (-1, ops.shape(inputs)[1], *shape))
 
-    def _pgm(self, present: Tensor, shown: Tensor) -> list[Tensor]:
+    def _pool_any(self, present: Tensor, shown: Tensor) -> list[Tensor]:
+        """Returns the shapes' types, sizes, colours, number and places, then lines and colours."""
+
         def any_of(chances: Tensor) -> Tensor:
-            return 1 - ops.exp(ops.sum(ops.log(1 - 0.999 * chances), axis=1))
+            return 1 - ops.exp(ops.sum(ops.log(1 - self.most_certainty * chances), axis=1))
 
-        shapes, lines = present[:, :_PGM_SLOTS], present[:, _PGM_SLOTS:]
-        described = ops.split(any_of(shown[:, :_PGM_SLOTS]), PROPERTIES, axis=-1)
-        line_colors = any_of(shown[:, _PGM_SLOTS:, -self._values :])
-        number = self._count(ops.sum(shapes, axis=1))
-        return [self._padded(x) for x in (*described, number, shapes, lines, line_colors)]
+        slots = len(self.family.windows)
+        places = present[:, :slots]
+        types, sizes, colours = ops.split(any_of(shown[:, :slots]), PROPERTIES, axis=-1)
+        sets = [types, sizes, colours, self._count(ops.sum(places, axis=1)), places]
+        if self.family.lines:
+            sets += [present[:, slots:], any_of(shown[:, slots:, -self.family.values :])]
+        return [self._padded(marks) for marks in sets]
 
-    def _raven(self, present: Tensor, shown: Tensor) -> list[Tensor]:
-        sets, axis = [], np.arange(self._values + 2 * REACH)
-        for windows, grids in zip(COMPONENTS, GRIDS, strict=True):
-            number = ops.sum(present[:, windows], axis=1)
-            shares = ops.sum(shown[:, windows], axis=1) / ops.maximum(number, 1)[:, None]
-            kind, size, color = ops.split(shares, PROPERTIES, axis=-1)
-            around = np.zeros((present.shape[1], len(axis)), "float32")
-            for slots in grids:
-                around[slots.start + axis % len(slots), axis] = 1
-            sets += [self._padded(self._count(number)), ops.matmul(present, around)]
-            # Sizes count from 1, as numbers do, and so they add alike.
-            sets += [self._padded(kind), self._padded(size, first=1), self._padded(color)]
+    def _pool_shares(self, present: Tensor, shown: Tensor) -> list[Tensor]:
+        """Returns the number, places, type, size and colour of each component in turn."""
+        sets, axis = [], np.arange(self._width)
+        for (start, stop), grids in zip(self.family.components, self.family.grids, strict=True):
+            number = ops.sum(present[:, start:stop], axis=1)
+            shares = ops.sum(shown[:, start:stop], axis=1) / ops.maximum(number, 1)[:, None]
+            types, sizes, colours = ops.split(shares, PROPERTIES, axis=-1)
+            # A grid's places repeat along the whole axis, so that its last is beside its first.
+            wrap = np.zeros((present.shape[1], self._width))
+            for first, end in grids:
+                wrap[first + axis % (end - first), axis] = 1
+            places = ops.matmul(present, constant(wrap, like=present))
+            sets += [self._padded(self._count(number)), places, self._padded(types)]
+            # Sizes count from 1, as numbers do, so that one rule for sums serves both.
+            sets += [self._padded(sizes, first=1), self._padded(colours)]
         return sets
 
     def _count(self, number: Tensor) -> Tensor:
-        return ops.softmax(bins(number, self._values, 3.0))
+        return ops.softmax(bins(number, self.family.values, self.count_sharpness))
 
     def _padded(self, marks: Tensor, first: int = 0) -> Tensor:
-        before = REACH + first
-        return ops.pad(
-            marks, ((0, 0), (before, self._values + 2 * REACH - before - marks.shape[1]))
-        )
+        before = self.reach + first
+        return ops.pad(marks, ((0, 0), (before, self._width - before - marks.shape[1])))
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        attributes = len(FAMILIES[self.family].attributes[0])
-        return (*input_shape[:2], attributes, self._values + 2 * REACH)
+        return (*input_shape[:2], len(self.family.attributes[0]), self._width)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "family": self.family}
+        return {
+            **super().get_config(),
+            "family": self.family.get_config(),
+            **settings_of(self, "reach", "count_sharpness", "most_certainty"),
+        }

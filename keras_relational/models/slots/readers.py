@@ -7,24 +7,11 @@ import keras
 from keras import ops
 
 from keras_relational.layers import MLP, WindowSampler
-from keras_relational.layers.base import Tensor, register
-from keras_relational.models.slots.families import FAMILIES
+from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.models.slots.families import Family, FamilyLike
 
 #: An object's type, size and colour.
 PROPERTIES = 3
-LINES = 6
-SIDE = 160
-WHOLE = ((SIDE / 2, SIDE / 2, SIDE),)
-OVERVIEW_SIDE = 40
-#: How many of each slot's features reach the network that sees the whole panel.
-_SHARED = 16
-#: Brings ink below 1. It is applied after sampling, when there are fewer numbers.
-INK_SCALE = 1 / 256
-
-
-def ink_of(panels: Tensor, dtype: str) -> Tensor:
-    """Turns `(batch, panels, 160, 160)` into one flat batch, where white is 0 and black 255."""
-    return 255 - ops.cast(ops.reshape(panels, (-1, SIDE, SIDE)), dtype)
 
 
 def bins(levels: Tensor, values: int, sharpness: float) -> Tensor:
@@ -32,17 +19,62 @@ def bins(levels: Tensor, values: int, sharpness: float) -> Tensor:
     return -sharpness * ops.square(levels[..., None] - ops.arange(values, dtype=levels.dtype))
 
 
+class Reader(keras.layers.Layer):
+    """What the slot models' first layers share. They take `(batch, panels, side, side)`.
+
+    Args:
+        family: A `Family`, or `"pgm"` or `"raven"`.
+        overview_side: The samples along each side of the view of a whole panel.
+        ink_scale: Brings ink, from 0 for white to 255 for black, below 1.
+    """
+
+    def __init__(
+        self,
+        family: FamilyLike,
+        *,
+        overview_side: int = 40,
+        ink_scale: float = 1 / 256,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.family = Family.of(family)
+        self.overview_side = overview_side
+        self.ink_scale = ink_scale
+        self._slots = len(self.family.windows)
+
+    def _ink(self, panels: Tensor) -> Tensor:
+        """Returns `(batch * panels, side, side)`, where white is 0 and black 255."""
+        side = self.family.panel_side
+        return 255 - ops.cast(ops.reshape(panels, (-1, side, side)), self.compute_dtype)
+
+    def _sampler(self, windows: Sequence[Sequence[float]], samples: int) -> WindowSampler:
+        side = self.family.panel_side
+        return built(WindowSampler(windows, samples, dtype=self.dtype_policy), side, side)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "family": self.family.get_config(),
+            **settings_of(self, "overview_side", "ink_scale"),
+        }
+
+
 @register
-class SlotReader(keras.layers.Layer):
+class SlotReader(Reader):
     """One network reads the window of every slot, and a second sees the whole panel.
 
     Each property is a projection onto one dimension, cut into bins, plus free logits. The
     projection gives values an order from the start, which is what learns without labels.
 
     Args:
-        family: `"pgm"` or `"raven"`.
+        family: A `Family`, or `"pgm"` or `"raven"`.
         side: The samples along each side of a window.
         units: The widths of the slots' network.
+        shared_features: How many of each slot's features reach the second network.
+        level_scale: How many values one unit of a projection spans.
+        sharpness: How quickly a value's logit falls with its distance from the projection.
+        presence_offset: Is added to the logit that an object is there.
+        **kwargs: The settings of `Reader`.
 
     Call arguments:
         inputs: Panels `(batch, panels, 160, 160)` from 0 to 255, white is 255.
@@ -53,74 +85,92 @@ class SlotReader(keras.layers.Layer):
         `(batch, panels)`: that the panel is one of this family's.
     """
 
-    def __init__(self, family: str, side: int, units: Sequence[int], **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.family, self.side, self.units = family, side, tuple(units)
-        self._slots, self._values = len(FAMILIES[family].windows), FAMILIES[family].values
-        self._lines = LINES if family == "pgm" else 0
-        self._read = 1 + PROPERTIES * (1 + self._values)
+    def __init__(
+        self,
+        family: FamilyLike,
+        side: int,
+        units: Sequence[int],
+        *,
+        shared_features: int = 16,
+        level_scale: float = 2.0,
+        sharpness: float = 0.25,
+        presence_offset: float = -1.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(family, **kwargs)
+        self.side = side
+        self.units = tuple(units)
+        self.shared_features = shared_features
+        self.level_scale = level_scale
+        self.sharpness = sharpness
+        self.presence_offset = presence_offset
+        # An object is read as its presence, each property's level, and each one's free logits.
+        self._reading_width = 1 + PROPERTIES + PROPERTIES * self.family.values
 
     def build(self, input_shape: Any) -> None:
-        policy = {"dtype": self.dtype_policy}
-
         def network(name: str, features: int, *units: int, head: bool = False) -> MLP:
-            start = keras.initializers.VarianceScaling(0.1 if head else 2.0)
             layer = MLP(
-                units, activate_final=not head, kernel_initializer=start, name=name, **policy
+                units,
+                activate_final=not head,
+                kernel_initializer=keras.initializers.VarianceScaling(0.1 if head else 2.0),
+                name=name,
+                dtype=self.dtype_policy,
             )
-            layer.build((None, features))
-            return layer
+            return built(layer, features)
 
-        self.sampler = WindowSampler(FAMILIES[self.family].windows, self.side, **policy)
-        self.sampler.build((None, SIDE, SIDE))
+        family, width = self.family, self.units[0]
+        self.sampler = self._sampler(family.windows, self.side)
         self.slot_network = network("slot_network", self.side**2, *self.units)
-        self.slot_bias = self.add_weight((self._slots, self.units[0]), "zeros", name="slot_bias")
-        self.slot_head = network("slot_head", self.units[-1], self._read, head=True)
-        seen, width = self._slots * _SHARED, self.units[0]
-        if self._lines:
-            self.overview = WindowSampler(WHOLE, OVERVIEW_SIDE, **policy)
-            self.overview.build((None, SIDE, SIDE))
-            seen += OVERVIEW_SIDE**2
-        self.panel_network = network("panel_network", seen, width, width)
-        self.panel_head = network(
-            "panel_head", width, 1 + self._slots + self._lines * self._read, head=True
-        )
+        self.slot_bias = self.add_weight((self._slots, width), "zeros", name="slot_bias")
+        self.slot_head = network("slot_head", self.units[-1], self._reading_width, head=True)
+        panel_features = self._slots * self.shared_features
+        if family.lines:
+            self.overview = self._sampler(family.whole_panel, self.overview_side)
+            panel_features += self.overview_side**2
+        self.panel_network = network("panel_network", panel_features, width, width)
+        panel_outputs = 1 + self._slots + family.lines * self._reading_width
+        self.panel_head = network("panel_head", width, panel_outputs, head=True)
 
     def call(self, inputs: Tensor) -> list[Tensor]:
-        ink, slots = ink_of(inputs, self.compute_dtype), self._slots
-        product = self.slot_network.partial_product(self.sampler(ink) * INK_SCALE, 0)
+        # Below, `panels` counts the panels of all puzzles in the batch.
+        ink, slots, lines = self._ink(inputs), self._slots, self.family.lines
+        windows = self.sampler(ink) * self.ink_scale  # (panels, slots, side * side)
+        product = self.slot_network.partial_product(windows, 0)
         features = self.slot_network.from_product(product + self.slot_bias)
-        seen = [ops.reshape(features[..., :_SHARED], (-1, slots * _SHARED))]
-        if self._lines:
-            seen.append(ops.reshape(self.overview(ink) * INK_SCALE, (-1, OVERVIEW_SIDE**2)))
-        panel = self.panel_head(self.panel_network(ops.concatenate(seen, axis=-1)))
-        panel, read = ops.cast(panel, "float32"), ops.cast(self.slot_head(features), "float32")
-        # Whether a window holds a whole object can depend on the layout around it.
-        present = read[..., :1] + panel[:, 1 : 1 + slots, None]
-        read = ops.concatenate([present, read[..., 1:]], axis=-1)
-        if self._lines:
-            lines = ops.reshape(panel[:, 1 + slots :], (-1, self._lines, self._read))
-            read = ops.concatenate([read, lines], axis=1)
-        count, shape = ops.shape(inputs)[1], self.compute_output_shape(inputs.shape)[0]
-        objects = self._logits(ops.reshape(read, (-1, self._read)))
-        return [
-            ops.reshape(objects, (-1, count, *shape[2:])),
-            ops.reshape(panel[:, 0], (-1, count)),
-        ]
+        readings = ops.cast(self.slot_head(features), "float32")  # (panels, slots, reading)
 
-    def _logits(self, read: Tensor) -> Tensor:
-        levels = (self._values - 1) / 2 + 2 * read[:, 1 : 1 + PROPERTIES]
-        ordered = ops.reshape(bins(levels, self._values, 0.25), (-1, PROPERTIES * self._values))
-        return ops.concatenate([read[:, :1] - 1, ordered + read[:, 1 + PROPERTIES :]], axis=-1)
+        shared = features[..., : self.shared_features]
+        panel_inputs = [ops.reshape(shared, (-1, slots * self.shared_features))]
+        if lines:
+            overview = self.overview(ink) * self.ink_scale
+            panel_inputs.append(ops.reshape(overview, (-1, self.overview_side**2)))
+        panel = self.panel_head(self.panel_network(ops.concatenate(panel_inputs, axis=-1)))
+        panel = ops.cast(panel, "float32")  # (panels, 1 + slots + lines * reading)
+
+        # Whether a window holds a whole object can depend on the layout around it.
+        presence = readings[..., :1] + panel[:, 1 : 1 + slots, None]
+        readings = ops.concatenate([presence, readings[..., 1:]], axis=-1)
+        if lines:
+            line_readings = ops.reshape(panel[:, 1 + slots :], (-1, lines, self._reading_width))
+            readings = ops.concatenate([readings, line_readings], axis=1)
+        objects = self._logits(ops.reshape(readings, (-1, self._reading_width)))
+
+        count, (object_shape, _) = ops.shape(inputs)[1], self.compute_output_shape(inputs.shape)
+        familiar = ops.reshape(panel[:, 0], (-1, count))
+        return [ops.reshape(objects, (-1, count, *object_shape[2:])), familiar]
+
+    def _logits(self, readings: Tensor) -> Tensor:
+        """Maps `(objects, reading)` to `(objects, 1 + PROPERTIES * values)`."""
+        values = self.family.values
+        presence = readings[:, :1] + self.presence_offset
+        levels = (values - 1) / 2 + self.level_scale * readings[:, 1 : 1 + PROPERTIES]
+        ordered = ops.reshape(bins(levels, values, self.sharpness), (-1, PROPERTIES * values))
+        return ops.concatenate([presence, ordered + readings[:, 1 + PROPERTIES :]], axis=-1)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        panels = tuple(input_shape[:2])
-        return [(*panels, self._slots + self._lines, 1 + PROPERTIES * self._values), panels]
+        panels, objects = tuple(input_shape[:2]), self._slots + self.family.lines
+        return [(*panels, objects, 1 + PROPERTIES * self.family.values), panels]
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "family": self.family,
-            "side": self.side,
-            "units": self.units,
-        }
+        names = ("side", "units", "shared_features", "level_scale", "sharpness", "presence_offset")
+        return {**super().get_config(), **settings_of(self, *names)}

@@ -7,36 +7,19 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers import MLP, WindowSampler
-from keras_relational.layers.base import Tensor, register
-from keras_relational.models.slots.families import PGM, grid
-from keras_relational.models.slots.readers import (
-    INK_SCALE,
-    LINES,
-    OVERVIEW_SIDE,
-    PROPERTIES,
-    SIDE,
-    WHOLE,
-    bins,
-    ink_of,
-)
+from keras_relational.layers import MLP
+from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.models.slots.families import FamilyLike, Window
+from keras_relational.models.slots.readers import PROPERTIES, Reader, bins
 
-#: The widths at which every slot is seen, in equal ratios, up to a little over a whole slot.
-_ZOOMS = np.geomspace(18, 46, 11, dtype="float32")
-_SLOTS, _CELL = len(PGM.windows), 40
-#: Ink of a sixteenth or more is solid in a silhouette.
-_SOLID = 16
-_SHARPNESS = 4.0
-#: A zoom's fit, then the shape's presence, area, strangeness and type.
-_READ = 4 + PGM.values
-#: Speeds up weights that have far to go, such as the logits of a probe.
-_GAIN = 20
-#: The samples of the overview that no shape reaches.
-_MARGIN = np.pad(np.zeros((OVERVIEW_SIDE - 8,) * 2, "float32"), 4, constant_values=1).ravel()
+#: What the slots' network gives at each zoom. The logits of the shape's type follow.
+_FIT, _PRESENCE, _AREA, _STRANGENESS, _TYPE = range(5)
+#: The four straight-line functions, by their places in `slopes` and `offsets`.
+_SIZE, _SHAPE_GREY, _LINE_GREY, _LINE_PRESENCE = range(4)
 
 
 @register
-class ScaleFreeReader(keras.layers.Layer):
+class ScaleFreeReader(Reader):
     """Takes and returns what `SlotReader` does, with every level a one-dimensional projection.
 
     A grey is a straight-line function of a probe: a learned average of pixels. All else is
@@ -48,85 +31,139 @@ class ScaleFreeReader(keras.layers.Layer):
     Args:
         side: The samples along each side of a window.
         units: The widths of the slots' network.
+        family: A `Family` with lines and upright shapes, or `"pgm"`.
+        zoom_widths: The widths at which every slot is seen, in pixels. By default they rise in
+            equal ratios, up to a little over a whole slot.
+        cell_width: The width of the window in which a shape's grey is probed.
+        area_unit: The side of a square whose area counts as 1, in pixels.
+        solid_gain: Ink times this, up to 1, is the silhouette.
+        sharpness: How quickly a value's logit falls with its distance from the level.
+        gain: Speeds up weights that have far to go, such as the logits of a probe.
+        margin: How many samples along each edge of the overview no shape reaches.
+        panel_units: The width of the network that reads that margin.
+        **kwargs: The settings of `Reader`.
     """
 
-    def __init__(self, side: int, units: Sequence[int], **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.side, self.units = side, tuple(units)
+    def __init__(
+        self,
+        side: int,
+        units: Sequence[int],
+        *,
+        family: FamilyLike = "pgm",
+        zoom_widths: Sequence[float] = tuple(np.geomspace(18, 46, 11, dtype="float32").tolist()),
+        cell_width: int = 40,
+        area_unit: float = 16.0,
+        solid_gain: float = 16.0,
+        sharpness: float = 4.0,
+        gain: float = 20.0,
+        margin: int = 4,
+        panel_units: int = 64,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(family, **kwargs)
+        self.side = side
+        self.units = tuple(units)
+        self.zoom_widths = tuple(zoom_widths)
+        self.cell_width = cell_width
+        self.area_unit = area_unit
+        self.solid_gain = solid_gain
+        self.sharpness = sharpness
+        self.gain = gain
+        self.margin = margin
+        self.panel_units = panel_units
+        self._reading_width = _TYPE + self.family.values
 
     def build(self, input_shape: Any) -> None:
-        policy = {"dtype": self.dtype_policy}
-
-        def sampler(windows: Sequence[Sequence[float]], side: int, size: int) -> WindowSampler:
-            layer = WindowSampler(windows, side, **policy)
-            layer.build((None, size, size))
-            return layer
+        def around_slots(*widths: float) -> list[Window]:
+            return [(y, x, width) for width in widths for y, x, _ in self.family.windows]
 
         def network(name: str, features: int, *units: int) -> MLP:
-            layer = MLP(units, kernel_initializer="he_uniform", name=name, **policy)
-            layer.build((None, features))
-            return layer
+            layer = MLP(units, kernel_initializer="he_uniform", name=name, dtype=self.dtype_policy)
+            return built(layer, features)
 
         def weight(name: str, shape: tuple[int, ...], start: Any = "zeros") -> Any:
             return self.add_weight(shape, start, autocast=False, name=name)
 
-        zooms = [window for width in _ZOOMS.tolist() for window in grid((40, 80, 120), width)]
-        self.zooms = sampler(zooms, self.side, SIDE)
-        self.cells = sampler(grid((40, 80, 120), _CELL), _CELL, SIDE)
-        self.overview = sampler(WHOLE, OVERVIEW_SIDE, SIDE)
-        self.slot_network = network("slot_network", self.side**2, *self.units, _READ)
-        self.panel_network = network("panel_network", OVERVIEW_SIDE**2, 64, 1)
-        self.shape_probe = weight("shape_probe", (_CELL**2, 1))
-        self.line_probes = weight("line_probes", (SIDE**2, LINES))
-        # The slope and offset of the size, the two greys and the lines' presence.
+        self.zooms = self._sampler(around_slots(*self.zoom_widths), self.side)
+        self.cells = self._sampler(around_slots(self.cell_width), self.cell_width)
+        self.overview = self._sampler(self.family.whole_panel, self.overview_side)
+        self.slot_network = network("slot_network", self.side**2, *self.units, self._reading_width)
+        self.panel_network = network("panel_network", self.overview_side**2, self.panel_units, 1)
+        self.shape_probe = weight("shape_probe", (self.cell_width**2, 1))
+        self.line_probes = weight("line_probes", (self.family.panel_side**2, self.family.lines))
         self.slopes = weight("slopes", (4,), keras.initializers.Constant([0.1, -0.5, -0.5, 0.5]))
         self.offsets = weight("offsets", (4,), keras.initializers.Constant([0, 0.5, 0.5, -0.25]))
 
     def call(self, inputs: Tensor) -> list[Tensor]:
-        ink = ink_of(inputs, self.compute_dtype) * INK_SCALE
-        solid = ops.minimum(ink * _SOLID, 1)
+        # Below, `panels` counts the panels of all puzzles in the batch.
+        ink = self._ink(inputs) * self.ink_scale  # (panels, side, side)
+        silhouette = ops.minimum(ink * self.solid_gain, 1)
 
-        def level(index: int, x: Tensor) -> Tensor:
-            return _GAIN * (self.slopes[index] * x + self.offsets[index])
+        presence, types, areas, strangeness = self._read_shapes(silhouette)
+        greys = ops.reshape(self._probe(self.cells(ink), self.shape_probe), (-1, self._slots))
+        sizes, colours = self._binned(_SIZE, areas), self._binned(_SHAPE_GREY, greys)
+        shapes = ops.concatenate([presence, types, sizes, colours], axis=-1)
 
-        def binned(index: int, x: Tensor) -> Tensor:
-            return bins(level(index, x), PGM.values, _SHARPNESS)
+        line_colours = self._binned(_LINE_GREY, self._probe(ink, self.line_probes))
+        line_presence = self._level(_LINE_PRESENCE, self._probe(silhouette, self.line_probes))
+        unused = ops.zeros_like(line_colours)  # A line has neither a shape's type nor a size.
+        lines = ops.concatenate([line_presence[..., None], unused, unused, line_colours], axis=-1)
+        objects = ops.concatenate([shapes, lines], axis=1)  # (panels, slots + lines, logits)
 
-        def probe(pixels: Tensor, logits: Tensor) -> Tensor:
-            flat = ops.cast(ops.reshape(pixels, (-1, logits.shape[0])), "float32")
-            return ops.matmul(flat, ops.transpose(ops.softmax(ops.transpose(logits) * _GAIN)))
+        familiar = self._judge_margin(silhouette) - ops.max(strangeness, axis=1)  # (panels,)
+        count, (object_shape, _) = ops.shape(inputs)[1], self.compute_output_shape(inputs.shape)
+        return [
+            ops.reshape(objects, (-1, count, *object_shape[2:])),
+            ops.reshape(familiar, (-1, count)),
+        ]
 
-        present, kind, area, strange = self._shapes(solid)
-        grey = ops.reshape(probe(self.cells(ink), self.shape_probe), (-1, _SLOTS))
-        shapes = ops.concatenate([present, kind, binned(0, area), binned(1, grey)], axis=-1)
-        colors = binned(2, probe(ink, self.line_probes))
-        drawn = level(3, probe(solid, self.line_probes))[..., None]
-        lines = ops.concatenate([drawn, *[ops.zeros_like(colors)] * 2, colors], axis=-1)
-        margin = self.overview(solid)[:, 0] * ops.cast(_MARGIN, solid.dtype)
-        known = ops.cast(self.panel_network(margin), "float32")[:, 0] - ops.max(strange, axis=1)
-        count, shape = ops.shape(inputs)[1], self.compute_output_shape(inputs.shape)[0]
-        objects = ops.concatenate([shapes, lines], axis=1)
-        return [ops.reshape(objects, (-1, count, *shape[2:])), ops.reshape(known, (-1, count))]
+    def _level(self, function: int, x: Tensor) -> Tensor:
+        return self.gain * (self.slopes[function] * x + self.offsets[function])
 
-    def _shapes(self, solid: Tensor) -> tuple[Tensor, ...]:
+    def _binned(self, function: int, x: Tensor) -> Tensor:
+        return bins(self._level(function, x), self.family.values, self.sharpness)
+
+    def _probe(self, pictures: Tensor, logits: Tensor) -> Tensor:
+        """Returns `(pictures, probes)`: averages of pixels, by `logits` `(pixels, probes)`."""
+        pixels = ops.cast(ops.reshape(pictures, (-1, logits.shape[0])), "float32")
+        shares = ops.softmax(ops.transpose(logits) * self.gain)  # (probes, pixels)
+        return ops.matmul(pixels, ops.transpose(shares))
+
+    def _judge_margin(self, silhouette: Tensor) -> Tensor:
+        """Returns the logit that each panel's margin is familiar."""
+        inside = np.zeros((self.overview_side - 2 * self.margin,) * 2)
+        in_margin = np.pad(inside, self.margin, constant_values=1).ravel()
+        margins = self.overview(silhouette)[:, 0] * constant(in_margin, like=silhouette)
+        return ops.cast(self.panel_network(margins), "float32")[:, 0]
+
+    def _read_shapes(self, silhouette: Tensor) -> tuple[Tensor, ...]:
         """Returns each slot's presence and type, as logits, its shape's area and strangeness."""
-        read = ops.cast(self.slot_network(self.zooms(solid) - 0.5), "float32")
-        read = ops.transpose(ops.reshape(read, (-1, len(_ZOOMS), _SLOTS, _READ)), (0, 2, 3, 1))
-        fit = ops.softmax(read[:, :, 0])
-        chosen = ops.sum(read * fit[:, :, None], axis=-1)
-        area = ops.sum(fit * ops.sigmoid(read[:, :, 2]) * (_ZOOMS / 16) ** 2, axis=-1)
-        # A choice spread over many zooms would feel the ends of their range.
-        places = np.arange(len(_ZOOMS), dtype="float32")
+        widths = np.array(self.zoom_widths, "float32")
+        readings = ops.cast(self.slot_network(self.zooms(silhouette) - 0.5), "float32")
+        readings = ops.reshape(readings, (-1, len(widths), self._slots, self._reading_width))
+        readings = ops.transpose(readings, (0, 2, 3, 1))  # (panels, slots, reading, zooms)
+        fit = ops.softmax(readings[:, :, _FIT])  # (panels, slots, zooms)
+        chosen = ops.sum(readings * fit[:, :, None], axis=-1)  # (panels, slots, reading)
+        window_areas = constant((widths / self.area_unit) ** 2, like=fit)
+        areas = ops.sum(fit * ops.sigmoid(readings[:, :, _AREA]) * window_areas, axis=-1)
+        self._penalise_spread(fit, ops.sigmoid(chosen[..., _PRESENCE]))
+        presence = chosen[..., _PRESENCE : _PRESENCE + 1]
+        return presence, chosen[..., _TYPE:], areas, chosen[..., _STRANGENESS]
+
+    def _penalise_spread(self, fit: Tensor, present: Tensor) -> None:
+        """Keeps the choice to neighbouring zooms: a wide one would feel the ends of their range."""
+        places = constant(np.arange(len(self.zoom_widths)), like=fit)
         mean = ops.sum(fit * places, axis=-1, keepdims=True)
-        spread = ops.sum(fit * ops.square(places - mean), axis=-1)
-        self.add_loss(
-            ops.mean(ops.relu(spread - 0.5) * ops.stop_gradient(ops.sigmoid(chosen[..., 1])))
-        )
-        return chosen[..., 1:2], chosen[..., 4:], area, chosen[..., 3]
+        variance = ops.sum(fit * ops.square(places - mean), axis=-1)
+        self.add_loss(ops.mean(ops.relu(variance - 0.5) * ops.stop_gradient(present)))
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        panels = tuple(input_shape[:2])
-        return [(*panels, _SLOTS + LINES, 1 + PROPERTIES * PGM.values), panels]
+        panels, objects = tuple(input_shape[:2]), self._slots + self.family.lines
+        return [(*panels, objects, 1 + PROPERTIES * self.family.values), panels]
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "side": self.side, "units": self.units}
+        return {
+            **super().get_config(),
+            **settings_of(self, "side", "units", "zoom_widths", "cell_width", "area_unit"),
+            **settings_of(self, "solid_gain", "sharpness", "gain", "margin", "panel_units"),
+        }

@@ -7,11 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import Tensor, register
-from keras_relational.models.slots.families import FAMILIES, SECOND_COMPONENTS
-
-#: The score of a candidate that is no panel of the family.
-_FOREIGN = -20.0
+from keras_relational.layers.base import Tensor, constant, register, settings_of
+from keras_relational.models.slots.families import Family, FamilyLike
 
 
 @register
@@ -22,8 +19,9 @@ class Verdict(keras.layers.Layer):
     flattens all scores. They are then divided by `temperature`, which calibration sets.
 
     Args:
-        family: `"pgm"` or `"raven"`.
+        family: A `Family`, or `"pgm"` or `"raven"`.
         explains: Whether labels have tied the attributes and relations to their names.
+        foreign_score: The score of a candidate that is no panel of the family.
 
     Call arguments:
         inputs: `[objects, known, relations, breaks]`, from the reader and the comparator.
@@ -33,9 +31,18 @@ class Verdict(keras.layers.Layer):
         `rules` bits, and the probability of each `arrangement` of the family.
     """
 
-    def __init__(self, family: str, explains: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        family: FamilyLike,
+        explains: bool = False,
+        *,
+        foreign_score: float = -20.0,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
-        self.family, self.explains = family, explains
+        self.family = Family.of(family)
+        self.explains = explains
+        self.foreign_score = foreign_score
 
     def build(self, input_shape: Any) -> None:
         self.temperature = self.add_weight(
@@ -48,30 +55,43 @@ class Verdict(keras.layers.Layer):
         scores = -ops.sum(ops.relu(breaks) + ops.log(1 + ops.exp(-ops.abs(breaks))), axis=-1)
         if not training and self.explains:
             trust = ops.sigmoid(known)
-            scores = trust[:, 8:] * scores + (1 - trust[:, 8:]) * _FOREIGN
-            scores *= ops.min(trust[:, :8], axis=1, keepdims=True)
-        words = FAMILIES[self.family].rule_words()
-        rules = ops.reshape(relations, (-1, len(words), 1)) + np.float32(np.where(words, 0, -1e4))
-        most = ops.stop_gradient(ops.max(rules, axis=1))
+            scores = trust[:, 8:] * scores + (1 - trust[:, 8:]) * self.foreign_score
+            scores = scores * ops.min(trust[:, :8], axis=1, keepdims=True)
         return {
             "logits": scores if training else scores / self.temperature,
-            "rules": most + ops.log(ops.sum(ops.exp(rules - most[:, None]), axis=1)),
+            "rules": self._rule_bits(relations),
             "arrangement": self._arrangement(ops.sigmoid(objects[:, :8, :, 0])),
         }
 
+    def _rule_bits(self, relations: Tensor) -> Tensor:
+        """A bit's odds are the sum of the odds of all the rules that set it."""
+        sets_bit = self.family.rule_words()  # (rules, bits)
+        only_setters = constant(np.where(sets_bit, 0, -1e4), like=relations)
+        logits = ops.reshape(relations, (-1, len(sets_bit), 1)) + only_setters
+        most = ops.stop_gradient(ops.max(logits, axis=1))
+        return most + ops.log(ops.sum(ops.exp(logits - most[:, None]), axis=1))
+
     def _arrangement(self, present: Tensor) -> Tensor:
-        if self.family == "pgm":
+        """Takes `(batch, 8, objects)`. The first arrangement is that with no sign of another."""
+        if not self.family.arrangement_signs:
             return ops.ones_like(present[:, 0, :1])
-        seconds = [ops.mean(ops.max(present[..., w], axis=-1), axis=1) for w in SECOND_COMPONENTS]
-        alone = ops.relu(1 - sum(seconds))
-        chances = ops.stack([alone, *seconds], axis=1)
+        others = [
+            ops.mean(ops.max(present[..., start:stop], axis=-1), axis=1)
+            for start, stop in self.family.arrangement_signs
+        ]
+        first = ops.relu(1 - sum(others))
+        chances = ops.stack([first, *others], axis=1)
         return chances / ops.sum(chances, axis=1, keepdims=True)
 
     def compute_output_spec(self, inputs: Sequence[Tensor], training: bool | None = None) -> Any:
-        family, (batch, count, _) = FAMILIES[self.family], inputs[3].shape
+        family, (batch, count, _) = self.family, inputs[3].shape
         widths = {"logits": count, "rules": len(family.rule_bits)}
         widths["arrangement"] = len(family.attributes)
         return {name: keras.KerasTensor((batch, width)) for name, width in widths.items()}
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "family": self.family, "explains": self.explains}
+        return {
+            **super().get_config(),
+            "family": self.family.get_config(),
+            **settings_of(self, "explains", "foreign_score"),
+        }

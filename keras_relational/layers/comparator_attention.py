@@ -1,0 +1,112 @@
+"""Describes each object of a set by how it compares with all of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_relational.layers import checks
+from keras_relational.layers.base import Tensor, WeightedLayer, built, register, settings_of
+from keras_relational.layers.low_dim_comparator import LowDimComparator
+from keras_relational.layers.mlp import MLP
+
+
+@register
+class ComparatorAttention(WeightedLayer):
+    """Self-attention in which a `LowDimComparator` takes the place of queries and keys.
+
+    `output_i = MLP(sum_j c(p(x_i) - p(x_j)))`, equation 2 of Wang, Jamnik and Lio,
+    "Extrapolatable Relational Reasoning with Comparators in Low-Dimensional Manifolds".
+    Adding one vector to all objects changes nothing, and reordering them reorders the results.
+    Masked objects take no part, whatever they hold. Time and memory grow with the square of
+    the number of objects.
+
+    Args:
+        units: The width of each object's result.
+        num_projections: The number of one-dimensional projections `p`.
+        comparator_units: The layer widths of `c`, which serves all projections.
+        hidden_units: The widths of the MLP's hidden layers.
+        activation: The activation inside `c` and the MLP. Their last layers are linear.
+        pooling: `"sum"`, as in the paper, or `"mean"`, for sets of many different sizes.
+        **kwargs: `Dense`'s initializers, regularizers and constraints.
+
+    Call arguments:
+        inputs: Float tensor `(batch, objects, features)`.
+        mask: Boolean tensor `(batch, objects)`, false for padding.
+
+    Returns:
+        Float tensor `(batch, objects, units)`, with the input's mask. Padding gives zeros.
+
+    Example:
+
+    >>> tuple(ComparatorAttention(1)(ops.ones((4, 10, 6))).shape)  # a score for each of 10 rows
+    (4, 10, 1)
+    """
+
+    def __init__(
+        self,
+        units: int,
+        *,
+        num_projections: int = 8,
+        comparator_units: Sequence[int] = (8, 2),
+        hidden_units: Sequence[int] = (32,),
+        activation: Any = "relu",
+        pooling: str = "sum",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.units = checks.positive_int("units", units)
+        self.num_projections = checks.positive_int("num_projections", num_projections)
+        self.comparator_units = checks.positive_ints("comparator_units", comparator_units)
+        self.hidden_units = checks.positive_ints("hidden_units", hidden_units)
+        self.activation = keras.activations.get(activation)
+        self.pooling = checks.one_of("pooling", pooling, ("sum", "mean"))
+        self.supports_masking = True
+
+    def build(self, input_shape: checks.Shape) -> None:
+        features = checks.feature_count("inputs", input_shape, rank=3)
+        self.comparator = LowDimComparator(
+            self.num_projections,
+            comparator_units=self.comparator_units,
+            share_comparator=True,
+            activation=self.activation,
+            **self._sublayer_settings("comparator"),
+        )
+        pair_shape = [(None, features)] * 2
+        self.comparator.build(pair_shape)
+        summariser = MLP(
+            (*self.hidden_units, self.units),
+            self.activation,
+            **self._sublayer_settings("summariser"),
+        )
+        self.summariser = built(summariser, self.comparator.compute_output_shape(pair_shape)[-1])
+
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
+        if mask is None:
+            mask = ops.ones_like(inputs[..., 0])
+        present = ops.expand_dims(ops.cast(mask, "bool"), -1)
+        points = self.comparator.project(ops.where(present, inputs, ops.zeros_like(inputs)))
+        outputs = self._attend(points, present)
+        return ops.where(present, outputs, ops.zeros_like(outputs))
+
+    def _attend(self, points: Tensor, present: Tensor) -> Tensor:
+        """Takes the projected objects, and `(batch, objects, 1)`: which of them count."""
+        # (batch, object i, object j, width)
+        compared = self.comparator.compare(ops.expand_dims(points, 2), ops.expand_dims(points, 1))
+        weights = ops.expand_dims(ops.cast(present, compared.dtype), 1)
+        pooled = ops.sum(compared * weights, axis=2)
+        if self.pooling == "mean":
+            pooled /= ops.maximum(ops.sum(weights, axis=2), 1)
+        return self.summariser(pooled)
+
+    def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
+        return (*input_shape[:2], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            **settings_of(self, "units", "num_projections", "comparator_units", "hidden_units"),
+            "activation": keras.activations.serialize(self.activation),
+            "pooling": self.pooling,
+        }
