@@ -9,7 +9,7 @@ TRAIN ?=
 
 install: .venv/installed
 
-.venv/installed: setup.py constraints.txt requirements-serving.txt requirements-teacher.txt
+.venv/installed: setup.py distributions/shared.py constraints.txt requirements-serving.txt requirements-teacher.txt
 	@$(PYTHON) -c 'import sys; sys.version_info[:2] in [(3, 11), (3, 12)] or \
 		sys.exit("Python 3.11 or 3.12 is needed; name one, as in: make demo PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
@@ -39,6 +39,7 @@ browser: install
 	command -v chromium || (apt-get update -qq && apt-get install -y -qq chromium) \
 		|| $(BIN)/playwright install chromium
 
-# Pins what is installed now, by name and version alone.
+# Pins what is installed now, by name and version alone, without a build's tag such as +cpu.
 constraints:
-	$(BIN)/pip list --format freeze --exclude keras-relational --exclude pip --exclude setuptools > constraints.txt
+	$(BIN)/pip list --format freeze --exclude keras-relational --exclude pip --exclude setuptools \
+		| sed 's/+.*//' > constraints.txt
