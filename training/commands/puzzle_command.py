@@ -15,7 +15,7 @@ from training.commands.pretraining import pretrained
 from training.commands.request import Request
 from training.commands.unread import unread_keys
 from training.data.fixed_set import check_feeding
-from training.data.opening import GENERATED, generator_arguments, open_source
+from training.data.opening import GENERATED, generator_arguments, open_source, shapes_of
 from training.data.source import PuzzleSource, corrupted, labels_for
 from training.data.unlabelled import Panels
 from training.data.workers import default_workers
@@ -97,7 +97,12 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
         data = request.pretrain_data or request.data
         if data == GENERATED:
             return Panels(open_source(family.name, **generator))
-        return Panels(open_source(family.name, data) if request.pretrain_data else source)
+        if not request.pretrain_data:
+            return Panels(source)
+        other = open_source(family.name, data)
+        if family.any_shape:
+            check_shapes(solver, other)
+        return Panels(other)
 
     folder = RunFolder(request.out or (root or "runs") / _name(family, config, request, overrides))
     unread = unread_keys(request, config, solver)
@@ -144,6 +149,8 @@ def _open(
         )
     if family.any_shape:
         check_shapes(choice.solver, source)
+        # The model's card takes its matrices from here, and a user's generator need not say.
+        source.description.setdefault("context_panels", list(shapes_of(source).context_panels))
     return source
 
 

@@ -33,11 +33,11 @@ class Panels:
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         puzzles = rng.integers(self._source.size("train"), size=-(-count // self._EACH))
         panels = self._panels("train", puzzles.tolist())
-        return np.concatenate([x[rng.permutation(16)[: self._EACH]] for x in panels])[:count]
+        return np.concatenate([x[rng.permutation(len(x))[: self._EACH]] for x in panels])[:count]
 
     def held_out(self, indices: Sequence[int]) -> np.ndarray:
         panels = self._panels("val", [i % self._source.size("val") for i in indices])
-        return panels[range(len(indices)), np.mod(indices, 16)]
+        return panels[range(len(indices)), np.mod(indices, panels.shape[1])]
 
     def _panels(self, split: str, indices: Sequence[int]) -> np.ndarray:
         inputs = self._source.take(split, indices).inputs
