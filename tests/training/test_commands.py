@@ -1,4 +1,4 @@
-"""The training commands, in processes of their own."""
+"""The training commands, from the flags to the exported model."""
 
 import json
 import signal
@@ -20,6 +20,7 @@ from tests.helpers import (
     succeed,
     write_files,
 )
+from tests.in_process import run_module
 from training.data.opening import open_source
 from training.export import export_model
 from training.runs import checkpoint, weights
@@ -89,7 +90,8 @@ def test_init_copies_all_but_the_heads_that_do_not_fit(tmp_path):
         tmp_path / "data", {f"RAVEN_{i}_{split}.npz": raven_bytes(i) for i, split in splits}
     )
     flags = ("--data", "data", "--init", folder, "--curriculum", "uniform", "--out", "run", *SHORT)
-    succeed("-m", "training.raven", *flags, "--steps", 1, "--set", "learning_rate=0", cwd=tmp_path)
+    done = run_module("training.raven", *flags, "--steps=1", "--set=learning_rate=0", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
     puzzle = panels()[:8], panels()[8:]
     started, source = (Scorer.load(run).score(*puzzle).logits for run in (tmp_path / "run", folder))
     np.testing.assert_allclose(started, source, atol=1e-5)
