@@ -66,7 +66,7 @@ def parse_stages(order: str, categories: Sequence[str]) -> np.ndarray:
     """Reads `"1, 2, 1 + 2"`, in which a category is a name, a number from 1, or `all`."""
     places = np.eye(len(categories), dtype=bool)
     known = {str(number): place for number, place in enumerate(places, 1)}
-    known["all"] = places.any(axis=0)
+    known["all"] = np.ones(len(categories), bool)
     # A user's category may itself be called "2", and then the name comes before the number.
     known |= {plain_name(name): place for name, place in zip(categories, places, strict=True)}
     stages = [[plain_name(word) for word in stage.split("+")] for stage in order.split(",")]
