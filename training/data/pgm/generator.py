@@ -24,6 +24,11 @@ VERSION = 1
 RULE_COUNT_WEIGHTS = (3426, 1355, 213, 6)
 
 _TRIPLES = {name: (dimension_of(name), name.split()[-1]) for name in PGM_RULES}
+#: The relations that make a triple with each dimension.
+_RELATIONS = {
+    dimension: {relation for ruled, relation in _TRIPLES.values() if ruled == dimension}
+    for dimension in DIMENSIONS
+}
 #: The dimensions that say which objects a panel holds. The others describe those objects.
 _PLACEMENTS = ("shape number", "shape position", "line type")
 
@@ -87,7 +92,7 @@ class PgmGenerator:
 
     def scene(self, split: str, index: int, rule: str | None = None) -> Scene:
         """Returns scene `index` of `split`; with `rule`, one that follows that triple."""
-        if rule is not None:
+        if rule is not None and rule not in self.rules_in(split):
             _known("rule", [rule], self.rules_in(split))
         dice = Dice("pgm", self.seed, split, index)
         rules = self._pick_rules(dice, split, rule)
@@ -99,13 +104,16 @@ class PgmGenerator:
         while True:
             masks, answer = _draw_ruled(dice, rules, values, broad)
             filler = Filler(dice, masks, varying, values, by_panel=broad and dice.chance(0.25))
-            shapes, lines = filler.shapes(), filler.lines()
+            filler.fill()
             if _follows_only(masks, rules):
                 break
-        by_rank = np.array([*levels, ABSENT], np.int8)
-        shapes[..., 1:] = by_rank[shapes[..., 1:]]
-        scene = Scene(shapes, by_rank[lines], rules, answer, step=levels[1] - levels[0])
-        return vary_scene(dice, scene, len(levels) == DIMENSIONS["shape size"]) if broad else scene
+        shapes, lines = filler.shapes(), filler.lines()
+        has_all_levels = len(levels) == DIMENSIONS["shape size"]
+        if not has_all_levels:
+            by_rank = np.array([*levels, ABSENT], np.int8)
+            shapes[..., 1:], lines = by_rank[shapes[..., 1:]], by_rank[lines]
+        scene = Scene(shapes, lines, rules, answer, step=levels[1] - levels[0])
+        return vary_scene(dice, scene, has_all_levels) if broad else scene
 
     def _pick_rules(self, dice: Dice, split: str, first: str | None) -> tuple[Rule, ...]:
         """Draws triples until the regime accepts them."""
@@ -184,6 +192,7 @@ def _kin(rule: Rule, rules: tuple[Rule, ...]) -> list[Rule]:
     return [other for other in rules if other.dimension.split()[0] == rule.dimension.split()[0]]
 
 
+@lru_cache(4096)
 def _set_sizes(rule: Rule, rules: tuple[Rule, ...]) -> tuple[int, int]:
     """Bounds a rule's sets, so that each panel has enough objects to show all its values."""
     kin = _kin(rule, rules)
@@ -216,10 +225,10 @@ def _draw_ruled(
 
 def _follows_only(masks: Masks, rules: tuple[Rule, ...]) -> bool:
     """Tells whether the context shows no triple by accident."""
-    intended = {rule.name for rule in rules}
-    return not any(
-        (name := f"{dimension} {relation}") in _TRIPLES and name not in intended
-        for dimension, shown in masks.items()
-        if len(set(shown)) > 1
-        for relation in relations_in(shown)
-    )
+    intended = {rule.dimension: rule.relation for rule in rules}
+    for dimension, shown in masks.items():
+        if shown.count(shown[0]) < len(shown):
+            for relation in relations_in(shown):
+                if relation in _RELATIONS[dimension] and relation != intended.get(dimension):
+                    return False
+    return True

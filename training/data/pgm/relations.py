@@ -18,16 +18,16 @@ SET_OPERATIONS: dict[str, Callable[[int, int], int]] = {
 #: The most sizes, colours or shape types that a set operation puts in one panel.
 MOST_VALUES = 4
 
-ROWS = ((0, 1, 2), (3, 4, 5), (6, 7, 8))
-COLUMNS = ((0, 3, 6), (1, 4, 7), (2, 5, 8))
+#: Takes the cells of the two complete rows, and of the two complete columns.
+_COMPLETE_LINES = (operator.itemgetter(0, 1, 2, 3, 4, 5), operator.itemgetter(0, 3, 6, 1, 4, 7))
 
 Line = Sequence[int]
 
 
 @cache
-def members(mask: int) -> tuple[int, ...]:
-    """Returns the values in a bit mask, in ascending order."""
-    return tuple(value for value in range(mask.bit_length()) if mask >> value & 1)
+def bits_in(mask: int) -> tuple[int, ...]:
+    """Splits a mask into masks of one bit, in ascending order."""
+    return tuple(1 << value for value in range(mask.bit_length()) if mask >> value & 1)
 
 
 @cache
@@ -83,14 +83,18 @@ def draw_rule(
 def relations_in(context: Sequence[int]) -> set[str]:
     """Returns the relations that hold in both complete rows, or both complete columns."""
     found = set()
-    for (i, j, k), (x, y, z), _ in (ROWS, COLUMNS):
-        a, b, c, d, e, f = context[i], context[j], context[k], context[x], context[y], context[z]
-        for name, operation in SET_OPERATIONS.items():
-            if operation(a, b) == c and operation(d, e) == f:
-                found.add(name)
-        if (a << 1, b << 1, d << 1, e << 1) == (b, c, e, f) and a.bit_count() == 1 == d.bit_count():
+    for cells in _COMPLETE_LINES:
+        a, b, c, d, e, f = cells(context)
+        if a ^ b == c and d ^ e == f:
+            found.add("XOR")
+        if a | b == c and d | e == f:
+            found.add("OR")
+        if a & b == c and d & e == f:
+            found.add("AND")
+        rises = a << 1 == b and b << 1 == c and d << 1 == e and e << 1 == f
+        if rises and a.bit_count() == 1 == d.bit_count():
             found.add("progression")
-        if a != b != c != a and {a, b, c} == {d, e, f}:
+        if a != b != c != a and a in (d, e, f) and {a, b, c} == {d, e, f}:
             found.add("consistent_union")
     return found
 

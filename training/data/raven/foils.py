@@ -1,15 +1,19 @@
 """The three published ways to make RAVEN's wrong answers."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import repeat
 from typing import NamedTuple
 
 from training.data.dice import Dice
 from training.data.raven.entities import draw_entities, with_values
 from training.data.raven.geometry import extent
-from training.data.raven.layouts import Layout
+from training.data.raven.layouts import SIZES, TYPES, Component, Layout
 from training.data.raven.scene import DESCRIBING, Group, Panel, Plan
 
 _CANDIDATES = 8
+#: The field of an `Entity` that shows each attribute.
+_FIELDS = {"number": 0, "position": 0, "type": 1, "size": 2, "color": 3}
 
 
 class Target(NamedTuple):
@@ -70,12 +74,18 @@ class Foils:
                 self._add(candidates, parent, self._dice.pick(targets))
         return candidates
 
-    def look(self, panel: Panel) -> tuple[frozenset[tuple[int, ...]], ...]:
+    def look_different(self, candidates: Sequence[Candidate]) -> bool:
+        """Tells whether no two candidates are drawn alike."""
+        return len({self._look(candidate.panel) for candidate in candidates}) == len(candidates)
+
+    def _look(self, panel: Panel) -> frozenset[tuple[int, ...]]:
         """Returns what can be seen of a panel, angles apart. Some small sizes are drawn alike."""
-        return tuple(
-            frozenset((e.slot, e.type, extent(c.unit, e.type, e.size), e.color) for e in group)
-            for c, group in zip(self._components, panel, strict=True)
-        )
+        seen = []
+        for part, group in enumerate(panel):
+            extents = _extents(self._components[part])
+            for slot, kind, size, color, _ in group:
+                seen.append((part, slot, kind, extents[kind][size], color))
+        return frozenset(seen)
 
     def _changeable(self, part: int) -> list[str]:
         component, plan = self._components[part], self._plans[part]
@@ -97,13 +107,13 @@ class Foils:
             slots = self._slots(part, self._other(target, len(group)))
             group = draw_entities(self._dice, self._components[part], plan, slots)
         elif attribute == "position":
-            group = with_values(group, "slot", self._slots(part, len(group)))
+            group = with_values(group, _FIELDS[attribute], self._slots(part, len(group)))
         else:
             values = [self._other(target, getattr(entity, attribute)) for entity in group]
-            group = with_values(group, attribute, values)
+            group = with_values(group, _FIELDS[attribute], values)
         foil = _with_group(parent, target, group)
-        look = self.look(foil.panel)
-        if not self._breaks_a_rule(foil) or any(look == self.look(x.panel) for x in candidates):
+        look = self._look(foil.panel)
+        if not self._breaks_a_rule(foil) or any(look == self._look(x.panel) for x in candidates):
             return False
         candidates.append(foil)
         return True
@@ -111,53 +121,41 @@ class Foils:
     def _breaks_a_rule(self, foil: Candidate) -> bool:
         """A foil may have the right slots again, or merely swap its entities' values."""
         for part, attribute in foil.changes:
-            field = attribute if attribute in DESCRIBING else "slot"
-            wrong, right = (
-                sorted(getattr(entity, field) for entity in panel[part])
-                for panel in (foil.panel, self._answer)
-            )
-            if wrong != right:
+            if _shown(foil.panel[part], attribute) != _shown(self._answer[part], attribute):
                 return True
         return False
 
     def _changed_alike(
         self, bases: Sequence[Candidate], target: Target, taken: Sequence[Candidate]
     ) -> list[Candidate]:
-        """Gives all the bases one wrong value that no candidate has yet."""
-        part = target.part
+        """Gives all the bases one wrong value that no candidate has yet, the answer included."""
+        part, attribute = target
+        groups = [base.panel[part] for base in bases]
+        used = [_shown(other.panel[part], attribute) for other in taken]
         while True:
-            groups = self._change_groups([base.panel[part] for base in bases], target)
-            foils = [_with_group(b, target, g) for b, g in zip(bases, groups, strict=True)]
-            if self._breaks_a_rule(foils[0]) and self._is_new(foils[0].panel[part], target, taken):
-                return foils
+            changed = self._change_groups(groups, target)
+            if _shown(changed[0], attribute) not in used:
+                return list(map(_with_group, bases, repeat(target), changed))
 
     def _change_groups(self, groups: Sequence[Group], target: Target) -> list[Group]:
         part, attribute = target
-        first, plan = groups[0], self._plans[part]
-        if attribute == "position":
-            slots = self._slots(part, len(first))
-            return [with_values(group, "slot", slots) for group in groups]
+        first, plan, field = groups[0], self._plans[part], _FIELDS[attribute]
         if attribute == "number":
             count = self._other(target, len(first))
             copied = (self._dice.shuffled(range(len(first))) * count)[:count]
-            places = dict.fromkeys(_occupied(group) for group in groups)
-            moved = {place: self._slots(part, count) for place in places}
+            places = [frozenset(_shown(group, attribute)) for group in groups]
+            moved = {place: self._slots(part, count) for place in dict.fromkeys(places)}
             return [
-                with_values(tuple(group[i] for i in copied), "slot", moved[_occupied(group)])
-                for group in groups
+                with_values(tuple([group[i] for i in copied]), field, moved[place])
+                for group, place in zip(groups, places, strict=True)
             ]
-        values = [self._other(target, getattr(entity, attribute)) for entity in first]
-        if plan.uniform or plan.rules[1 + DESCRIBING.index(attribute)].relation != "constant":
-            values = values[:1] * len(first)
-        return [with_values(group, attribute, values) for group in groups]
-
-    def _is_new(self, group: Group, target: Target, taken: Sequence[Candidate]) -> bool:
-        field = target.attribute if target.attribute in DESCRIBING else "slot"
-
-        def shown(group: Group) -> list[int]:
-            return sorted(getattr(entity, field) for entity in group)
-
-        return all(shown(group) != shown(other.panel[target.part]) for other in taken)
+        if attribute == "position":
+            values = self._slots(part, len(first))
+        else:
+            values = [self._other(target, entity[field]) for entity in first]
+            if plan.uniform or plan.rules[1 + DESCRIBING.index(attribute)].relation != "constant":
+                values = values[:1] * len(first)
+        return [with_values(group, field, values) for group in groups]
 
     def _other(self, target: Target, value: int) -> int:
         options = self._components[target.part].values(target.attribute)
@@ -169,9 +167,21 @@ class Foils:
 
 
 def _with_group(base: Candidate, target: Target, group: Group) -> Candidate:
-    panel = (*base.panel[: target.part], group, *base.panel[target.part + 1 :])
-    return Candidate(panel, (*base.changes, target))
+    panel = list(base.panel)
+    panel[target.part] = group
+    return Candidate(tuple(panel), (*base.changes, target))
 
 
-def _occupied(group: Group) -> frozenset[int]:
-    return frozenset(entity.slot for entity in group)
+def _shown(group: Group, attribute: str) -> list[int]:
+    """Returns the entities' values in ascending order; for number and position, their slots."""
+    field = _FIELDS[attribute]
+    if len(group) == 1:
+        return [group[0][field]]
+    return sorted([entity[field] for entity in group])
+
+
+@cache
+def _extents(component: Component) -> list[list[int]]:
+    """Returns the `extent` of each type and size."""
+    sizes = range(len(SIZES))
+    return [[extent(component.unit, kind, size) for size in sizes] for kind in range(len(TYPES))]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 from serving.common.errors import UserError
 from serving.formats.rules import RAVEN_RULES
@@ -11,7 +12,7 @@ from training.data.raven.entities import draw_groups
 from training.data.raven.foils import Foils
 from training.data.raven.layouts import LAYOUTS, Layout
 from training.data.raven.rules import rule_options
-from training.data.raven.scene import Plan, Scene
+from training.data.raven.scene import Plan, Rule, Scene
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 1
@@ -58,7 +59,7 @@ class RavenGenerator:
             *context, answer = zip(*(draw_groups(dice, *part) for part in parts), strict=True)
             foils = Foils(dice, layout, plans, answer)
             candidates = VARIANTS[self.variant](foils)
-            if len({foils.look(candidate.panel) for candidate in candidates}) == len(candidates):
+            if foils.look_different(candidates):
                 break
         order = dice.shuffled(range(len(candidates)))
         panels, changes = zip(*(candidates[place] for place in order), strict=True)
@@ -71,9 +72,20 @@ def _pick_plans(
 ) -> tuple[Layout, tuple[Plan, ...]]:
     while True:
         layout = dice.pick(layouts)
-        drawn = [tuple(map(dice.pick, rule_options(c))) for c in layout.components]
-        if wanted is None or any(rule.name == wanted for rules in drawn for rule in rules):
+        drawn, is_wanted = [], wanted is None
+        for component in layout.components:
+            rules = tuple(map(dice.pick, rule_options(component)))
+            drawn.append(rules)
+            is_wanted = is_wanted or not _rules_named(wanted).isdisjoint(rules)
+        if is_wanted:
             return layout, tuple(Plan(rules, dice.between(0, 3)) for rules in drawn)
+
+
+@cache
+def _rules_named(name: str) -> set[Rule]:
+    """Returns the rule of this name with each of its steps."""
+    options = (rule_options(c) for layout in _LAYOUTS for c in layout.components)
+    return {rule for choices in chain(*options) for rule in choices if rule.name == name}
 
 
 @cache

@@ -47,7 +47,9 @@ class Component:
         """Returns what `number`, `type`, `size` or `color` may be."""
         if attribute == "number":
             return range(1, len(self.boxes) + 1)
-        return {"type": range(len(TYPES)), "size": self.sizes, "color": self.colors}[attribute]
+        if attribute == "type":
+            return range(len(TYPES))
+        return self.sizes if attribute == "size" else self.colors
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,12 @@ def draw_values(dice: Dice, component: Component, rule: Rule) -> list[list[int]]
 
 def draw_slots(dice: Dice, component: Component, rule: Rule) -> list[list[Slots]]:
     """Returns three rows of occupied slots that follow a component's first rule."""
-    total, counts = len(component.boxes), first_values(component, rule)
+    total = len(component.boxes)
+    if total == 1:
+        # Nothing is left to chance. The six numbers that the general case takes are skipped.
+        dice.skip(6)
+        return [[(0,)] * 3] * 3
+    counts = first_values(component, rule)
 
     def some(count: int) -> Slots:
         return tuple(dice.sample(range(total), count))
@@ -87,9 +92,11 @@ def draw_slots(dice: Dice, component: Component, rule: Rule) -> list[list[Slots]
             sets.setdefault(frozenset(slots := some(count)), slots)
         return _rotations(dice, list(sets.values()))
     starts = [some(count) for count in dice.picks(counts, 3)]
-    if rule.relation != "arithmetic":
+    if rule.relation == "constant":
+        return [[first] * 3 for first in starts]
+    if rule.relation == "progression":
         return [
-            [tuple((slot + k * rule.step) % total for slot in first) for k in range(3)]
+            [tuple([(slot + k * rule.step) % total for slot in first]) for k in range(3)]
             for first in starts
         ]
     rows = []
