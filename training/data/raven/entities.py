@@ -1,7 +1,7 @@
 """Fills one component of the nine cells with entities that follow its rules."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import chain
 
 from training.data.dice import Dice
@@ -9,38 +9,52 @@ from training.data.raven.layouts import ANGLES, TYPES, Component
 from training.data.raven.rules import draw_slots, draw_values
 from training.data.raven.scene import Entity, Group, Plan
 
-#: There are few different entities, and finding one takes a third of the time of making it.
-_entity = cache(Entity)
+#: Makes an `Entity` from a sequence of its fields, in half the time that `Entity._make` takes.
+_entity: Callable[[Iterable[int]], Entity] = partial(tuple.__new__, Entity)
 _KINDS, _ANGLES = range(len(TYPES)), range(len(ANGLES))
-_NO_RULE = [None] * 9
 
 
 def draw_groups(dice: Dice, component: Component, plan: Plan) -> list[Group]:
     """Returns the component's entities in each cell of the matrix, in reading order."""
-    # The type, the size and the colour that a rule gives each cell.
-    ruled = [
-        _NO_RULE if rule.relation == "constant" else chain(*draw_values(dice, component, rule))
-        for rule in plan.rules[1:]
-    ]
-    cells = zip(chain(*draw_slots(dice, component, plan.rules[0])), *ruled, strict=True)
+    # The type, the size and the colour in each cell, or None where no rule changes them.
+    ruled: list[list[int] | None] = []
+    for rule in plan.rules[1:]:
+        if rule.relation == "constant":
+            ruled.append(None)
+        else:
+            top, middle, bottom = draw_values(dice, component, rule)
+            ruled.append(top + middle + bottom)
+    if len(component.boxes) == 1:
+        return _lone_entities(dice, component, ruled)
+    kinds, sizes, colors = ruled
     groups: list[Group] = []
     redraws, uniform = plan.redraws, plan.uniform
-    for cell, (slots, kind, size, color) in enumerate(cells):
+    for cell, slots in enumerate(chain(*draw_slots(dice, component, plan.rules[0]))):
         if cell % 3 == 0 or redraws:
             looks = _draw_looks(dice, component, 1 if uniform else len(slots))
         group = []
         for place, slot in enumerate(slots):
-            own_kind, own_size, own_color, angle = looks[0 if uniform else place]
-            group.append(
-                _entity(
-                    slot,
-                    own_kind if kind is None else kind,
-                    own_size if size is None else size,
-                    own_color if color is None else color,
-                    angle,
-                )
-            )
+            kind, size, color, angle = looks[0 if uniform else place]
+            kind = kinds[cell] if kinds else kind
+            size = sizes[cell] if sizes else size
+            color = colors[cell] if colors else color
+            group.append(_entity((slot, kind, size, color, angle)))
         groups.append(tuple(group))
+    return groups
+
+
+def _lone_entities(dice: Dice, component: Component, ruled: list[list[int] | None]) -> list[Group]:
+    """Is a short cut through `draw_groups` for a component with one slot, as most have."""
+    dice.skip(6)  # what `draw_slots` would take, to find that one slot
+    kinds, sizes, colors = ruled
+    groups: list[Group] = []
+    for start in (0, 3, 6):
+        ((kind, size, color, angle),) = _draw_looks(dice, component, 1)
+        for cell in (start, start + 1, start + 2):
+            kind = kinds[cell] if kinds else kind
+            size = sizes[cell] if sizes else size
+            color = colors[cell] if colors else color
+            groups.append((_entity((0, kind, size, color, angle)),))
     return groups
 
 
@@ -50,16 +64,16 @@ def draw_entities(dice: Dice, component: Component, plan: Plan, slots: Sequence[
         looks = _draw_looks(dice, component, 1) * len(slots)
     else:
         looks = _draw_looks(dice, component, len(slots))
-    return tuple(_entity(slot, *look) for slot, look in zip(slots, looks, strict=True))
+    return tuple(_entity((slot, *look)) for slot, look in zip(slots, looks, strict=True))
 
 
 def with_values(group: Group, field: int, values: Sequence[int]) -> Group:
     """Returns the entities with a new value each in the field of this number."""
     changed = []
     for place, entity in enumerate(group):
-        fields = list(entity)
+        fields = [*entity]
         fields[field] = values[place]
-        changed.append(_entity(*fields))
+        changed.append(_entity(fields))
     return tuple(changed)
 
 

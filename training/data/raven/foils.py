@@ -1,6 +1,7 @@
 """The three published ways to make RAVEN's wrong answers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import repeat
 from typing import NamedTuple
@@ -23,9 +24,13 @@ class Target(NamedTuple):
     attribute: str
 
 
-class Candidate(NamedTuple):
+@dataclass(slots=True)
+class Candidate:
     panel: Panel
     changes: tuple[Target, ...] = ()
+
+
+_TARGETS = [{attribute: Target(part, attribute) for attribute in _FIELDS} for part in range(2)]
 
 
 class Foils:
@@ -34,11 +39,9 @@ class Foils:
     def __init__(self, dice: Dice, layout: Layout, plans: Sequence[Plan], answer: Panel) -> None:
         self._dice, self._components, self._plans = dice, layout.components, plans
         self._answer = answer
-        self._targets = [
-            Target(part, attribute)
-            for part in range(len(plans))
-            for attribute in self._changeable(part)
-        ]
+        self._targets: list[Target] = []
+        for part in range(len(plans)):
+            self._targets += self._changeable(part)
 
     def bisected(self) -> list[Candidate]:
         """I-RAVEN: right and wrong values are crossed, so that each is equally common."""
@@ -87,17 +90,17 @@ class Foils:
                 seen.append((part, slot, kind, extents[kind][size], color))
         return frozenset(seen)
 
-    def _changeable(self, part: int) -> list[str]:
-        component, plan = self._components[part], self._plans[part]
-        attributes = ["number"] if len(component.boxes) > 1 else []
+    def _changeable(self, part: int) -> list[Target]:
+        component, plan, named = self._components[part], self._plans[part], _TARGETS[part]
+        targets, redraws = [], plan.redraws
+        if len(component.boxes) > 1:
+            targets.append(named["number"])
         if plan.rules[0].attribute != "number" and len(self._answer[part]) < len(component.boxes):
-            attributes.append("position")
-        return attributes + [
-            rule.attribute
-            for rule in plan.rules[1:]
-            if len(component.values(rule.attribute)) > 1
-            and not (rule.relation == "constant" and plan.redraws)
-        ]
+            targets.append(named["position"])
+        for attribute, relation, _ in plan.rules[1:]:
+            if len(component.values(attribute)) > 1 and not (relation == "constant" and redraws):
+                targets.append(named[attribute])
+        return targets
 
     def _add(self, candidates: list[Candidate], parent: Candidate, target: Target) -> bool:
         """Adds a change that treats each entity apart, unless it shows nothing new."""
@@ -151,15 +154,17 @@ class Foils:
             ]
         if attribute == "position":
             values = self._slots(part, len(first))
+        elif len(first) == 1:
+            values = [self._other(target, first[0][field])]
         else:
             values = [self._other(target, entity[field]) for entity in first]
             if plan.uniform or plan.rules[1 + DESCRIBING.index(attribute)].relation != "constant":
                 values = values[:1] * len(first)
-        return [with_values(group, field, values) for group in groups]
+        return list(map(with_values, groups, repeat(field), repeat(values)))
 
     def _other(self, target: Target, value: int) -> int:
         options = self._components[target.part].values(target.attribute)
-        other = self._dice.pick(options[:-1])
+        other = self._dice.between(options.start, options.stop - 2)
         return other + (other >= value)
 
     def _slots(self, part: int, count: int) -> list[int]:

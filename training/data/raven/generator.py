@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, repeat
 
 from serving.common.errors import UserError
 from serving.formats.rules import RAVEN_RULES
@@ -55,16 +55,17 @@ class RavenGenerator:
         layouts = _layouts_with(rule) if rule else [_LAYOUTS[index % len(_LAYOUTS)]]
         layout, plans = _pick_plans(dice, layouts, rule)
         while True:
-            parts = zip(layout.components, plans, strict=True)
-            *context, answer = zip(*(draw_groups(dice, *part) for part in parts), strict=True)
+            parts = map(draw_groups, repeat(dice), layout.components, plans)
+            *context, answer = zip(*parts, strict=True)
             foils = Foils(dice, layout, plans, answer)
             candidates = VARIANTS[self.variant](foils)
             if foils.look_different(candidates):
                 break
         order = dice.shuffled(range(len(candidates)))
-        panels, changes = zip(*(candidates[place] for place in order), strict=True)
+        panels = context + [candidates[place].panel for place in order]
+        changes = tuple([candidates[place].changes for place in order])
         recorded = changes if self.variant == "i-raven" else None
-        return Scene(layout, plans, (*context, *panels), order.index(0), recorded)
+        return Scene(layout, plans, tuple(panels), order.index(0), recorded)
 
 
 def _pick_plans(
@@ -78,7 +79,7 @@ def _pick_plans(
             drawn.append(rules)
             is_wanted = is_wanted or not _rules_named(wanted).isdisjoint(rules)
         if is_wanted:
-            return layout, tuple(Plan(rules, dice.between(0, 3)) for rules in drawn)
+            return layout, tuple([Plan(rules, dice.between(0, 3)) for rules in drawn])
 
 
 @cache

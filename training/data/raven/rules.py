@@ -74,12 +74,7 @@ def draw_values(dice: Dice, component: Component, rule: Rule) -> list[list[int]]
 
 def draw_slots(dice: Dice, component: Component, rule: Rule) -> list[list[Slots]]:
     """Returns three rows of occupied slots that follow a component's first rule."""
-    total = len(component.boxes)
-    if total == 1:
-        # Nothing is left to chance. The six numbers that the general case takes are skipped.
-        dice.skip(6)
-        return [[(0,)] * 3] * 3
-    counts = first_values(component, rule)
+    total, counts = len(component.boxes), first_values(component, rule)
 
     def some(count: int) -> Slots:
         return tuple(dice.sample(range(total), count))
