@@ -74,7 +74,7 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
         request.words(),
         replace(request, model=solver.name, size=choice.size),
         choice.recipe,
-        source.size("train"),
+        settings.train_size or source.size("train"),
         program=family.command,
         data={**source.description, **({"stated_variant": stated} if stated else {})},
         supervision=_supervision(family, request, choice, source),
@@ -130,6 +130,7 @@ def _settings(
 def _open(
     family: Family, request: Request, choice: Choice, generator: dict[str, Any]
 ) -> PuzzleSource:
+    usual_workers = default_workers(files=request.data != GENERATED)
     source = open_source(
         family.name,
         request.data,
@@ -137,7 +138,7 @@ def _open(
         variant=request.variant,
         balanced=True,
         by_slot=choice.solver.explains,
-        workers=default_workers() if request.workers is None else request.workers,
+        workers=usual_workers if request.workers is None else request.workers,
         side=choice.solver.side,
         colour=choice.colour,
         **generator,

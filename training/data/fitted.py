@@ -13,22 +13,22 @@ class FittedPuzzles:
     """A `PuzzleSource` that resizes another's panels as the scorer would."""
 
     def __init__(self, source: PuzzleSource, side: int, colour: bool) -> None:
-        self._source, self._side, self._colour = source, side, colour
+        self.source, self._side, self._colour = source, side, colour
         self.categories, self.label_bits = source.categories, source.label_bits
         self.description = {key: x for key, x in source.description.items() if key != "colour"}
         if colour:
             self.description["colour"] = True
 
     def size(self, split: str) -> int:
-        return self._source.size(split)
+        return self.source.size(split)
 
     def take(self, split: str, indices: Sequence[int]) -> Batch:
-        return self._fitted(self._source.take(split, indices))
+        return self.fitted(self.source.take(split, indices))
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        return self._fitted(self._source.draw(categories, rng))
+        return self.fitted(self.source.draw(categories, rng))
 
-    def _fitted(self, batch: Batch) -> Batch:
+    def fitted(self, batch: Batch) -> Batch:
         count = batch.inputs["context"].shape[1]
         puzzles = np.concatenate([batch.inputs["context"], batch.inputs["candidates"]], axis=1)
         panels = np.stack([fit_panels(puzzle, self._side, self._colour) for puzzle in puzzles])

@@ -8,6 +8,7 @@ import numpy as np
 from serving.common.cli import note
 from serving.common.cores import cores
 from serving.common.errors import UserError
+from training.data.fitted import FittedPuzzles
 from training.data.generated import GeneratedPuzzles, ScenePuzzles
 from training.data.set_cache import SetCache
 from training.data.source import PuzzleSource, Request
@@ -19,19 +20,26 @@ PART = 20_000
 _CHUNK = 250
 
 
+def generator_in(source: PuzzleSource) -> GeneratedPuzzles | None:
+    """Returns the generator that makes a source's puzzles, whether or not they are resized."""
+    inner = source.source if isinstance(source, FittedPuzzles) else source
+    return inner if isinstance(inner, GeneratedPuzzles) else None
+
+
 def check_feeding(source: PuzzleSource, train_size: int | None, drawing: str) -> None:
     """Refuses the values of these two settings that a source cannot honour."""
+    name = source.description["name"]
     if drawing == "device" and not isinstance(source, ScenePuzzles):
         raise UserError(
-            f"--set drawing=device: {source.description['name']} has no scenes to draw from, "
-            "only pictures; leave the setting out"
+            f"--set drawing=device: {name} can reach this model only as pictures, "
+            "not as scenes; leave the setting out"
         )
     if not train_size:
         return
-    if not isinstance(source, GeneratedPuzzles):
+    if generator_in(source) is None:
         raise UserError(
-            f"--set train_size={train_size}: is for generated puzzles, and "
-            f"{source.description['name']} is a fixed set already; leave the setting out"
+            f"--set train_size={train_size}: only a generator can make a set of that size, "
+            f"and the puzzles of {name} are given; leave the setting out"
         )
     if train_size < (least := len(source.categories)):
         raise UserError(

@@ -33,8 +33,8 @@ LAYOUT_NAMES = tuple(RAVEN_LAYOUTS.values())
 class GeneratedPuzzles(ABC):
     """A `PuzzleSource` that makes each puzzle when it is asked for.
 
-    A new family sets the attributes, calls `_describe`, and writes `make`, `arrays` and `path`.
-    Workers rebuild it as `type(source)(generator, by_slot=by_slot)`.
+    A new family sets `family`, `generator_type` and `categories`, and writes `make`. Workers
+    rebuild it as `type(source)(generator, by_slot=by_slot)`.
 
     Args:
         generator: What makes the scenes: a dataclass whose fields are JSON values.
@@ -44,14 +44,17 @@ class GeneratedPuzzles(ABC):
         by_slot: Whether attribute labels come as `slot_labels` makes them, and not as bits.
 
     Attributes:
-        sizes: The real dataset's. They say what an epoch is; a generator has no end.
+        version: Part of the fingerprint. Raise it when any puzzle or picture changes.
+        sizes: The real dataset's, if there is one. They say what an epoch is; a generator has
+            no end.
     """
 
     family: str
     generator_type: type
-    sizes: dict[str, int]
+    version = 1
+    sizes: dict[str, int] = {"train": 100_000, "val": 10_000, "test": 10_000}  # noqa: RUF012
     categories: tuple[str, ...]
-    label_bits: dict[str, int]
+    label_bits: dict[str, int] = {}  # noqa: RUF012
     description: dict[str, Any]
 
     def __init__(
@@ -59,6 +62,7 @@ class GeneratedPuzzles(ABC):
     ) -> None:
         self.generator, self._balanced, self._by_slot = generator, balanced, by_slot
         self._workers = Workers(workers, self.recipe())
+        self._describe(f"generated {self.family} puzzles", self.version)
 
     @classmethod
     def open(
@@ -127,13 +131,13 @@ class GeneratedPuzzles(ABC):
             matrices, `panels` may stand for `context` followed by `candidates`.
         """
 
-    @abstractmethod
     def arrays(self, scene: Any) -> Arrays:
-        """Returns what an official npz file of this scene holds."""
+        """Returns what an npz file of this scene holds. Only writing files needs it."""
+        raise NotImplementedError(f"{type(self).__name__} cannot be written as files")
 
-    @abstractmethod
     def path(self, split: str, index: int) -> PurePosixPath:
-        """Returns a puzzle's place in the official layout."""
+        """Returns where a puzzle's file goes."""
+        return PurePosixPath(self.family, f"{self.family}_{split}_{index}.npz")
 
     def _describe(self, name: str, version: int, *always: str) -> None:
         """Leaves out settings at their defaults, so that a new one changes no fingerprint."""

@@ -69,7 +69,7 @@ def load(
         if split != "train" or regime or variant or settings or supervision != "answers":
             raise UserError("dSprites has no splits, regimes or other settings; leave them out")
         return _dataset(*_sprite_examples(data, count, seed), batch_size, seed)
-    workers = default_workers() if workers is None else workers
+    workers = default_workers(files=data != GENERATED) if workers is None else workers
     source = open_source(
         family, data, regime, variant=variant, seed=seed, workers=workers, **settings
     )

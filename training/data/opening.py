@@ -16,6 +16,7 @@ from serving.formats.entries import MANIFEST
 from serving.formats.puzzle import PANEL_SIDE, SPLITS
 from training.data import sprites
 from training.data.fitted import FittedPuzzles
+from training.data.set_cache import cache_root
 from training.data.shards import Feed, ShardedPuzzles, path_feed, prepare
 from training.data.shards.index import FORMAT_VERSION, INDEX, read_manifest
 from training.data.shards.preparing import SKIPPED, holds
@@ -179,8 +180,7 @@ def open_sprites(data: Data = GENERATED) -> sprites.Sprites:
 
 def cache_folder(feed: Feed, regime: str | None) -> Path:
     """Returns where a large input is prepared. Changed files get another folder."""
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    root = Path(os.environ.get("KERAS_RELATIONAL_CACHE") or Path(home, "keras-relational"))
+    root = cache_root()
     key = hashlib.sha256(f"{FORMAT_VERSION} {feed.stamp}".encode()).hexdigest()[:16]
     name = "".join(c if c.isalnum() else "-" for c in Path(feed.name).name[:40]).strip("-")
     for manifest in sorted(root.glob(f"*-{key}-*/{MANIFEST}")):

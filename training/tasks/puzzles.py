@@ -71,7 +71,7 @@ class PuzzleTask(Task):
             latents=self._settings.latents or None,
             projections=self._settings.projections or None,
             dense=self._settings.combiner == "dense",
-            **({"colour": True} if self._in_colour() else {}),
+            colour=self._in_colour(),
         )
 
     def choose_feeding(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from training.data.fixed_set import FixedSet, check_feeding
-from training.data.generated import GeneratedPuzzles, ScenePuzzles
+from training.data.fitted import FittedPuzzles
+from training.data.fixed_set import FixedSet, check_feeding, generator_in
+from training.data.generated import ScenePuzzles
 from training.data.source import Batch, PuzzleSource, Request, label_type
 from training.tasks.task import Feeding, Tensors
 
@@ -24,8 +25,8 @@ class Supply:
     def __init__(self, source: PuzzleSource, train_size: int | None, drawing: str) -> None:
         check_feeding(source, train_size, drawing)
         self._source, self._asked_size, self._drawing = source, train_size, drawing
-        #: The source, if it is a generator, and again if its scenes are drawn on the device.
-        self._generated = source if isinstance(source, GeneratedPuzzles) else None
+        self._generated = generator_in(source)
+        #: The source, once it is settled that the device draws its scenes.
         self._scenes: ScenePuzzles | None = None
         self._fixed: FixedSet | None = None
         self._fix(train_size or 0)
@@ -41,12 +42,9 @@ class Supply:
         """Does what `Task.choose_feeding` describes."""
         if self._generated is None:
             return None
-        # Without XLA, a CPU takes several times as long over the drawing as NumPy does.
-        wanted = gpu or xla if self._drawing == "auto" else self._drawing == "device"
-        if wanted and isinstance(self._generated, ScenePuzzles):
-            self._scenes = self._generated
-        else:
-            self._scenes = None
+        # Without XLA, a CPU spends tens of times as long on the drawing as NumPy does.
+        wanted = (gpu or xla) if self._drawing == "auto" else self._drawing == "device"
+        self._scenes = self._source if wanted and isinstance(self._source, ScenePuzzles) else None
         if earlier_size is not None:
             self._fix(earlier_size)
         elif self._asked_size is None:
@@ -90,5 +88,8 @@ class Supply:
             self._fixed = FixedSet(self._generated, size) if size else None
 
     def _batch(self, requests: Sequence[Request]) -> Batch:
+        if self._scenes:
+            return self._scenes.scenes(requests)
         assert self._generated is not None
-        return self._scenes.scenes(requests) if self._scenes else self._generated.pictures(requests)
+        batch = self._generated.pictures(requests)
+        return self._source.fitted(batch) if isinstance(self._source, FittedPuzzles) else batch

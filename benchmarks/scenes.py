@@ -1,0 +1,53 @@
+"""`python -m benchmarks.scenes`: how much of the host's work is left when the device draws."""
+
+import statistics
+import time
+
+import numpy as np
+
+from training.data.generated import GeneratedPgm, GeneratedRaven, ScenePuzzles
+
+BATCH = 64
+#: The batches that fill the sprite caches, as the first seconds of a run do.
+WARM_UP = 40
+SOURCES: dict[str, type[ScenePuzzles]] = {"pgm": GeneratedPgm, "raven": GeneratedRaven}
+
+
+def rates(source: ScenePuzzles, rounds: int = 100) -> tuple[float, float]:
+    """Returns the fresh puzzles a second of processor time: as scenes, and as pictures.
+
+    Both come with every label that the host makes for them. They take turns, on new puzzles.
+    """
+    rng = np.random.default_rng(0)
+    seconds: tuple[list[float], list[float]] = ([], [])
+    for _ in range(WARM_UP + rounds):
+        for times, make in zip(seconds, (source.scenes, source.pictures), strict=True):
+            categories = rng.integers(len(source.categories), size=BATCH).tolist()
+            started = time.process_time()
+            make(source.fresh_requests(categories, rng))
+            times.append(time.process_time() - started)
+    scenes, pictures = (BATCH / statistics.median(times[WARM_UP:]) for times in seconds)
+    return scenes, pictures
+
+
+def ratios(by_slot: bool = True) -> dict[str, float]:
+    """Returns, for each family, how many times as fast scenes are made as pictures.
+
+    The default runs train slot models, whose labels are `by_slot`.
+    """
+    measured = {name: rates(kind.open(by_slot=by_slot)) for name, kind in SOURCES.items()}
+    return {name: scenes / pictures for name, (scenes, pictures) in measured.items()}
+
+
+def main() -> None:
+    print(f"Fresh puzzles a second on one core, in batches of {BATCH}\n")
+    print("| family | attribute labels | scenes | pictures | gain |\n|---|---|---|---|---|")
+    for name, kind in SOURCES.items():
+        for labels, by_slot in (("by slot", True), ("bits", False)):
+            scenes, pictures = rates(kind.open(by_slot=by_slot))
+            gain = scenes / pictures
+            print(f"| {name} | {labels} | {scenes:,.0f} | {pictures:,.0f} | {gain:.2f} x |")
+
+
+if __name__ == "__main__":
+    main()
