@@ -73,6 +73,7 @@ def test_foreign_panels_and_random_answers_go_where_the_labels_say():
     np.testing.assert_array_equal(labels["breaks"], clean.labels["breaks"])
 
 
+@pytest.mark.slow
 def test_wear_compiles_and_changes_no_label():
     clean, inputs, labels = prepared(4, wear=1)
     assert 0 < np.abs(np.int16(inputs["context"]) - clean.inputs["context"]).mean() < 20

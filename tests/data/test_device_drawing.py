@@ -118,6 +118,7 @@ assert (damaged["context"] != inputs["context"]).any()
 """
 
 
+@pytest.mark.slow
 def test_jax_makes_them_too(tmp_path):
     pytest.importorskip("jax")
     (tmp_path / "script.py").write_text(ON_JAX)

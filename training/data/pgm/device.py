@@ -31,7 +31,8 @@ def draw(scenes: Tensors) -> Tensor:
 
 def attribute_labels(scenes: Tensors) -> Tensors:
     """Returns `attributes`, as `scene.attribute_labels` does."""
-    shown = _shown(*_properties(scenes["shapes"]), scenes["lines"])
+    kinds, sizes, colors = _properties(scenes["shapes"])
+    shown = _shown(kinds, sizes, colors, scenes["lines"])
     return {"attributes": ops.concatenate(shown, axis=-1)}
 
 
