@@ -3,7 +3,7 @@
 import numpy as np
 
 from serving.explanation import Explanation
-from serving.formats.puzzle import CONTEXT_PANELS
+from serving.formats.puzzle import CONTEXT_PANELS, letter_of
 
 #: The most grey levels that the inside of a blank panel spans, JPEG's noise included.
 _FLAT = 8
@@ -17,8 +17,12 @@ def blank(context: np.ndarray, candidates: np.ndarray) -> list[str]:
     def all_flat(panels: np.ndarray) -> bool:
         return all(np.ptp(panel[_EDGE:-_EDGE, _EDGE:-_EDGE]) <= _FLAT for panel in panels)
 
-    warnings = ["every context panel is blank"] * all_flat(context)
-    return warnings + ["every candidate is blank"] * (len(candidates) > 1 and all_flat(candidates))
+    warnings = []
+    if all_flat(context):
+        warnings.append("every context panel is blank")
+    if len(candidates) > 1 and all_flat(candidates):
+        warnings.append("every candidate is blank")
+    return warnings
 
 
 def unfamiliar(family: str, familiarity: np.ndarray) -> list[str]:
@@ -33,7 +37,7 @@ def unfamiliar(family: str, familiarity: np.ndarray) -> list[str]:
         if len(foreign) == len(chances):
             warnings.append(f"no {name} looks like a {family.upper()} panel")
         elif foreign:
-            which = f"{name}{'s' * (len(foreign) > 1)} {', '.join(map(str, foreign))}"
+            which = _listed(name, foreign)
             warnings.append(f"{which}: unlike any {family.upper()} panel")
     return warnings
 
@@ -45,3 +49,9 @@ def unsolved(explanation: Explanation, answer: int) -> list[str]:
     if broken := explanation.broken[answer]:
         return [f"no candidate fits: even the best breaks {', '.join(broken)}"]
     return []
+
+
+def _listed(name: str, places: list[int]) -> str:
+    labels = [f"{x} ({letter_of(x)})" if name == "candidate" else str(x) for x in places]
+    plural = "s" if len(places) > 1 else ""
+    return f"{name}{plural} {', '.join(labels)}"

@@ -33,7 +33,7 @@ def whole(batch):
 
 
 @pytest.mark.parametrize(
-    "name, least", [("raven", 0.98), ("pgm", 0.96), ("pgm-extrapolation", 0.66)]
+    "name, least", [("raven", 0.995), ("pgm", 0.995), ("pgm-extrapolation", 0.72)]
 )
 def test_accuracy_and_reasons_on_fresh_puzzles(name, least):
     batch = fresh(name, 420)
@@ -49,20 +49,20 @@ def test_accuracy_and_reasons_on_fresh_puzzles(name, least):
 def test_raven_on_official_files(reference):
     scorer, puzzles = Scorer.load("raven"), list(read_puzzles(reference / "i-raven.tar.gz"))
     report = evaluate(scorer, puzzles)
-    assert report["accuracy"] >= 0.97 and report["calibration_error"] < 0.05
-    assert min(layout["accuracy"] for layout in report["by_layout"].values()) >= 0.92
-    assert evaluate(scorer, map(through_jpeg, puzzles))["accuracy"] >= report["accuracy"] - 0.03
-    assert min(rule_agreement(scorer, puzzles).values()) >= 0.9
+    assert report["accuracy"] >= 0.995 and report["calibration_error"] < 0.01
+    assert min(layout["accuracy"] for layout in report["by_layout"].values()) >= 0.98
+    assert evaluate(scorer, map(through_jpeg, puzzles))["accuracy"] >= report["accuracy"] - 0.003
+    assert min(rule_agreement(scorer, puzzles).values()) >= 0.975
     others = [x for v in ("raven", "raven-fair") for x in read_puzzles(reference / f"{v}.tar.gz")]
-    assert evaluate(scorer, others)["accuracy"] >= 0.95
+    assert evaluate(scorer, others)["accuracy"] == 1
 
 
 def test_pgm_on_outside_files(reference):
     scorer, puzzles = Scorer.load("pgm"), list(read_puzzles(reference / "pgm-like.tar.gz"))
     report = evaluate(scorer, puzzles)
-    assert report["accuracy"] >= 0.9 and report["calibration_error"] < 0.05
-    assert min(rule_agreement(scorer, puzzles).values()) >= 0.9
-    assert evaluate(scorer, read_puzzles(reference / "pgm-published"))["accuracy"] >= 0.75
+    assert report["accuracy"] == 1 and report["calibration_error"] < 0.01
+    assert min(rule_agreement(scorer, puzzles).values()) >= 0.975
+    assert evaluate(scorer, read_puzzles(reference / "pgm-published"))["accuracy"] == 1
 
 
 @every_model
@@ -113,7 +113,7 @@ def test_one_foreign_candidate_is_named_and_loses(name):
     context, candidates, answer = *(x[0] for x in batch.inputs.values()), batch.labels["answers"][0]
     result = Scorer.load(name).score(context, [*candidates, photographs()[5]])
     assert result.answer == answer and result.probabilities[8] < 0.01
-    assert result.warnings == (f"candidate 8: unlike any {name.upper()} panel",)
+    assert result.warnings == (f"candidate 8 (I): unlike any {name.upper()} panel",)
 
 
 def test_score_picks_the_model_by_the_panels_and_gives_reasons(tmp_path):

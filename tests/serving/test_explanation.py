@@ -53,7 +53,7 @@ def test_blank_and_foreign_panels_are_named():
     ]
     assert doubts.unfamiliar("pgm", np.array([0.1] * 8 + [1, 0.2, 0.3])) == [
         "no context panel looks like a PGM panel",
-        "candidates 1, 2: unlike any PGM panel",
+        "candidates 1 (B), 2 (C): unlike any PGM panel",
     ]
 
 

@@ -20,9 +20,9 @@ def test_the_default_runs_export_solves_fresh_puzzles(default_run, tmp_path):
     flags = ("--split", "test", "--count", 1000, "--seed", 1, "--out", tmp_path)
     succeed("-m", "training.data", "generate", "pgm", *flags)
     accuracy = evaluate(tmp_path, default_run)["accuracy"]
-    assert accuracy >= 0.85
+    assert accuracy >= 0.99
     reported = json.loads((default_run / "results.json").read_text())["test_accuracy"]
-    assert accuracy == pytest.approx(reported, abs=0.03)
+    assert accuracy == pytest.approx(reported, abs=0.01)
     card = json.loads((default_run / "export/1/card.json").read_text())
     assert max(card["parity"].values()) < 1e-4
 
@@ -32,7 +32,7 @@ def test_the_default_runs_export_on_outside_files(reference, default_run):
         evaluate(reference / "pgm-like.tar.gz", default_run, "--runtime", runtime)
         for runtime in ("onnx", "tensorflow")
     )
-    assert onnx["count"] == 200 and onnx["accuracy"] >= 0.6
+    assert onnx["count"] == 200 and onnx["accuracy"] >= 0.98
     assert onnx["accuracy"] == pytest.approx(saved["accuracy"], abs=0.006)
     scored = succeed("-m", "serving", "score", reference / "pgm-published", "--model", default_run)
     assert len(scored.stdout.splitlines()) == 4
