@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from serving.formats.pictures.picture import Picture
-from serving.formats.pictures.sheet_geometry import Cell
+from serving.formats.pictures.geometry import Cell
 from serving.formats.puzzle import PANEL_SIDE
 
 #: The index of a picture, and four `(x, y)` corners in it.

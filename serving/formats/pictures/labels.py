@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout
-from serving.formats.pictures.sheet_geometry import Block, crossing
+from serving.formats.pictures.geometry import Block, crossing
 
 #: A label lies wholly within this share of a cell's height from its top or its bottom. The highest
 #: shape of a RAVEN panel reaches down to 0.2, and that of a PGM panel to 0.3.

@@ -8,7 +8,7 @@ import numpy as np
 from serving.common.errors import UserError
 from serving.formats.pictures.cutout import Cutout
 from serving.formats.pictures.picture import Picture
-from serving.formats.pictures.sheet_geometry import Cell, Span, alike, find_line, runs
+from serving.formats.pictures.geometry import Cell, Span, alike, find_line, runs
 
 #: How far from a picture's edge its frame may lie, as a share of its side.
 _RIM = 0.16
@@ -57,10 +57,7 @@ def loose_cutouts(pictures: list[Picture], names: list[str]) -> tuple[list[Cutou
     placed = size is not None and all(any(pair) for both in ends for pair in both)
     if placed or spread <= 1 + usual.max() / 100:
         return cutouts, None
-    return cutouts, (
-        f"the panels' sizes differ by up to {spread} pixels, so their shapes may be misplaced; "
-        "crop them alike, or give one picture of the whole puzzle"
-    )
+    return cutouts, f"the pictures' sizes differ by up to {spread} pixels"
 
 
 def _is_sized(picture: Picture) -> str:

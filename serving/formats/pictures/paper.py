@@ -1,18 +1,53 @@
-"""Makes the paper white, whatever its colour."""
+"""Makes the paper white, whatever its colour and however it was lit."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout, rim_of
+from serving.formats.pictures.geometry import Cell, hull
+from serving.formats.pictures.picture import Picture
 
 #: A background darker than this is part of the drawing, and no paper.
 DARKEST_PAPER = 160
+#: In a dim photo, paper may be as dark as this.
+_DIMMEST_LIGHT = 90
+#: The light is measured at this many places along each side of a panel.
+_LIGHT_STEPS = 24
 
 
 def paper_of(cutouts: list[Cutout]) -> float:
     """Returns the grey behind the shapes, which shows round the edges of most panels."""
     return float(np.percentile(np.concatenate([_border(x.grey) for x in cutouts]), 60))
+
+
+def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
+    """Divides out the light over these cells, if their paper is lighter in some than in others."""
+    import cv2
+
+    papers = [np.percentile(x.clean.within(picture.grey).of(picture.grey)[::6, ::6], 90) for x in cells]
+    darker, usual, lighter = np.percentile(papers, [15, 50, 100])
+    if usual < _DIMMEST_LIGHT or darker >= 254 or (lighter - darker < 3 and usual > DARKEST_PAPER):
+        return picture
+    area = hull(cells).clean.within(picture.grey)
+    # The light is what remains once everything dark and smaller than a panel is wiped out.
+    steps = _LIGHT_STEPS / max(cell.side for cell in cells)
+    size = (max(round(area.width * steps), 1), max(round(area.height * steps), 1))
+    wipe = np.ones((_LIGHT_STEPS + 1, _LIGHT_STEPS + 1), np.uint8)
+
+    def lit(pixels: np.ndarray) -> np.ndarray:
+        small = cv2.resize(area.of(pixels), size, interpolation=cv2.INTER_AREA)
+        padded = cv2.copyMakeBorder(small, *[_LIGHT_STEPS] * 4, cv2.BORDER_CONSTANT, value=0)
+        inner = slice(_LIGHT_STEPS, -_LIGHT_STEPS)
+        light = cv2.blur(cv2.morphologyEx(padded, cv2.MORPH_CLOSE, wipe)[inner, inner], (3, 3))
+        light = cv2.resize(light, (area.width, area.height))
+        pixels = pixels.copy()
+        # Paper is left a little short of white, so that `on_white` can measure its noise.
+        area.of(pixels)[:] = cv2.divide(area.of(pixels), light, scale=240)
+        return pixels
+
+    colour = None if picture.colour is None else lit(picture.colour)
+    return replace(picture, grey=lit(picture.grey), colour=colour)
 
 
 def on_white(cutouts: list[Cutout]) -> list[Cutout]:

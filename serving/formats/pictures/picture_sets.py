@@ -98,7 +98,7 @@ def _parts(
 
     first, rest = pictures[:context], pictures[context:]
     if context == 1:
-        cells, unsure = sheet.matrix_cutouts(first[0], names[first[0].index], grid)
+        cells, unsure = sheet.matrix_of(first[0], names[first[0].index], grid)
     else:
         cells, unsure = loose(first)
     gap = None if len(cells) in MATRIX_SHAPES else cells.pop()
@@ -109,7 +109,7 @@ def _parts(
         )
     several = len(rest) == 1 and rest[0].grey.size > 1.9 * first[0].grey.size
     if several:
-        candidates, also_unsure = sheet.candidate_cutouts(rest[0], names[rest[0].index], grid)
+        candidates, also_unsure = sheet.candidates_of(rest[0], names[rest[0].index], grid)
     else:
         candidates, also_unsure = loose(rest)
     if len(candidates) > MAX_CANDIDATES:

@@ -1,87 +1,159 @@
-"""Cuts the 3 x 3 matrix and the candidates out of one picture, or out of one each."""
+"""Cuts a matrix and its candidates out of one picture, or out of one each."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from serving.common.errors import UserError
 from serving.formats.pictures import picture
 from serving.formats.pictures.cleaning import Parts, cleaned_puzzle
-from serving.formats.pictures.cutout import Cutout, is_gap
-from serving.formats.pictures.paper import DARKEST_PAPER, paper_of
+from serving.formats.pictures.cutout import Cutout
+from serving.formats.pictures.geometry import MIN_SIDE, Cell
+from serving.formats.pictures.paper import DARKEST_PAPER, evenly_lit, paper_of
 from serving.formats.pictures.picture import Picture
-from serving.formats.pictures.sheet_arranging import Layout
-from serving.formats.pictures.sheet_geometry import MIN_SIDE
-from serving.formats.pictures.sheet_grids import USUAL_COUNT, find_layout
-from serving.formats.pictures.sheet_halves import find_candidates, find_matrix
-from serving.formats.pictures.stated_grid import EXAMPLE, Grid
-from serving.formats.puzzle import Puzzle
+from serving.formats.pictures.stated_grid import EXAMPLE, Grid, checked_box
+from serving.formats.puzzle import CONTEXT_PANELS, MATRIX_SHAPES, Puzzle
+
+if TYPE_CHECKING:
+    from serving.formats.pictures.finding.search import Box, Found, Wanted
 
 _STATE_IT = f'or state the grid, like "{EXAMPLE}"'
+_AS_STATED = "no frames or dividers were found where the grid was stated"
+_USUAL_COUNT = 8
+
+
+class Half(NamedTuple):
+    """The matrix with its gap, or the candidates, and why their edges may be misplaced."""
+
+    cutouts: list[Cutout]
+    unsure: str | None = None
 
 
 def parse_sheet(data: bytes, source: str, grid: Grid | None = None) -> Puzzle:
     """Cuts the bytes of a picture into panels. `source` names it in the result and in errors.
 
-    Without a `grid`, the panels must be square and upright, and parted by dividers, by frames or
-    by a page darker than they are. Scale, margins, titles and captions do not matter.
+    The puzzle may lie anywhere in a screenshot, a scan or a photo. A `grid` says where to look.
 
     Raises:
         UserError: The bytes are no picture, or the picture is not of exactly one whole puzzle.
     """
     sheet = picture.decode(data, source)
-    grey = sheet.grey
-    if grid is None:
-        layout = find_layout(grey)
-    elif grid.context and grid.candidates:
-        layout = Layout(grid.context_cells(grey, source), grid.candidate_cells(grey, source))
-    else:
+    if grid and not (grid.context and grid.candidates):
         raise UserError(f'{source}: a sheet needs both boxes; write the grid like "{EXAMPLE}"')
-    if layout is None:
+    if grid:
+        halves = matrix_of(sheet, source, grid), candidates_of(sheet, source, grid)
+        return _puzzle(*halves, source, stated=True)
+    found = _search(sheet, "puzzle")
+    if found is None:
         raise UserError(
-            f"{source}: found no grid of 3 x 3 panels with candidates below or beside it; give "
-            f"an upright picture of one whole puzzle, with dividers or frames round square "
-            f"panels of {MIN_SIDE} pixels or more, {_STATE_IT}; for panels, give their folder"
+            f"{source}: found no grid of panels with an empty last cell and candidates below or "
+            f"beside it; give an upright picture of one whole puzzle, with square panels of "
+            f"{MIN_SIDE} pixels or more, {_STATE_IT}; for panels, give their folder"
         )
-    matrix, candidates = ([Cutout.of(sheet, cell) for cell in cells] for cells in layout)
-    return _puzzle(matrix, candidates, source, stated=grid is not None)
+    matrix, candidates = found.layout
+    cutouts = _cut(found.picture, matrix + candidates)
+    halves = Half(cutouts[: len(matrix)], found.unsure), Half(cutouts[len(matrix) :])
+    return _puzzle(*halves, source, stated=False)
 
 
 def cut_pair(first: Picture, second: Picture, source: str, grid: Grid | None) -> Puzzle:
     """Cuts the pictures of the context and of the candidates, which may differ in scale."""
-    if not grid and not find_matrix(first.grey) and find_matrix(second.grey):
-        first, second = second, first
-    matrix, _ = matrix_cutouts(first, source, grid)
-    candidates, _ = candidate_cutouts(second, source, grid)
-    return _puzzle(matrix, candidates, source, stated=grid is not None)
+    try:
+        matrix = matrix_of(first, source, grid)
+    except UserError:
+        if grid:
+            raise
+        matrix, second = matrix_of(second, source, grid), first
+    return _puzzle(matrix, candidates_of(second, source, grid), source, stated=grid is not None)
 
 
-def matrix_cutouts(half: Picture, source: str, grid: Grid | None) -> tuple[list[Cutout], None]:
-    cells = grid.context_cells(half.grey, source) if grid else find_matrix(half.grey)
-    if cells is None:
-        raise UserError(f"{source}: found no grid of 3 x 3 panels alone; crop it, {_STATE_IT}")
-    return [Cutout.of(half, cell) for cell in cells], None
+def matrix_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
+    """Cuts a matrix that has a picture, or a stated box, to itself."""
+    if grid is None:
+        found = _search(sheet, "matrix")
+        if found is None:
+            raise _not_found(source, "a matrix alone, with an empty last cell")
+        return Half(_cut(found.picture, found.layout.matrix), found.unsure)
+    box = checked_box(grid.context, *sheet.given_size, f"{source}: the context's box")
+    found = None if grid.side else _search(sheet, "matrix", box)
+    cells = found.layout.matrix if found else []
+    fits = not grid.matrix or len(cells) == grid.matrix[0] * grid.matrix[1]
+    if found and fits and not found.bare and _fill(box, sheet, cells):
+        return Half(_cut(found.picture, cells), found.unsure)
+    if found and fits and found.bare:
+        grid = replace(grid, matrix=MATRIX_SHAPES[len(cells) - 1])
+    stated = grid.scaled_to(sheet).context_cells(sheet.grey, source)
+    return _as_stated(sheet, stated, cells if found and found.bare else [])
 
 
-def candidate_cutouts(half: Picture, source: str, grid: Grid | None) -> tuple[list[Cutout], None]:
-    cells = grid.candidate_cells(half.grey, source) if grid else find_candidates(half.grey)
-    if cells is None:
-        raise UserError(f"{source}: found no grid of candidates alone; crop it, {_STATE_IT}")
-    return [Cutout.of(half, cell) for cell in cells], None
+def candidates_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
+    """Cuts candidates that have a picture, or a stated box, to themselves."""
+    if grid is None:
+        found = _search(sheet, "candidates")
+        if found is None:
+            raise _not_found(source, "candidates alone")
+        return Half(_cut(found.picture, found.layout.candidates), found.unsure)
+    box = checked_box(grid.candidates, *sheet.given_size, f"{source}: the candidates' box")
+    found = None if grid.side else _search(sheet, "candidates", box)
+    cells = found.layout.candidates if found else []
+    # The default of 2 x 4 gives way to what is found. Numbers that the user chose do not.
+    by_default = (grid.rows, grid.columns, grid.count) == (Grid.rows, Grid.columns, None)
+    fits = by_default or len(cells) in (grid.rows * grid.columns, grid.count)
+    if found and fits and not found.bare and _fill(box, sheet, cells):
+        return Half(_cut(found.picture, cells[: grid.count]), found.unsure)
+    stated = grid.scaled_to(sheet).candidate_cells(sheet.grey, source)
+    return _as_stated(sheet, stated, cells if found and found.bare else [])
 
 
-def _puzzle(matrix: list[Cutout], candidates: list[Cutout], source: str, stated: bool) -> Puzzle:
-    if paper_of(candidates) < DARKEST_PAPER:
+def _search(sheet: Picture, wanted: "Wanted", box: "Box" = ()) -> "Found | None":
+    # This loads OpenCV, which reading an npz file must not wait for.
+    from serving.formats.pictures.finding.search import search
+
+    return search(sheet, wanted, box)
+
+
+def _not_found(source: str, what: str) -> UserError:
+    return UserError(
+        f"{source}: found no grid of {what}; give upright pictures of one puzzle's matrix and of "
+        'its candidates, or state the grid, like "rows=2 columns=4"'
+    )
+
+
+def _fill(box: "Box", sheet: Picture, cells: list[Cell]) -> bool:
+    """Whether cells take up so much of a box that they are its panels, and no shapes in them."""
+    left, top, right, bottom = box
+    area = sum(cell.side**2 for cell in cells) * sheet.to_given[0, 0] ** 2
+    return area > 0.3 * (right - left) * (bottom - top)
+
+
+def _as_stated(sheet: Picture, stated: list[Cell], by_gaps: list[Cell]) -> Half:
+    """A box drawn tightly round bare shapes misplaces the cells. Then the gaps are a better guide."""
+    if len(by_gaps) == len(stated):
+        places = np.array([[(x.y.middle, x.x.middle) for x in part] for part in (stated, by_gaps)])
+        if np.ptp(places, axis=0).max() > 0.08 * stated[0].side:
+            return Half(_cut(sheet, by_gaps), _AS_STATED)
+    return Half(_cut(sheet, stated), _AS_STATED)
+
+
+def _cut(sheet: Picture, cells: list[Cell]) -> list[Cutout]:
+    lit = evenly_lit(sheet, cells)
+    return [Cutout.of(lit, cell) for cell in cells]
+
+
+def _puzzle(matrix: Half, options: Half, source: str, stated: bool) -> Puzzle:
+    (*context, gap), candidates = matrix.cutouts, options.cutouts
+    if max(paper_of(candidates), paper_of([gap])) < DARKEST_PAPER:
         raise UserError(f"{source}: the panels are dark; give a picture of dark shapes on white")
-    if not stated and not is_gap(matrix[-1].panel()):
-        raise UserError(
-            f"{source}: the last cell of the 3 x 3 grid is not empty; turn the picture upright, "
-            f"clear that cell, {_STATE_IT}"
-        )
-    nine = not stated and len(candidates) == USUAL_COUNT + 1
-    if nine and np.ptp(candidates[-1].panel()[8:-8, 8:-8]) < 16:
+    nine = not stated and len(candidates) == _USUAL_COUNT + 1
+    if nine and np.ptp(candidates[-1].panel()[8:-8, 8:-8]) < 32:
         candidates = candidates[:-1]  # eight in a table of nine
-    few = not stated and len(candidates) < USUAL_COUNT
-    warnings = (f"found {len(candidates)} candidates; if there are more, state the grid",) * few
-    puzzle = cleaned_puzzle(Parts(matrix[:-1], matrix[-1], candidates, warnings), source)
+    warnings = []
+    # A whole row may have been cropped off, or be too faint to see.
+    if not stated and len(candidates) < (_USUAL_COUNT if len(context) == CONTEXT_PANELS else 4):
+        warnings.append(f"found {len(candidates)} candidates; if there are more, state the grid")
+    unsure = matrix.unsure or options.unsure
+    puzzle = cleaned_puzzle(Parts(context, gap, candidates, tuple(warnings), unsure), source)
     if min(np.ptp(puzzle.context), np.ptp(puzzle.candidates)) < 16:
         raise UserError(f"{source}: the grid's panels are blank; give a picture of a puzzle")
     return puzzle

@@ -1,4 +1,4 @@
-"""Measures blocks of ink and straight lines on a sheet.
+"""Rectangles, stretches and cells of a picture, and the measuring of straight lines.
 
 Pixel `i` covers the positions from `i` to `i + 1`. Darkness is 255 less the grey.
 """
@@ -12,7 +12,6 @@ import numpy as np
 MIN_SIDE = 40
 
 _FAINTEST_LINE = 12
-_MAX_CUTS = 12
 
 
 class Block(NamedTuple):
@@ -42,10 +41,6 @@ class Block(NamedTuple):
         bottom, right = min(self.bottom, height), min(self.right, width)
         return Block(top, max(bottom, top + 1), left, max(right, left + 1))
 
-    def transposed(self) -> "Block":
-        """Returns the same block of the transposed array."""
-        return Block(self.left, self.right, self.top, self.bottom)
-
 
 class Span(NamedTuple):
     """A stretch of one axis, from `start` to `stop`, and the pixels that go with it.
@@ -59,6 +54,11 @@ class Span(NamedTuple):
     first: int
     last: int
 
+    @classmethod
+    def of(cls, start: float, stop: float, rim: float = 0) -> "Span":
+        """A panel's stretch whose pixels are clean, but for `rim` at each end."""
+        return cls(start, stop, round(start + rim), round(stop - rim))
+
     @property
     def size(self) -> float:
         return self.stop - self.start
@@ -66,9 +66,6 @@ class Span(NamedTuple):
     @property
     def middle(self) -> float:
         return (self.start + self.stop) / 2
-
-    def moved(self, by: int) -> "Span":
-        return Span(self.start + by, self.stop + by, self.first + by, self.last + by)
 
 
 class Cell(NamedTuple):
@@ -78,31 +75,31 @@ class Cell(NamedTuple):
     x: Span
 
     @property
+    def side(self) -> float:
+        return (self.y.size + self.x.size) / 2
+
+    def holds(self, other: "Cell") -> bool:
+        """Whether the other's middle lies in this cell."""
+        return all(mine.start < its.middle < mine.stop for mine, its in zip(self, other, strict=True))
+
+    @property
     def clean(self) -> Block:
         """The pixels that no frame or divider stains."""
         return Block(self.y.first, self.y.last, self.x.first, self.x.last)
 
 
+def hull(cells: list[Cell]) -> Cell:
+    """Returns the smallest cell that covers all of these."""
+    y, x = (
+        Span.of(min(span.start for span in spans), max(span.stop for span in spans))
+        for spans in zip(*cells, strict=True)
+    )
+    return Cell(y, x)
+
+
 def runs(flags: np.ndarray) -> list[list[int]]:
     """Returns the start and stop of each run of true values."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
-
-
-def split(ink: np.ndarray, within: Block, cuts: int = _MAX_CUTS) -> list[Block]:
-    """Cuts along blank rows and columns until none is left, and drops pieces that are small."""
-    part = within.of(ink)
-    rows, columns = (
-        [(origin + start, origin + stop) for start, stop in runs(np.asarray(flags))]
-        for flags, origin in ((part.any(axis=1), within.top), (part.any(axis=0), within.left))
-    )
-    if len(rows) > 1:
-        pieces = [Block(*row, within.left, within.right) for row in rows]
-    else:
-        pieces = [Block(*rows[0], *column) for column in columns]
-    if pieces == [within] or not cuts:
-        return [within]
-    large = (piece for piece in pieces if max(piece.height, piece.width) >= MIN_SIDE)
-    return [block for piece in large for block in split(ink, piece, cuts - 1)]
 
 
 def crossing(profile: np.ndarray, index: int, step: int, level: float) -> float:
@@ -113,20 +110,6 @@ def crossing(profile: np.ndarray, index: int, step: int, level: float) -> float:
         return index + 0.5 + step / 2
     here, beyond = float(profile[index]), float(profile[index + step])
     return index + 0.5 + step * (here - level) / (here - beyond)
-
-
-def line_profile(dark: np.ndarray, block: Block) -> np.ndarray:
-    """Returns for each row of the picture the darkness that most of the block's width reaches.
-
-    Only a line from side to side shows in it; shapes and letters do not. Rows that are far
-    from the block are zero.
-    """
-    margin = 2 + block.height // 4
-    near = block._replace(top=max(block.top - margin, 0), bottom=block.bottom + margin)
-    samples = near.of(dark)[:, :: 1 + block.width // 256]
-    profile = np.zeros(len(dark))
-    profile[near.top : near.bottom] = np.sort(samples, axis=1)[:, samples.shape[1] // 6]
-    return profile
 
 
 def find_line(profile: np.ndarray, start: float, stop: float) -> Span | None:
@@ -148,24 +131,6 @@ def find_line(profile: np.ndarray, start: float, stop: float) -> Span | None:
         width = min(float(ink.sum()) / ((contrast + 255) / 2), stop - start)
         start, stop = middle - width / 2, middle + width / 2
     return Span(start, stop, int(stained[0]), int(stained[-1]) + 1)
-
-
-def between(before: Span, after: Span) -> Span:
-    """Returns the stretch between two lines."""
-    return Span(before.stop, after.start, before.last, after.first)
-
-
-def inside_frame(dark: np.ndarray, block: Block) -> Cell | None:
-    """Returns what the block's frame encloses. A page darker than the block counts as a frame."""
-    spans = []
-    for array, part in ((dark, block), (dark.T, block.transposed())):
-        profile, reach = line_profile(array, part), 2 + min(part.height, part.width) / 25
-        before = find_line(profile, part.top - 1, part.top + reach)
-        after = find_line(profile, part.bottom - reach, part.bottom + 1)
-        if before is None or after is None or after.first - before.last < 0.75 * part.height:
-            return None
-        spans.append(between(before, after))
-    return Cell(*spans)
 
 
 def alike(one: float, other: float) -> bool:

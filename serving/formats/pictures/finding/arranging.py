@@ -1,0 +1,145 @@
+"""Sorts groups of like cells into a matrix and its rows of candidates."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from serving.formats.pictures.geometry import Cell, Span, hull
+from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES
+
+USUAL_COUNT = 8
+#: How large a candidate may be, as a share of a context panel.
+_CANDIDATE_SIZES = (0.35, 1.7)
+#: How far apart the middles of neighbours may be, in sides.
+_FURTHEST = 2.6
+_MOST_CORNERS = 12
+
+
+class Layout(NamedTuple):
+    """The cells of the matrix, its gap included, and those of the candidates, in reading order.
+
+    Either list is empty if only the other was looked for.
+    """
+
+    matrix: list[Cell]
+    candidates: list[Cell]
+
+
+def matrices(groups: list[list[Cell]], is_empty: Callable[[Cell], bool]) -> Iterator[list[Cell]]:
+    """Yields every matrix whose last cell is empty, those of the largest panels first."""
+    for group in sorted(groups, key=lambda group: -group[0].side):
+        middles = np.array([(cell.y.middle, cell.x.middle) for cell in group]) / group[0].side
+        for corner in np.argsort(middles.sum(axis=1))[:_MOST_CORNERS]:
+            for shape in sorted(MATRIX_SHAPES.values(), reverse=True):
+                matrix = _matrix_at(group, middles - middles[corner], shape)
+                if matrix and is_empty(matrix[-1]):
+                    yield matrix
+                    break
+
+
+def whole_puzzle(groups: list[list[Cell]], is_empty: Callable[[Cell], bool]) -> Layout | None:
+    """Returns the matrix and its candidates, unless there is no puzzle or more than one."""
+    found = list(matrices(groups, is_empty))
+    for matrix in found:
+        side, area = matrix[0].side, hull(matrix)
+        fitting = [x for x in groups if _CANDIDATE_SIZES[0] < x[0].side / side < _CANDIDATE_SIZES[1]]
+        options = list(filter(None, (_candidates_of(area, group) for group in fitting)))
+        if not options:
+            continue
+        candidates = max(
+            options, key=lambda x: (len(x) == USUAL_COUNT, -abs(math.log(x[0].side / side)))
+        )
+        # Squares that are much smaller and few are more likely shapes within the candidates.
+        if len(candidates) < 4 and candidates[0].side < 0.9 * side:
+            continue
+        others = [x[0] for x in found if len(x) == len(matrix) and x[0].side > 0.9 * side]
+        if all(area.holds(cell) or hull(candidates).holds(cell) for cell in others):
+            return Layout(matrix, candidates)
+        return None
+    return None
+
+
+def matrix_alone(groups: list[list[Cell]], is_empty: Callable[[Cell], bool]) -> Layout | None:
+    """Returns a matrix, if no other cells of its size stand outside it."""
+    for matrix in matrices(groups, is_empty):
+        area, side = hull(matrix), matrix[0].side
+        like = [cell for group in groups for cell in group if abs(cell.side / side - 1) < 0.1]
+        return Layout(matrix, []) if all(map(area.holds, like)) else None
+    return None
+
+
+def candidates_alone(groups: list[list[Cell]]) -> Layout | None:
+    """A table also fits coarser ones, and lines within its panels may fit a finer one."""
+    options = list(filter(None, map(in_rows, groups)))
+    if not options:
+        return None
+    widest = max(hull(cells).x.size for cells in options)
+    full = [cells for cells in options if hull(cells).x.size > 0.9 * widest]
+    return Layout([], max(full, key=lambda x: (len(x) == USUAL_COUNT, len(x), x[0].side)))
+
+
+def in_rows(cells: list[Cell]) -> list[Cell] | None:
+    """Returns candidates in reading order, if they fill even rows."""
+    if not 2 <= len(cells) <= MAX_CANDIDATES:
+        return None
+    rows = rows_of(cells)
+    steps = [b.x.middle - a.x.middle for row in rows for a, b in pairwise(row)] or [0]
+    full = all(len(row) == len(rows[0]) for row in rows[:-1]) and len(rows[-1]) <= len(rows[0])
+    even = np.ptp(steps) < 0.12 * cells[0].side
+    return [cell for row in rows for cell in row] if full and even else None
+
+
+def rows_of(cells: list[Cell]) -> list[list[Cell]]:
+    rows: list[list[Cell]] = []
+    for cell in sorted(cells, key=lambda cell: cell.y.start):
+        if not rows or cell.y.start > rows[-1][0].y.middle:
+            rows.append([])
+        rows[-1].append(cell)
+    return [sorted(row, key=lambda cell: cell.x.start) for row in rows]
+
+
+def _matrix_at(group: list[Cell], offsets: np.ndarray, shape: tuple[int, int]) -> list[Cell] | None:
+    """Returns the matrix whose first cell has no offset. The last cell need not be drawn.
+
+    `offsets` is `(cells, 2)`: how far down and across each cell lies, in sides.
+    """
+    steps = []
+    for axis in (0, 1):
+        in_line = offsets[abs(offsets[:, 1 - axis]) < 0.1, axis]
+        steps.append(in_line[in_line > 0.5].min(initial=math.inf))
+    if max(steps) > _FURTHEST:
+        return None
+
+    def at(row: int, column: int) -> Cell | None:
+        distances = abs(offsets - (row * steps[0], column * steps[1])).max(axis=1)
+        return group[distances.argmin()] if distances.min() < 0.1 else None
+
+    rows, columns = shape
+    *context, gap = (at(row, column) for row in range(rows) for column in range(columns))
+    cells = [cell for cell in context if cell]
+    # Part of a larger block is no matrix. Only after 3 x 3 may candidates follow without a break.
+    beyond = [(-1, 0), (0, -1)] + ([] if shape == (3, 3) else [(rows, 0), (0, columns)])
+    if len(cells) < len(context) or any(at(*place) for place in beyond):
+        return None
+    y, x = cells[-1].y, cells[-columns].x
+    return [*cells, gap or Cell(Span.of(y.start, y.stop), Span.of(x.start, x.stop))]
+
+
+def _candidates_of(matrix: Cell, group: list[Cell]) -> list[Cell] | None:
+    """Returns the cluster of cells nearest the matrix, if it makes rows below or beside it."""
+    outside = [cell for cell in group if not matrix.holds(cell)]
+    if len(outside) < 2:
+        return None
+    side = outside[0].side
+    middles = np.array([(cell.y.middle, cell.x.middle) for cell in outside])
+    linked = abs(middles[:, None] - middles).max(axis=2) < _FURTHEST * side
+    cluster = linked[np.hypot(*(middles - (matrix.y.stop, matrix.x.stop)).T).argmin()]
+    for _ in outside:
+        cluster = linked[cluster].any(axis=0)
+    cells = [cell for cell, within in zip(outside, cluster, strict=True) if within]
+    area, slack = hull(cells), side / 10
+    after = area.y.start > matrix.y.stop - slack or area.x.start > matrix.x.stop - slack
+    return in_rows(cells) if after else None

@@ -1,0 +1,109 @@
+"""Undoes the turn and the perspective of a scan or a photo."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from serving.formats.pictures.cutout import rim_of
+from serving.formats.pictures.finding.edges import lighter_and_darker, long_bands
+from serving.formats.pictures.picture import Picture
+
+#: The longest side at which lines are looked for, and at which a picture is straightened.
+_SEARCHED, _KEPT = 1000, 2200
+_STEEPEST = 0.36
+#: Lines that differ by less than this in slope point at the same place.
+_SAME_SLOPE = 0.008
+_MOST_LINES = 40
+
+
+def straightened(picture: Picture) -> Picture | None:
+    """Returns the picture with its long lines level and upright, unless they are so already."""
+    small = _shrunk(picture.grey, _SEARCHED)
+    fans = [_fan(_slanted_lines(rows)) for rows in (small, cv2.transpose(small))]
+    if fans[0] is None or fans[1] is None or abs(np.array(fans)).max() < 0.001:
+        return None
+    (slope, spread), (lean, flare) = fans[0], fans[1]
+    grey = _shrunk(picture.grey, _KEPT)
+    height, width = grey.shape
+    unit = max(height, width) / 2
+    from_centred = np.array([[unit, 0, width / 2], [0, unit, height / 2], [0, 0, 1]])
+    # The first two columns are the points at which the level and the upright lines meet.
+    slanting = np.array([[1, lean, 0], [slope, 1, 0], [-spread, -flare, 1]])
+    slanting[:, :2] /= np.hypot(1, [slope, lean])
+    to_slanted = from_centred @ slanting @ np.linalg.inv(from_centred)
+    corners = np.array([[[0.0, 0], [width, 0], [width, height], [0, height]]])
+    reach = cv2.perspectiveTransform(corners, np.linalg.inv(to_slanted))[0]
+    reach = reach.clip(-unit / 2, (width + unit / 2, height + unit / 2))
+    to_slanted = to_slanted @ _moving(*np.floor(reach.min(axis=0)))
+    size = np.ceil(np.ptp(reach, axis=0)).astype(int).clip(1).tolist()
+
+    def warped(pixels: np.ndarray) -> np.ndarray:
+        # OpenCV counts from the middle of the first pixel, and we from its corner.
+        matrix = _moving(-0.5, -0.5) @ to_slanted @ _moving(0.5, 0.5)
+        surround = np.atleast_1d(np.median(rim_of(pixels), axis=0)).tolist()
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        return cv2.warpPerspective(pixels, matrix, size, flags=flags, borderValue=surround)
+
+    enlarging = np.diag([picture.grey.shape[1] / width, picture.grey.shape[0] / height, 1])
+    colour = None if picture.colour is None else warped(_shrunk(picture.colour, _KEPT))
+    to_given = picture.to_given @ enlarging @ to_slanted
+    return replace(picture, grey=warped(grey), colour=colour, to_given=to_given)
+
+
+def _moving(x: float, y: float) -> np.ndarray:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]])
+
+
+def _shrunk(pixels: np.ndarray, longest: int) -> np.ndarray:
+    height, width = pixels.shape[:2]
+    share = longest / max(height, width)
+    if share > 0.8:
+        return pixels
+    size = (max(round(width * share), 1), max(round(height * share), 1))
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def _slanted_lines(grey: np.ndarray) -> np.ndarray:
+    """Returns `(lines, 3)` for the longest nearly level edges: height, slope and length.
+
+    The height is taken at the picture's middle, from its centre, in half its longer side.
+    """
+    height, width = grey.shape
+    smooth = cv2.blur(grey, (5, 1))
+    bands = [band for step in lighter_and_darker(smooth) for band in long_bands(step, 14, 7)]
+    lengths = np.array([cv2.boundingRect(band)[2] for band in bands])
+    lines = []
+    for index in np.argsort(-lengths)[: 3 * _MOST_LINES]:
+        band, length = bands[index], lengths[index]
+        left, top, *box = cv2.boundingRect(band)
+        if length < 28 or min(cv2.minAreaRect(band)[1]) > 3.5 + length / 80:
+            continue
+        filled = cv2.drawContours(np.zeros(box[::-1], np.uint8), [band - (left, top)], 0, 1, -1)
+        ys, xs = filled.nonzero()
+        slope, start = np.polyfit(xs + left + 0.5 - width / 2, ys + top + 0.5 - height / 2, 1)
+        if abs(slope) < _STEEPEST:
+            lines.append((2 * start / max(height, width), slope, length))
+    return np.array(lines[:_MOST_LINES]).reshape(-1, 3)
+
+
+def _fan(lines: np.ndarray) -> tuple[float, float] | None:
+    """Lines that meet in one point have `slope = a + b * height`. Returns the best `a` and `b`."""
+    if len(lines) < 4:
+        return None
+    heights, slopes, lengths = lines.T
+    first, second = np.nonzero(heights[:, None] - heights > 0.1)
+    spreads = (slopes[first] - slopes[second]) / (heights[first] - heights[second])
+    # Every pair of lines proposes a fan, and every line a set of parallels.
+    through = np.concatenate([first, np.arange(len(lines))])
+    spreads = np.concatenate([spreads.clip(-0.4, 0.4), np.zeros(len(lines))])
+    expected = slopes[through, None] + spreads[:, None] * (heights - heights[through, None])
+    agree = abs(expected - slopes) < _SAME_SLOPE / 2 + 0.4 / lengths
+    best = agree[(agree @ lengths).argmax()]
+    if best.sum() < 4:
+        return None
+    weights = lengths[best] / lengths[best].max()
+    if np.ptp(heights[best]) < 0.1:
+        return float(np.average(slopes[best], weights=weights**2)), 0
+    spread, slope = np.polyfit(heights[best], slopes[best], 1, w=weights)
+    return slope, spread
