@@ -75,7 +75,7 @@ def test_a_stated_grid_cuts_what_has_no_frames_or_has_dividers_over_it():
 @pytest.mark.parametrize(
     "grid, cause",
     [
-        (None, "found no grid.*or state the grid"),
+        (f"{BARE} matrix=3,2", "matrix must be"),
         ("rows=2", "needs both boxes"),
         ("context=1,2,3", "cannot read 'context=1,2,3'"),
         (f"{BARE} side=9", "cannot read 'side=9'"),
@@ -83,7 +83,7 @@ def test_a_stated_grid_cuts_what_has_no_frames_or_has_dividers_over_it():
         (f"{BARE} count=9", "count no more"),
         (f"{BARE} columns=5", "no room for 2 x 5"),
         ("context=0,0,900,900 candidates=0,0,9,9", "not within the picture's 780 x 1020"),
-        ("context=0,0,600,300 candidates=0,0,9,9", "panels of 200 x 100"),
+        ("context=0,0,600,300 candidates=0,0,9,9 matrix=3,3", "panels of 200 x 100"),
     ],
 )
 def test_a_grid_that_cannot_be_is_refused(grid, cause):
@@ -167,7 +167,7 @@ def test_pictures_that_make_no_puzzle_are_refused(monkeypatch):
     for files, cause in [
         ([tile] * 5, "5 pictures make no puzzle"),
         ([tile] * 15 + [wide], "is 200 x 100 pixels"),
-        ([tile] * 2, "found no grid of 3 x 3 panels"),
+        ([tile] * 2, "found no grid of a matrix"),
         ([encoded(halves(boxed(panels(0)))[0]), tile], "found no grid of candidates"),
     ]:
         with pytest.raises(UserError, match=cause):

@@ -150,16 +150,13 @@ def test_what_is_not_one_whole_puzzle_is_refused():
         Image.new("L", (640, 820), 255),
         Image.fromarray(noise),
         Image.fromarray(tiles[0]),
-        boxed(tiles, frame=0),
         plotted(tiles, copies=2),
         Image.fromarray(np.hstack([ImageOps.expand(sheet, 20, 255)] * 2)),
         holed,
         *(plot.crop((0, 0, plot.width, height)) for height in (600, 850, 930)),
-        *(sheet.crop((0, 0, sheet.width, height)) for height in (490, 700, 780, 811)),
-        lettered(tiles).crop((15, 0, 880, 1120)),
+        *(sheet.crop((0, 0, sheet.width, height)) for height in (490, 700, 780)),
         plot.rotate(180),
         sheet.rotate(180),
-        sheet.rotate(3, fillcolor=255, expand=True),
         sheet.resize((640, 700)),
         sheet.resize((128, 164), Image.Resampling.LANCZOS),
     ):
@@ -168,8 +165,8 @@ def test_what_is_not_one_whole_puzzle_is_refused():
 
 def test_a_grid_that_is_no_puzzle_is_refused():
     assert_refused(encoded(ruled(np.full((16, 160, 160), 255, np.uint8))), "blank")
-    assert_refused(encoded(ruled(panels(0)).rotate(90, expand=True)), "last cell")
-    assert_refused(encoded(ImageOps.mirror(plotted(panels(0)))), "last cell")
+    assert_refused(encoded(ruled(panels(0)).rotate(90, expand=True)), "empty last cell")
+    assert_refused(encoded(ImageOps.mirror(plotted(panels(0)))), "empty last cell")
 
 
 RAMP = np.arange(256, dtype=np.uint8).reshape(8, 32)

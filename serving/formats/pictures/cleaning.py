@@ -1,13 +1,18 @@
 """From cutouts to a puzzle. Sheets, stated grids and loose panels all get this same care."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout
+from serving.formats.pictures.geometry import alike
 from serving.formats.pictures.labels import has_blank_margin, without_labels
 from serving.formats.pictures.paper import on_white
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, Puzzle
+
+#: Marks this near their places, in pixels, leave no doubt about a framing.
+_GOOD_FIT = 0.7
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Parts:
         candidates: In reading order.
         warnings: Doubts about which panel is which.
         unsure: Why the panels' edges may be misplaced, if they may.
+        loose: Whether any came as a picture of its own, with nothing to tell where its edges were.
     """
 
     context: list[Cutout]
@@ -27,6 +33,13 @@ class Parts:
     candidates: list[Cutout]
     warnings: tuple[str, ...] = ()
     unsure: str | None = None
+    loose: bool = False
+
+
+class _Reframed(NamedTuple):
+    cutouts: list[Cutout]
+    misfit: float
+    is_certain: bool
 
 
 def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
@@ -38,14 +51,18 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
     if depth and all(has_blank_margin(x, depth, x in candidates) for x in cutouts):
         cutouts = [cutout.reframed(1 - 2 * depth) for cutout in cutouts]
     panels, unsure = np.stack([cutout.panel() for cutout in cutouts]), parts.unsure
-    if count == CONTEXT_PANELS and (reframed := _as_first_drawn(cutouts, panels)):
-        if reframed != cutouts:
-            cutouts, panels = reframed, np.stack([cutout.panel() for cutout in reframed])
-        unsure = None
+    # Lines that run from frame to frame, as PGM's do, leave no room for padding.
+    settled = not (unsure or parts.loose) and _reaches_every_edge(panels[:count], panels[count:])
+    coloured = [cutout.is_coloured() for cutout in cutouts]
+    may_be_known = count == CONTEXT_PANELS and np.mean(coloured) < 0.5
+    if may_be_known and not settled and (reframed := _as_first_drawn(cutouts, panels)):
+        if reframed.cutouts != cutouts:
+            cutouts = reframed.cutouts
+            panels = np.stack([cutout.panel() for cutout in cutouts])
+        unsure = None if reframed.is_certain else "the width of the panels' margin is a guess"
     warnings = parts.warnings
     if unsure:
         warnings += (f"{unsure}, so the panels may be cut a little wrongly; check them",)
-    coloured = any(cutout.is_coloured() for cutout in cutouts)
     outlines = [cutout.outline() for cutout in cutouts]
     share = cutouts[0].size[0] / parts.context[0].size[0]
     gap = parts.gap.reframed(share).outline() if parts.gap else None
@@ -54,29 +71,42 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
         panels[count:],
         source,
         warnings=warnings,
-        colours=np.stack([cutout.colour_panel() for cutout in cutouts]) if coloured else None,
+        colours=np.stack([cutout.colour_panel() for cutout in cutouts]) if any(coloured) else None,
         outlines=(*outlines[:count], gap, *outlines[count:]),
     )
 
 
-def _as_first_drawn(cutouts: list[Cutout], panels: np.ndarray) -> list[Cutout] | None:
+def _reaches_every_edge(*halves: np.ndarray) -> bool:
+    rims = (rim for x in halves for rim in (x[:, 1], x[:, -2], x[:, :, 1], x[:, :, -2]))
+    return all(rim.min() < 200 for rim in rims)
+
+
+def _as_first_drawn(cutouts: list[Cutout], panels: np.ndarray) -> _Reframed | None:
     """Returns RAVEN's or PGM's cutouts in their family's framing, and None for any others."""
-    if whole := _reframed(cutouts, panels):
+    whole = _reframed(cutouts, panels)
+    if whole and (whole.misfit < _GOOD_FIT or alike(cutouts[0].size[0], cutouts[-1].size[0])):
         return whole
     # The context and the candidates may have been padded differently.
-    context = _reframed(cutouts[:CONTEXT_PANELS], panels[:CONTEXT_PANELS])
-    candidates = context and _reframed(cutouts[CONTEXT_PANELS:], panels[CONTEXT_PANELS:])
-    return context + candidates if context and candidates else None
+    halves = (slice(CONTEXT_PANELS), slice(CONTEXT_PANELS, None))
+    context = _reframed(cutouts[halves[0]], panels[halves[0]])
+    candidates = context and _reframed(cutouts[halves[1]], panels[halves[1]])
+    if not (context and candidates):
+        return whole
+    both = context.cutouts + candidates.cutouts
+    return _Reframed(both, context.misfit, context.is_certain and candidates.is_certain)
 
 
-def _reframed(cutouts: list[Cutout], panels: np.ndarray) -> list[Cutout] | None:
+def _reframed(cutouts: list[Cutout], panels: np.ndarray) -> _Reframed | None:
     from serving.formats.pictures.framing import known_framing  # It loads OpenCV.
 
     # Panels are often padded without being scaled, and can then be copied exactly.
     unscaled = float(np.median([cutout.size for cutout in cutouts])) / PANEL_SIDE
     framing = known_framing(panels, likely_zoom=unscaled)
-    if framing is None or framing.changes_little():
-        return cutouts if framing else None
+    if framing is None:
+        return None
+    if framing.changes_little():
+        return _Reframed(cutouts, framing.misfit, is_certain=True)
     zoom = unscaled if abs(framing.zoom / unscaled - 1) < 0.012 else framing.zoom
-    shifts = framing.shifts / PANEL_SIDE
-    return [x.reframed(1 / zoom, shift) for x, shift in zip(cutouts, shifts, strict=True)]
+    pairs = zip(cutouts, framing.shifts / PANEL_SIDE, strict=True)
+    moved = [cutout.reframed(1 / zoom, shift) for cutout, shift in pairs]
+    return _Reframed(moved, framing.misfit, is_certain=not framing.has_rival)

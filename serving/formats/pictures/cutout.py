@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
+from serving.formats.pictures.geometry import Cell, quantile
 from serving.formats.pictures.picture import Picture
-from serving.formats.pictures.geometry import Cell
 from serving.formats.puzzle import PANEL_SIDE
 
 #: The index of a picture, and four `(x, y)` corners in it.
@@ -81,14 +81,17 @@ class Cutout:
         """The nearest pixels stand in for those under a line, and paper for any further out."""
         (columns, left, right), (rows, top, bottom) = map(_samples, self.middle, self.size)
         height, width = self.grey.shape
-        part = pixels.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
-        reach = 1 + 0.025 * self.size.max()
-        far_rows = (rows < -reach) | (rows >= height + reach)
-        far_columns = (columns < -reach) | (columns >= width + reach)
-        if far_rows.any() or far_columns.any():
-            paper = np.median(rim_of(pixels), axis=0)
+        if rows[0] >= 0 and columns[0] >= 0 and rows[-1] < height and columns[-1] < width:
+            part = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        else:
+            part = pixels[rows.clip(0, height - 1)][:, columns.clip(0, width - 1)]
+        beyond = max(-rows[0], -columns[0], rows[-1] + 1 - height, columns[-1] + 1 - width)
+        if beyond > 1 + 0.025 * self.size.max():
+            paper = quantile(rim_of(pixels), 0.5)
             part[(rows < 0) | (rows >= height)] = paper
             part[:, (columns < 0) | (columns >= width)] = paper
+        if part.shape[:2] == (PANEL_SIDE, PANEL_SIDE) and self.size.min() > PANEL_SIDE - 1:
+            return part
         size, box = (PANEL_SIDE, PANEL_SIDE), (left, top, right, bottom)
         return np.asarray(Image.fromarray(part).resize(size, Image.Resampling.LANCZOS, box))
 
@@ -109,6 +112,9 @@ def _samples(middle: float, size: float) -> tuple[np.ndarray, float, float]:
 
 def is_gap(panel: np.ndarray) -> bool:
     """Whether a panel is of one grey, but for a mark as tall and narrow as a question mark."""
-    inner = panel[8:-8, 8:-8]
-    ys, xs = np.nonzero(abs(inner - np.median(inner)) > 64)
-    return ys.size < 8 or bool(np.ptp(xs) < 0.8 * np.ptp(ys) < 0.75 * len(inner))
+    inner = panel[8:-8, 8:-8].astype(np.int16)
+    marked = abs(inner - quantile(inner[::4, ::4].ravel(), 0.5)) > 64
+    if np.count_nonzero(marked) < 8:
+        return True
+    height, width = (np.ptp(np.flatnonzero(marked.any(axis))) for axis in (1, 0))
+    return bool(width < 0.8 * height < 0.75 * len(inner))

@@ -29,11 +29,13 @@ class Framing(NamedTuple):
         zoom: How many times larger the marks should be.
         shifts: `(panels, 2)`, each true panel's middle.
         misfit: How far the marks then are from their places on average, in pixels.
+        has_rival: Whether quite another zoom fits nearly as well.
     """
 
     zoom: float
     shifts: np.ndarray
     misfit: float
+    has_rival: bool = False
 
     def changes_little(self) -> bool:
         return max(abs(self.zoom - 1) * _HALF, abs(self.shifts).max()) < _CLOSE_ENOUGH
@@ -86,7 +88,7 @@ _NESTED_LAYOUTS = [
 #: How far a shape's outline reaches beyond its radius.
 _OUTLINE = 1.0
 _RAVEN_ZOOMS = np.exp(np.arange(-24, 130) * 0.005)
-_RAVEN_MISFIT = 0.85
+_RAVEN_MISFIT = 1.0
 
 
 def _raven_framing(panels: np.ndarray, likely_zoom: float) -> Framing | None:
@@ -94,17 +96,22 @@ def _raven_framing(panels: np.ndarray, likely_zoom: float) -> Framing | None:
     owners, depths = shapes[:, 0].astype(int), shapes[:, 1].astype(int)
     if len(set(owners)) < len(panels) - 1 or strays > 0.15 * len(shapes):
         return None
+    if len(shapes) <= len(panels) and np.ptp(shapes[:, 2:], axis=0).max() < 3:
+        return None  # Shapes of one size in one place fit any zoom.
     nested = len(set(owners[depths == 1])) > len(panels) / 3
     if not nested:
         shapes, owners = shapes[depths == 0], owners[depths == 0]
     layouts = _NESTED_LAYOUTS if nested else _FLAT_LAYOUTS
     most = np.bincount(owners).max()
     layouts = [x for x in layouts if sum(len(slots.middles) for slots in x) >= most]
-    # Most cuts are right already, and one zoom is much quicker to try than all.
-    for zooms, bound in ((np.ones(1), 0.5), (_RAVEN_ZOOMS, _RAVEN_MISFIT)):
+    # Most cuts are right already, and two zooms are much quicker to try than all.
+    for zooms, bound in (
+        (np.array([1.0, np.clip(likely_zoom, 1, 2)]), 0.75),
+        (_RAVEN_ZOOMS, _RAVEN_MISFIT),
+    ):
         fits = [_fit_layout(shapes, len(panels), layout, zooms, likely_zoom) for layout in layouts]
         _, best = min(fits, key=lambda fit: fit[0], default=(0, None))
-        if best and best.misfit < bound and (len(zooms) > 1 or best.changes_little()):
+        if best and best.misfit < bound and (zooms is _RAVEN_ZOOMS or best.changes_little()):
             return best
     return None
 
@@ -118,16 +125,17 @@ def _regular_shapes(panels: np.ndarray) -> tuple[np.ndarray, int]:
     for index, panel in enumerate(panels):
         ink = (panel < 182).view(np.uint8)  # Between two of the greys that fill shapes.
         contours, tree = cv2.findContours(ink, cv2.RETR_TREE, cv2.CHAIN_APPROX_SIMPLE)
-        if len(contours) > 150:
+        if len(contours) > 1000:
             return np.empty((0, 5)), 1
         for at, contour in enumerate(contours):
+            if (area := cv2.contourArea(contour)) < 24:
+                continue
             depth, parent = 0, tree[0, at, 3]
             while parent >= 0:
                 depth, parent = depth + 1, tree[0, parent, 3]
             if depth not in (0, 2):  # The odd depths are holes.
                 continue
             (x, y), radius = cv2.minEnclosingCircle(contour)
-            area = cv2.contourArea(contour)
             if radius < 4 or area < 6 * radius:  # A speck, or the line between two halves.
                 continue
             convex = area > 0.85 * cv2.contourArea(cv2.convexHull(contour))
@@ -159,9 +167,13 @@ def _fit_layout(
     distances = np.linalg.norm(shifts, axis=2)
     misfits[(distances.mean(axis=1) > 18) | (distances.max(axis=1) > 26)] = np.inf
     surprise = np.minimum(abs(np.log(zooms)), 0.01 + abs(np.log(zooms / likely_zoom)))
-    costs = misfits + 0.06 * distances.mean(axis=1) + np.minimum(5 * surprise, 0.2)
+    costs = misfits + 0.06 * distances.mean(axis=1) + np.minimum(5 * surprise, 0.25)
+    costs[zooms < 0.96] += 0.15  # Margins are added more often than panels are cut into.
     best = costs.argmin()
-    return costs[best], Framing(zooms[best], shifts[best] / zooms[best], misfits[best])
+    rivals = (abs(np.log(zooms / zooms[best])) > 0.06) & (costs < costs[best] + 0.12)
+    return costs[best], Framing(
+        zooms[best], shifts[best] / zooms[best], misfits[best], rivals.any()
+    )
 
 
 def _from_nearest(values: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -173,8 +185,8 @@ def _from_nearest(values: np.ndarray, allowed: np.ndarray) -> np.ndarray:
 
 #: Marks further than this from any place cost no more, so that a few strays do not matter.
 _FAR = 4
-_PGM_MISFIT = 0.95
-_MAP_SIDE = 400
+_PGM_MISFIT = 1.1
+_MAP_SIDE = 440
 
 
 def _pgm_framing(panels: np.ndarray) -> Framing | None:
@@ -182,7 +194,7 @@ def _pgm_framing(panels: np.ndarray) -> Framing | None:
     if sum(len(spine) > 0 for spine in spines) < len(panels) / 3:
         return None
     best = _fit_spines(spines, np.ones(1), np.zeros(1))
-    if best.misfit < 0.7:
+    if best.misfit < 0.88:
         return best
     rough = _fit_spines(spines, np.exp(np.arange(-4, 28) * 0.02), np.arange(-8.0, 9, 2))
     if rough.misfit > 2 * _PGM_MISFIT:
@@ -196,13 +208,14 @@ def _pgm_framing(panels: np.ndarray) -> Framing | None:
 
 def _spine(panel: np.ndarray) -> np.ndarray:
     """Returns `(points, 3)` along the middles of the marks: x, y and half the mark's thickness."""
-    depth = cv2.distanceTransform((panel < 243).view(np.uint8), cv2.DIST_L2, 3)
+    ink = (cv2.medianBlur(panel, 3) < 240).view(np.uint8)  # The palest shape is 232.
+    depth = cv2.distanceTransform(ink, cv2.DIST_L2, 3)
     deepest = (depth >= cv2.dilate(depth, np.ones((7, 7), np.uint8))) & (depth > 1.5)
     ys, xs = np.divmod(np.flatnonzero(deepest), PANEL_SIDE)
     points = np.stack([xs + 0.5 - _HALF, ys + 0.5 - _HALF, depth[ys, xs]], axis=1)
     thick = points[:, 2] > 4
     parts = (points[thick], points[~thick])
-    return np.concatenate([part[:: 1 + len(part) // 24] for part in parts])
+    return np.concatenate([part[:: 1 + len(part) // 16] for part in parts])
 
 
 @cache
@@ -225,12 +238,13 @@ def _fit_spines(spines: list[np.ndarray], zooms: np.ndarray, steps: np.ndarray) 
     points = np.concatenate(spines)
     inked = [index for index, spine in enumerate(spines) if len(spine)]
     counts = np.array([len(spines[index]) for index in inked])
+    moves = np.rint(2 * shifts).astype(int) @ (1, _MAP_SIDE)
     fits = []
     for zoom in zooms:
         thick = (points[:, 2] * zoom > 4.5).astype(int)
-        places = zoom * points[:, :2].T[:, :, None] - shifts.T[:, None]  # (2, point, shift)
-        x, y = (2 * places + (_MAP_SIDE + 1) / 2).astype(int).clip(0, _MAP_SIDE - 1)
-        distances = _pgm_distances()[thick[:, None], y, x]
+        x, y = np.rint(2 * (zoom * points[:, :2].T).clip(-95, 95) + _MAP_SIDE / 2).astype(int)
+        places = np.ravel_multi_index((thick, y, x), _pgm_distances().shape)
+        distances = _pgm_distances().take(places[:, None] - moves)  # (point, shift)
         misfits = np.add.reduceat(distances, counts.cumsum() - counts) / counts[:, None]
         # A panel that fits several shifts takes the one nearest to those of the others.
         common = shifts[misfits.mean(axis=0).argmin()]

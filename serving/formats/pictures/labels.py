@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout
-from serving.formats.pictures.geometry import Block, crossing
+from serving.formats.pictures.geometry import Block, crossing, quantile
 
 #: A label lies wholly within this share of a cell's height from its top or its bottom. The highest
 #: shape of a RAVEN panel reaches down to 0.2, and that of a PGM panel to 0.3.
@@ -32,10 +32,12 @@ def without_labels(cutouts: list[Cutout]) -> tuple[list[Cutout], float | None]:
         for index, (view, top, cutout) in enumerate(zip(views, tops, cutouts, strict=True)):
             if label := _label(view, top, cutout.size[1]):
                 found[index] = label
+        if len(found) <= len(cutouts) / 2:
+            continue
         depths = np.array(
             [(_baseline(views[i], x) - tops[i]) / cutouts[i].size[1] for i, x in found.items()]
         )
-        aligned = depths[abs(depths - np.median(depths)) < 0.03] if found else depths
+        aligned = depths[abs(depths - np.median(depths)) < 0.03]
         marks = [label.of(views[index]) for index, label in found.items()]
         if len(aligned) > len(cutouts) / 2 and _differ(marks):
             cleared = list(cutouts)
@@ -81,7 +83,7 @@ def _label(grey: np.ndarray, top: float, height: float) -> Block | None:
 
 def _baseline(grey: np.ndarray, label: Block) -> float:
     profile = 255 - label.of(grey).min(axis=1)
-    level = float(np.median(profile)) / 2
+    level = float(quantile(profile, 0.5)) / 2
     return label.top + crossing(profile, int(np.flatnonzero(profile > level)[-1]), 1, level)
 
 

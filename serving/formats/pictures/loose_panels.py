@@ -7,8 +7,8 @@ import numpy as np
 
 from serving.common.errors import UserError
 from serving.formats.pictures.cutout import Cutout
-from serving.formats.pictures.picture import Picture
 from serving.formats.pictures.geometry import Cell, Span, alike, find_line, runs
+from serving.formats.pictures.picture import Picture
 
 #: How far from a picture's edge its frame may lie, as a share of its side.
 _RIM = 0.16

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout, rim_of
-from serving.formats.pictures.geometry import Cell, hull
+from serving.formats.pictures.geometry import Cell, hull, quantile
 from serving.formats.pictures.picture import Picture
 
 #: A background darker than this is part of the drawing, and no paper.
@@ -18,15 +18,18 @@ _LIGHT_STEPS = 24
 
 def paper_of(cutouts: list[Cutout]) -> float:
     """Returns the grey behind the shapes, which shows round the edges of most panels."""
-    return float(np.percentile(np.concatenate([_border(x.grey) for x in cutouts]), 60))
+    return float(quantile(np.concatenate([_border(x.grey) for x in cutouts]), 0.6))
 
 
 def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
     """Divides out the light over these cells, if their paper is lighter in some than in others."""
     import cv2
 
-    papers = [np.percentile(x.clean.within(picture.grey).of(picture.grey)[::6, ::6], 90) for x in cells]
-    darker, usual, lighter = np.percentile(papers, [15, 50, 100])
+    papers = [
+        quantile(x.clean.within(picture.grey).of(picture.grey)[::6, ::6].ravel(), 0.9)
+        for x in cells
+    ]
+    darker, usual, lighter = (int(quantile(np.array(papers), x)) for x in (0.15, 0.5, 1))
     if usual < _DIMMEST_LIGHT or darker >= 254 or (lighter - darker < 3 and usual > DARKEST_PAPER):
         return picture
     area = hull(cells).clean.within(picture.grey)
@@ -53,7 +56,7 @@ def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
 def on_white(cutouts: list[Cutout]) -> list[Cutout]:
     """Whitens the paper of panels from one source, and clears it of noise."""
     greys = np.concatenate([_border(cutout.grey) for cutout in cutouts])
-    paper, lightest = np.percentile(greys, [60, 95])
+    paper, lightest = (float(quantile(greys, share)) for share in (0.6, 0.95))
     if not DARKEST_PAPER <= paper < 254:
         return cutouts
     # The lighter half of the paper's noise tells how far down its darker half reaches.
@@ -63,7 +66,7 @@ def on_white(cutouts: list[Cutout]) -> list[Cutout]:
     tints = [_border(cutout.colour) for cutout in cutouts if cutout.colour is not None]
     if not tints:
         return cutouts
-    tint = np.percentile(np.concatenate(tints), 60, axis=0)
+    tint = quantile(np.concatenate(tints), 0.6).tolist()
     tables = np.stack([_levels(channel, noise) for channel in tint], axis=1)  # (256, 3)
     return [
         x if x.colour is None else replace(x, colour=tables[x.colour, [0, 1, 2]]) for x in cutouts

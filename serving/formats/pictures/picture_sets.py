@@ -116,7 +116,7 @@ def _parts(
         raise UserError(f"{source}: has over {MAX_CANDIDATES} candidates; leave some out")
     if context > 1 and not several:
         candidates = _at_one_scale(cells, candidates)
-    return Parts(cells, gap, candidates, warnings, unsure or also_unsure)
+    return Parts(cells, gap, candidates, warnings, unsure or also_unsure, loose=True)
 
 
 def _at_one_scale(context: list[Cutout], candidates: list[Cutout]) -> list[Cutout]:

@@ -128,7 +128,7 @@ def _fill(box: "Box", sheet: Picture, cells: list[Cell]) -> bool:
 
 
 def _as_stated(sheet: Picture, stated: list[Cell], by_gaps: list[Cell]) -> Half:
-    """A box drawn tightly round bare shapes misplaces the cells. Then the gaps are a better guide."""
+    """A box drawn tightly round bare shapes misplaces the cells. Then the gaps guide better."""
     if len(by_gaps) == len(stated):
         places = np.array([[(x.y.middle, x.x.middle) for x in part] for part in (stated, by_gaps)])
         if np.ptp(places, axis=0).max() > 0.08 * stated[0].side:

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-from serving.formats.pictures.geometry import Cell, Span, hull
+from serving.formats.pictures.geometry import Cell, hull
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES
 
 USUAL_COUNT = 8
 #: How large a candidate may be, as a share of a context panel.
 _CANDIDATE_SIZES = (0.35, 1.7)
-#: How far apart the middles of neighbours may be, in sides.
-_FURTHEST = 2.6
+#: How far apart the middles of neighbours may be, in sides: in a matrix, and among candidates.
+_WIDEST_STEP, _FURTHEST = 1.9, 2.6
 _MOST_CORNERS = 12
 
 
@@ -28,13 +28,31 @@ class Layout(NamedTuple):
     candidates: list[Cell]
 
 
-def matrices(groups: list[list[Cell]], is_empty: Callable[[Cell], bool]) -> Iterator[list[Cell]]:
-    """Yields every matrix whose last cell is empty, those of the largest panels first."""
+def matrices(groups: list[list[Cell]], is_empty: Callable[[Cell], bool]) -> list[list[Cell]]:
+    """Returns every matrix whose last cell is empty, those of the largest panels first."""
+    found = list(_matrices(groups, is_empty))
+    drawn = {cell for group in groups for cell in group}
+
+    def surrounds(outer: list[Cell], inner: list[Cell]) -> bool:
+        """Whether the outer cells are only cards or borders round the inner ones' frames."""
+        nested = len(outer) == len(inner) and all(map(Cell.holds, outer, inner))
+        return nested and inner[-1] in drawn and 0.7 < inner[0].side / outer[0].side < 0.98
+
+    def is_drawing(matrix: list[Cell]) -> bool:
+        """Whether it lies within one of many larger cells, as a cross in a panel does."""
+        larger = (x for x in groups if len(x) >= 6 and x[0].side > 1.8 * matrix[0].side)
+        return any(x.holds(matrix[0]) and x.holds(matrix[-1]) for group in larger for x in group)
+
+    return [x for x in found if not is_drawing(x) and not any(surrounds(x, y) for y in found)]
+
+
+def _matrices(groups: list[list[Cell]], is_empty: Callable[[Cell], bool]) -> Iterator[list[Cell]]:
     for group in sorted(groups, key=lambda group: -group[0].side):
         middles = np.array([(cell.y.middle, cell.x.middle) for cell in group]) / group[0].side
-        for corner in np.argsort(middles.sum(axis=1))[:_MOST_CORNERS]:
-            for shape in sorted(MATRIX_SHAPES.values(), reverse=True):
-                matrix = _matrix_at(group, middles - middles[corner], shape)
+        for corner in np.argsort(middles.sum(axis=1))[: min(len(group) - 2, _MOST_CORNERS)]:
+            lattice = _lattice_from(group, middles - middles[corner])
+            for shape in sorted(MATRIX_SHAPES.values(), reverse=True) if lattice else ():
+                matrix = _matrix_of(lattice, shape)
                 if matrix and is_empty(matrix[-1]):
                     yield matrix
                     break
@@ -42,10 +60,12 @@ def matrices(groups: list[list[Cell]], is_empty: Callable[[Cell], bool]) -> Iter
 
 def whole_puzzle(groups: list[list[Cell]], is_empty: Callable[[Cell], bool]) -> Layout | None:
     """Returns the matrix and its candidates, unless there is no puzzle or more than one."""
-    found = list(matrices(groups, is_empty))
+    found = matrices(groups, is_empty)
     for matrix in found:
         side, area = matrix[0].side, hull(matrix)
-        fitting = [x for x in groups if _CANDIDATE_SIZES[0] < x[0].side / side < _CANDIDATE_SIZES[1]]
+        fitting = [
+            x for x in groups if _CANDIDATE_SIZES[0] < x[0].side / side < _CANDIDATE_SIZES[1]
+        ]
         options = list(filter(None, (_candidates_of(area, group) for group in fitting)))
         if not options:
             continue
@@ -101,31 +121,32 @@ def rows_of(cells: list[Cell]) -> list[list[Cell]]:
     return [sorted(row, key=lambda cell: cell.x.start) for row in rows]
 
 
-def _matrix_at(group: list[Cell], offsets: np.ndarray, shape: tuple[int, int]) -> list[Cell] | None:
-    """Returns the matrix whose first cell has no offset. The last cell need not be drawn.
+def _lattice_from(group: list[Cell], offsets: np.ndarray) -> dict[tuple[int, int], Cell]:
+    """Returns the evenly spaced cells by row and column, if the one with no offset is their first.
 
     `offsets` is `(cells, 2)`: how far down and across each cell lies, in sides.
     """
-    steps = []
-    for axis in (0, 1):
-        in_line = offsets[abs(offsets[:, 1 - axis]) < 0.1, axis]
-        steps.append(in_line[in_line > 0.5].min(initial=math.inf))
-    if max(steps) > _FURTHEST:
-        return None
+    in_line = abs(offsets[:, ::-1]) < 0.1
+    steps = np.where(in_line & (offsets > 0.5), offsets, math.inf).min(axis=0)
+    if steps.max() > _WIDEST_STEP:
+        return {}
+    places = np.rint(offsets / steps).astype(int)
+    on_lattice = abs(offsets - places * steps).max(axis=1) < 0.1
+    cells = zip(places.tolist(), group, on_lattice, strict=True)
+    lattice = {(row, column): cell for (row, column), cell, is_on in cells if is_on}
+    return {} if (-1, 0) in lattice or (0, -1) in lattice else lattice
 
-    def at(row: int, column: int) -> Cell | None:
-        distances = abs(offsets - (row * steps[0], column * steps[1])).max(axis=1)
-        return group[distances.argmin()] if distances.min() < 0.1 else None
 
+def _matrix_of(lattice: dict[tuple[int, int], Cell], shape: tuple[int, int]) -> list[Cell] | None:
+    """Returns a lattice's first rows and columns. The last cell need not be drawn."""
     rows, columns = shape
-    *context, gap = (at(row, column) for row in range(rows) for column in range(columns))
-    cells = [cell for cell in context if cell]
+    *context, gap = product(range(rows), range(columns))
     # Part of a larger block is no matrix. Only after 3 x 3 may candidates follow without a break.
-    beyond = [(-1, 0), (0, -1)] + ([] if shape == (3, 3) else [(rows, 0), (0, columns)])
-    if len(cells) < len(context) or any(at(*place) for place in beyond):
+    goes_on = shape != (3, 3) and ((rows, 0) in lattice or (0, columns) in lattice)
+    if goes_on or not all(place in lattice for place in context):
         return None
-    y, x = cells[-1].y, cells[-columns].x
-    return [*cells, gap or Cell(Span.of(y.start, y.stop), Span.of(x.start, x.stop))]
+    cells = [lattice[place] for place in context]
+    return [*cells, lattice.get(gap, Cell(cells[-1].y, cells[-columns].x))]
 
 
 def _candidates_of(matrix: Cell, group: list[Cell]) -> list[Cell] | None:
@@ -141,5 +162,5 @@ def _candidates_of(matrix: Cell, group: list[Cell]) -> list[Cell] | None:
         cluster = linked[cluster].any(axis=0)
     cells = [cell for cell, within in zip(outside, cluster, strict=True) if within]
     area, slack = hull(cells), side / 10
-    after = area.y.start > matrix.y.stop - slack or area.x.start > matrix.x.stop - slack
-    return in_rows(cells) if after else None
+    distance = max(area.y.start - matrix.y.stop, area.x.start - matrix.x.stop)
+    return in_rows(cells) if -slack < distance < 1.2 * matrix.y.size else None

@@ -15,13 +15,15 @@ _CANDIDATE_SHAPES = ((2, 4), (1, 8), (4, 2), (2, 3), (3, 2), (1, 6), (1, 5), (1,
 
 
 def find_marks(grey: np.ndarray, scale: int) -> np.ndarray:
-    """Returns `(marks, 2, 2)`: each mark's start and stop, down and across. Letters are left out."""
+    """Returns `(marks, 2, 2)`: each mark's start and stop, down and across, but no letter's."""
     paper = float(np.median(grey[::8, ::8]))
     ink = (grey < paper - 20).view(np.uint8)
     if paper < 160 or cv2.countNonZero(ink) > 0.4 * ink.size:
         return np.empty((0, 2, 2))
     contours, _ = cv2.findContours(ink, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    boxes = np.array([cv2.boundingRect(x) for x in contours[:20_000]], float).reshape(-1, 4)
+    if len(contours) > 5 * _MOST_MARKS:
+        return np.empty((0, 2, 2))
+    boxes = np.array([cv2.boundingRect(x) for x in contours], float).reshape(-1, 4)
     starts, sizes = boxes[:, 1::-1], boxes[:, :1:-1]
     usual = np.percentile(np.sort(sizes.max(axis=1))[-12:], 50) if len(boxes) else 0
     large = sizes.max(axis=1) > max(0.3 * min(usual, 0.06 * max(grey.shape)), 6)

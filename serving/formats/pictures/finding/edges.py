@@ -9,6 +9,8 @@ import numpy as np
 SHORTEST = 25
 _THICKEST = 9
 _MOST_EDGES = 300
+#: Steps that cover more of a picture than this share are noise or a pattern.
+_MOST_COVERED = 0.12
 
 
 class Edges(NamedTuple):
@@ -42,10 +44,10 @@ class Steps:
             bands = long_bands(step, contrast, SHORTEST)
             boxes = np.array([cv2.boundingRect(band) for band in bands], float).reshape(-1, 4)
             longest = np.argsort(-boxes[:, 2])[:_MOST_EDGES]
-            slopes += [(boxes[i, 2], _slope(bands[i])) for i in longest[:4]]
+            slopes += [(boxes[i, 2], _slope(bands[i])) for i in longest[:3]]
             x, y, length, thickness = boxes[longest].T
             found.append(np.stack([y + thickness / 2, x, x + length], 1)[thickness <= _THICKEST])
-        steepness = [slope for _, slope in sorted(slopes, reverse=True)[:8]]
+        steepness = [slope for _, slope in sorted(slopes, reverse=True)[:6]]
         return Edges(*found), float(np.median(steepness)) if steepness else 0
 
 
@@ -60,6 +62,8 @@ def long_bands(step: np.ndarray, contrast: int, run: int) -> list[np.ndarray]:
     """Returns the outlines of where a step goes on for `run` pixels or more along the rows."""
     _, steep = cv2.threshold(step, contrast - 1, 1, cv2.THRESH_BINARY)
     bands = cv2.morphologyEx(steep, cv2.MORPH_OPEN, np.ones((1, run), np.uint8))
+    if cv2.countNonZero(bands) > _MOST_COVERED * bands.size:
+        return []
     return list(cv2.findContours(bands, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0])
 
 
@@ -72,6 +76,7 @@ def meet(level: np.ndarray, upright: np.ndarray, slack: np.ndarray | float) -> n
 
 def _slope(band: np.ndarray) -> float:
     """Compares the band's height at its two ends."""
-    x, y = band[:, 0].T
-    first, last = y[x < x.min() + 3], y[x > x.max() - 3]
-    return abs(int(first.min() + first.max() - last.min() - last.max())) / 2 / (int(np.ptp(x)) + 1)
+    points = sorted(band[:, 0].tolist())
+    left, right = points[0][0], points[-1][0]
+    first, last = [y for x, y in points if x < left + 3], [y for x, y in points if x > right - 3]
+    return abs(min(first) + max(first) - min(last) - max(last)) / 2 / (right - left + 1)

@@ -24,7 +24,7 @@ Box = tuple[int, ...]
 #: A larger picture is searched at a half or a third of its size, and then measured in full.
 _SEARCHED_PIXELS = 2_400_000
 #: The least step in grey that counts as an edge. Noise needs the first, faint frames the second.
-_CONTRASTS = (24, 7)
+_CONTRASTS = (24, 6)
 #: By what share a panel's height and width may differ. A photo's are known only roughly.
 _STRETCH, _PHOTO_STRETCH = 0.06, 0.2
 #: Lines steeper than this are off by a pixel over a few panels.
@@ -85,10 +85,12 @@ def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Readin
         has_lines |= _covers_much(groups)
         layout = _arranged(groups, wanted, is_empty)
         if layout and _count(layout) > _count(best) and not _goes_on(layout, edges, scale, small):
-            best = Layout(*(
-                [measured(squares[x], picture.grey, scale) if x in squares else x for x in part]
-                for part in layout
-            ))
+            best = Layout(
+                *(
+                    [measured(squares[x], picture.grey, scale) if x in squares else x for x in part]
+                    for part in layout
+                )
+            )
         # At the wrong contrast only some of the panels show.
         if best and (len(best.candidates) >= USUAL_COUNT or wanted == "matrix"):
             break
@@ -122,6 +124,8 @@ def _reduced(grey: np.ndarray) -> tuple[np.ndarray, int]:
     scale = min(math.ceil(math.sqrt(grey.size / _SEARCHED_PIXELS)), *grey.shape)
     height, width = (length // scale for length in grey.shape)
     whole = grey[: height * scale, : width * scale]
+    if scale == 1:
+        return grey, 1
     return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA), scale
 
 
@@ -149,23 +153,29 @@ def _lies_in(box: Box, picture: Picture, cell: Cell) -> bool:
 def _covers_much(groups: list[list[Cell]]) -> bool:
     """Whether many cells stand close together, as frames do and square shapes in panels do not."""
     return any(
-        len(cells) >= 8 and len(cells) * cells[0].side**2 > 0.45 * math.prod(x.size for x in hull(cells))
+        len(cells) >= 8
+        and len(cells) * cells[0].side ** 2 > 0.45 * math.prod(x.size for x in hull(cells))
         for cells in groups
     )
 
 
 def _goes_on(layout: Layout, edges: Edges, scale: int, small: np.ndarray) -> bool:
-    """Whether the picture's bottom or right edge cuts through more candidates."""
-    if not layout.candidates:
-        return False
-    area = hull(layout.candidates)
+    """Whether the picture's edge cuts through more candidates, or more of a small matrix."""
     for axis, sides in enumerate((edges.lefts, edges.tops)):
         place, start, stop = (sides * scale).T
-        stubs = (start > area[axis].stop - 2) & (stop > (small.shape[axis] - 3) * scale)
-        stubs &= start < area[axis].stop + layout.candidates[0].side
-        starts = np.array([cell[1 - axis].start for cell in layout.candidates])
-        if (abs(place[stubs] - starts[:, None]) < 3 * scale).any(axis=1).all():
-            return True
+        stubs = []
+        if cells := layout.candidates:
+            end = hull(cells)[axis].stop
+            near = (end - 2 < start) & (start < end + cells[0].side)
+            stubs.append((cells, near & (stop > (small.shape[axis] - 12) * scale)))
+        if 0 < len(cells := layout.matrix) < 9:
+            end = hull(cells)[axis].start
+            near = (end - cells[0].side / 2 < stop) & (stop < end + 2)
+            stubs.append((cells, near & (start < 3 * scale)))
+        for cells, is_stub in stubs:
+            lines = np.array([cell[1 - axis].start for cell in cells])
+            if (abs(place[is_stub] - lines[:, None]) < 3 * scale).any(axis=1).mean() > 0.7:
+                return True
     return False
 
 

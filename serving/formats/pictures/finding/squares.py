@@ -11,7 +11,9 @@ from serving.formats.pictures.geometry import Cell, Span, crossing
 #: How much of a panel's side the picture's edge may cut off.
 _MOST_CUT = 0.13
 #: More corners than this are a pattern, such as squared paper, and no puzzle.
-_MOST_CORNERS = 900
+_MOST_CORNERS = 500
+_MOST_CUT_TWICE = 40
+_INWARD = np.array([1, -1, 1, -1])
 
 
 class Square(NamedTuple):
@@ -49,8 +51,18 @@ def find_squares(edges: Edges, shape: tuple[int, ...], stretch: float) -> list[l
     outer = _boxes(Edges(edges.bottoms, edges.tops, edges.rights, edges.lefts), stretch)
     squares = [Square(box, np.ones(4, bool)) for box in inner]
     squares += [Square(box, np.zeros(4, bool)) for box in _within_frames(outer, inner)]
-    cut = [Square(*pair) for pair in zip(boxes[~whole], seen[~whole], strict=True)]
-    return [_without_overlaps(group + _completed(cut, group)) for group in _by_size(squares)]
+    in_corners = []
+    for box, sides_seen in zip(boxes[~whole], seen[~whole], strict=True):
+        known_sides = (box[1::2] - box[::2])[sides_seen[::2] & sides_seen[1::2]]
+        if known_sides.size:
+            squares += filter(None, [_completed(Square(box, sides_seen), known_sides[0])])
+        else:
+            in_corners.append(Square(box, sides_seen))
+    groups = _by_size(squares)
+    for group in groups:
+        side = float(np.median([square.side for square in group]))
+        group += filter(None, (_completed(square, side) for square in in_corners[:_MOST_CUT_TWICE]))
+    return list(map(_without_overlaps, groups))
 
 
 def measured(square: Square, grey: np.ndarray, scale: int) -> Cell:
@@ -97,10 +109,15 @@ def _boxes(edges: Edges, stretch: float) -> np.ndarray:
         shorter = np.minimum.outer(level[:, 2] - level[:, 1], upright[:, 2] - upright[:, 1])
         return meet(level, upright, 3 + np.minimum(shorter / 8, 20))  # Corners may be rounded.
 
-    (top, left), (bottom, right) = corners(tops, lefts).nonzero(), corners(bottoms, rights).nonzero()
+    (top, left), (bottom, right) = (
+        corners(tops, lefts).nonzero(),
+        corners(bottoms, rights).nonzero(),
+    )
     if max(len(top), len(bottom)) > _MOST_CORNERS:
         return np.empty((0, 4))
-    closed = corners(tops, rights)[np.ix_(top, right)] & corners(bottoms, lefts).T[np.ix_(left, bottom)]
+    closed = (
+        corners(tops, rights)[np.ix_(top, right)] & corners(bottoms, lefts).T[np.ix_(left, bottom)]
+    )
     first, second = closed.nonzero()
     # (box, side, 3)
     sides = np.stack(
@@ -110,7 +127,15 @@ def _boxes(edges: Edges, stretch: float) -> np.ndarray:
     starts, stops = boxes[:, [2, 2, 0, 0]], boxes[:, [3, 3, 1, 1]]
     drawn = np.minimum(sides[:, :, 2], stops) - np.maximum(sides[:, :, 1], starts)
     solid = ((drawn > 0.78 * (stops - starts)) & (stops - starts > SHORTEST)).all(axis=1)
-    return boxes[solid & _is_square(boxes, stretch)][:_MOST_CORNERS]
+    kept = np.flatnonzero(solid & _is_square(boxes, stretch))[:_MOST_CORNERS]
+    boxes, openings = boxes[kept], (stops - starts - drawn)[kept].max(axis=1)
+    is_open = openings > 4.5
+    # The frames of a panel's neighbours enclose it too, but leave the corners open.
+    insets = (boxes[None] - boxes[is_open, None]) * _INWARD  # (open box, box, side)
+    reach = 0.2 * (boxes[is_open, 1] - boxes[is_open, 0])[:, None]
+    encloses = (insets.min(2) > -1.5) & (insets.max(2) > 2.5) & (insets.max(2) < reach)
+    encloses &= (openings < openings[is_open, None] - 2) | (insets.min(2) > 2.5)
+    return np.delete(boxes, np.flatnonzero(is_open)[encloses.any(axis=1)], axis=0)
 
 
 def _is_square(boxes: np.ndarray, stretch: float) -> np.ndarray:
@@ -120,16 +145,15 @@ def _is_square(boxes: np.ndarray, stretch: float) -> np.ndarray:
 
 def _within_frames(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
     """Returns the insides of frames seen only from outside. They are as thick as the others."""
-    inward = np.array([1, -1, 1, -1])
     sides = outer[:, 1] - outer[:, 0]
-    insets = (inner[None] - outer[:, None]) * inward  # (outer, inner, 4)
+    insets = (inner[None] - outer[:, None]) * _INWARD  # (outer, inner, 4)
     paired = (insets.min(2) > 0) & (insets.max(2) < 3 + sides[:, None] / 30)
     known, partners = paired.nonzero()
     boxes = []
     for index in np.flatnonzero(~paired.any(axis=1)):
         same_size = abs(sides[known] - sides[index]) < 2 + sides[index] / 50
         if same_size.any():
-            boxes.append(outer[index] + inward * np.median(insets[known, partners][same_size]))
+            boxes.append(outer[index] + _INWARD * np.median(insets[known, partners][same_size]))
     return np.array(boxes).reshape(-1, 4)
 
 
@@ -137,35 +161,41 @@ def _by_size(squares: list[Square]) -> list[list[Square]]:
     groups: list[list[Square]] = []
     for square in sorted(squares, key=lambda square: -square.side):
         # Sizes in a group follow each other closely, and stay near the first.
-        if not groups or square.side < max(0.98 * groups[-1][-1].side, 0.95 * groups[-1][0].side) - 1:
+        if (
+            not groups
+            or square.side < max(0.98 * groups[-1][-1].side, 0.95 * groups[-1][0].side) - 1
+        ):
             groups.append([])
         groups[-1].append(square)
     return groups
 
 
-def _completed(cut: list[Square], group: list[Square]) -> list[Square]:
-    """Returns those cut off by the picture's edge that could be of this group, at its size."""
-    boxes = np.array([square.sides for square in group])
-    size = np.median(boxes[:, 1::2] - boxes[:, ::2], axis=0)
-    whole = []
-    for square in cut:
-        (starts, stops), (has_start, has_stop) = (x.reshape(2, 2).T for x in square)
-        missing = 1 - (stops - starts) / size
-        allowed = np.where(has_start & has_stop, 0.03, _MOST_CUT)
-        if (has_start | has_stop).all() and ((missing > -0.03) & (missing < allowed)).all():
-            ends = np.where(has_start, starts, stops - size), np.where(has_stop, stops, starts + size)
-            whole.append(Square(np.stack(ends, 1).ravel(), square.seen))
-    return whole
+def _completed(square: Square, size: float) -> Square | None:
+    """Returns a square that the picture's edge cuts off at its full size, if it can have that."""
+    (starts, stops), (has_start, has_stop) = (x.reshape(2, 2).T for x in square)
+    missing = size - (stops - starts)
+    allowed = np.where(has_start & has_stop, 0.03, _MOST_CUT) * size
+    if ((missing < -0.03 * size) | (missing > allowed)).any():
+        return None
+    # What is missing lies beyond the side that is not seen, or beyond both alike.
+    before = np.where(has_start, 0, np.where(has_stop, missing, missing / 2))
+    after = np.where(has_stop, 0, missing - before)
+    return Square(np.stack([starts - before, stops + after], axis=1).ravel(), square.seen)
 
 
 def _without_overlaps(squares: list[Square]) -> list[Square]:
     """Lines through two neighbours make a square between them, but the true one starts first."""
-    side = squares[0].side
-    ordered = sorted(
-        squares, key=lambda x: x.sides[0] + x.sides[2] + (0 if x.seen.all() else side / 3)
-    )
-    corners = np.array([square.sides[::2] for square in ordered])
-    overlap = abs(corners[:, None] - corners).max(axis=2) < 0.9 * side
+
+    def rank(square: Square) -> float:
+        top, _, left, _ = square.sides
+        # Of two that nearly coincide, the larger takes in a neighbour's frame.
+        return top + left + 4 * square.side + (0 if square.seen.all() else square.side / 3)
+
+    ordered = sorted(squares, key=rank)
+    boxes = np.array([square.sides for square in ordered])
+    starts, stops = boxes[:, ::2], boxes[:, 1::2]
+    shared = np.minimum(stops[:, None], stops) - np.maximum(starts[:, None], starts)
+    overlap = shared.min(axis=2) > 0.6
     kept: list[int] = []
     for index in range(len(ordered)):
         if not overlap[index, kept].any():

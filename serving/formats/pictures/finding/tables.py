@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from serving.formats.pictures.finding.edges import SHORTEST, Edges, meet
-from serving.formats.pictures.geometry import Cell, Span, find_line
+from serving.formats.pictures.geometry import Cell, Span, find_line, quantile, runs
 from serving.formats.puzzle import MAX_CANDIDATES, PANEL_SIDE
 
 _THICKEST_LINE = 14
@@ -18,20 +18,17 @@ _THICKEST_LINE = 14
 _OVERHANG = (0.84, 1.1)
 #: RAVEN's own sheets put the matrix's dividers at 33% and 67%, so they are this many cells apart.
 _RAVEN_STEP = 1.02
-_MOST_TABLES = 12
+_MOST_TABLES, _MOST_LINES = 12, 32
 
 
 class _Axis(NamedTuple):
-    """A table along one axis: its dividers, its two ends, and which ends the picture cuts off."""
+    """A table along one axis: its dividers, its ends, which of those are cropped, and frames."""
 
     dividers: list[Span]
     ends: np.ndarray
     cropped: np.ndarray
+    middles: np.ndarray
     frames: list[Span | None]
-
-    @property
-    def middles(self) -> np.ndarray:
-        return np.array([line.middle for line in self.dividers])
 
     @property
     def overhangs(self) -> np.ndarray:
@@ -40,7 +37,8 @@ class _Axis(NamedTuple):
     @property
     def step(self) -> float | None:
         """The distance between dividers, if there are several."""
-        return float(np.diff(self.middles).mean()) if len(self.dividers) > 1 else None
+        between = len(self.dividers) - 1
+        return float(self.middles[-1] - self.middles[0]) / between if between else None
 
 
 def find_tables(edges: Edges, grey: np.ndarray, scale: int, stretch: float) -> list[list[Cell]]:
@@ -51,6 +49,9 @@ def find_tables(edges: Edges, grey: np.ndarray, scale: int, stretch: float) -> l
     level = _lines(edges.bottoms, edges.tops) * scale
     upright = _lines(edges.rights, edges.lefts) * scale
     crossed = meet(level, upright, -SHORTEST * scale / 2)
+    level = _trimmed(level[crossed.any(axis=1)][:_MOST_LINES], grey, scale)
+    upright = _trimmed(upright[crossed.any(axis=0)][:_MOST_LINES], grey.T, scale)
+    crossed = meet(level, upright, -SHORTEST * scale / 2)
     tables: list[list[Cell]] = []
     for _ in range(_MOST_TABLES):
         if not crossed.any():
@@ -59,8 +60,8 @@ def find_tables(edges: Edges, grey: np.ndarray, scale: int, stretch: float) -> l
         rows = _like(level, level[row], upright[column])
         columns = _like(upright, upright[column], level[row])
         crossed[np.ix_(rows, columns)] = False
-        down = _axes(grey, level[rows], np.median(upright[columns, 1:], axis=0))
-        across = _axes(grey.T, upright[columns], np.median(level[rows, 1:], axis=0))
+        down = _axes(grey, level[rows], quantile(upright[columns, 1:], 0.5))
+        across = _axes(grey.T, upright[columns], quantile(level[rows, 1:], 0.5)) if down else []
         tables += filter(None, (_cells(y, x, stretch) for y, x in product(down, across)))
     return tables
 
@@ -71,10 +72,29 @@ def _lines(darkening: np.ndarray, lightening: np.ndarray) -> np.ndarray:
     width = after[..., 0] - before[..., 0]
     starts, stops = (np.stack(np.broadcast_arrays(before[..., i], after[..., i])) for i in (1, 2))
     shared, length = stops.min(0) - starts.max(0), stops.max(0) - starts.min(0)
-    paired = (width > 0) & (width < _THICKEST_LINE) & (shared > 0.7 * length)
+    paired = (width > 0) & (width < _THICKEST_LINE) & (shared > 0.6 * length)
     lines = np.stack([before[..., 0] + width / 2, starts.min(0), stops.max(0)], axis=-1)
     lines = lines[paired & (length > 2 * SHORTEST)]
     return lines[np.argsort(lines[:, 1] - lines[:, 2])]
+
+
+def _trimmed(lines: np.ndarray, grey: np.ndarray, scale: int) -> np.ndarray:
+    """Measures where lines end. Text or a dark page beyond an end may have seemed to prolong it."""
+    lines = lines.copy()
+    for line in lines:
+        place, start, stop = line.astype(int)
+        rows = grey[max(place - 6 * scale, 0) : place + 6 * scale, start:stop]
+        middle = grey[max(place - scale, 0) : place + scale + 1, start:stop]
+        contrast = rows.max(axis=0) - middle.min(axis=0)
+        pieces: list[list[int]] = []
+        for piece in runs(contrast > quantile(contrast, 0.5) // 2):
+            if pieces and piece[0] - pieces[-1][1] < 7 * scale:
+                pieces[-1][1] = piece[1]
+            else:
+                pieces.append(piece)
+        if long := [piece for piece in pieces if piece[1] - piece[0] > SHORTEST * scale]:
+            line[1:] = start + long[0][0], start + long[-1][1]
+    return lines
 
 
 def _like(lines: np.ndarray, model: np.ndarray, across: np.ndarray) -> np.ndarray:
@@ -86,28 +106,37 @@ def _like(lines: np.ndarray, model: np.ndarray, across: np.ndarray) -> np.ndarra
 
 def _axes(grey: np.ndarray, lines: np.ndarray, ends: np.ndarray) -> list[_Axis]:
     """Returns every even division of the stretch between `ends` whose dividers are in `lines`."""
-    places, (left, right) = lines[:, 0], np.median(lines[:, 1:], axis=0).astype(int)
-    # The darkness that most of each row reaches. Only lines from side to side show in it.
-    samples = np.sort(grey[:, left : right : 1 + (right - left) // 48], axis=1)
-    profile = 255.0 - samples[:, samples.shape[1] * 3 // 4]
+    places, (left, right) = lines[:, 0], lines[0, 1:].astype(int)
+    samples = grey[:, left : right : 1 + (right - left) // 48]
     cropped = np.array([ends[0] < 3, ends[1] > len(grey) - 3])
     axes = []
     for count in range(2, min(len(lines) + 2, 17)):
-        even, step = np.linspace(*ends, count + 1, retstep=True)
+        step = (ends[1] - ends[0]) / count
+        even = ends[0] + step * np.arange(count + 1)
         nearest = places[abs(places - even[:, None]).argmin(axis=1)]
         near = abs(nearest - even) < 0.14 * step
-        uneven = abs(np.diff(nearest[1:-1], 2)).max(initial=0) > 2 + 0.03 * step
-        if step < SHORTEST or uneven or not near[1:-1].all():
+        if step < SHORTEST or not near[1:-1].all():
+            continue
+        if abs(np.diff(nearest[1:-1], 2)).max(initial=0) > 2 + 0.03 * step:
             continue
         reach = 2 + step / 60
         found = [
-            find_line(profile, place - reach, place + reach) if is_near else None
+            _measured_line(samples, place, reach) if is_near else None
             for place, is_near in zip(nearest, near, strict=True)
         ]
         dividers = [line for line in found[1:-1] if line]
         if len(dividers) == count - 1:
-            axes.append(_Axis(dividers, ends, cropped, [found[0], found[-1]]))
+            middles = np.array([line.middle for line in dividers])
+            axes.append(_Axis(dividers, ends, cropped, middles, [found[0], found[-1]]))
     return axes
+
+
+def _measured_line(rows: np.ndarray, place: float, reach: float) -> Span | None:
+    """Finds the line within `reach` of a place, by the darkness that most of each row has."""
+    near = slice(max(int(place - 6 * reach), 0), int(place + 6 * reach))
+    profile = np.zeros(len(rows))
+    profile[near] = 255 - quantile(rows[near].T, 0.75)
+    return find_line(profile, place - reach, place + reach)
 
 
 def _cells(y: _Axis, x: _Axis, stretch: float) -> list[Cell] | None:
@@ -146,7 +175,7 @@ def _step(axis: _Axis, other: _Axis, stretch: float) -> float:
 def _as_raven_draws(axis: _Axis, step: float) -> list[Span]:
     length = 3 * step / _RAVEN_STEP
     start, stop = axis.middles.mean() + np.array([-length, length]) / 2
-    if abs(axis.ends - [start, stop]).max() < 1:
+    if abs(axis.ends - [start, stop]).max() < 0.5 + step / 120:
         start, stop = axis.ends
     return _spans(axis, np.linspace(start, stop, 4), 0)
 
