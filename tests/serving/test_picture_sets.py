@@ -194,4 +194,4 @@ def test_score_takes_pictures_in_every_way(model, tmp_path):
         lines += map(json.loads, succeed(*command, *arguments, cwd=tmp_path).stdout.splitlines())
     assert [line["source"] for line in lines[:3]] == ["pair", "sheets/2.png", "sheets/10.png"]
     assert [line["probabilities"] for line in lines] == [lines[0]["probabilities"]] * 8
-    assert_one_line(python(*command, "bare.png", cwd=tmp_path), "state the grid")
+    assert_one_line(python(*command, "pair/context.png", cwd=tmp_path), "state the grid")

@@ -69,7 +69,10 @@ def test_any_scale_and_format_under_a_title(make, index, scale, kind):
     sheet = ImageOps.expand(make(panels(index)), (13, 70, 41, 9), "white")
     title = "Which panel completes the matrix?"
     ImageDraw.Draw(sheet).text((30, 10), title, "black", ImageFont.load_default(32))
-    assert misplacement(cut(encoded(sheet, kind, scale)), panels(index)) < 1.2
+    # Half a pixel of a sheet at half its size is a whole one of a panel.
+    assert misplacement(cut(encoded(sheet, kind, scale)), panels(index)) < (
+        1.4 if scale < 0.6 else 1.2
+    )
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,9 @@ import numpy as np
 from serving.formats.puzzle import PANEL_SIDE
 
 _HALF = PANEL_SIDE / 2
-#: A cut is left alone if no part of any panel is further than this from its place.
-_CLOSE_ENOUGH = 1.3
+#: A cut is left alone if its panels are this near their places, on average and at worst. Small
+#: shapes do not tell their place any better.
+_NEAR_ON_AVERAGE, _NEAR_AT_WORST = 0.9, 1.9
 
 
 class Framing(NamedTuple):
@@ -38,7 +39,9 @@ class Framing(NamedTuple):
     has_rival: bool = False
 
     def changes_little(self) -> bool:
-        return max(abs(self.zoom - 1) * _HALF, abs(self.shifts).max()) < _CLOSE_ENOUGH
+        distances = abs(self.shifts).max(axis=1)
+        at_worst = max(distances.max(), 1.4 * _HALF * abs(self.zoom - 1))
+        return distances.mean() < _NEAR_ON_AVERAGE and at_worst < _NEAR_AT_WORST
 
 
 def known_framing(panels: np.ndarray, likely_zoom: float) -> Framing | None:
@@ -139,7 +142,10 @@ def _regular_shapes(panels: np.ndarray) -> tuple[np.ndarray, int]:
             if radius < 4 or area < 6 * radius:  # A speck, or the line between two halves.
                 continue
             convex = area > 0.85 * cv2.contourArea(cv2.convexHull(contour))
-            if convex and area > 0.36 * np.pi * radius**2:
+            fullness = area / (np.pi * radius**2)
+            if convex and fullness > 0.36:
+                # RAVEN rounds a square's size down, and a circle's outline stands out further.
+                radius += 1.1 if 0.59 < fullness < 0.69 else -0.8 if fullness > 0.9 else 0
                 shapes.append((index, depth // 2, x - _HALF, y - _HALF, radius))
             elif depth == 0:
                 strays += 1

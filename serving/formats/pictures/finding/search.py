@@ -10,7 +10,7 @@ import numpy as np
 from serving.formats.pictures.cutout import Cutout, is_gap
 from serving.formats.pictures.finding import arranging, bare
 from serving.formats.pictures.finding.arranging import USUAL_COUNT, Layout
-from serving.formats.pictures.finding.edges import Edges, Steps
+from serving.formats.pictures.finding.edges import SHORTEST, Edges, Steps
 from serving.formats.pictures.finding.squares import find_squares, measured
 from serving.formats.pictures.finding.straightening import straightened
 from serving.formats.pictures.finding.tables import find_tables
@@ -166,8 +166,8 @@ def _goes_on(layout: Layout, edges: Edges, scale: int, small: np.ndarray) -> boo
         stubs = []
         if cells := layout.candidates:
             end = hull(cells)[axis].stop
-            near = (end - 2 < start) & (start < end + cells[0].side)
-            stubs.append((cells, near & (stop > (small.shape[axis] - 12) * scale)))
+            near = (stop > end + SHORTEST * scale) & (start < end + cells[0].side)
+            stubs.append((cells, near & (stop + cells[0].side / 2 > small.shape[axis] * scale)))
         if 0 < len(cells := layout.matrix) < 9:
             end = hull(cells)[axis].start
             near = (end - cells[0].side / 2 < stop) & (stop < end + 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from serving.formats.pictures.finding.edges import SHORTEST, Edges, meet
-from serving.formats.pictures.geometry import Cell, Span, crossing
+from serving.formats.pictures.geometry import Cell, Span, crossing, find_line
 
 #: How much of a panel's side the picture's edge may cut off.
 _MOST_CUT = 0.13
@@ -98,6 +98,10 @@ def _inner_edge(rows: np.ndarray, near: float, scale: int) -> tuple[float, int]:
     if light <= dark:
         return near, math.ceil(near)
     first = steepest + 1 + int((inside >= light - 3 - (light - dark) / 30).argmax())
+    # A thin frame that was scaled down has spread, and is better measured by all its ink.
+    frame = find_line(light - profile, steepest, steepest + 1)
+    if frame and frame.first > 0 and frame.last - frame.first < 5:
+        return origin + frame.stop, origin + first
     return origin + crossing(profile, first, -1, (dark + light) / 2), origin + first
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from serving.formats.pictures.finding.edges import SHORTEST, Edges, meet
-from serving.formats.pictures.geometry import Cell, Span, find_line, quantile, runs
+from serving.formats.pictures.geometry import Cell, Span, crossing, find_line, quantile, runs
 from serving.formats.puzzle import MAX_CANDIDATES, PANEL_SIDE
 
 _THICKEST_LINE = 14
@@ -18,7 +18,7 @@ _THICKEST_LINE = 14
 _OVERHANG = (0.84, 1.1)
 #: RAVEN's own sheets put the matrix's dividers at 33% and 67%, so they are this many cells apart.
 _RAVEN_STEP = 1.02
-_MOST_TABLES, _MOST_LINES = 12, 32
+_MOST_TABLES, _MOST_LINES = 12, 24
 
 
 class _Axis(NamedTuple):
@@ -48,9 +48,10 @@ def find_tables(edges: Edges, grey: np.ndarray, scale: int, stretch: float) -> l
     """
     level = _lines(edges.bottoms, edges.tops) * scale
     upright = _lines(edges.rights, edges.lefts) * scale
-    crossed = meet(level, upright, -SHORTEST * scale / 2)
-    level = _trimmed(level[crossed.any(axis=1)][:_MOST_LINES], grey, scale)
-    upright = _trimmed(upright[crossed.any(axis=0)][:_MOST_LINES], grey.T, scale)
+    if not meet(level, upright, -SHORTEST * scale / 2).any():
+        return []
+    level = _trimmed(level[:_MOST_LINES], grey, scale)
+    upright = _trimmed(upright[:_MOST_LINES], grey.T, scale)
     crossed = meet(level, upright, -SHORTEST * scale / 2)
     tables: list[list[Cell]] = []
     for _ in range(_MOST_TABLES):
@@ -82,18 +83,20 @@ def _trimmed(lines: np.ndarray, grey: np.ndarray, scale: int) -> np.ndarray:
     """Measures where lines end. Text or a dark page beyond an end may have seemed to prolong it."""
     lines = lines.copy()
     for line in lines:
-        place, start, stop = line.astype(int)
+        place, start, stop = (line + (0, -2, 2)).astype(int).clip(0)
         rows = grey[max(place - 6 * scale, 0) : place + 6 * scale, start:stop]
         middle = grey[max(place - scale, 0) : place + scale + 1, start:stop]
         contrast = rows.max(axis=0) - middle.min(axis=0)
+        half = float(quantile(contrast, 0.5)) / 2
         pieces: list[list[int]] = []
-        for piece in runs(contrast > quantile(contrast, 0.5) // 2):
+        for piece in runs(contrast > half):
             if pieces and piece[0] - pieces[-1][1] < 7 * scale:
                 pieces[-1][1] = piece[1]
             else:
                 pieces.append(piece)
         if long := [piece for piece in pieces if piece[1] - piece[0] > SHORTEST * scale]:
-            line[1:] = start + long[0][0], start + long[-1][1]
+            line[1] = start + crossing(contrast, long[0][0], -1, half)
+            line[2] = start + crossing(contrast, long[-1][1] - 1, 1, half)
     return lines
 
 

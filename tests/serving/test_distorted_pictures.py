@@ -1,0 +1,144 @@
+"""Screenshots, crops, scans and photos give the panels that were drawn, or else a warning."""
+
+import io
+import subprocess
+import sys
+import tarfile
+from functools import cache
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from benchmarks.distortions import DISTORTIONS, Upload
+from benchmarks.pictures import KINDS, generated_cases
+from benchmarks.sheet_styles import STYLES, draw_sheet
+from serving import ShippedScorer, UserError
+from serving.formats import Grid, read_puzzles
+from serving.formats.pictures.sheet import parse_sheet
+from tests.serving.sheets import boxed, encoded, panels, ruled
+
+
+@cache
+def cases(family):
+    return list(generated_cases(family, len(STYLES), seed=0))
+
+
+def tiles_of(puzzle):
+    return np.concatenate([puzzle.context, puzzle.candidates])
+
+
+def moved_ink(found, drawn):
+    """The share of the ink that is in another block of 8 x 8 pixels than it was drawn in."""
+    one, other = (255 - x.reshape(-1, 20, 8, 20, 8).mean((2, 4)) for x in (found, drawn))
+    return abs(one - other).sum() / other.sum()
+
+
+def odd_panels(count):
+    """Bars of no known family, each of another length."""
+    tiles = np.full((count, 160, 160), 255, np.uint8)
+    for index, tile in enumerate(tiles):
+        tile[40:60, 30 : 70 + 4 * index], tile[60:125, 50:68] = 0, 90
+    return tiles
+
+
+def test_the_measure_sees_three_pixels_and_five_percent():
+    drawn = tiles_of(cases("pgm")[0].puzzle)
+    zoomed = [Image.fromarray(x).resize((160, 160), box=(4, 4, 156, 156)) for x in drawn]
+    assert min(moved_ink(x, drawn) for x in (np.roll(drawn, 3, 1), np.array(zoomed))) > 0.2
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("family", ["raven", "pgm"])
+def test_every_distortion_is_undone(family, kind):
+    for turn in (0, 3):
+        index = (KINDS.index(kind) + turn) % len(STYLES)
+        case = cases(family)[index]
+        found = case.upload(kind, 0, index).read()
+        assert moved_ink(tiles_of(found), tiles_of(case.puzzle)) < 0.2, case.style
+
+
+@pytest.mark.parametrize("context, count", [(3, 4), (3, 6), (5, 5), (5, 6), (8, 7)])
+@pytest.mark.parametrize("style", ["dividers", "framed", "table", "grey page"])
+def test_small_matrices_and_few_candidates(context, count, style):
+    count += count % 2 * (style == "dividers")  # One row of them would have no dividers across.
+    drawn = odd_panels(context + count)
+    sheet = draw_sheet(drawn, style, np.random.default_rng(count), context)
+    grid = Grid(sheet.matrix, sheet.candidates, sheet.rows, count // sheet.rows)
+    for stated in (None, grid):
+        puzzle = parse_sheet(encoded(sheet.image), "", stated)
+        assert len(puzzle.context) == context
+        np.testing.assert_array_equal(tiles_of(puzzle), drawn)
+
+
+@pytest.mark.parametrize("kind", ["photo", "cropped_panels", "bare"])
+def test_a_cut_that_nothing_confirms_gets_one_warning(kind):
+    rng, drawn = np.random.default_rng(1), odd_panels(16)
+    sheet = draw_sheet(drawn, "bare" if kind == "bare" else "framed", rng)
+    (warning,) = DISTORTIONS.get(kind, DISTORTIONS["clean"])(sheet, drawn, rng).read().warnings
+    assert "may be cut" in warning
+
+
+def test_outlines_follow_a_turned_picture():
+    page = ImageOps.expand(boxed(panels(1)), 100, 255)
+    turned = page.rotate(8, Image.Resampling.BICUBIC, fillcolor=255)
+    cos, sin, middle = np.cos(np.radians(8)), np.sin(np.radians(8)), np.array(page.size) / 2
+    corners = np.array([(130, 140), (290, 140), (290, 300), (130, 300)]) - middle
+    expected = corners @ [[cos, -sin], [sin, cos]] + middle
+    np.testing.assert_allclose(parse_sheet(encoded(turned), "").outlines[0][1], expected, atol=2)
+
+
+def test_a_large_picture_is_stated_and_outlined_in_its_own_pixels():
+    data = encoded(ruled(panels(1)).resize((3200, 4100)), "JPEG")
+    for grid in (None, Grid((400, 0, 2800, 2400), (0, 2500, 3200, 4100))):
+        corners = parse_sheet(data, "", grid).outlines[-1][1]
+        np.testing.assert_allclose(corners[::2], [(2400, 3300), (3200, 4100)], atol=8)
+
+
+def test_tinted_paper_is_no_colour():
+    drawn = tiles_of(cases("raven")[0].puzzle)
+    tinted = (drawn[..., None] * [0.98, 0.92, 0.78]).round().astype(np.uint8)
+    puzzle = Upload([encoded(Image.fromarray(x)) for x in tinted], 8).read()
+    assert puzzle.colours is None and abs(tiles_of(puzzle) - drawn.astype(int)).max() <= 3
+
+
+def test_patterns_are_refused():
+    y, x = np.mgrid[:600, :600]
+    for white in ((x % 8 > 3) | (y % 8 > 3), (x % 30 > 1) & (y % 30 > 1), (x // 45 + y // 45) % 2):
+        with pytest.raises(UserError, match="found no grid"):
+            parse_sheet(encoded(Image.fromarray(255 * white.astype(np.uint8))), "")
+
+
+def test_opencv_is_loaded_only_to_read_a_picture():
+    code = "import sys, serving.formats.sources; assert 'cv2' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_awkward_pictures_are_answered_rightly(reference):
+    letters = {"padded-panels": "A", "hand-crop": "A", "trimmed-right.png": "D", "top4.png": "G"}
+    letters |= dict.fromkeys(("browser_greypage.jpg", "darkpage.jpg", "scan_rot1.jpg"), "G")
+    letters |= {"photo.jpg": "G", "paper-figure.png": "C", "pgm-figure.png": "A"}
+    stated = "context=110,0,770,660 candidates=0,680,880,1120"
+    inputs = [(name, None, letter) for name, letter in letters.items()]
+    inputs += [("no-dividers.png", grid, "C") for grid in (None, stated)]
+    scorer = ShippedScorer(threads=1)
+    for name, grid, letter in inputs:
+        (puzzle,) = read_puzzles(reference / "awkward" / name, grid=grid)
+        result = scorer.score(puzzle)
+        assert ("ABCDEFGH"[result.answer], result.warnings) == (letter, ()), name
+
+
+def test_the_course_sheets_give_their_loose_panels(reference):
+    with tarfile.open(reference / "course-matrices.tar.gz") as archive:
+        files = {x.name: archive.extractfile(x).read() for x in archive if x.isfile()}
+    sheets = [name for name in files if name.endswith(".PNG")]
+    assert len(sheets) == 48
+    for name in sheets:
+        puzzle, folder = parse_sheet(files[name], name), name.rpartition("/")[0]
+        # The sheets number their candidates down the columns.
+        order = {3: "ABC142536", 8: "ABCDEFGH15263748"}[len(puzzle.context)]
+        loose = (Image.open(io.BytesIO(files[f"{folder}/{x}.png"])).convert("L") for x in order)
+        drawn = np.array([image.resize((160, 160), Image.Resampling.LANCZOS) for image in loose])
+        # Greys are a shade lighter on some sheets than in their loose panels.
+        assert ((tiles_of(puzzle) < 200) != (drawn < 200)).mean((1, 2)).max() < 0.06, name
+        assert not puzzle.warnings, name
