@@ -118,7 +118,7 @@ def photo(sheet: Sheet, panels: np.ndarray, rng: Generator) -> Upload:
     turning = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
     seen = scale * (corners + rng.uniform(-0.04, 0.04, (4, 2)) * size) @ turning
     seen += 80 - seen.min(axis=0)
-    slant = cv2.getPerspectiveTransform(np.float32(corners), np.float32(seen))
+    slant = cv2.getPerspectiveTransform(corners.astype(np.float32), seen.astype(np.float32))
     width, height = (seen.max(axis=0) + 80).astype(int).tolist()
     table = int(rng.integers(40, 170))
     view = cv2.warpPerspective(paper, slant, (width, height), borderValue=table)

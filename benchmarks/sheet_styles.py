@@ -1,6 +1,6 @@
 """Draws a puzzle's panels as a sheet, in a style that is chosen at random."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -25,7 +25,11 @@ def draw_sheet(panels: np.ndarray, style: str, rng: np.random.Generator, context
     """Draws uint8 `(panels, 160, 160)`. Besides `STYLES`, there is `"bare"`: no lines at all."""
     ruled = style in ("dividers", "lettered", "bare")
     line, ink = int(rng.integers(1, 4)), int(rng.choice([0, 0, 60, 130]))
-    paddings = {"lettered": 30, "bare": rng.integers(15, 35), "padded frames": rng.integers(6, 25)}
+    paddings: dict[str, Any] = {
+        "lettered": 30,
+        "bare": rng.integers(15, 35),
+        "padded frames": rng.integers(6, 25),
+    }
     padding = int(paddings.get(style, 0))
     gutter = 0 if ruled else line if style == "table" else int(rng.integers(10, 36))
     captions = 26 if style in ("framed", "grey page") and rng.random() < 0.6 else 0
@@ -40,9 +44,7 @@ def draw_sheet(panels: np.ndarray, style: str, rng: np.random.Generator, context
         x, y = matrix[2] + space, margin
     options = (x, y, x + columns * step - gutter, y + rows * (step + captions) - gutter - captions)
     size = [max(matrix[i], options[i]) + margin + captions for i in (2, 3)]
-    image = Image.new(
-        "L", tuple(size), int(rng.integers(150, 235)) if style == "grey page" else 255
-    )
+    image = Image.new("L", size, int(rng.integers(150, 235)) if style == "grey page" else 255)
     draw = ImageDraw.Draw(image)
 
     places = [(left + k % across * step, margin + k // across * step) for k in range(context + 1)]

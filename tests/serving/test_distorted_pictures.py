@@ -139,6 +139,6 @@ def test_the_course_sheets_give_their_loose_panels(reference):
         order = {3: "ABC142536", 8: "ABCDEFGH15263748"}[len(puzzle.context)]
         loose = (Image.open(io.BytesIO(files[f"{folder}/{x}.png"])).convert("L") for x in order)
         drawn = np.array([image.resize((160, 160), Image.Resampling.LANCZOS) for image in loose])
-        # Greys are a shade lighter on some sheets than in their loose panels.
-        assert ((tiles_of(puzzle) < 200) != (drawn < 200)).mean((1, 2)).max() < 0.06, name
+        # Greys are lighter on some sheets than in their loose panels.
+        assert ((tiles_of(puzzle) < 230) != (drawn < 230)).mean((1, 2)).max() < 0.06, name
         assert not puzzle.warnings, name

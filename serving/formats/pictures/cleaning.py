@@ -52,7 +52,8 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
         cutouts = [cutout.reframed(1 - 2 * depth) for cutout in cutouts]
     panels, unsure = np.stack([cutout.panel() for cutout in cutouts]), parts.unsure
     # Lines that run from frame to frame, as PGM's do, leave no room for padding.
-    settled = not (unsure or parts.loose) and _reaches_every_edge(panels[:count], panels[count:])
+    whole = not (unsure or parts.loose) and all(cutout.is_whole() for cutout in cutouts)
+    settled = whole and _reaches_every_edge(panels[:count], panels[count:])
     coloured = [cutout.is_coloured() for cutout in cutouts]
     may_be_known = count == CONTEXT_PANELS and np.mean(coloured) < 0.5
     if may_be_known and not settled and (reframed := _as_first_drawn(cutouts, panels)):

@@ -60,6 +60,10 @@ class Cutout:
         points = np.stack([x / depth, y / depth], axis=1).round(1).tolist()
         return self.index, tuple(map(tuple, points))
 
+    def is_whole(self) -> bool:
+        """Whether no more of the panel is missing than lines would cover."""
+        return bool((self.size - self.grey.shape[::-1] < 3 + 0.025 * self.size).all())
+
     def is_coloured(self) -> bool:
         if self.colour is None:
             return False

@@ -40,7 +40,7 @@ def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
 
     def lit(pixels: np.ndarray) -> np.ndarray:
         small = cv2.resize(area.of(pixels), size, interpolation=cv2.INTER_AREA)
-        padded = cv2.copyMakeBorder(small, *[_LIGHT_STEPS] * 4, cv2.BORDER_CONSTANT, value=0)
+        padded = np.pad(small, [(_LIGHT_STEPS, _LIGHT_STEPS)] * 2 + [(0, 0)] * (small.ndim - 2))
         inner = slice(_LIGHT_STEPS, -_LIGHT_STEPS)
         light = cv2.blur(cv2.morphologyEx(padded, cv2.MORPH_CLOSE, wipe)[inner, inner], (3, 3))
         light = cv2.resize(light, (area.width, area.height))

@@ -11,7 +11,7 @@ from serving.formats.pictures.cutout import Cutout, is_gap
 from serving.formats.pictures.finding import arranging, bare
 from serving.formats.pictures.finding.arranging import USUAL_COUNT, Layout
 from serving.formats.pictures.finding.edges import SHORTEST, Edges, Steps
-from serving.formats.pictures.finding.squares import find_squares, measured
+from serving.formats.pictures.finding.squares import Square, find_squares, measured
 from serving.formats.pictures.finding.straightening import straightened
 from serving.formats.pictures.finding.tables import find_tables
 from serving.formats.pictures.geometry import MIN_SIDE, Cell, hull
@@ -75,7 +75,7 @@ def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Readin
         slopes.append(slope)
         groups = find_tables(edges, picture.grey, scale, stretch)
         in_tables = [cell for table in groups for cell in table]
-        squares = {}
+        squares: dict[Cell, Square] = {}
         for group in find_squares(edges, small.shape, stretch):
             cells = {square.cell(scale): square for square in group}
             squares |= cells

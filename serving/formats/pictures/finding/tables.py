@@ -83,7 +83,7 @@ def _trimmed(lines: np.ndarray, grey: np.ndarray, scale: int) -> np.ndarray:
     """Measures where lines end. Text or a dark page beyond an end may have seemed to prolong it."""
     lines = lines.copy()
     for line in lines:
-        place, start, stop = (line + (0, -2, 2)).astype(int).clip(0)
+        place, start, stop = np.add(line, (0, -2, 2)).astype(int).clip(0)
         rows = grey[max(place - 6 * scale, 0) : place + 6 * scale, start:stop]
         middle = grey[max(place - scale, 0) : place + scale + 1, start:stop]
         contrast = rows.max(axis=0) - middle.min(axis=0)
@@ -154,7 +154,7 @@ def _cells(y: _Axis, x: _Axis, stretch: float) -> list[Cell] | None:
     if intact.size:
         falls_short = abs(np.median(intact) - (1.5 / _RAVEN_STEP - 0.5)) < 0.012
     else:
-        falls_short = abs(steps[0] - _RAVEN_STEP * PANEL_SIDE) < 0.7
+        falls_short = abs(steps[0] - _RAVEN_STEP * PANEL_SIDE) < 0.7 and y.dividers[0].size < 2.5
     framed = any(y.frames + x.frames)
     if len(y.dividers) == len(x.dividers) == 2 and falls_short and not framed:
         spans = [_as_raven_draws(axis, step) for axis, step in zip((y, x), steps, strict=True)]
@@ -197,9 +197,9 @@ def _spans(axis: _Axis, bounds: np.ndarray, inset: float) -> list[Span]:
     before, after = axis.frames
     # Beyond a table's ends there may be a dark page, which stains the last pixel.
     rims = np.where(axis.cropped, 0, 1)
-    firsts = [before.last if before else int(max(bounds[0], axis.ends[0]) + rims[0] + 0.5)]
+    firsts = [before.last if before else int(max(bounds[0] + inset, axis.ends[0]) + rims[0] + 0.5)]
     firsts += [line.last for line in axis.dividers]
     lasts = [line.first for line in axis.dividers]
-    lasts += [after.first if after else int(min(bounds[-1], axis.ends[1]) - rims[1] + 0.5)]
+    lasts += [after.first if after else int(min(bounds[-1] - inset, axis.ends[1]) - rims[1] + 0.5)]
     starts, stops = (bounds[:-1] + inset).tolist(), (bounds[1:] - inset).tolist()
     return list(map(Span, starts, stops, firsts, lasts))
