@@ -140,5 +140,6 @@ def test_the_course_sheets_give_their_loose_panels(reference):
         loose = (Image.open(io.BytesIO(files[f"{folder}/{x}.png"])).convert("L") for x in order)
         drawn = np.array([image.resize((160, 160), Image.Resampling.LANCZOS) for image in loose])
         # Greys are lighter on some sheets than in their loose panels.
-        assert ((tiles_of(puzzle) < 230) != (drawn < 230)).mean((1, 2)).max() < 0.06, name
+        found, drawn = (np.where(x < 215, 0, 255) for x in (tiles_of(puzzle), drawn))
+        assert moved_ink(found, drawn) < 0.15, name
         assert not puzzle.warnings, name

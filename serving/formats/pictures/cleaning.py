@@ -50,7 +50,7 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
     # If every cell has a blank margin as deep as the labels, that margin is padding.
     if depth and all(has_blank_margin(x, depth, x in candidates) for x in cutouts):
         cutouts = [cutout.reframed(1 - 2 * depth) for cutout in cutouts]
-    panels, unsure = np.stack([cutout.panel() for cutout in cutouts]), parts.unsure
+    panels, unsure = _panels(cutouts), parts.unsure
     # Lines that run from frame to frame, as PGM's do, leave no room for padding.
     whole = not (unsure or parts.loose) and all(cutout.is_whole() for cutout in cutouts)
     settled = whole and _reaches_every_edge(panels[:count], panels[count:])
@@ -58,8 +58,7 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
     may_be_known = count == CONTEXT_PANELS and np.mean(coloured) < 0.5
     if may_be_known and not settled and (reframed := _as_first_drawn(cutouts, panels)):
         if reframed.cutouts != cutouts:
-            cutouts = reframed.cutouts
-            panels = np.stack([cutout.panel() for cutout in cutouts])
+            cutouts, panels = reframed.cutouts, _panels(reframed.cutouts)
         unsure = None if reframed.is_certain else "the width of the panels' margin is a guess"
     warnings = parts.warnings
     if unsure:
@@ -75,6 +74,17 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
         colours=np.stack([cutout.colour_panel() for cutout in cutouts]) if any(coloured) else None,
         outlines=(*outlines[:count], gap, *outlines[count:]),
     )
+
+
+def _panels(cutouts: list[Cutout]) -> np.ndarray:
+    """Scales the cutouts, and whitens what rounded frames have left in every panel's corners."""
+    panels = np.stack([cutout.panel() for cutout in cutouts])
+    corners = [panels[:, ::down, ::across][:, :24, :24] for down in (1, -1) for across in (1, -1)]
+    # A diagonal line in every panel would go on inwards.
+    if all(x[:, 0, 0].max() < 240 and x[:, 12, 12].max() > 240 for x in corners):
+        for corner in corners:
+            corner[:, corner.max(axis=0) < 252] = 255
+    return panels
 
 
 def _reaches_every_edge(*halves: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Searches a picture for cells: as it is, then straightened, then by blank space alone."""
 
 import math
+from collections import ChainMap
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -73,28 +74,36 @@ def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Readin
     for contrast in _CONTRASTS:
         edges, slope = steps.edges(contrast)
         slopes.append(slope)
-        groups = find_tables(edges, picture.grey, scale, stretch)
-        in_tables = [cell for table in groups for cell in table]
-        squares: dict[Cell, Square] = {}
-        for group in find_squares(edges, small.shape, stretch):
-            cells = {square.cell(scale): square for square in group}
-            squares |= cells
-            groups.append([cell for cell in cells if not _is_among(cell, in_tables)])
+        squares = [
+            {square.cell(scale): square for square in group}
+            for group in find_squares(edges, small.shape, stretch)
+        ]
+        groups = _either(find_tables(edges, picture.grey, scale, stretch), squares)
         groups = [[x for x in group if _lies_in(box, picture, x)] for group in groups]
         groups = [x for x in groups if len(x) > 1 and x[0].side > MIN_SIDE - 2]
         has_lines |= _covers_much(groups)
         layout = _arranged(groups, wanted, is_empty)
         if layout and _count(layout) > _count(best) and not _goes_on(layout, edges, scale, small):
-            best = Layout(
-                *(
-                    [measured(squares[x], picture.grey, scale) if x in squares else x for x in part]
-                    for part in layout
-                )
+            rough = ChainMap(*squares)
+            matrix, candidates = (
+                [measured(rough[x], picture.grey, scale) if x in rough else x for x in part]
+                for part in layout
             )
+            best = Layout(matrix, candidates)
         # At the wrong contrast only some of the panels show.
         if best and (len(best.candidates) >= USUAL_COUNT or wanted == "matrix"):
             break
     return _Reading(best, slopes[0] or slopes[-1] / 2, has_lines)
+
+
+def _either(tables: list[list[Cell]], squares: list[dict[Cell, Square]]) -> list[list[Cell]]:
+    """Takes a cell as a table's, unless most of that table's cells are whole squares."""
+    whole = [cell for group in squares for cell, square in group.items() if square.seen.all()]
+    tables = [x for x in tables if sum(_is_among(cell, whole) for cell in x) < 0.75 * len(x)]
+    in_tables = [cell for table in tables for cell in table]
+    return tables + [
+        [cell for cell in group if not _is_among(cell, in_tables)] for group in squares
+    ]
 
 
 def _arranged(
@@ -140,7 +149,11 @@ def _count(layout: Layout | None) -> int:
 
 
 def _is_among(cell: Cell, others: list[Cell]) -> bool:
-    return any(abs(x.side / cell.side - 1) < 0.15 and x.holds(cell) for x in others)
+    y = cell.y.middle
+    return any(
+        x.y.start < y < x.y.stop and x.holds(cell) and abs(x.side / cell.side - 1) < 0.15
+        for x in others
+    )
 
 
 def _lies_in(box: Box, picture: Picture, cell: Cell) -> bool:

@@ -10,8 +10,8 @@ from serving.formats.pictures.geometry import Cell, Span, crossing, find_line
 
 #: How much of a panel's side the picture's edge may cut off.
 _MOST_CUT = 0.13
-#: More corners than this are a pattern, such as squared paper, and no puzzle.
-_MOST_CORNERS = 500
+#: More corners or boxes than this are a pattern, such as squared paper, and no puzzle.
+_MOST_CORNERS, _MOST_BOXES = 1200, 600
 _MOST_CUT_TWICE = 40
 _INWARD = np.array([1, -1, 1, -1])
 
@@ -123,6 +123,8 @@ def _boxes(edges: Edges, stretch: float) -> np.ndarray:
         corners(tops, rights)[np.ix_(top, right)] & corners(bottoms, lefts).T[np.ix_(left, bottom)]
     )
     first, second = closed.nonzero()
+    if len(first) > 30 * _MOST_BOXES:
+        return np.empty((0, 4))
     # (box, side, 3)
     sides = np.stack(
         [tops[top[first]], bottoms[bottom[second]], lefts[left[first]], rights[right[second]]], 1
@@ -130,8 +132,8 @@ def _boxes(edges: Edges, stretch: float) -> np.ndarray:
     boxes = sides[:, :, 0]
     starts, stops = boxes[:, [2, 2, 0, 0]], boxes[:, [3, 3, 1, 1]]
     drawn = np.minimum(sides[:, :, 2], stops) - np.maximum(sides[:, :, 1], starts)
-    solid = ((drawn > 0.78 * (stops - starts)) & (stops - starts > SHORTEST)).all(axis=1)
-    kept = np.flatnonzero(solid & _is_square(boxes, stretch))[:_MOST_CORNERS]
+    solid = ((drawn > 0.74 * (stops - starts)) & (stops - starts > SHORTEST)).all(axis=1)
+    kept = np.flatnonzero(solid & _is_square(boxes, stretch))[:_MOST_BOXES]
     boxes, openings = boxes[kept], (stops - starts - drawn)[kept].max(axis=1)
     is_open = openings > 4.5
     # The frames of a panel's neighbours enclose it too, but leave the corners open.
