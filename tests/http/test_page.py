@@ -182,10 +182,8 @@ def test_boxes_are_drawn_on_a_refused_picture_and_do_not_carry_over(
         page.keyboard.press("Enter")
     numbers = list(map(int, re.findall("[0-9]+", page.evaluate("sent.grid"))))
     assert numbers[:8] == pytest.approx([109, 16, 625, 537, *CANDIDATES], abs=2)
-    assert numbers[8:] == [2, 4, 8]
-    expect(page.locator(".verdict strong")).to_contain_text(
-        f": {letter_of(solved['raven'].answer)}"
-    )
+    assert numbers[8:] == [2, 4, 8, 3, 3]
+    expect_answer(page, solved["raven"])
     expect(page.get_by_role("status")).to_contain_text("within the boxes that you drew")
 
     page.get_by_label("Solver").select_option("pgm")

@@ -47,6 +47,13 @@ def test_every_kind_of_upload_gives_the_same_puzzle(client, request_):
     np.testing.assert_array_equal(np.stack(found)[:, 1:-1, 1:-1], panels(1)[:, 1:-1, 1:-1])
 
 
+def test_outlines_count_the_pictures_as_they_were_sent(client):
+    files = [("file", ("options.png", CANDIDATES)), ("file", ("matrix.png", CONTEXT))]
+    outlines = client.post("/score", files=files).json()["outlines"]
+    assert [outline["picture"] for outline in outlines] == [1] * 9 + [0] * 8
+    np.testing.assert_allclose(outlines[0]["corners"][::2], [[30, 40], [190, 200]], atol=3)
+
+
 def test_the_only_solver_needs_no_name_beside_a_version(client):
     assert client.post("/score?version=2", content=pgm_bytes()).json()["version"] == "2"
 

@@ -46,9 +46,8 @@ export function openEditor(pictures, result) {
 export function statedGrid() {
   const [context, candidates] = boxes.map((box) => box.edges.map(Math.round).join(","));
   const { count, perRow } = candidateLayout();
-  const matrix = byId("matrix").value === "3,3" ? "" : ` matrix=${byId("matrix").value}`;
   const layout = `rows=${Math.ceil(count / perRow)} columns=${perRow} count=${count}`;
-  return `context=${context} candidates=${candidates} ${layout}${matrix}`;
+  return `context=${context} candidates=${candidates} ${layout} matrix=${byId("matrix").value}`;
 }
 
 function firstBoxes(pictures, result) {
