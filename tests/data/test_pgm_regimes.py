@@ -28,9 +28,14 @@ def scenes(regime, test):
     return [generator.scene(["train", "val"][i % 2], i, rule) for i, rule in enumerate(asked)]
 
 
+@cache
+def rules_found(regime, test):
+    return [find_rules(scene) for scene in scenes(regime, test)]
+
+
 def combos(regime, test, size, part="name"):
     """For each scene, the combinations of `size` triples or dimensions that it shows."""
-    shown = (sorted({getattr(r, part) for r in find_rules(x)}) for x in scenes(regime, test))
+    shown = (sorted({getattr(r, part) for r in rules}) for rules in rules_found(regime, test))
     return [set(combinations(names, size)) for names in shown]
 
 
@@ -45,9 +50,10 @@ def never_trained(regime, size, part="name"):
 
 @pytest.mark.parametrize("regime", REGIMES)
 def test_exactly_one_candidate_fits(regime):
-    for scene in (*scenes(regime, False), *scenes(regime, True)):
-        assert fitting_candidates(scene) == [scene.answer]
-        assert {rule.name for rule in find_rules(scene)} == {rule.name for rule in scene.rules}
+    for test in (False, True):
+        for scene, found in zip(scenes(regime, test), rules_found(regime, test), strict=True):
+            assert fitting_candidates(scene) == [scene.answer]
+            assert {rule.name for rule in found} == {rule.name for rule in scene.rules}
 
 
 def test_a_generator_version_always_gives_the_same_regimes():

@@ -13,6 +13,7 @@ from training.data.generated import open_generated
 from training.data.outliers import foreign_panels
 from training.data.pgm import PgmGenerator
 from training.data.pgm.scene import DIMENSIONS
+from training.data.raven.layouts import ALL_SLOTS, FIRST_SLOTS, centre
 from training.data.wear import worn
 from training.settings import Settings
 from training.tasks.slots import SlotTask
@@ -135,3 +136,11 @@ def test_wear_and_outliers_repeat_with_the_seed_and_spare_held_out_puzzles():
 def test_foreign_panels_have_the_shape_of_panels(seed, family, count):
     made = foreign_panels(family, count, np.random.default_rng(seed))
     assert (made.shape, made.dtype) == ((count, 160, 160), np.uint8)
+
+
+def test_the_labels_number_ravens_slots_as_the_models_number_their_windows():
+    windows = FAMILIES["raven"].windows
+    assert len(windows) == ALL_SLOTS
+    for component, first in FIRST_SLOTS.items():
+        for window, box in zip(windows[first:], component.boxes, strict=False):
+            assert window == pytest.approx((*centre(box), 2 * component.unit), abs=2.01)

@@ -20,10 +20,11 @@ def arrays(batch):
     [("pgm", {"regime": "interpolation", "distractors": ["line type"]}), ("raven", {"seed": 4})],
 )
 def test_workers_change_nothing(family, settings):
-    alone, shared = (open_source(family, workers=count, **settings) for count in (0, 3))
+    alone, shared = (open_source(family, workers=count, **settings) for count in (0, 2))
     for make in (
-        lambda source: source.draw(range(10), np.random.default_rng(0)),
+        lambda source: source.draw(range(11), np.random.default_rng(0)),
         lambda source: source.take("test", [5]),
+        lambda source: source.scenes(source.requests("val", range(5))),
     ):
         np.testing.assert_equal(arrays(make(shared)), arrays(make(alone)))
 

@@ -5,10 +5,15 @@ It shares no logic with the generator and never reads a scene's rules or answer.
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from serving.formats.rules import PGM_RULES
 from training.data.pgm.scene import ABSENT, Rule, Scene
 
 Values = frozenset[int]
+
+_NOTHING = frozenset([ABSENT])
+_TRIPLES = [name.rsplit(" ", 1) for name in PGM_RULES]
 
 
 def find_rules(scene: Scene) -> list[Rule]:
@@ -16,23 +21,14 @@ def find_rules(scene: Scene) -> list[Rule]:
 
     An attribute that is the same in all 16 panels follows no rule.
     """
-    found, panels = [], _shown(scene)
-    for name in PGM_RULES:
-        dimension, relation = name.rsplit(" ", 1)
-        shown = [panel[dimension] for panel in panels]
-        if len(set(shown)) == 1:
-            continue
-        for columns in (False, True):
-            if _follows(relation, _lines(shown[:9], columns)[:2]):
-                found.append(Rule(dimension, relation, columns))
-    return found
+    return _rules_in(_shown(scene))
 
 
 def fitting_candidates(scene: Scene) -> list[int]:
     """Returns the candidates that complete every rule found in the context."""
-    fitting, panels = list(range(len(scene.shapes) - 8)), _shown(scene)
-    for rule in find_rules(scene):
-        shown = [panel[rule.dimension] for panel in panels]
+    fitting, by_dimension = list(range(len(scene.shapes) - 8)), _shown(scene)
+    for rule in _rules_in(by_dimension):
+        shown = by_dimension[rule.dimension]
         fitting = [
             candidate
             for candidate in fitting
@@ -41,22 +37,38 @@ def fitting_candidates(scene: Scene) -> list[int]:
     return fitting
 
 
-def _shown(scene: Scene) -> list[dict[str, Values]]:
-    panels = []
-    for slots, colors in zip(scene.shapes.tolist(), scene.lines.tolist(), strict=True):
-        shapes = {slot: shape for slot, shape in enumerate(slots) if shape[0] != ABSENT}
-        lines = {kind: color for kind, color in enumerate(colors) if color != ABSENT}
-        values = {
-            "shape type": [shape[0] for shape in shapes.values()],
-            "shape size": [shape[1] // scene.step for shape in shapes.values()],
-            "shape color": [shape[2] // scene.step for shape in shapes.values()],
-            "shape number": [len(shapes)],
-            "shape position": list(shapes),
-            "line type": list(lines),
-            "line color": [color // scene.step for color in lines.values()],
-        }
-        panels.append({dimension: frozenset(found) for dimension, found in values.items()})
-    return panels
+def _rules_in(by_dimension: dict[str, list[Values]]) -> list[Rule]:
+    complete_lines = {
+        dimension: {columns: _lines(shown[:9], columns)[:2] for columns in (False, True)}
+        for dimension, shown in by_dimension.items()
+        if len(set(shown)) > 1
+    }
+    return [
+        Rule(dimension, relation, columns)
+        for dimension, relation in _TRIPLES
+        if dimension in complete_lines
+        for columns, lines in complete_lines[dimension].items()
+        if _follows(relation, lines)
+    ]
+
+
+def _shown(scene: Scene) -> dict[str, list[Values]]:
+    """Returns the set of values that each panel shows, for each dimension."""
+    occupied, drawn = scene.shapes[..., 0] != ABSENT, scene.lines != ABSENT
+    # Each array has a row for each panel. Dividing by the step leaves `ABSENT` as it is.
+    values = {
+        "shape type": scene.shapes[..., 0],
+        "shape size": scene.shapes[..., 1] // scene.step,
+        "shape color": scene.shapes[..., 2] // scene.step,
+        "shape number": occupied.sum(axis=1, keepdims=True),
+        "shape position": np.where(occupied, np.arange(occupied.shape[1]), ABSENT),
+        "line type": np.where(drawn, np.arange(drawn.shape[1]), ABSENT),
+        "line color": scene.lines // scene.step,
+    }
+    return {
+        dimension: [frozenset(row) - _NOTHING for row in rows.tolist()]
+        for dimension, rows in values.items()
+    }
 
 
 def _lines(grid: Sequence[Values], columns: bool) -> list[Sequence[Values]]:
