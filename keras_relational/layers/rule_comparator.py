@@ -147,9 +147,11 @@ class RuleComparator(WeightedLayer):
         # 0 and 1 are complete, 2 lacks its last panel, and each of the rest ends in a candidate.
         count, attributes = ops.shape(inputs[1])[1], self._attributes
         triples = self._triples(*inputs)
-        lines = ops.reshape(self._describe(triples), (-1, count + 3, attributes, self.units))
+        # These are `(triples, 3, values)`. A split has a far quicker gradient than a slice.
+        _, sets, _ = ops.split(triples, [self.reach, self.reach + self._values], axis=-1)
+        lines = ops.reshape(self._describe(triples, sets), (-1, count + 3, attributes, self.units))
         lines = ops.relu(lines + self.attribute_bias)  # (rows, lines, attributes, units)
-        distances = self._distances(lines, triples)  # (rows, lines, attributes, width)
+        distances = self._distances(lines, sets)  # (rows, lines, attributes, width)
 
         evidence = [lines[:, 0] + lines[:, 1], lines[:, 2], distances[:, 0], distances[:, 2]]
         rules = self._in_context(self.rule_network(ops.concatenate(evidence, axis=-1)))
@@ -176,9 +178,8 @@ class RuleComparator(WeightedLayer):
             lines += [ops.stack(by_place, axis=3), ops.stack([*opening, candidates], axis=3)]
         return ops.reshape(ops.concatenate(lines, axis=1), (-1, 3, context.shape[-1]))
 
-    def _describe(self, triples: Tensor) -> Tensor:
+    def _describe(self, triples: Tensor, sets: Tensor) -> Tensor:
         """Embeds each line of each attribute: the first level."""
-        sets = triples[..., self.reach : -self.reach]  # (triples, 3, values)
         # Values that no panel shows must not count, or the axis's ends would be felt.
         shown = ops.minimum(ops.sum(sets, axis=1), 1)
         pooled = ops.sum(self._slide(triples) * shown[..., None], axis=1) * self.pooled_scale
@@ -213,10 +214,10 @@ class RuleComparator(WeightedLayer):
             features = ops.concatenate([features, levels[:, :1] * self.level_scale], axis=-1)
         return self.step_network(features)
 
-    def _distances(self, lines: Tensor, triples: Tensor) -> Tensor:
+    def _distances(self, lines: Tensor, sets: Tensor) -> Tensor:
         """Sums each line's distances from the two complete lines: the second level."""
         count, attributes, width = ops.shape(lines)[1], self._attributes, self.value_projections
-        values = ops.transpose(triples[..., self.reach : -self.reach], (0, 2, 1))
+        values = ops.transpose(sets, (0, 2, 1))
         values = ops.reshape(values, (-1, count, attributes * self._values, 3))
 
         def from_complete(comparator: LowDimComparator, objects: Tensor) -> Tensor:

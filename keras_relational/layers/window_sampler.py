@@ -70,6 +70,9 @@ class WindowSampler(keras.layers.Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         side, (height, width) = self.side, inputs.shape[1:]
+        is_whole = height == width and self.windows == ((height / 2, width / 2, height),)
+        if is_whole and height % side == 0:
+            return self._shrunk(inputs, height // side)
         # Windows over the same rows share a first product, and all skip the pixels around them.
         bands: dict[tuple[float, float], list[int]] = {}
         for index, (row, _, extent) in enumerate(self.windows):
@@ -87,6 +90,13 @@ class WindowSampler(keras.layers.Layer):
         order = [index for members in bands.values() for index in members]
         joined = ops.concatenate(parts, axis=1)
         return joined if order == sorted(order) else ops.take(joined, np.argsort(order), axis=1)
+
+    def _shrunk(self, inputs: Tensor, factor: int) -> Tensor:
+        """Averages whole blocks of pixels, which takes far less work than the products above."""
+        lines = ops.unstack(ops.reshape(inputs, (-1, factor, inputs.shape[2])), factor, axis=1)
+        bands = ops.reshape(sum(lines[1:], lines[0]), (-1, factor))
+        means = ops.matmul(bands, ops.full((factor, 1), factor**-2, inputs.dtype))
+        return ops.reshape(means, (-1, 1, self.side**2))
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (input_shape[0], len(self.windows), self.side**2)

@@ -15,12 +15,16 @@ def objects(labels: Any, logits: Any) -> Any:
     """The cross-entropy of every slot's presence, and of each property that has a label."""
     properties = labels.shape[-1]
     values = (logits.shape[-1] - 1) // properties
+    presence_logits, value_logits = ops.split(logits, [1], axis=-1)
     present = ops.cast(ops.max(labels, axis=-1) >= 0, "float32")
     # A label of -1 matches no value, and so costs nothing.
     chosen = ops.cast(labels[..., None] == ops.arange(values, dtype="float32"), "float32")
-    chances = ops.log_softmax(ops.reshape(logits[..., 1:], (-1, values)))
+    chances = ops.log_softmax(ops.reshape(value_logits, (-1, values)))
     errors = ops.reshape(-ops.reshape(chosen, (-1, values)) * chances, (ops.shape(labels)[0], -1))
-    return binary(present, logits[..., 0]) + ops.sum(errors, axis=1) / labels.shape[1]
+    return (
+        binary(present, ops.squeeze(presence_logits, -1))
+        + ops.sum(errors, axis=1) / labels.shape[1]
+    )
 
 
 def reasons(labels: dict[str, Any], outputs: dict[str, Any]) -> Any:

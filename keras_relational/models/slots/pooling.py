@@ -48,8 +48,9 @@ class ValueSets(keras.layers.Layer):
     def call(self, inputs: Tensor) -> Tensor:
         objects, values = inputs.shape[2], self.family.values
         logits = ops.reshape(inputs, (-1, *inputs.shape[2:]))
-        present = ops.sigmoid(logits[..., 0])  # (panels, objects)
-        chances = ops.softmax(ops.reshape(logits[..., 1:], (-1, values)))
+        presence, properties = ops.split(logits, [1], axis=-1)
+        present = ops.sigmoid(ops.squeeze(presence, -1))  # (panels, objects)
+        chances = ops.softmax(ops.reshape(properties, (-1, values)))
         shown = ops.reshape(chances, (-1, objects, PROPERTIES * values)) * present[..., None]
         pool = {"any": self._pool_any, "shares": self._pool_shares}[self.family.pooling]
         sets = ops.concatenate(pool(present, shown), axis=1)  # (panels, attributes * width)

@@ -148,8 +148,8 @@ class SlotReader(Reader):
         panel = ops.cast(panel, "float32")  # (panels, 1 + slots + lines * reading)
 
         # Whether a window holds a whole object can depend on the layout around it.
-        presence = readings[..., :1] + panel[:, 1 : 1 + slots, None]
-        readings = ops.concatenate([presence, readings[..., 1:]], axis=-1)
+        presence, properties = ops.split(readings, [1], axis=-1)
+        readings = ops.concatenate([presence + panel[:, 1 : 1 + slots, None], properties], axis=-1)
         if lines:
             line_readings = ops.reshape(panel[:, 1 + slots :], (-1, lines, self._reading_width))
             readings = ops.concatenate([readings, line_readings], axis=1)
@@ -162,10 +162,10 @@ class SlotReader(Reader):
     def _logits(self, readings: Tensor) -> Tensor:
         """Maps `(objects, reading)` to `(objects, 1 + PROPERTIES * values)`."""
         values = self.family.values
-        presence = readings[:, :1] + self.presence_offset
-        levels = (values - 1) / 2 + self.level_scale * readings[:, 1 : 1 + PROPERTIES]
+        presence, projections, free_logits = ops.split(readings, [1, 1 + PROPERTIES], axis=-1)
+        levels = (values - 1) / 2 + self.level_scale * projections
         ordered = ops.reshape(bins(levels, values, self.sharpness), (-1, PROPERTIES * values))
-        return ops.concatenate([presence, ordered + readings[:, 1 + PROPERTIES :]], axis=-1)
+        return ops.concatenate([presence + self.presence_offset, ordered + free_logits], axis=-1)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         panels, objects = tuple(input_shape[:2]), self._slots + self.family.lines
