@@ -4,6 +4,7 @@ Letters and strokes cannot be drawn on a device. So the host makes a stock of fo
 once, and the step picks from it and mirrors what it picks.
 """
 
+import math
 from functools import cache
 
 import numpy as np
@@ -30,6 +31,20 @@ def with_outliers(panels: Tensor, keys: Tensor, family: str, share: float) -> tu
     Returns:
         The panels, and float32 `(puzzles, 16)` that is 0 where one was replaced and 1 elsewhere.
     """
+    # Only a few puzzles are hit, so only the likeliest rows are worked on. More than these are
+    # hit in about one batch of 100,000, and the rest of them then stay as they are.
+    count = panels.shape[0]
+    room = min(count, math.ceil(share * count + 4 * math.sqrt(share * count) + 1))
+    _, rows = ops.top_k(-hashing.uniform(keys, 2), room)
+    spoilt, known = _spoilt(look_up(panels, rows), look_up(keys, rows), family, share)
+    all_known = ops.ones((count, _PANELS), "float32")
+    return (
+        ops.scatter_update(panels, rows[:, None], spoilt),
+        ops.scatter_update(all_known, rows[:, None], known),
+    )
+
+
+def _spoilt(panels: Tensor, keys: Tensor, family: str, share: float) -> tuple[Tensor, Tensor]:
     stock, starts, lengths = _stock(family)
     places = ops.arange(_PANELS, dtype="int32")
     panel_keys = hashing.derive(hashing.derive(keys, 0)[:, None], places)  # (puzzles, 16)
