@@ -49,6 +49,7 @@ BENCHMARKS = {
     "relations": Benchmark(),
     "feeding": Benchmark(),
     "fast_path": Benchmark(),
+    "scenes": Benchmark(),
     "teaching": Benchmark(modules=("tf_agents",)),
     "startup": Benchmark(),
     "scoring": Benchmark(modules=_PEER, extra="benchmark"),

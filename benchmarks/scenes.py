@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 
+from benchmarks.targets import report
 from training.data.generated import GeneratedPgm, GeneratedRaven, ScenePuzzles
 
 BATCH = 64
@@ -30,23 +31,17 @@ def rates(source: ScenePuzzles, rounds: int = 100) -> tuple[float, float]:
     return scenes, pictures
 
 
-def ratios(by_slot: bool = True) -> dict[str, float]:
-    """Returns, for each family, how many times as fast scenes are made as pictures.
-
-    The default runs train slot models, whose labels are `by_slot`.
-    """
-    measured = {name: rates(kind.open(by_slot=by_slot)) for name, kind in SOURCES.items()}
-    return {name: scenes / pictures for name, (scenes, pictures) in measured.items()}
-
-
 def main() -> None:
     print(f"Fresh puzzles a second on one core, in batches of {BATCH}\n")
     print("| family | attribute labels | scenes | pictures | gain |\n|---|---|---|---|---|")
+    least_gains: dict[str, float] = {}
     for name, kind in SOURCES.items():
         for labels, by_slot in (("by slot", True), ("bits", False)):
             scenes, pictures = rates(kind.open(by_slot=by_slot))
             gain = scenes / pictures
             print(f"| {name} | {labels} | {scenes:,.0f} | {pictures:,.0f} | {gain:.2f} x |")
+            least_gains[name] = min(gain, least_gains.get(name, gain))
+    report("scenes", least_gains)
 
 
 if __name__ == "__main__":

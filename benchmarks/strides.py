@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from training.common import backend
-from training.data.opening import open_source
 from training.data.pgm.scene import ATTRIBUTE_BITS
 from training.data.source import Batch
+from training.families.opening import open_source
 from training.settings import Settings
 
 BATCH = 16

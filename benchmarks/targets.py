@@ -52,6 +52,10 @@ TARGETS: dict[str, dict[str, Target]] = {
         ),
         "memory": _most(300, "{:+.0f} MB", "peak memory with a set of 200,000", "one of 20,000"),
     },
+    "scenes": {
+        x: _least(2, _TIMES, f"rate of fresh {x.upper()} scenes", "drawing on the host")
+        for x in _FAMILIES
+    },
     "teaching": {
         x: _most(0.15, _SHARE, f"time that teaching adds to `training.{x}`", "its steps alone")
         for x in _FAMILIES

@@ -12,8 +12,8 @@ from serving import Scorer, UserError
 from tests.fixtures.make import FLAGS, blocks, teacher
 from tests.helpers import FIXTURES, ROOT, succeed
 from tests.library.cases import assert_close, stored_call
-from training.data.opening import open_source
 from training.data.shards import index
+from training.families.opening import open_source
 from training.runs import checkpoint, weights
 from training.runs.run_folder import RunFolder
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from serving.common import cli
+from training.commands.job import Job
 from training.commands.puzzle_command import plan
 from training.common import backend
 from training.loop.missing_gpu import why_no_gpu
 from training.runs.config import RunConfig
-from training.runs.job import Job
 
 if TYPE_CHECKING:
     from training.tasks.task import Feeding, Task

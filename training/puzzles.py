@@ -8,12 +8,12 @@ from serving.common import cli
 from serving.common.errors import UserError
 from training.commands import puzzle_command
 from training.commands.flags import puzzle_parser
+from training.commands.job import Job
 from training.commands.request import Request
 from training.common import plugins
-from training.data.opening import GENERATED
 from training.families import own_files
+from training.families.opening import GENERATED
 from training.families.table import FAMILIES, GENERATED_OF_ANY_KIND
-from training.runs.job import Job
 
 
 def parser() -> cli.Parser:

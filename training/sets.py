@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from serving.common import cli
 from training.commands.flags import add_loop_flags, add_size_flag
+from training.commands.job import Job, configure, run_name
 from training.commands.request import Request
 from training.data.number_sets import DESCRIPTION
-from training.runs.job import Job, configure, run_name
 from training.runs.run_folder import RunFolder
 from training.settings import SetSettings
 from training.settings.overrides import checked

@@ -11,12 +11,12 @@ from serving.common import cli
 from serving.common.errors import UserError
 from serving.evaluation import wilson_interval
 from training.commands.flags import add_loop_flags, add_pretraining_flags, add_size_flag
+from training.commands.job import Job, configure, run_name
 from training.commands.pretraining import pretrained
 from training.commands.request import Request
-from training.data.opening import GENERATED, open_sprites
 from training.data.sprites.pairs import ATTRIBUTES, Gallery
 from training.data.unlabelled import TintedSprites
-from training.runs.job import Job, configure, run_name
+from training.families.opening import GENERATED, open_sprites
 from training.runs.run_folder import RunFolder
 from training.settings import SpriteSettings
 from training.settings.overrides import checked

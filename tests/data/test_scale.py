@@ -14,7 +14,7 @@ from tests.helpers import pgm_bytes
 pytestmark = pytest.mark.slow
 #: Blank panels make the work quick, and leave what is kept for each file as it is.
 PUZZLE = pgm_bytes(image=np.full((16, 160, 160), 255, np.uint8))
-READER = "import numpy, training; x = training.data.opening.open_source('pgm', {!r})"
+READER = "import numpy, training; x = training.families.opening.open_source('pgm', {!r})"
 DRAWS = "for i in range(200): x.draw([0] * 16, numpy.random.default_rng(i))"
 
 

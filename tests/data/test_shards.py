@@ -16,9 +16,9 @@ from serving import UserError
 from serving.formats import read_puzzles
 from tests.helpers import pgm_bytes, python, succeed, write_files
 from training.common.writing import locked
-from training.data import opening
-from training.data.opening import open_source
 from training.data.shards import ShardedPuzzles, feeds, path_feed, prepare, preparing
+from training.families import opening
+from training.families.opening import open_source
 
 
 @pytest.fixture(scope="module")

@@ -21,9 +21,10 @@ from tests.helpers import (
     write_files,
 )
 from tests.in_process import run_module
-from training.data.opening import open_source
 from training.export import export_model
-from training.runs import checkpoint, weights
+from training.families.opening import open_source
+from training.loop.starting import start_from
+from training.runs import checkpoint
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask
 
@@ -96,7 +97,7 @@ def test_init_copies_all_but_the_heads_that_do_not_fit(tmp_path):
     started, source = (Scorer.load(run).score(*puzzle).logits for run in (tmp_path / "run", folder))
     np.testing.assert_allclose(started, source, atol=1e-5)
     with pytest.raises(UserError, match="does not fit len_compact"):
-        weights.start_from(
+        start_from(
             PuzzleTask(open_source("pgm"), "len", "compact", "rules", Settings()), str(folder)
         )
 

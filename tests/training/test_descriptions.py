@@ -7,7 +7,7 @@ from keras_relational.models.slots.families import FAMILIES as SLOT_FAMILIES
 from serving.formats.npz import from_arrays
 from serving.formats.puzzle import PANEL_SIDE
 from training.curricula.table import KINDS
-from training.data.opening import open_source
+from training.families.opening import open_source
 from training.families.table import FAMILIES
 from training.settings import Settings
 from training.settings.curricula import CurriculumSettings

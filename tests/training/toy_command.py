@@ -20,8 +20,8 @@ import numpy as np
 from serving.common import cli
 from tests.training.toy import ToyTask
 from training.commands.flags import add_loop_flags
+from training.commands.job import Job, configure
 from training.loop import batches, run, trainer
-from training.runs.job import Job, configure
 from training.runs.run_folder import RunFolder
 from training.settings import Settings, parse_overrides
 from training.solvers.recipes import Recipe

@@ -8,9 +8,9 @@ from serving.common import cli
 from training.common import plugins
 from training.common.backend import BACKENDS
 from training.curricula import CURRICULA
-from training.data.opening import GENERATED
 from training.data.source import SUPERVISION
 from training.families import table as families
+from training.families.opening import GENERATED
 from training.loop.distributed.cluster import MULTI_WORKER
 from training.settings import LoopSettings, Settings
 from training.settings.overrides import keys_of

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from serving.common.errors import UserError
+from training.commands.job import Job, run_name
 from training.commands.request import Request
 from training.data.unlabelled import Unlabelled
-from training.runs.job import Job, run_name
 from training.runs.run_folder import RunFolder
 from training.settings import EncoderSettings
 

@@ -10,19 +10,19 @@ from serving.common.errors import UserError
 from serving.evaluation import wilson_interval
 from training import curricula
 from training.commands.flags import puzzle_parser
+from training.commands.job import Job, configure, run_name
 from training.commands.model_choice import Choice, check_settings, check_shapes, choose_model
 from training.commands.pretraining import pretrained
 from training.commands.request import Request
 from training.commands.unread import unread_keys
 from training.data.fixed_set import check_feeding
-from training.data.opening import GENERATED, generator_arguments, open_source, shapes_of
 from training.data.source import PuzzleSource, corrupted, labels_for
 from training.data.unlabelled import Panels
 from training.data.workers import default_workers
 from training.families import table as families
 from training.families.family import Family
+from training.families.opening import GENERATED, generator_arguments, open_source, shapes_of
 from training.runs.config import RunConfig
-from training.runs.job import Job, configure, run_name
 from training.runs.run_folder import RunFolder
 from training.settings import SHARED_TEACHER, Settings
 from training.settings.overrides import checked, keys_of

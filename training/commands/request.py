@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
-from training.data.opening import GENERATED
+from training.families.opening import GENERATED
 from training.settings.overrides import split_pairs
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import keras
 import numpy as np
 
-from training.common.precision import architecture_of
 from training.curricula import Curriculum, Examples, Feedback
 from training.loop import batches, loss_scale, state
 from training.loop.backends.assembly import assemble
@@ -18,6 +17,7 @@ from training.loop.calibration import fit_temperature
 from training.loop.devices import Devices
 from training.loop.optimization import learning_rate
 from training.loop.program import Orders
+from training.loop.starting import new_model
 from training.loop.tally import Tally
 from training.runs import weights
 from training.runs.checkpoint import Checkpoint
@@ -62,7 +62,7 @@ class Trainer:
         if resume:
             self._architecture, values = resume.architecture, resume.model
         else:
-            self._architecture, values = self._team.from_chief(lambda: _new_model(task, config))
+            self._architecture, values = self._team.from_chief(lambda: new_model(task, config))
         examples = config.steps and config.steps * config.batch_size
         earlier_size = resume.train_size if resume else None
         self.feeding = task.choose_feeding(devices.gpu, devices.xla, examples, earlier_size)
@@ -259,12 +259,3 @@ class Trainer:
             f"{what} became NaN or infinite at step {self.step}, and earlier checkpoints are "
             f"kept; start a new run with a lower --set learning_rate=VALUE{wider}"
         )
-
-
-def _new_model(task: Task, config: RunConfig) -> tuple[dict[str, Any], list[np.ndarray]]:
-    """Draws the first weights apart from the strategy and precision, so neither changes them."""
-    keras.utils.set_random_seed(config.seed)
-    model = weights.start_from(task, config.init) if config.init else task.build_model()
-    if config.pretraining:
-        weights.take_encoder(model, config.pretraining)
-    return architecture_of(model), weights.read(model.variables)

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from serving.common.cli import note
 from serving.common.errors import UserError
+from training.commands.job import Job
 from training.commands.request import Request
 from training.common import backend
 from training.common.writing import InUseError, write_json
-from training.data.opening import GENERATED
-from training.runs.job import Job
+from training.families.opening import GENERATED
 from training.runs.run_folder import DivergedError
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from training import sprites
+from training.commands.job import Job
 from training.commands.request import Request
 from training.data.sprites import Sprites
 from training.data.sprites.pairs import Gallery
-from training.runs.job import Job
 from training.runs.run_folder import RunFolder
 from training.settings import SpriteSettings
 from training.settings.overrides import checked

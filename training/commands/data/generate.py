@@ -12,9 +12,9 @@ from serving.common import cli
 from serving.common.errors import UserError
 from serving.formats.npz import from_arrays, read_npz
 from serving.formats.puzzle import SPLITS
+from training.commands.data import common
 from training.common.threads import map_ahead
 from training.data import sprites
-from training.data.commands import common
 from training.families import table as families
 
 

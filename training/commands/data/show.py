@@ -12,7 +12,7 @@ from serving.formats import Puzzle
 from serving.formats.puzzle import SPLITS, split_of
 from serving.formats.sources import raise_error
 from serving.plot import check_plot_path, save_plot
-from training.data.commands import common
+from training.commands.data import common
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 from serving.common.errors import UserError
 from serving.formats.puzzle import SPLITS
 from training.data import sprites
-from training.data.opening import GENERATED, Data, open_source, open_sprites
 from training.data.source import labels_for
 from training.data.workers import default_workers
+from training.families.opening import GENERATED, Data, open_source, open_sprites
 from training.families.table import FAMILIES
 
 if TYPE_CHECKING:

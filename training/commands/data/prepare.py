@@ -5,8 +5,8 @@ from pathlib import Path
 
 from serving.common import cli
 from serving.common.errors import printable
-from training.data.opening import cache_folder, open_feed, report_faults
 from training.data.shards import ShardedPuzzles, prepare
+from training.families.opening import cache_folder, open_feed, report_faults
 from training.families.table import regimes
 
 
