@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout
-from serving.formats.pictures.geometry import alike
+from serving.formats.pictures.geometry import alike, quantile
 from serving.formats.pictures.labels import has_blank_margin, without_labels
 from serving.formats.pictures.paper import on_white
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, Puzzle
 
 #: Marks this near their places, in pixels, leave no doubt about a framing.
 _GOOD_FIT = 0.7
+#: What a rounded frame may cover of a panel's top left corner.
+_ROUNDED_OFF = np.hypot(*(24 - np.indices((24, 24)))) > 24.5
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,13 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
 
 
 def _panels(cutouts: list[Cutout]) -> np.ndarray:
-    """Scales the cutouts, and whitens what rounded frames have left in every panel's corners."""
+    """Scales the cutouts, and whitens what rounded frames have left in their corners."""
     panels = np.stack([cutout.panel() for cutout in cutouts])
     corners = [panels[:, ::down, ::across][:, :24, :24] for down in (1, -1) for across in (1, -1)]
-    # A diagonal line in every panel would go on inwards.
-    if all(x[:, 0, 0].max() < 240 and x[:, 12, 12].max() > 240 for x in corners):
+    # A diagonal line would go on inwards.
+    if all(quantile(x[:, 0, 0], 0.6) < 240 < quantile(x[:, 7, 7], 0.4) for x in corners):
         for corner in corners:
-            corner[:, corner.max(axis=0) < 252] = 255
+            corner[:, _ROUNDED_OFF] = 255
     return panels
 
 

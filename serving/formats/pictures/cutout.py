@@ -121,13 +121,15 @@ def is_gap(panel: np.ndarray) -> bool:
         return True
     # A dashed box or a letter may stand round the question mark.
     height, width = _mark_size(panel[30:-30, 30:-30])
-    return 16 < height < 90 and 0.3 * height < width < 0.7 * height
+    return 16 < height < 90 and 0.3 * height < width < 0.8 * height
 
 
 def _mark_size(pixels: np.ndarray) -> tuple[int, int]:
     """Returns the height and width of all that differs from the background."""
-    marked = abs(pixels.astype(np.int16) - quantile(pixels[::4, ::4].ravel(), 0.5)) > 64
-    if np.count_nonzero(marked) < 8:
+    contrast = abs(pixels.astype(np.int16) - quantile(pixels[::4, ::4].ravel(), 0.5))
+    marked = contrast > 64
+    # Of a faint question mark, only scraps show.
+    if np.count_nonzero(marked) < (8 if contrast.max() > 110 else 120):
         return 0, 0
     rows, columns = (np.flatnonzero(marked.any(axis)) for axis in (1, 0))
     return int(np.ptp(rows)) + 1, int(np.ptp(columns)) + 1

@@ -218,7 +218,17 @@ def _spine(panel: np.ndarray) -> np.ndarray:
     depth = cv2.distanceTransform(ink, cv2.DIST_L2, 3)
     deepest = (depth >= cv2.dilate(depth, np.ones((7, 7), np.uint8))) & (depth > 1.5)
     ys, xs = np.divmod(np.flatnonzero(deepest), PANEL_SIDE)
-    points = np.stack([xs + 0.5 - _HALF, ys + 0.5 - _HALF, depth[ys, xs]], axis=1)
+    depths = depth[ys, xs]
+
+    def inked(across: float, down: float) -> np.ndarray:
+        at = np.rint([ys + down * depths, xs + across * depths]).astype(int)
+        return ink[tuple(at.clip(0, PANEL_SIDE - 1))] > 0
+
+    # A triangle is placed by the middle of its height, which is above its deepest point.
+    has_base = (depths > 2.8) & inked(-1.25, 0.7) & inked(1.25, 0.7)
+    is_triangle = has_base & ~(inked(-1.2, -0.7) & inked(1.2, -0.7))
+    middles = np.where(is_triangle, ys - 0.55 * depths, ys)
+    points = np.stack([xs + 0.5 - _HALF, middles + 0.5 - _HALF, depths], axis=1)
     thick = points[:, 2] > 4
     parts = (points[thick], points[~thick])
     return np.concatenate([part[:: 1 + len(part) // 16] for part in parts])

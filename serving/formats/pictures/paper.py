@@ -33,24 +33,36 @@ def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
     if usual < _DIMMEST_LIGHT or darker >= 254 or (lighter - darker < 3 and usual > DARKEST_PAPER):
         return picture
     area = hull(cells).clean.within(picture.grey)
-    # The light is what remains once everything dark and smaller than a panel is wiped out.
     steps = _LIGHT_STEPS / max(cell.side for cell in cells)
     size = (max(round(area.width * steps), 1), max(round(area.height * steps), 1))
-    wipe = np.ones((_LIGHT_STEPS + 1, _LIGHT_STEPS + 1), np.uint8)
+    small = cv2.resize(area.of(picture.grey), size, interpolation=cv2.INTER_AREA)
+    light = cv2.resize(_light_on(small).round().astype(np.uint8), (area.width, area.height))
 
-    def lit(pixels: np.ndarray) -> np.ndarray:
-        small = cv2.resize(area.of(pixels), size, interpolation=cv2.INTER_AREA)
-        padded = np.pad(small, [(_LIGHT_STEPS, _LIGHT_STEPS)] * 2 + [(0, 0)] * (small.ndim - 2))
-        inner = slice(_LIGHT_STEPS, -_LIGHT_STEPS)
-        light = cv2.blur(cv2.morphologyEx(padded, cv2.MORPH_CLOSE, wipe)[inner, inner], (3, 3))
-        light = cv2.resize(light, (area.width, area.height))
+    def lit(pixels: np.ndarray, light: np.ndarray) -> np.ndarray:
         pixels = pixels.copy()
-        # Paper is left a little short of white, so that `on_white` can measure its noise.
-        area.of(pixels)[:] = cv2.divide(area.of(pixels), light, scale=240)
+        # Paper is left short of white, so that `on_white` can measure its noise and its tint.
+        area.of(pixels)[:] = cv2.divide(area.of(pixels), light, scale=225)
         return pixels
 
-    colour = None if picture.colour is None else lit(picture.colour)
-    return replace(picture, grey=lit(picture.grey), colour=colour)
+    colour = None if picture.colour is None else lit(picture.colour, cv2.merge([light] * 3))
+    return replace(picture, grey=lit(picture.grey, light), colour=colour)
+
+
+def _light_on(grey: np.ndarray) -> np.ndarray:
+    """Returns how light blank paper would be at each pixel. A panel is `_LIGHT_STEPS` wide."""
+    import cv2
+
+    # A first guess is what remains once everything dark and smaller than a panel is wiped out.
+    wipe, inner = np.ones((_LIGHT_STEPS + 1,) * 2, np.uint8), slice(_LIGHT_STEPS, -_LIGHT_STEPS)
+    wiped = cv2.morphologyEx(np.pad(grey, _LIGHT_STEPS), cv2.MORPH_CLOSE, wipe)[inner, inner]
+    light = wiped.astype(np.float32)
+    # That misses narrow shadows, so we follow the blank paper into them, a little at a time.
+    for _ in range(4):
+        is_blank = cv2.erode((grey > 0.94 * light).view(np.uint8), np.ones((2, 2), np.uint8))
+        weights = np.where(is_blank, 1, 0.002).astype(np.float32)
+        known = weights * np.where(is_blank, grey, light)
+        light = cv2.GaussianBlur(known, (0, 0), 2) / cv2.GaussianBlur(weights, (0, 0), 2)
+    return light
 
 
 def on_white(cutouts: list[Cutout]) -> list[Cutout]:

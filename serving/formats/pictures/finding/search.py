@@ -97,8 +97,8 @@ def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Readin
 
 
 def _either(tables: list[list[Cell]], squares: list[dict[Cell, Square]]) -> list[list[Cell]]:
-    """Takes a cell as a table's, unless most of that table's cells are whole squares."""
-    whole = [cell for group in squares for cell, square in group.items() if square.seen.all()]
+    """Takes a cell as a table's, unless most of that table's cells have three or four sides."""
+    whole = [cell for group in squares for cell, square in group.items() if square.seen.sum() > 2]
     tables = [x for x in tables if sum(_is_among(cell, whole) for cell in x) < 0.75 * len(x)]
     in_tables = [cell for table in tables for cell in table]
     return tables + [

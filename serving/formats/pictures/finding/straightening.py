@@ -7,6 +7,7 @@ import numpy as np
 
 from serving.formats.pictures.cutout import rim_of
 from serving.formats.pictures.finding.edges import lighter_and_darker, long_bands
+from serving.formats.pictures.geometry import quantile
 from serving.formats.pictures.picture import Picture
 
 #: The longest side at which lines are looked for, and at which a picture is straightened.
@@ -71,7 +72,11 @@ def _slanted_lines(grey: np.ndarray) -> np.ndarray:
     """
     height, width = grey.shape
     smooth = cv2.blur(grey, (5, 1))
-    bands = [band for step in lighter_and_darker(smooth) for band in long_bands(step, 14, 7)]
+    # Only lines on the paper count, and not the grain of a table round it.
+    lightest = cv2.dilate(smooth, np.ones((9, 1), np.uint8))
+    on_paper = (lightest > 0.6 * float(quantile(smooth[::8, ::8].ravel(), 0.9))).view(np.uint8)
+    steps = (cv2.bitwise_and(x, x, mask=on_paper) for x in lighter_and_darker(smooth))
+    bands = [band for step in steps for band in long_bands(step, 14, 7)]
     lengths = np.array([cv2.boundingRect(band)[2] for band in bands])
     lines = []
     for index in np.argsort(-lengths)[: 3 * _MOST_LINES]:
