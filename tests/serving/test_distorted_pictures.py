@@ -79,6 +79,18 @@ def test_a_cut_that_nothing_confirms_gets_one_warning(kind):
     assert "may be cut" in warning
 
 
+@pytest.mark.parametrize("greys, step", [((70, 128, 182), 0), ((56, 112, 168), 12)])
+def test_shapes_of_other_puzzles_are_neither_zoomed_nor_moved(greys, step):
+    """These discs have RAVEN's sizes under a zoom of 1.25, but other greys, or places that move."""
+    y, x = np.mgrid[-80:80, -80:80]
+    drawn = np.full((16, 160, 160), 255, np.uint8)
+    for index, panel in enumerate(drawn):
+        distances = np.hypot(y, x - step * (index % 3 - 1))
+        panel[distances < (33, 40, 52)[index // 3 % 3]] = greys[index % 3]
+    puzzle = Upload([encoded(Image.fromarray(panel)) for panel in drawn], 8).read()
+    np.testing.assert_array_equal(tiles_of(puzzle), drawn)
+
+
 def test_outlines_follow_a_turned_picture():
     page = ImageOps.expand(boxed(panels(1)), 100, 255)
     turned = page.rotate(8, Image.Resampling.BICUBIC, fillcolor=255)

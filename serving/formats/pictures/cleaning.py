@@ -1,18 +1,17 @@
 """From cutouts to a puzzle. Sheets, stated grids and loose panels all get this same care."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout
-from serving.formats.pictures.geometry import alike, quantile
+from serving.formats.pictures.geometry import quantile
 from serving.formats.pictures.labels import has_blank_margin, without_labels
-from serving.formats.pictures.paper import on_white
-from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, Puzzle
+from serving.formats.pictures.paper import on_white, paper_of
+from serving.formats.puzzle import CONTEXT_PANELS, Puzzle
 
-#: Marks this near their places, in pixels, leave no doubt about a framing.
-_GOOD_FIT = 0.7
+#: How many pixels a panel may be out of line: on a sheet, alone, or after a doubtful cut.
+_SHEET_SCATTER, _LOOSE_SCATTER, _UNSURE_SCATTER = 5, 8, 20
 #: What a rounded frame may cover of a panel's top left corner.
 _ROUNDED_OFF = np.hypot(*(24 - np.indices((24, 24)))) > 24.5
 
@@ -38,12 +37,6 @@ class Parts:
     loose: bool = False
 
 
-class _Reframed(NamedTuple):
-    cutouts: list[Cutout]
-    misfit: float
-    is_certain: bool
-
-
 def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
     """Takes paper, labels and padding away, and scales the panels to 160 pixels."""
     context, _ = without_labels(on_white(parts.context))
@@ -53,15 +46,17 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
     if depth and all(has_blank_margin(x, depth, x in candidates) for x in cutouts):
         cutouts = [cutout.reframed(1 - 2 * depth) for cutout in cutouts]
     panels, unsure = _panels(cutouts), parts.unsure
-    # Lines that run from frame to frame, as PGM's do, leave no room for padding.
-    whole = not (unsure or parts.loose) and all(cutout.is_whole() for cutout in cutouts)
-    settled = whole and _reaches_every_edge(panels[:count], panels[count:])
     coloured = [cutout.is_coloured() for cutout in cutouts]
-    may_be_known = count == CONTEXT_PANELS and np.mean(coloured) < 0.5
-    if may_be_known and not settled and (reframed := _as_first_drawn(cutouts, panels)):
-        if reframed.cutouts != cutouts:
-            cutouts, panels = reframed.cutouts, _panels(reframed.cutouts)
-        unsure = None if reframed.is_certain else "the width of the panels' margin is a guess"
+    if count == CONTEXT_PANELS and np.mean(coloured) < 0.5 and not _is_settled(parts, panels):
+        # This loads OpenCV, which reading an npz file must not wait for.
+        from serving.formats.pictures.framing.reframing import Leeway, as_first_drawn
+
+        scatter = _UNSURE_SCATTER if unsure else _LOOSE_SCATTER if parts.loose else _SHEET_SCATTER
+        leeway = Leeway(scatter, exact_greys=not unsure and paper_of(parts.context) > 253)
+        if reframed := as_first_drawn(cutouts, panels, leeway):
+            if reframed.cutouts != cutouts:
+                cutouts, panels = reframed.cutouts, _panels(reframed.cutouts)
+            unsure = None if reframed.is_certain else "the width of the panels' margin is a guess"
     warnings = parts.warnings
     if unsure:
         warnings += (f"{unsure}, so the panels may be cut a little wrongly; check them",)
@@ -89,37 +84,14 @@ def _panels(cutouts: list[Cutout]) -> np.ndarray:
     return panels
 
 
-def _reaches_every_edge(*halves: np.ndarray) -> bool:
+def _is_settled(parts: Parts, panels: np.ndarray) -> bool:
+    """Lines that run from frame to frame, as PGM's do, leave no room for padding or a shift."""
+    if (
+        parts.unsure
+        or parts.loose
+        or not all(map(Cutout.is_whole, parts.context + parts.candidates))
+    ):
+        return False
+    halves = np.split(panels, [CONTEXT_PANELS])
     rims = (rim for x in halves for rim in (x[:, 1], x[:, -2], x[:, :, 1], x[:, :, -2]))
     return all(rim.min() < 200 for rim in rims)
-
-
-def _as_first_drawn(cutouts: list[Cutout], panels: np.ndarray) -> _Reframed | None:
-    """Returns RAVEN's or PGM's cutouts in their family's framing, and None for any others."""
-    whole = _reframed(cutouts, panels)
-    if whole and (whole.misfit < _GOOD_FIT or alike(cutouts[0].size[0], cutouts[-1].size[0])):
-        return whole
-    # The context and the candidates may have been padded differently.
-    halves = (slice(CONTEXT_PANELS), slice(CONTEXT_PANELS, None))
-    context = _reframed(cutouts[halves[0]], panels[halves[0]])
-    candidates = context and _reframed(cutouts[halves[1]], panels[halves[1]])
-    if not (context and candidates):
-        return whole
-    both = context.cutouts + candidates.cutouts
-    return _Reframed(both, context.misfit, context.is_certain and candidates.is_certain)
-
-
-def _reframed(cutouts: list[Cutout], panels: np.ndarray) -> _Reframed | None:
-    from serving.formats.pictures.framing import known_framing  # It loads OpenCV.
-
-    # Panels are often padded without being scaled, and can then be copied exactly.
-    unscaled = float(np.median([cutout.size for cutout in cutouts])) / PANEL_SIDE
-    framing = known_framing(panels, likely_zoom=unscaled)
-    if framing is None:
-        return None
-    if framing.changes_little():
-        return _Reframed(cutouts, framing.misfit, is_certain=True)
-    zoom = unscaled if abs(framing.zoom / unscaled - 1) < 0.012 else framing.zoom
-    pairs = zip(cutouts, framing.shifts / PANEL_SIDE, strict=True)
-    moved = [cutout.reframed(1 / zoom, shift) for cutout, shift in pairs]
-    return _Reframed(moved, framing.misfit, is_certain=not framing.has_rival)

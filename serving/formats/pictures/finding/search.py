@@ -30,6 +30,8 @@ _CONTRASTS = (24, 6)
 _STRETCH, _PHOTO_STRETCH = 0.06, 0.2
 #: Lines steeper than this are off by a pixel over a few panels.
 _LEVEL = 0.002
+#: Where more edges than this are clear, the faint ones are not worth a search.
+_PATTERN = 900
 
 
 class Found(NamedTuple):
@@ -71,9 +73,13 @@ def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Readin
     small, scale = _reduced(picture.grey)
     steps, is_empty = Steps(small), _gap_test(picture, wanted, box)
     best, slopes, has_lines = None, [], False
+    edge_count = 0
     for contrast in _CONTRASTS:
         edges, slope = steps.edges(contrast)
         slopes.append(slope)
+        if sum(map(len, edges)) == edge_count:  # Nothing new shows.
+            continue
+        edge_count = sum(map(len, edges))
         squares = [
             {square.cell(scale): square for square in group}
             for group in find_squares(edges, small.shape, stretch)
@@ -92,6 +98,8 @@ def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Readin
             best = Layout(matrix, candidates)
         # At the wrong contrast only some of the panels show.
         if best and (len(best.candidates) >= USUAL_COUNT or wanted == "matrix"):
+            break
+        if edge_count > _PATTERN:
             break
     return _Reading(best, slopes[0] or slopes[-1] / 2, has_lines)
 
