@@ -166,7 +166,10 @@ def _result(
 
 
 def _pixels(name: str, value: ArrayLike) -> np.ndarray:
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise UserError(f"the panels of {name} differ in size; give them all one") from error
     if array.ndim - is_coloured(array) not in (3, 4) or not array.size:
         raise UserError(
             f"{name} has shape {array.shape}; expected (panels, height, width), "

@@ -52,3 +52,16 @@ def test_latent_learns_from_answers_alone_under_jax(tmp_path):
     card = json.loads((tmp_path / "export/1/card.json").read_text())
     assert (card["model"], card["results"]["backend"]) == ("latent", "jax")
     assert card["results"]["test_accuracy"] > 0.4
+
+
+@pytest.mark.parametrize("data", ["generated", "pgm-like.tar.gz"])
+def test_the_fast_path_on_two_devices_gives_a_model_that_scores(data, reference, tmp_path):
+    archive = reference / "pgm-like.tar.gz"
+    flags = ["--strategy=mirrored", "--replicas=2", "--xla=on", "--curriculum=ddpg", "--steps=4"]
+    flags += [f"--set={key}" for key in ("lesson_steps=2", "validation_size=16", "test_size=16")]
+    flags += ["--set=train_size=200"] if data == "generated" else ["--data", archive]
+    done = succeed("-m", "training.pgm", *flags, "--out", tmp_path)
+    assert "2 replicas, float32, XLA on" in done.stderr
+    assert ("drawn on the device" in done.stderr) == (data == "generated")
+    assert ("training accuracy" in done.stdout) == (data == "generated")
+    assert evaluate(archive, tmp_path)["count"] == 200

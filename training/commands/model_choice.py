@@ -93,7 +93,7 @@ def check_shapes(solver: Solver, source: PuzzleSource) -> None:
 
 
 def _best(family: Family, request: Request) -> str:
-    if request.size == "paper":
+    if request.size == "paper" and not family.any_shape:
         return "comparator"
     labelled = request.data == GENERATED and request.supervision in (None, "attributes")
     return family.labelled_model if labelled and family.labelled_model else family.model

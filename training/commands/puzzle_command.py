@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from serving.common.errors import UserError
 from serving.evaluation import wilson_interval
 from training import curricula
+from training.commands import earlier_pictures
 from training.commands.flags import puzzle_parser
 from training.commands.job import Job, configure, run_name
 from training.commands.model_choice import Choice, check_settings, check_shapes, choose_model
@@ -41,9 +42,13 @@ def train(job: Job) -> int:
     job.warn_of_unread()
     results = job.run()
     low, high = wilson_interval(results["test_accuracy"], results["test_count"])
+    on_training = ""
+    if "train_accuracy" in results:
+        on_training = f"; training accuracy {results['train_accuracy']:.1%}"
     job.announce(
         f"test accuracy {results['test_accuracy']:.1%} on {results['test_count']} puzzles "
-        f"(95% interval {low:.1%} to {high:.1%}); supervision: {job.config.supervision}"
+        f"(95% interval {low:.1%} to {high:.1%}){on_training}; "
+        f"supervision: {job.config.supervision}"
     )
     return 0
 
@@ -105,6 +110,7 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
         return Panels(other)
 
     folder = RunFolder(request.out or (root or "runs") / _name(family, config, request, overrides))
+    config, folder = earlier_pictures.settle(config, folder, request)
     unread = unread_keys(request, config, solver)
     job = Job(config, folder, make_task, unread={x: unread[x] for x in overrides if x in unread})
     return pretrained(job, request, solver.encoder(choice.size), open_pictures, root)
@@ -141,12 +147,13 @@ def _open(
         workers=usual_workers if request.workers is None else request.workers,
         side=choice.solver.side,
         colour=choice.colour,
+        must_train=True,
         **generator,
     )
     if not all(source.size(split) for split in ("train", "val", "test")):
         raise UserError(
-            f"{request.data}: has too few training puzzles ({source.size('train')}); files "
-            "named 'val' or 'test' are never trained on, so add some named 'train'"
+            f"{request.data}: has too few training puzzles ({source.size('train')}); add "
+            "some, in files named 'train' or with no split in their names"
         )
     if family.any_shape:
         check_shapes(choice.solver, source)

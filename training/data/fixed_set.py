@@ -1,12 +1,11 @@
 """A fixed set of generated training puzzles, which `--set train_size` asks for."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from serving.common.cli import note
-from serving.common.cores import cores
+from serving.common.cores import cores, memory
 from serving.common.errors import UserError
 from training.data.fitted import FittedPuzzles
 from training.data.generated import GeneratedPuzzles, ScenePuzzles
@@ -101,10 +100,10 @@ class FixedSet:
     def _allocate(self) -> Arrays:
         sample = self._source.summarise(self.requests([0]))
         needed = self.size * sum(array.nbytes for array in sample.values())
-        if needed > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
+        if needed > memory():
             raise UserError(
                 f"--set train_size={self.size}: needs {needed / 1e9:.1f} GB, and this machine has "
-                f"{memory / 1e9:.1f}; give fewer, or 0 for puzzles that are always new"
+                f"{memory() / 1e9:.1f}; give fewer, or 0 for puzzles that are always new"
             )
         return {name: np.empty((self.size, *x.shape[1:]), x.dtype) for name, x in sample.items()}
 

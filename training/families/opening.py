@@ -27,6 +27,7 @@ from training.families.family import Family
 from training.settings.overrides import keys_of
 
 GENERATED = "generated"
+_FEWEST_TO_SPLIT = 10
 Data = str | os.PathLike[str]
 #: Opens a prepared folder.
 _Reader = Callable[[Path], ShardedPuzzles]
@@ -51,12 +52,14 @@ def open_source(
     by_slot: bool = False,
     side: int = PANEL_SIDE,
     colour: bool | None = False,
+    must_train: bool = False,
     **settings: Any,
 ) -> PuzzleSource:
     """Returns a generator, or the puzzles of a path or of TFDS, prepared if need be.
 
     Panels come with `side` pixels along each side, and in RGB if `colour`; None leaves that to
-    the data. `settings` are the generator's; the other arguments are those of `load` and
+    the data. With `must_train`, files that are all named `test` are split anew.
+    `settings` are the generator's; the other arguments are those of `load` and
     `GeneratedPuzzles`.
     """
     known = families.named(family)
@@ -79,6 +82,14 @@ def open_source(
             )
         reader = partial(ShardedPuzzles, workers=workers, side=side, colour=colour is not False)
         source = _open_files(known, data, regime, variant, reader)
+        only_test = not source.size("train") and not source.size("val")
+        if must_train and only_test and source.size("test") >= _FEWEST_TO_SPLIT:
+            source.split_anew()
+            counts = ", ".join(f"{source.size(split)} {split}" for split in SPLITS)
+            note(
+                f"warning: {data}: every file is named 'test', so they are split anew ({counts}); "
+                "do not measure this model on these files, since it trains on most of them"
+            )
         has_side = side
         if colour is False:
             source.description.pop("colour", None)

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from serving.common.cores import memory
 from serving.common.errors import UserError
 from training.common.threads import map_ahead
 from training.data.source import Batch
 from training.loop.backends.step import Placed, Step
-from training.loop.devices import Devices, host_memory
+from training.loop.devices import Devices
 from training.loop.examples import Arrays, ResidentSet
 from training.runs.config import RunConfig
 from training.tasks.task import Task
@@ -39,10 +40,10 @@ def check_batch_fits(task: Task, config: RunConfig, devices: Devices) -> None:
     """Refuses a batch that would get the run killed. Call it while batches hold pixels."""
     copies = _HOST_COPIES["gpu" if devices.gpu else "cpu"]
     needed = copies * _example_bytes(task) * config.batch_size // devices.team.size
-    if needed > (memory := host_memory()):
+    if needed > memory():
         raise UserError(
-            f"--batch-size {config.batch_size}: needs over {needed / 2**30:,.0f} GB of memory, "
-            f"and this machine has {memory / 2**30:,.0f}; lower it"
+            f"--batch-size {config.batch_size}: needs over {needed / 1e9:,.0f} GB of memory, "
+            f"and this machine has {memory() / 1e9:,.0f}; lower it"
         )
 
 

@@ -1,6 +1,5 @@
 """Chooses the devices, the precision and whether to compile."""
 
-import os
 import platform
 from dataclasses import dataclass, field
 from functools import cache
@@ -102,11 +101,6 @@ def gpu_precision(capability: float) -> str:
 
 def cpu_has_bfloat16() -> bool:
     return bool({"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split()))
-
-
-def host_memory() -> int:
-    """Returns the bytes of this machine's memory."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def describe_cpu() -> str:

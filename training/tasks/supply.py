@@ -45,12 +45,13 @@ class Supply:
         # Without XLA, a CPU spends tens of times as long on the drawing as NumPy does.
         wanted = (gpu or xla) if self._drawing == "auto" else self._drawing == "device"
         self._scenes = self._source if wanted and isinstance(self._source, ScenePuzzles) else None
-        if earlier_size is not None:
+        if earlier_size == 0 or (earlier_size and self._asked_size is not None):
             self._fix(earlier_size)
         elif self._asked_size is None:
-            # A fixed set relieves the host only if it stays on the device.
+            # A fixed set relieves the host only if it stays on the device. One that was chosen
+            # for a short run grows when the run is lengthened, or it would be learned by heart.
             size = max(min(_GPU_SIZE, examples or _GPU_SIZE), len(self._source.categories))
-            self._fix(size if gpu and self._scenes else 0)
+            self._fix(max(size if gpu and self._scenes else 0, earlier_size or 0))
         if self._fixed and not self._scenes:
             self._fixed.find_pools()  # here a signal can stop it, unlike in a thread that draws
         return Feeding(self._scenes is not None, self.train_size)

@@ -98,7 +98,7 @@ class Task(ABC):
             gpu: Whether the step runs on GPUs.
             xla: Whether XLA compiles it.
             examples: How many examples the whole run trains on, if that is known.
-            earlier_size: The `train_size` that a resumed run began with, which it must keep.
+            earlier_size: The `train_size` that a resumed run has had so far.
 
         Returns:
             The choice, or None if this task has none to make.

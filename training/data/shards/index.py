@@ -92,18 +92,21 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def build_pools(db: sqlite3.Connection, family: str | None) -> dict[str, Any]:
+def build_pools(
+    db: sqlite3.Connection, family: str | None, heed_names: bool = True
+) -> dict[str, Any]:
     """Numbers the puzzles of each split and category, and returns their part of the manifest.
 
     The order comes from the content, so an archive and its unpacked folder train the same
-    model. SQLite sorts on disk, so memory does not grow with the puzzles.
+    model. SQLite sorts on disk, so memory does not grow with the puzzles. Unless
+    `heed_names`, the files count as naming no split.
     """
     db.execute("DELETE FROM pools")
-    counts = {}
+    counts, named_split = {}, "split" if heed_names else "NULL"
     for pool, split in enumerate(SPLITS):
         counts[split] = db.execute(
             "INSERT INTO pools SELECT ?, row_number() OVER (ORDER BY digest) - 1, id "
-            "FROM puzzles WHERE coalesce(split, 'train') = ?",
+            f"FROM puzzles WHERE coalesce({named_split}, 'train') = ?",
             (pool, split),
         ).rowcount
     made_splits = _fill_missing_splits(db, counts)

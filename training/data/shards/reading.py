@@ -96,6 +96,15 @@ class ShardedPuzzles:
             if not shard.is_file():
                 raise UserError(f"{shard}: is missing; remove the folder and prepare it again")
 
+    def split_anew(self) -> None:
+        """Makes splits as if the files named none. A temporary table hides the stored pools."""
+        self._db.execute(
+            "CREATE TEMP TABLE pools (pool, place, puzzle, PRIMARY KEY (pool, place)) WITHOUT ROWID"
+        )
+        self.manifest |= index.build_pools(self._db, self.manifest["family"], heed_names=False)
+        self.categories = tuple(self.manifest["categories"])
+        self.description |= {key: self.manifest[key] for key in ("puzzles", "fingerprint")}
+
     def size(self, split: str) -> int:
         return self.manifest["puzzles"][split]
 

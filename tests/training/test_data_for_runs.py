@@ -1,0 +1,54 @@
+"""Which of a user's files a run trains on, and that it finds them again."""
+
+import json
+
+import numpy as np
+import pytest
+
+from serving import UserError
+from tests.helpers import ROOT, pgm_bytes, write_files
+from training.commands.puzzle_command import plan
+from training.families.opening import open_source
+
+
+def test_files_that_are_all_named_test_are_split_anew_for_training_alone(tmp_path, capsys):
+    write_files(tmp_path, {f"PGM_neutral_test_{i}.npz": pgm_bytes(i) for i in range(20)})
+    assert open_source("pgm", tmp_path).size("test") == 20
+    job = plan("pgm", ["--data", str(tmp_path), "--curriculum", "uniform"])
+    assert job.config.data["puzzles"] == {"train": 16, "val": 2, "test": 2}
+    assert "every file is named 'test', so they are split anew" in capsys.readouterr().err
+
+    task = job.make_task()
+    held_out = [task.held_out(split, [0, 1]).inputs["context"] for split in ("val", "test")]
+    drawn = task.draw([0] * 200, np.random.default_rng(0)).inputs["context"]
+    trained_on = {context.tobytes() for context in drawn}
+    assert len(trained_on) == 16
+    assert len(trained_on | {context.tobytes() for context in np.concatenate(held_out)}) == 20
+
+
+@pytest.mark.parametrize("named_folder", [False, True])
+def test_a_run_on_pictures_that_were_cut_differently_resumes(named_folder, tmp_path, capsys):
+    sheet = (ROOT / "serving/http/page/example-raven.png").read_bytes()
+    files = {f"{name}.png": sheet for name in "abc"} | {"answers.tsv": b"a\tA\nb\tB\nc\tC\n"}
+    flags = ["--data", str(write_files(tmp_path / "sheets", files)), "--curriculum", "uniform"]
+    new = plan("raven", flags, tmp_path)
+    old = new.folder.path.with_name(f"{new.folder.path.name[:-8]}01234567")
+    flags += ["--out", str(old)] if named_folder else []
+
+    def store(data):
+        config = {"format_version": 1, **new.config.to_dict(), "data": data}
+        write_files(old, {"config.json": json.dumps(config).encode(), "checkpoints/a.npz": b""})
+
+    store({key: new.config.data[key] for key in ("name", "puzzles")} | {"fingerprint": "earlier"})
+    job = plan("raven", flags, tmp_path)
+    job.folder.check(job.config)
+    assert job.folder.path == old and "cut pictures differently" in capsys.readouterr().err
+
+    # A run of this release is held to its fingerprint.
+    store(new.config.data | {"fingerprint": "other pictures"})
+    job = plan("raven", flags, tmp_path)
+    if named_folder:
+        with pytest.raises(UserError, match="fingerprint is other pictures there"):
+            job.folder.check(job.config)
+    else:
+        assert job.folder.path == new.folder.path
