@@ -1,0 +1,138 @@
+"""The kinds of attribute, and the laws that a row or a column of their values can obey.
+
+A rule, such as progression, stands for several laws, such as "up by 1" and "down by 2". A law is
+simply the list of all the lines that obey it, so one list both makes puzzles and checks them.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import product
+from typing import Literal, NamedTuple
+
+Kind = Literal["name", "identity", "level", "place", "number", "angle", "pose", "parts"]
+Line = tuple[int, ...]
+
+#: The rule of the laws that no puzzle is made with, but that a person might see in one.
+RIVAL = "rival"
+
+
+class Attribute(NamedTuple):
+    """Something about a panel that takes one of a few values.
+
+    Attributes:
+        kind: What its values mean.
+            `name`: they have no order, as shapes have none.
+            `identity`: likewise, but they only ever stay the same along a line.
+            `level`, `place`: evenly spaced steps, such as sizes, or places along a path.
+            `number`: a count, from 1.
+            `angle`: eighths of a turn, clockwise from the top.
+            `pose`: quarter turns, plus 4 if the figure was first mirrored.
+            `parts`: a set, with a bit for each part.
+        size: How many values it has; for `parts`, how many parts.
+    """
+
+    kind: Kind
+    size: int
+
+    @property
+    def values(self) -> range:
+        if self.kind == "parts":
+            return range(1, 2**self.size)
+        return range(1, self.size + 1) if self.kind == "number" else range(self.size)
+
+
+class Law:
+    """The lines of one length that obey a law, found by their end or by all but their end."""
+
+    def __init__(self, rule: str, lines: Iterable[Line]) -> None:
+        self.rule, self.lines = rule, tuple(lines)
+        self.end_of = {line[:-1]: line[-1] for line in self.lines}
+        self.ending_in: dict[int, list[Line]] = {}
+        for line in self.lines:
+            self.ending_in.setdefault(line[-1], []).append(line)
+
+
+@cache
+def laws_of(attribute: Attribute, length: int) -> tuple[Law, ...]:
+    """Returns every law for lines of 2 or 3 values, including the rivals."""
+    values = attribute.values
+    laws = [Law("constancy", [(value,) * length for value in values])]
+    for rule, change in _changes(attribute):
+        lines = [(x, change(x), change(change(x)))[:length] for x in values]
+        lines = [line for line in lines if line[1] in values and line[-1] in values]
+        # A line that a mirror leaves as it is obeys the law, but would not show it.
+        laws += [Law(rule, [line for line in lines if line[0] != line[1]]), Law(RIVAL, lines)]
+    if length == 3:
+        for rule, combine in _combinations(attribute):
+            lines = [(a, b, combine(a, b)) for a, b in product(values, values)]
+            lines = [line for line in lines if line[2] in values]
+            laws += [Law(rule, [line for line in lines if len(set(line)) == 3]), Law(RIVAL, lines)]
+    elif attribute.kind == "parts":
+        for parts in values:
+            added = [(x, x | parts) for x in values if not x & parts]
+            laws += [Law("set operation", added), Law("set operation", [x[::-1] for x in added])]
+            laws.append(Law(RIVAL, [(x, x ^ parts) for x in values]))
+    return tuple(law for law in laws if law.lines)
+
+
+def _changes(attribute: Attribute) -> Iterator[tuple[str, Callable[[int], int]]]:
+    """Yields the ways in which a value can follow from the one before it, with their rules."""
+    kind, size = attribute
+    if kind in ("level", "place", "number"):
+        for step in (*range(1 - size, 0), *range(1, size)):
+            yield "progression" if abs(step) <= 2 else RIVAL, partial(int.__add__, step)
+    if kind == "place":
+        yield RIVAL, lambda place: size - 1 - place
+    if kind == "number":
+        for factor in (2, 3):
+            yield RIVAL, partial(int.__mul__, factor)
+            yield RIVAL, partial(_divided, factor)
+    if kind == "angle":
+        for eighths in range(1, 8):
+            yield RIVAL if eighths in (3, 5) else "rotation", partial(_turned_angle, eighths)
+        # The mirror's axis is upright, slanted, level, and slanted the other way.
+        for axis, rule in enumerate(("reflection", RIVAL, "reflection", RIVAL)):
+            yield rule, partial(_mirrored_angle, axis)
+    if kind == "pose":
+        for quarters in (1, 2, 3):
+            yield "rotation", partial(_turned_pose, quarters)
+        for axis, rule in enumerate(("reflection", RIVAL, "reflection", RIVAL)):
+            yield rule, partial(_mirrored_pose, axis)
+
+
+def _combinations(attribute: Attribute) -> Iterator[tuple[str, Callable[[int, int], int]]]:
+    """Yields the ways in which a line's third value can follow from the other two."""
+    if attribute.kind == "number":
+        yield "arithmetic", lambda a, b: a + b
+        yield "arithmetic", lambda a, b: a - b
+        yield RIVAL, lambda a, b: abs(a - b)
+        yield RIVAL, lambda a, b: a * b
+    if attribute.kind == "parts":
+        yield "set operation", lambda a, b: a | b
+        yield "set operation", lambda a, b: a & b
+        yield "set operation", lambda a, b: a ^ b
+        yield "set operation", lambda a, b: a & ~b
+        yield RIVAL, lambda a, b: b & ~a
+
+
+def _divided(factor: int, number: int) -> int:
+    """Returns 0, which is no count, if there is a remainder."""
+    return 0 if number % factor else number // factor
+
+
+def _turned_angle(eighths: int, angle: int) -> int:
+    return (angle + eighths) % 8
+
+
+def _mirrored_angle(axis: int, angle: int) -> int:
+    return (2 * axis - angle) % 8
+
+
+def _turned_pose(quarters: int, pose: int) -> int:
+    mirrored, turns = divmod(pose, 4)
+    return 4 * mirrored + (turns + quarters) % 4
+
+
+def _mirrored_pose(axis: int, pose: int) -> int:
+    mirrored, turns = divmod(pose, 4)
+    return 4 * (1 - mirrored) + (axis - turns) % 4
