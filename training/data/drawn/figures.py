@@ -262,7 +262,7 @@ def sliced(dice: Dice) -> Figure:
     rim = outlines.around([0.95] * dice.pick((6, 42)))
     rim, step = np.concatenate([rim, rim[:1]]), len(rim) // 6
     slices = [np.concatenate([[[0, 0]], rim[i * step : (i + 1) * step + 1]]) for i in range(6)]
-    fills = dice.sample([0.45, 1.0, dice.pick(TEXTURES)], 3)
+    fills: list[Fill] = dice.shuffled([0.45, 1.0, dice.pick(TEXTURES)])
 
     def draw(pen: Pen, parts: int, fill: int) -> None:
         for bit, outline in enumerate(slices):
