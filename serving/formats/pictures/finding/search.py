@@ -100,6 +100,7 @@ def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Readin
         if best and (len(best.candidates) >= USUAL_COUNT or wanted == "matrix"):
             break
         if edge_count > _PATTERN:
+            has_lines = True
             break
     return _Reading(best, slopes[0] or slopes[-1] / 2, has_lines)
 

@@ -195,7 +195,7 @@ def _without_overlaps(squares: list[Square]) -> list[Square]:
     def rank(square: Square) -> float:
         top, _, left, _ = square.sides
         # Of two that nearly coincide, the larger takes in a neighbour's frame.
-        return top + left + 4 * square.side + (0 if square.seen.all() else square.side / 3)
+        return top + left + 4 * square.side + np.sum(~square.seen) * square.side / 8
 
     ordered = sorted(squares, key=rank)
     boxes = np.array([square.sides for square in ordered])

@@ -85,8 +85,11 @@ def _slanted_lines(grey: np.ndarray) -> np.ndarray:
         if length < 28 or min(cv2.minAreaRect(band)[1]) > 3.5 + length / 80:
             continue
         filled = cv2.drawContours(np.zeros(box[::-1], np.uint8), [band - (left, top)], 0, 1, -1)
-        ys, xs = filled.nonzero()
-        slope, start = np.polyfit(xs + left + 0.5 - width / 2, ys + top + 0.5 - height / 2, 1)
+        moments = cv2.moments(filled)
+        x = moments["m10"] / moments["m00"] + left + 0.5 - width / 2
+        y = moments["m01"] / moments["m00"] + top + 0.5 - height / 2
+        slope = moments["mu11"] / moments["mu20"]
+        start = y - slope * x
         if abs(slope) < _STEEPEST:
             lines.append((2 * start / max(height, width), slope, length))
     return np.array(lines[:_MOST_LINES]).reshape(-1, 3)

@@ -39,7 +39,7 @@ def _spine(panel: np.ndarray) -> np.ndarray:
     depth = cv2.distanceTransform(ink, cv2.DIST_L2, 3)
     deepest = (depth >= cv2.dilate(depth, np.ones((7, 7), np.uint8))) & (depth > 1.5)
     ys, xs = np.divmod(np.flatnonzero(deepest), PANEL_SIDE)
-    depths = depth[ys, xs]
+    depths = depth[ys, xs].clip(max=HALF)  # With no paper at all, they are infinite.
 
     def inked(across: float, down: float) -> np.ndarray:
         at = np.rint([ys + down * depths, xs + across * depths]).astype(int)

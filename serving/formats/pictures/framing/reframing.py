@@ -12,8 +12,12 @@ from serving.formats.pictures.framing.raven import GREY_STEP, raven_framing
 from serving.formats.pictures.geometry import alike
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE
 
-#: Marks this near their places, in pixels, leave no doubt about a framing.
-_GOOD_FIT = 0.7
+#: Halves always fit a little better apart. They are framed apart if they gain this many pixels.
+_CLEAR_GAIN = 0.15
+#: Both families fill shapes with greys. Fewer such pixels than this mean black and white.
+_FEWEST_GREYS = 20
+#: In fills smaller than this in all, a JPEG's ripples hide the exact grey.
+_ENOUGH_GREYS = 3000
 
 
 class Leeway(NamedTuple):
@@ -38,7 +42,7 @@ class Reframed(NamedTuple):
 def as_first_drawn(cutouts: list[Cutout], panels: np.ndarray, leeway: Leeway) -> Reframed | None:
     """Returns RAVEN's or PGM's cutouts in their family's framing, and None for any others."""
     whole = _reframed(cutouts, panels, leeway)
-    if whole and (whole.misfit < _GOOD_FIT or alike(cutouts[0].size[0], cutouts[-1].size[0])):
+    if whole and alike(cutouts[0].size[0], cutouts[-1].size[0]):
         return whole
     # The context and the candidates may have been padded differently.
     first = CONTEXT_PANELS
@@ -46,8 +50,11 @@ def as_first_drawn(cutouts: list[Cutout], panels: np.ndarray, leeway: Leeway) ->
     candidates = context and _reframed(cutouts[first:], panels[first:], leeway)
     if not (context and candidates):
         return whole
+    misfit = (context.misfit + candidates.misfit) / 2
+    if whole and whole.misfit < misfit + _CLEAR_GAIN:
+        return whole
     both = context.cutouts + candidates.cutouts
-    return Reframed(both, context.misfit, context.is_certain and candidates.is_certain)
+    return Reframed(both, misfit, context.is_certain and candidates.is_certain)
 
 
 def _reframed(cutouts: list[Cutout], panels: np.ndarray, leeway: Leeway) -> Reframed | None:
@@ -61,10 +68,10 @@ def _reframed(cutouts: list[Cutout], panels: np.ndarray, leeway: Leeway) -> Refr
         return Reframed(cutouts, framing.misfit, is_certain=True)
     # Shapes of other puzzles fit some zoom by chance, so the greys must bear the family out.
     greys = _flat_greys(panels)
-    if len(greys) < 200 or _scatter(framing) > leeway.scatter:
+    if len(greys) < _FEWEST_GREYS or _scatter(framing) > leeway.scatter:
         return None
     off_step = abs((greys + GREY_STEP / 2) % GREY_STEP - GREY_STEP / 2) > 4
-    if as_raven and leeway.exact_greys and off_step.mean() > 0.2:
+    if as_raven and leeway.exact_greys and len(greys) > _ENOUGH_GREYS and off_step.mean() > 0.2:
         return None
     zoom = unscaled if abs(framing.zoom / unscaled - 1) < 0.012 else framing.zoom
     pairs = zip(cutouts, framing.shifts / PANEL_SIDE, strict=True)
