@@ -10,7 +10,7 @@ from serving import UserError
 from serving.formats import Grid, read_pictures, read_puzzles
 from serving.formats.pictures import picture
 from serving.formats.pictures.picture_sets import parse_pictures
-from tests.helpers import assert_one_line, python, succeed, write_files
+from tests.helpers import assert_one_line, write_files
 from tests.serving.sheets import (
     boxed,
     encoded,
@@ -177,13 +177,14 @@ def test_pictures_that_make_no_puzzle_are_refused(monkeypatch):
         parsed(*[tile] * 16)
 
 
-def test_score_takes_pictures_in_every_way(model, tmp_path):
+def test_score_takes_pictures_in_every_way(model, tmp_path, command, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     sheet = boxed(panels(1))
     context, candidates = map(encoded, halves(sheet))
     files = {"pair/context.png": context, "pair/candidates.png": candidates}
     files |= {f"sheets/{i}.png": encoded(sheet) for i in (2, 10)}
     write_files(tmp_path, files | {"bare.png": encoded(boxed(panels(1), frame=0))})
-    command, lines = ("-m", "serving", "score", "--model", model, "--json"), []
+    score, lines = ("score", "--model", model, "--json"), []
     for arguments in [
         ("pair", "sheets"),
         ("pair/context.png", "pair/candidates.png"),
@@ -191,7 +192,7 @@ def test_score_takes_pictures_in_every_way(model, tmp_path):
         ("sheets/2.png", "sheets/10.png"),
         ("bare.png", "--grid", BARE),
     ]:
-        lines += map(json.loads, succeed(*command, *arguments, cwd=tmp_path).stdout.splitlines())
+        lines += map(json.loads, command(*score, *arguments).stdout.splitlines())
     assert [line["source"] for line in lines[:3]] == ["pair", "sheets/2.png", "sheets/10.png"]
     assert [line["probabilities"] for line in lines] == [lines[0]["probabilities"]] * 8
-    assert_one_line(python(*command, "pair/context.png", cwd=tmp_path), "state the grid")
+    assert_one_line(command(*score, "pair/context.png"), "state the grid")

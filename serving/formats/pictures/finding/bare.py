@@ -1,7 +1,8 @@
 """Finds panels that have neither frames nor dividers, from the blank space between them."""
 
 from collections.abc import Callable, Iterator
-from itertools import product
+from itertools import combinations, product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,8 +11,15 @@ from serving.formats.pictures.finding.arranging import Layout
 from serving.formats.pictures.geometry import MIN_SIDE, Cell, Span
 from serving.formats.puzzle import MATRIX_SHAPES
 
-_MOST_MARKS = 600
+_MOST_MARKS, _MOST_GAPS = 600, 8
 _CANDIDATE_SHAPES = ((2, 4), (1, 8), (4, 2), (2, 3), (3, 2), (1, 6), (1, 5), (1, 4), (2, 2))
+_STEP_SHARES = np.linspace(0.85, 1.15, 61)
+
+
+class _Bands(NamedTuple):
+    middles: np.ndarray
+    step: float
+    width: float
 
 
 def find_marks(grey: np.ndarray, scale: int) -> np.ndarray:
@@ -69,26 +77,40 @@ def _gaps(spans: np.ndarray) -> np.ndarray:
     return gaps[np.argsort(gaps[:, 0] - gaps[:, 1])]
 
 
+def _even_bands(spans: np.ndarray, count: int) -> _Bands | None:
+    """Finds the narrowest evenly spaced bands that hold all the spans, with blank between."""
+    gaps, places = _gaps(spans)[: max(count + 1, _MOST_GAPS)], np.arange(count)
+    if count == 1:
+        return _Bands(np.array([(spans.min() + spans.max()) / 2]), 0, float(np.ptp(spans)))
+    choices = [np.sort(np.ravel(chosen)) for chosen in combinations(gaps, count - 1)]
+    if not choices:
+        return None
+    inked = np.array([[spans.min(), *x, spans.max()] for x in choices]).reshape(-1, count, 2)
+    # Shapes are mostly centred, so the middles give the step, unless that widens the bands.
+    middles = inked.mean(axis=2)
+    by_middles = (middles[:, -1] - middles[:, 0]) / (count - 1)
+    steps = by_middles[:, None] * _STEP_SHARES  # (choice, step)
+    folded = inked[:, None] - (steps[..., None] * places)[..., None]  # (choice, step, band, 2)
+    widths = np.ptp(folded, axis=(2, 3))
+    costs = widths / steps + 0.6 * abs(_STEP_SHARES - 1)
+    best = np.unravel_index(costs.argmin(), costs.shape)
+    if widths[best] > 0.95 * steps[best]:
+        return None
+    first = (folded[best].min() + folded[best].max()) / 2
+    return _Bands(first + steps[best] * places, steps[best], widths[best])
+
+
 def _lattice(marks: np.ndarray, shape: tuple[int, int]) -> list[Cell] | None:
-    """Returns even, square cells, if the widest gaps part the marks into so many."""
+    """Returns even, square cells, if blank bands part the marks into so many."""
     if len(marks) < max(shape[0] * shape[1] - 1, 3):
         return None
-    middles, steps, widest = [], [], 0.0
-    for axis, count in enumerate(shape):
-        spans = marks[:, axis]
-        gaps = _gaps(spans)[: count - 1]
-        if len(gaps) < count - 1:
-            return None
-        bands = np.sort([spans.min(), *gaps.ravel(), spans.max()]).reshape(count, 2)
-        places, found = np.arange(count) - (count - 1) / 2, bands.mean(axis=1)
-        step = places @ found / (places @ places) if count > 1 else 0
-        middles.append(found.mean() + step * places)
-        if abs(middles[-1] - found).max() > 0.1 * step:
-            return None
-        steps += [step] if count > 1 else []
-        widest = max(widest, np.ptp(bands, axis=1).max())
+    down, across = (_even_bands(marks[:, axis], count) for axis, count in enumerate(shape))
+    if down is None or across is None:
+        return None
+    middles = [down.middles, across.middles]
+    steps = [bands.step for bands in (down, across) if len(bands.middles) > 1]
     side = min(steps)
-    if side < max(MIN_SIDE, widest, 0.7 * max(steps)):
+    if side < max(MIN_SIDE, down.width, across.width, 0.8 * max(steps)):
         return None
     cells = [_square(y, x, side) for y, x in product(*middles)]
     centres = marks.mean(axis=2)
