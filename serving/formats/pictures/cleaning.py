@@ -10,8 +10,8 @@ from serving.formats.pictures.labels import has_blank_margin, without_labels
 from serving.formats.pictures.paper import on_white, paper_of
 from serving.formats.puzzle import CONTEXT_PANELS, Puzzle
 
-#: How many pixels a panel may be out of line: on a sheet, alone, or after a doubtful cut.
-_SHEET_SCATTER, _LOOSE_SCATTER, _UNSURE_SCATTER = 5, 8, 20
+#: How many pixels a panel may be out of line: after a crop by hand, and after a doubtful cut.
+_SCATTER, _UNSURE_SCATTER = 8, 20
 #: What a rounded frame may cover of a panel's top left corner.
 _ROUNDED_OFF = np.hypot(*(24 - np.indices((24, 24)))) > 24.5
 
@@ -51,7 +51,7 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
         # This loads OpenCV, which reading an npz file must not wait for.
         from serving.formats.pictures.framing.reframing import Leeway, as_first_drawn
 
-        scatter = _UNSURE_SCATTER if unsure else _LOOSE_SCATTER if parts.loose else _SHEET_SCATTER
+        scatter = _UNSURE_SCATTER if unsure else _SCATTER
         leeway = Leeway(scatter, exact_greys=not unsure and paper_of(parts.context) > 253)
         if reframed := as_first_drawn(cutouts, panels, leeway):
             if reframed.cutouts != cutouts:

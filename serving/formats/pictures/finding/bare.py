@@ -92,7 +92,7 @@ def _even_bands(spans: np.ndarray, count: int) -> _Bands | None:
     steps = by_middles[:, None] * _STEP_SHARES  # (choice, step)
     folded = inked[:, None] - (steps[..., None] * places)[..., None]  # (choice, step, band, 2)
     widths = np.ptp(folded, axis=(2, 3))
-    costs = widths / steps + 0.6 * abs(_STEP_SHARES - 1)
+    costs = widths / by_middles[:, None] + 0.6 * abs(_STEP_SHARES - 1)
     best = np.unravel_index(costs.argmin(), costs.shape)
     if widths[best] > 0.95 * steps[best]:
         return None

@@ -154,7 +154,8 @@ def _cells(y: _Axis, x: _Axis, stretch: float) -> list[Cell] | None:
     if intact.size:
         falls_short = abs(np.median(intact) - (1.5 / _RAVEN_STEP - 0.5)) < 0.012
     else:
-        falls_short = abs(steps[0] - _RAVEN_STEP * PANEL_SIDE) < 0.7 and y.dividers[0].size < 2.5
+        is_thin = y.dividers[0].size < 0.015 * steps[0]
+        falls_short = is_thin and 0.955 < shares.max() < 0.978
     framed = any(y.frames + x.frames)
     if len(y.dividers) == len(x.dividers) == 2 and falls_short and not framed:
         spans = [_as_raven_draws(axis, step) for axis, step in zip((y, x), steps, strict=True)]
