@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 KERAS = "keras>=3.15.1"  # earlier releases have known flaws in model loading
 ANALYSIS = ["matplotlib>=3.8", "scipy"]
-SERVING = (ROOT / "requirements-serving.txt").read_text().split()
+SERVING = (ROOT / "requirements-serving.txt").read_text().splitlines()
 COMMAND = {"console_scripts": ["keras-relational = serving.console:main"]}
 
 

@@ -123,7 +123,7 @@ def test_serving_comes_with_the_solvers_and_without_tensorflow(clone, tmp_path, 
     page = {file.name for file in (ROOT / "serving/http/page").rglob("*.*")}
     for packages in installs("serving", clone, tmp_path):
         assert not packages & {"tensorflow", "keras"}
-        assert "right" in output(command, "score", "puzzle.npz", cwd=project)
+        assert "answer 1 (B" in output(command, "score", "puzzle.npz", cwd=project)
         assert_one_line(run(command, "train", "pgm", cwd=project), "only scores and serves")
         installed = Path(output(tmp_path / "env/bin/python", "-c", code, cwd=tmp_path).strip())
         assert {file.name for file in (installed / "page").rglob("*.*")} == page

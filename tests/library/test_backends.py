@@ -43,7 +43,12 @@ def every_model(tmp_path_factory):
         model = models.build(name, family=(spec.families or ("raven",))[0], **options)
         side = model.input["context"].shape[2]
         cut = both[:, :, :side, :side]
-        save_with_call(model, {"context": cut[:, :8], "candidates": cut[:, 8:]}, folder, name)
+        arrays = {
+            "context": cut[:, :8],
+            "candidates": cut[:, 8:],
+            "context_count": np.int32([8, 3]),
+        }
+        save_with_call(model, {key: arrays[key] for key in model.input}, folder, name)
     members = {"values": np.float32(rng.random((2, 4))), "mask": np.arange(4) < [[4], [2]]}
     for name in models.SET_NAMES:
         save_with_call(models.build_set_model(name), members, folder, f"set-{name}")
