@@ -13,7 +13,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import FancyBboxPatch, Rectangle
 
-from keras_relational.layers.rule_comparator import REACH
 from keras_relational.models.slots.families import PGM
 from serving import Scorer, model_folder
 from training.data.pgm import PgmGenerator, draw
@@ -66,7 +65,8 @@ def _value_sets(panels: np.ndarray) -> np.ndarray:
     model = keras.saving.load_model(model_folder.find("pgm") / "model.keras")
     front_half = keras.Model(model.input, model.get_layer("sets").output)
     sets = front_half({"context": panels[None, :8], "candidates": panels[None, 8:]})
-    return np.asarray(sets)[0, :8, :, REACH:-REACH]
+    reach = model.get_layer("sets").reach
+    return np.asarray(sets)[0, :8, :, reach:-reach]
 
 
 def draw_solver() -> Figure:

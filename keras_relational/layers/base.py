@@ -24,7 +24,7 @@ def fresh(initializer: Any, seed_offset: int = 0) -> Any:
     return type(initializer).from_config(config)
 
 
-def built(layer: keras.layers.Layer, *shape: int) -> Any:
+def built(layer: keras.layers.Layer, *shape: int | None) -> Any:
     """Builds a sublayer for batches of inputs of this shape, and returns it."""
     layer.build((None, *shape))
     return layer

@@ -182,7 +182,7 @@ class LowDimComparator(WeightedLayer):
 
 def _broadcast(a: checks.Shape, b: checks.Shape) -> checks.Shape:
     """Returns the leading axes of the result."""
-    leading = []
+    leading: list[int | None] = []
     for pair in zip_longest(reversed(a[:-1]), reversed(b[:-1]), fillvalue=1):
         known = {size for size in pair if size not in (1, None)}
         if len(known) > 1:

@@ -10,7 +10,7 @@ from training.solvers.recipes import RECIPES
 
 ALL = [(name, size) for name in models.NAMES for size in models.SIZES]
 #: The other models are made of the same parts as one of these, or are fitted in the quick suite.
-SLOWLY_FITTED = ("wren", "vae-wren", "mlrn", "mlrn-p", "mxgnet", "lstm", "wild-resnet")
+SLOWLY_FITTED = ("len", "wren", "vae-wren", "mlrn", "mlrn-p", "mxgnet", "lstm", "wild-resnet")
 
 
 def puzzles():
@@ -61,7 +61,7 @@ def test_paper_comparator_has_the_widths_of_appendix_e():
 
 @pytest.mark.parametrize(
     "name",
-    [*models.NAMES[:2], *(pytest.param(x, marks=pytest.mark.slow) for x in SLOWLY_FITTED)],
+    ["comparator", *(pytest.param(x, marks=pytest.mark.slow) for x in SLOWLY_FITTED)],
 )
 def test_plain_fit_on_the_loaded_dataset_then_reload(name, tmp_path):
     keras.utils.set_random_seed(0)

@@ -34,7 +34,8 @@ class ComparatorPooling(ComparatorAttention):
 
     def __init__(self, **kwargs: Any) -> None:
         widths = {"units": 1, "num_projections": 1, "comparator_units": (1,), "hidden_units": (16,)}
-        super().__init__(**(widths | kwargs))
+        settings: dict[str, Any] = {**widths, **kwargs}
+        super().__init__(**settings)
         self.supports_masking = False
 
     def build(self, input_shape: Any) -> None:

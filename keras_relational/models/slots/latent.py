@@ -49,7 +49,7 @@ class LatentReader(Reader):
         *,
         side: int = 20,
         units: int = 96,
-        mean_radii: Sequence[float] = tuple(radius + 0.7 for radius in range(12)),
+        mean_radii: Sequence[float] = tuple((np.arange(12) + 0.7).tolist()),
         wave_radii: Sequence[float] = (2.5, 4.0, 5.5, 7.0, 8.5, 10.0),
         wave_width: float = 1.5,
         harmonics: Sequence[int] = (1, 2, 3, 4, 5, 6, 8),
