@@ -7,7 +7,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/serving
-RUN /opt/serving/bin/pip install --no-cache-dir --constraint constraints.txt ./distributions/serving httptools uvloop
+RUN /opt/serving/bin/pip install --no-cache-dir --constraint constraints.txt ./distributions/serving
 
 FROM python:3.11-slim
 COPY --from=build /opt/serving /opt/serving

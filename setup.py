@@ -54,7 +54,8 @@ setup(
     entry_points=shared["COMMAND"],
     **shared["contents"]("keras_relational", "serving", "training", "saved_models"),
     extras_require={
-        "gpu": ["tensorflow[and-cuda]>=2.21"],
+        # The CUDA packages of 2.21 lack a library path, so it finds no GPU.
+        "gpu": ["tensorflow[and-cuda]>=2.22"],
         "benchmark": ["plotnine", "scattering-compositional-learner", "torch==2.13.0"],
         "dev": [
             "httpx",

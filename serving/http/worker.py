@@ -7,7 +7,6 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import closing
-from importlib.util import find_spec
 from types import FrameType
 
 import uvicorn
@@ -33,7 +32,7 @@ def run_worker(
     ):
         config = uvicorn.Config(
             build_app(service, options.token, log),
-            http="serving.http.connections:Connection" if find_spec("httptools") else "h11",
+            http="serving.http.connections:Connection",
             ws="none",
             lifespan="off",
             log_level="error",

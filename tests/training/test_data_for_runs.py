@@ -1,4 +1,4 @@
-"""Which of a user's files a run trains on, and that it finds them again."""
+"""Which of a user's files a run trains on, and how the runs of earlier releases are taken up."""
 
 import json
 
@@ -52,3 +52,12 @@ def test_a_run_on_pictures_that_were_cut_differently_resumes(named_folder, tmp_p
             job.folder.check(job.config)
     else:
         assert job.folder.path == new.folder.path
+
+
+@pytest.mark.parametrize("begun_with, resumed_with", [(4000, 4000), (100, 3200)])
+def test_a_run_keeps_the_default_length_that_it_began_with(begun_with, resumed_with, tmp_path):
+    job = plan("pgm", [], tmp_path)
+    config = {"format_version": 1, **job.config.to_dict(), "steps": begun_with}
+    files = {"config.json": json.dumps(config).encode(), "checkpoints/a.npz": b""}
+    write_files(job.folder.path, files)
+    assert plan("pgm", [], tmp_path).config.steps == resumed_with

@@ -111,6 +111,10 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
 
     folder = RunFolder(request.out or (root or "runs") / _name(family, config, request, overrides))
     config, folder = earlier_pictures.settle(config, folder, request)
+    if folder.resumable and not (request.steps or request.epochs or request.minutes):
+        begun_with = folder.read_config().get("steps")
+        if begun_with and begun_with == choice.recipe.former_steps:
+            config = replace(config, steps=begun_with)
     unread = unread_keys(request, config, solver)
     job = Job(config, folder, make_task, unread={x: unread[x] for x in overrides if x in unread})
     return pretrained(job, request, solver.encoder(choice.size), open_pictures, root)

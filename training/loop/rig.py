@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from training.common.precision import architecture_of
+from training.common.precision import architecture_of, from_architecture
 from training.loop import batches
 from training.loop.backends.assembly import assemble
 from training.loop.backends.step import Outcome, Placed
@@ -37,7 +37,9 @@ class Rig:
         first = task.build_model()
         architecture = architecture_of(first)
         if not dropout:
+            # Without dropout a model has fewer variables, since it keeps no random state.
             architecture = _without_dropout(architecture)
+            first = from_architecture(architecture, "float32")
         values = weights.read(first.variables)
         self.model, self.step = assemble(task, architecture, values, self.devices, config)
         self.feeder = batches.Feeder(task, self.step, config, self.devices, most_steps)
