@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,11 @@ def _tensorflow(folder: Path, card: dict[str, Any], threads: int | None) -> Runt
         raise UserError("TensorFlow's threads are the whole process's; set TF_NUM_INTRAOP_THREADS")
     model_folder.verify(folder, card, ["saved_model.pb", "variables/"])
     tf = load_tensorflow()
-    loaded = tf.saved_model.load(str(folder))
+    with TemporaryDirectory() as scratch:
+        # TensorFlow reads a path as a pattern, and so finds nothing in a folder such as `a[1]`.
+        plain_name = Path(scratch, "export")
+        plain_name.symlink_to(folder.resolve(), target_is_directory=True)
+        loaded = tf.saved_model.load(str(plain_name))
 
     def run(inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         tensors = {name: tf.constant(value) for name, value in inputs.items()}

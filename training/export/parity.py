@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cache, partial
 from itertools import cycle
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import keras
 import numpy as np
@@ -33,11 +32,8 @@ def check_parity(model: keras.Model, signature: Signature, folder: Path) -> dict
     Raises:
         UserError: A file differs by more than `TOLERANCE`, or the model's output is not finite.
     """
-    with tf.device("/CPU:0"), TemporaryDirectory() as scratch:
-        # TensorFlow reads a path as a pattern, and so finds nothing in a folder such as `a[1]`.
-        plain_name = Path(scratch, "export")
-        plain_name.symlink_to(folder.resolve(), target_is_directory=True)
-        return _largest_differences(model, signature, plain_name)
+    with tf.device("/CPU:0"):
+        return _largest_differences(model, signature, folder)
 
 
 def _largest_differences(
