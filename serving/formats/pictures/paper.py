@@ -55,7 +55,7 @@ def _light_on(grey: np.ndarray) -> np.ndarray:
     # A first guess is what remains once everything dark and smaller than a panel is wiped out.
     wipe, inner = np.ones((_LIGHT_STEPS + 1,) * 2, np.uint8), slice(_LIGHT_STEPS, -_LIGHT_STEPS)
     wiped = cv2.morphologyEx(np.pad(grey, _LIGHT_STEPS), cv2.MORPH_CLOSE, wipe)[inner, inner]
-    light = wiped.astype(np.float32)
+    light: np.ndarray = wiped.astype(np.float32)
     # That misses narrow shadows, so we follow the blank paper into them, a little at a time.
     for _ in range(4):
         is_blank = cv2.erode((grey > 0.94 * light).view(np.uint8), np.ones((2, 2), np.uint8))
