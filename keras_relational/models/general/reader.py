@@ -9,6 +9,7 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, register
+from keras_relational.layers.dense import Dense
 
 #: The amount of ink, its square root, and its centre and spread along both axes.
 _MEASURES = 6
@@ -79,9 +80,7 @@ class InkReader(keras.layers.Layer):
             self.convolutions.append(convolution)
         self._places = shape[1] * shape[2]
         # Features are only ever compared with each other, so a bias would cancel.
-        self.dense = keras.layers.Dense(
-            self.learned, use_bias=False, name="dense", dtype=self.dtype_policy
-        )
+        self.dense = Dense(self.learned, use_bias=False, name="dense", dtype=self.dtype_policy)
         self.dense.build((None, (self._places + 1) * self.filters[-1]))
 
     def call(self, inputs: Sequence[Tensor]) -> list[list[Tensor]]:
