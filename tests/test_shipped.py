@@ -46,6 +46,7 @@ def test_accuracy_and_reasons_on_fresh_puzzles(name, least):
     assert named[breaks.any(axis=-1)].mean() >= least - 0.03
 
 
+@pytest.mark.slow
 def test_raven_on_official_files(reference):
     scorer, puzzles = Scorer.load("raven"), list(read_puzzles(reference / "i-raven.tar.gz"))
     report = evaluate(scorer, puzzles)
@@ -57,6 +58,7 @@ def test_raven_on_official_files(reference):
     assert evaluate(scorer, others)["accuracy"] == 1
 
 
+@pytest.mark.slow
 def test_pgm_on_outside_files(reference):
     scorer, puzzles = Scorer.load("pgm"), list(read_puzzles(reference / "pgm-like.tar.gz"))
     report = evaluate(scorer, puzzles)

@@ -22,6 +22,7 @@ def puzzles(reference):
     return [puzzle for archive in archives for puzzle in fidelity.read_official(archive)]
 
 
+@pytest.mark.slow
 def test_official_panels_are_redrawn_from_their_xml(puzzles):
     errors = fidelity.redrawing_errors(puzzles)
     assert len(errors) == 840 and errors.max() < 0.001
@@ -65,6 +66,7 @@ def test_written_labels_and_xml_are_the_official_ones(puzzles):
             assert (ours.tag, ours.attrib) == (theirs.tag, theirs.attrib)
 
 
+@pytest.mark.slow
 def test_the_audit_flags_original_raven_and_clears_i_raven(reference):
     leaky, fair = (audit(read_puzzles(reference / f"{x}.tar.gz")) for x in ("raven", "i-raven"))
     assert list(leaky["flags"]) == ["blind_guess"]
@@ -79,6 +81,7 @@ def test_drawn_dsprites_are_within_a_pixel_of_the_real_ones(reference):
     assert max(wrong[real.classes[:, 0] == shape].mean() for shape in range(3)) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "family, name, split, count",
     [

@@ -55,6 +55,7 @@ def test_abstract_reasoning_is_read_by_regime(root):
     assert set(stored.categories) < set(made.categories)
 
 
+@pytest.mark.slow
 def test_the_commands_take_tfds(root, tmp_path):
     abstract_reasoning(root, "neutral")
     options = {"TFDS_DATA_DIR": str(root), "cwd": tmp_path}

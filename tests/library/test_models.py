@@ -74,6 +74,7 @@ def test_plain_fit_on_the_loaded_dataset_then_reload(name, tmp_path):
     assert_close(keras.saving.load_model(tmp_path / "model.keras")(puzzles()), model(puzzles()), 0)
 
 
+@pytest.mark.slow
 def test_plain_fit_with_every_head():
     model = models.build("comparator", rule_bits=12, attribute_bits=62)
     bits = keras.losses.BinaryCrossentropy(from_logits=True)

@@ -116,6 +116,7 @@ def test_a_shipped_model_is_fine_tuned_on_files(family, tmp_path):
     assert not np.allclose(*(x.outputs["break_probabilities"] for x in (after, before)), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_raven_trains_from_files_without_tf_agents(tmp_path):
     splits = ["train"] * 6 + ["val", "test"]
     write_files(

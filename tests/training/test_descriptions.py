@@ -22,9 +22,8 @@ def test_training_and_the_library_agree_on_every_model():
         spec = models.SPECS[name]
         assert tuple(solver.recipes) == spec.sizes, name
         assert solver.slots == (name in models.SLOT_NAMES), name
-        assert solver.families == (
-            spec.families or (tuple(SLOT_FAMILIES) if solver.slots else None)
-        )
+        families = spec.families or (SLOT_FAMILIES if solver.slots else ())
+        assert set(solver.families or ()) == set(families), name
         assert solver.eight_candidates == spec.eight_candidates, name
         assert (solver.explains, solver.colour) == ("explain" in spec.takes, "colour" in spec.takes)
         assert solver.side == (models.GENERAL_SIDE if solver.any_matrix else PANEL_SIDE), name

@@ -24,6 +24,7 @@ def served(run, **inputs):
     return onnxruntime.InferenceSession(run / "export/1/model.onnx").run(None, inputs)[0]
 
 
+@pytest.mark.slow
 def test_the_default_set_model_finds_maxima_far_from_its_training_range(tmp_path):
     assert succeed("-m", "training.sets", "--out", tmp_path).stdout.startswith("test MSE")
     assert read(tmp_path / "results.json")["test_mse"] < 1e-4

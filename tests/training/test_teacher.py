@@ -100,6 +100,7 @@ def useful_share(useful, reward, seed, lessons=60):
     return np.mean(shares[-10:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reward", ["gain", "accuracy"])
 @pytest.mark.parametrize("useful, seed", [([0, 1], 0), ([2, 5], 1)])
 def test_it_learns_the_mixture_that_is_known_to_be_right(reward, useful, seed):
@@ -114,6 +115,7 @@ def test_rewards_of_pure_noise_do_not_drive_it_to_an_extreme():
     assert np.abs(teacher._agent.act(teacher.get_state()["state"])).mean() < 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("misleading, seed", [((0, 1), 0), ((1, 3), 1)])
 def test_it_steers_a_real_student_away_from_wrong_labels(misleading, seed):
     settings = {
