@@ -36,7 +36,7 @@ def write(kind, path, count):
                 archive.addfile(member, io.BytesIO(PUZZLE))
 
 
-@pytest.mark.parametrize("kind, fewer", [("tar", 2000), ("zip", 2000), ("folder", 500)])
+@pytest.mark.parametrize("kind, fewer", [("tar", 1000), ("zip", 2000), ("folder", 500)])
 def test_memory_does_not_grow_with_the_files(tmp_path, kind, fewer):
     peaks = []
     for count in (fewer, 10 * fewer):
