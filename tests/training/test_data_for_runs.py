@@ -7,6 +7,7 @@ import pytest
 
 from serving import UserError
 from tests.helpers import ROOT, pgm_bytes, write_files
+from training.commands import resuming
 from training.commands.puzzle_command import plan
 from training.families.opening import open_source
 
@@ -61,3 +62,30 @@ def test_a_run_keeps_the_default_length_that_it_began_with(begun_with, resumed_w
     files = {"config.json": json.dumps(config).encode(), "checkpoints/a.npz": b""}
     write_files(job.folder.path, files)
     assert plan("pgm", [], tmp_path).config.steps == resumed_with
+
+
+@pytest.mark.parametrize(
+    "stored, flags, resumed_with",
+    [
+        ({"clip_norm": 7.0}, [], 7.0),
+        ({}, [], 7.0),
+        ({"clip_norm": 5.0}, [], 5.0),
+        ({"clip_norm": 9.0}, [], None),
+        ({"clip_norm": 7.0}, ["--set=clip_norm=5"], None),
+    ],
+    ids=["former default", "newer key", "today's default", "a user's value", "another is given"],
+)
+def test_a_run_keeps_a_former_default_setting(stored, flags, resumed_with, tmp_path, monkeypatch):
+    monkeypatch.setattr(resuming, "FORMER_DEFAULTS", [resuming.Former("clip_norm", 7.0)])
+    flags = [*flags, "--out", str(tmp_path)]
+    config = {"format_version": 1, **plan("pgm", flags).config.to_dict()}
+    assert config["settings"].pop("clip_norm") == 5.0
+    config["settings"] |= stored
+    write_files(tmp_path, {"config.json": json.dumps(config).encode(), "checkpoints/a.npz": b""})
+    job = plan("pgm", flags)
+    if resumed_with is None:
+        with pytest.raises(UserError, match="clip_norm is"):
+            job.folder.check(job.config)
+    else:
+        job.folder.check(job.config)
+        assert job.config.settings.clip_norm == resumed_with

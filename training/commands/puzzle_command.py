@@ -4,17 +4,17 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from serving.common.errors import UserError
 from serving.evaluation import wilson_interval
 from training import curricula
-from training.commands import earlier_pictures
 from training.commands.flags import puzzle_parser
 from training.commands.job import Job, configure, run_name
 from training.commands.model_choice import Choice, check_settings, check_shapes, choose_model
 from training.commands.pretraining import pretrained
 from training.commands.request import Request
+from training.commands.resuming import as_begun
 from training.commands.unread import unread_keys
 from training.data.fixed_set import check_feeding
 from training.data.source import PuzzleSource, corrupted, labels_for
@@ -110,11 +110,8 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
         return Panels(other)
 
     folder = RunFolder(request.out or (root or "runs") / _name(family, config, request, overrides))
-    config, folder = earlier_pictures.settle(config, folder, request)
-    if folder.resumable and not (request.steps or request.epochs or request.minutes):
-        begun_with = folder.read_config().get("steps")
-        if begun_with and begun_with == choice.recipe.former_steps:
-            config = replace(config, steps=begun_with)
+    config, folder = as_begun(config, folder, request)
+    settings = cast(Settings, config.settings)  # for `make_task`, which is called later
     unread = unread_keys(request, config, solver)
     job = Job(config, folder, make_task, unread={x: unread[x] for x in overrides if x in unread})
     return pretrained(job, request, solver.encoder(choice.size), open_pictures, root)

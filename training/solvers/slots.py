@@ -8,7 +8,7 @@ _EXPLAINING = {"attribute_weight": 1.0, "rule_weight": 10.0, "outliers": 0.02}
 
 _SLOTS = Solver(
     "slots",
-    {"compact": replace(compact(3200, **_EXPLAINING), former_steps=4000)},
+    {"compact": compact(3200, **_EXPLAINING)},
     reads=("outliers",),
     families=("pgm", "raven"),
     because="knows where the shapes of PGM and RAVEN stand",

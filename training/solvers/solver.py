@@ -13,7 +13,7 @@ class Recipe:
     """The defaults that a model and size bring.
 
     A run ends at `steps` or after `epochs`, whichever is sooner, but not before `least_steps`.
-    One that was begun when the default was `former_steps` keeps that length.
+    A default that changes gets a line in `training.commands.resuming.FORMER_DEFAULTS`.
     """
 
     batch_size: int
@@ -22,7 +22,6 @@ class Recipe:
     supervision: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     least_steps: int = 0
-    former_steps: int | None = None
 
 
 @dataclass(frozen=True)
