@@ -7,9 +7,9 @@ import pytest
 
 from serving import UserError
 from tests.helpers import ROOT, pgm_bytes, write_files
-from training.commands import resuming
 from training.commands.puzzle_command import plan
 from training.families.opening import open_source
+from training.settings import former
 
 
 def test_files_that_are_all_named_test_are_split_anew_for_training_alone(tmp_path, capsys):
@@ -76,7 +76,7 @@ def test_a_run_keeps_the_default_length_that_it_began_with(begun_with, resumed_w
     ids=["former default", "newer key", "today's default", "a user's value", "another is given"],
 )
 def test_a_run_keeps_a_former_default_setting(stored, flags, resumed_with, tmp_path, monkeypatch):
-    monkeypatch.setattr(resuming, "FORMER_DEFAULTS", [resuming.Former("clip_norm", 7.0)])
+    monkeypatch.setattr(former, "FORMER_DEFAULTS", [former.Former("clip_norm", 7.0)])
     flags = [*flags, "--out", str(tmp_path)]
     config = {"format_version": 1, **plan("pgm", flags).config.to_dict()}
     assert config["settings"].pop("clip_norm") == 5.0

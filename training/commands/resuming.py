@@ -3,32 +3,14 @@
 import glob
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from serving.common.cli import note
 from training.commands.request import Request
 from training.runs.config import RunConfig
 from training.runs.run_folder import RunFolder
+from training.settings.former import former_defaults
 
-
-class Former(NamedTuple):
-    """A default that an earlier release had.
-
-    Attributes:
-        key: `steps`, or a `--set` key other than a generator's, which has versions instead.
-        value: The default at that time. For a key that is newer, the value that acts as runs did.
-        model: The one model that it was the default of, or None for all.
-    """
-
-    key: str
-    value: Any
-    model: str | None = None
-
-
-#: For runs on puzzles. Whoever changes a default adds a line here, so that old runs still resume.
-FORMER_DEFAULTS = [
-    Former("steps", 4000, model="slots"),
-]
 #: A run's data says which reader cut its pictures into panels. The first reader did not say.
 _READER_KEY, _READER = "picture_reader", 2
 
@@ -48,13 +30,12 @@ def as_begun(config: RunConfig, folder: RunFolder, request: Request) -> tuple[Ru
 def _with_former_defaults(config: RunConfig, stored: dict[str, Any], request: Request) -> RunConfig:
     """Keeps each former default that the run has stored, unless the user gives a value."""
     length_given = request.steps or request.epochs or request.minutes
-    for key, value, model in FORMER_DEFAULTS:
-        if model not in (None, config.model):
-            continue
+    begun_with = config.stored_settings(stored)
+    for key, value, _ in former_defaults(config.model):
         if key == "steps":
             if not length_given and stored.get("steps") == value:
                 config = replace(config, steps=value)
-        elif key not in request.settings and stored.get("settings", {}).get(key, value) == value:
+        elif key not in request.settings and begun_with[key] == value:
             config = replace(config, settings=replace(config.settings, **{key: value}))
     return config
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from training.settings import LoopSettings
+from training.settings.former import former_defaults
 
 #: What may differ when a run is resumed: its length, the hardware, and where the files lie.
 _MAY_CHANGE = (
@@ -57,14 +58,21 @@ class RunConfig:
 
     def conflicts(self, stored: dict[str, Any]) -> list[str]:
         """Describes each difference from a stored config that forbids resuming."""
-        # A setting that is newer than the stored run had its default there.
-        defaults = _flatten({"settings": asdict(type(self.settings)())})
-        now, then = _flatten(self.to_dict()), defaults | _flatten(stored)
+        now = _flatten(self.to_dict())
+        then = _flatten({"settings": self.stored_settings(stored)}) | _flatten(stored)
         return [
             f"{key} is {value} there and {now.get(key)} here"
             for key, value in then.items()
             if key not in (*_MAY_CHANGE, "format_version") and now.get(key) != value
         ]
+
+    def stored_settings(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """Returns a stored run's settings. A key that is newer had its oldest default there."""
+        defaults = asdict(type(self.settings)())
+        for key, value, _ in reversed(former_defaults(self.model)):
+            if key in defaults:
+                defaults[key] = value
+        return defaults | stored.get("settings", {})
 
     def fraction_done(self, step: int, seconds: float) -> float:
         """Returns how far the run has come, 1 or more once it is over."""

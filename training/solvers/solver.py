@@ -13,7 +13,7 @@ class Recipe:
     """The defaults that a model and size bring.
 
     A run ends at `steps` or after `epochs`, whichever is sooner, but not before `least_steps`.
-    A default that changes gets a line in `training.commands.resuming.FORMER_DEFAULTS`.
+    A default that changes gets a line in `training/settings/former.py`.
     """
 
     batch_size: int
