@@ -110,7 +110,7 @@ def test_show_writes_a_sheet_or_the_panels(tmp_path):
 @pytest.mark.parametrize(
     "arguments, words",
     [
-        ("generate raven --regime neutral", ["RAVEN has no neutral"]),
+        ("generate raven --regime attr.rels", ["RAVEN has no attr.rels", "attributeless-size"]),
         ("generate pgm --set triples=size", ["shape size XOR"]),
         ("generate pgm --set learning_rate=1", ["unknown key", "most_rules"]),
         ("generate pgm --set distraction=1 --set distractor_mean=1", ["only one"]),

@@ -46,10 +46,10 @@ def test_rules_and_values_are_as_frequent_as_in_official_files(puzzles):
 
 
 def test_that_comparison_notices_a_wrong_frequency(puzzles, monkeypatch):
-    def ignoring_weights(component):
+    def ignoring_weights(component, regime, split):
         return [tuple(dict.fromkeys(options)) for options in rules.rule_options(component)]
 
-    monkeypatch.setattr(generator, "rule_options", ignoring_weights)
+    monkeypatch.setattr(generator, "allowed_rules", ignoring_weights)
     assert least_p(puzzles) < 1e-6
 
 

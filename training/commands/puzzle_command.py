@@ -179,10 +179,7 @@ def _supervision(family: Family, request: Request, choice: Choice, source: Puzzl
 
 
 def _name(family: Family, config: RunConfig, request: Request, overrides: dict[str, Any]) -> Path:
-    version = config.data.get("regime") or config.data.get("variant")
-    parts = [config.task]
-    if version not in (None, family.usual_version):
-        parts.append(version)
+    parts = [config.task, *family.unusual(config.data.get("regime"), config.data.get("variant"))]
     parts += [config.model, config.size, config.supervision, config.curriculum]
     rare = {
         **overrides,

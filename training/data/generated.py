@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, fields
 from pathlib import PurePosixPath
 from typing import Any, Self
@@ -16,7 +16,6 @@ from serving.formats.rules import (
     PGM_BITS,
     RAVEN_BITS,
     RAVEN_LAYOUTS,
-    RAVEN_RULES,
     pgm_meta_target,
     raven_meta_target,
 )
@@ -233,6 +232,11 @@ class GeneratedPgm(ScenePuzzles):
     def path(self, split: str, index: int) -> PurePosixPath:
         return official.pgm_path(self.generator.regime, split, index)
 
+    def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
+        """Yields the rules of each puzzle, those that training lacks included."""
+        for index in range(count):
+            yield {"rule": {rule.name for rule in self.generator.scene(split, index).rules}}
+
     def _labels(self, scenes: Sequence[pgm.Scene]) -> Arrays:
         rules = [{rule.name for rule in scene.rules} for scene in scenes]
         return {
@@ -250,7 +254,7 @@ class GeneratedRaven(ScenePuzzles):
     def __init__(self, generator: raven.RavenGenerator, *args: Any, **kwargs: Any) -> None:
         super().__init__(generator, *args, **kwargs)
         self.sizes = {"train": 42_000, "val": 14_000, "test": 14_000}
-        self.categories = RAVEN_RULES
+        self.categories = generator.rules_in("train")
         self.label_bits = {"rules": len(RAVEN_BITS), "attributes": raven.scene.ATTRIBUTE_BITS}
         self._describe("generated RAVEN puzzles", raven.generator.VERSION, "seed", "variant")
 
@@ -281,7 +285,20 @@ class GeneratedRaven(ScenePuzzles):
         return official.raven_arrays(scene)
 
     def path(self, split: str, index: int) -> PurePosixPath:
-        return official.raven_path(self.generator.variant, split, index)
+        return official.raven_path(self.generator.variant, split, index, self.generator.regime)
+
+    def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
+        """Yields the rules of each puzzle, those that training lacks included, and its layout."""
+        for index in range(count):
+            scene = self.generator.scene(split, index)
+            yield {"rule": scene.rule_names, "layout": {scene.layout.name}}
+
+    def recipe(self) -> Recipe:
+        """Leaves out the neutral regime, so that its cached training sets keep their folders."""
+        recipe = super().recipe()
+        if self.generator.regime == raven.regimes.NEUTRAL:
+            del recipe.settings["regime"]
+        return recipe
 
     def _labels(self, scenes: Sequence[raven.Scene]) -> Arrays:
         rules = [scene.rule_names for scene in scenes]

@@ -1,5 +1,6 @@
 """Scenes as the arrays, names and files of the official datasets."""
 
+import re
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -8,6 +9,7 @@ from serving.formats.puzzle import PANEL_SIDE
 from serving.formats.rules import PGM_BITS, RAVEN_BITS, pgm_meta_target, raven_meta_target
 from training.data import pgm, raven
 from training.data.raven.layouts import LAYOUTS
+from training.data.raven.regimes import NEUTRAL, REGIMES
 
 RAVEN_ROOTS = {"i-raven": "I-RAVEN", "raven": "RAVEN-10000", "raven-fair": "RAVEN-F"}
 #: The last digits of the numbers in each split's file names.
@@ -58,9 +60,25 @@ def pgm_path(regime: str, split: str, index: int) -> PurePosixPath:
     return PurePosixPath(regime, f"PGM_{regime}_{split}_{index}.npz")
 
 
-def raven_path(variant: str, split: str, index: int) -> PurePosixPath:
+def raven_path(variant: str, split: str, index: int, regime: str = NEUTRAL) -> PurePosixPath:
     """Numbers the files of each layout so that the last digit tells the split."""
     turn, layout = divmod(index, len(LAYOUTS))
     tens, place = divmod(turn, len(digits := _RAVEN_DIGITS[split]))
     name = f"RAVEN_{10 * tens + digits[place]}_{split}.npz"
-    return PurePosixPath(RAVEN_ROOTS[variant], list(LAYOUTS)[layout], name)
+    return PurePosixPath(_raven_root(variant, regime), list(LAYOUTS)[layout], name)
+
+
+def raven_regime(path: str) -> str | None:
+    """Returns the regime that a file's path names, as `I-RAVEN-attributeless-size/LAYOUT/` does."""
+    # In an archive, a colon comes before the first folder.
+    parts = re.split(r"[/\\:]", path)
+    return _REGIME_OF_ROOT.get(parts[-3]) if len(parts) >= 3 else None
+
+
+def _raven_root(variant: str, regime: str) -> str:
+    return RAVEN_ROOTS[variant] if regime == NEUTRAL else f"{RAVEN_ROOTS[variant]}-{regime}"
+
+
+_REGIME_OF_ROOT = {
+    _raven_root(variant, regime): regime for variant in RAVEN_ROOTS for regime in REGIMES
+}

@@ -10,6 +10,9 @@ from serving.common.errors import UserError
 
 #: Each level includes those before it, and is also the name of its label.
 SUPERVISION = ("answers", "rules", "attributes")
+#: Stands for the validation split as it is, where `val` takes the categories in turn. It is made
+#: and measured as the test split is, so that the two can be compared.
+UNBALANCED_VAL = "unbalanced_val"
 #: What a model may be given. `context_count` comes only where the matrices differ in shape.
 INPUTS = ("context", "candidates", "context_count")
 #: The labels that are int32. All others are float32.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic.dataclasses import dataclass as checked_dataclass
@@ -79,6 +80,24 @@ class Family:
 
     @property
     def usual_version(self) -> str | None:
-        """The regime or variant that is taken without a flag."""
-        versions = self.regimes or self.variants
+        """The variant, or else the regime, that is taken without a flag."""
+        versions = self.variants or self.regimes
         return versions.usual if versions else None
+
+    def unusual(self, regime: str | None, variant: str | None) -> list[str]:
+        """Returns those of the two that are given and differ from what is taken without a flag."""
+        usual = [versions.usual for versions in (self.regimes, self.variants) if versions]
+        return [name for name in (regime, variant) if name and name not in usual]
+
+
+#: Describes the family of a published dataset of 3 x 3 matrices, whose shapes stand in slots.
+slotted_family = partial(
+    Family,
+    model="latent",
+    labelled_model="slots",
+    supervision=None,
+    any_shape=False,
+    has_slots=True,
+    own_command=True,
+    as_files=True,
+)

@@ -42,7 +42,7 @@ def load(
         split: `"train"`, `"val"` or `"test"`. Training examples are reshuffled each epoch.
             dSprites has only `"train"`.
         data: `"generated"`, `"tfds"`, `"tfds:NAME"`, or a file, folder or archive.
-        regime: PGM's regime; by default `"neutral"`, or the files' own.
+        regime: What only the test split has; by default `"neutral"`, or the files' own.
         variant: RAVEN's wrong answers: `"i-raven"`, the default, `"raven"` or `"raven-fair"`.
         supervision: `"answers"`, `"rules"` or `"attributes"`.
         batch_size: The examples in a batch. The last one may hold fewer.

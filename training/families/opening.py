@@ -102,11 +102,16 @@ def open_source(
 
 def given_versions(family: Family, regime: str | None, variant: str | None) -> dict[str, str]:
     """Returns the regime or variant that was given, by name, if the family has such."""
-    if regime and not family.regimes:
-        raise UserError(f"{family} has no {regime}, nor any other regime; leave it out")
-    if variant and not family.variants:
-        raise UserError(f"{family} has no {variant}, nor any other variant; leave it out")
-    return {key: name for key, name in (("regime", regime), ("variant", variant)) if name}
+    given = {key: name for key, name in (("regime", regime), ("variant", variant)) if name}
+    for key, name in given.items():
+        versions = family.regimes if key == "regime" else family.variants
+        if versions is None:
+            raise UserError(f"{family} has no {name}, nor any other {key}; leave it out")
+        if name not in versions.names:
+            raise UserError(
+                f"{family} has no {name}; choose the {key} from {', '.join(versions.names)}"
+            )
+    return given
 
 
 def generator_arguments(family: Family, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -137,7 +142,7 @@ def _open_files(
         _check_kind(family, data, source)
         report_faults(source.manifest, regime, Path(data))
     else:
-        feed = open_feed(data, family.name, regime or variant)
+        feed = open_feed(data, family.name, "-".join(family.unusual(regime, variant)))
         source, kept_in = _prepared(feed, regime, reader)
         _check_kind(family, data, source)
         report_faults(source.manifest, regime, kept_in)

@@ -8,7 +8,7 @@ from serving.common.errors import UserError
 from training.data.generated import open_generated
 from training.data.pgm.generator import PgmGenerator
 from training.data.pgm.regimes import REGIMES
-from training.families.family import Family, Versions
+from training.families.family import Versions, slotted_family
 from training.settings.data import PgmSettings
 
 
@@ -23,19 +23,12 @@ def _arguments(given: Mapping[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-FAMILY = Family(
+FAMILY = slotted_family(
     name="pgm",
     generate=partial(open_generated, "pgm"),
     title="PGM",
     settings=PgmSettings,
     convert=_arguments,
     regimes=Versions(tuple(REGIMES), PgmGenerator.regime),
-    model="latent",
-    labelled_model="slots",
-    supervision=None,
-    any_shape=False,
-    has_slots=True,
-    own_command=True,
     tfds="abstract_reasoning",
-    as_files=True,
 )

@@ -2,7 +2,7 @@
 
 from serving.common.errors import UserError
 from training.families import drawn, own_files, pgm, raven
-from training.families.family import Family
+from training.families.family import Family, Versions
 
 FAMILIES = {module.FAMILY.name: module.FAMILY for module in (pgm, raven, drawn, own_files)}
 #: The family that `python -m training.puzzles --data generated` trains on, if the table has it.
@@ -24,9 +24,22 @@ def named(name: str) -> Family:
     return FAMILIES[name]
 
 
+def having(regime: str | None, variant: str | None = None) -> Family:
+    """Returns the first family with this regime and variant, which plain `tfds` then stands for."""
+
+    def offers(versions: Versions | None, name: str | None) -> bool:
+        return name is None or (versions is not None and name in versions.names)
+
+    for family in FAMILIES.values():
+        if offers(family.regimes, regime) and offers(family.variants, variant):
+            return family
+    raise UserError(f"no family has both {regime} and {variant}; leave one out")
+
+
 def regimes() -> tuple[str, ...]:
     """Returns every family's regimes."""
-    return tuple(name for x in FAMILIES.values() if x.regimes for name in x.regimes.names)
+    names = (name for x in FAMILIES.values() if x.regimes for name in x.regimes.names)
+    return tuple(dict.fromkeys(names))
 
 
 def variants() -> tuple[str, ...]:

@@ -17,10 +17,13 @@ import numpy as np
 from serving.common.cli import note
 from training import curricula
 from training.common.writing import locked, write_json
+from training.data.groups import Groups
+from training.data.source import UNBALANCED_VAL
 from training.export.replacing import check_replaceable, clear_staging
 from training.loop.devices import Devices, choose_devices
 from training.loop.distributed.team import Team
 from training.loop.missing_gpu import has_cuda_packages
+from training.loop.tally import Tally
 from training.loop.trainer import Trainer
 from training.runs import checkpoint
 from training.runs.config import RunConfig
@@ -167,6 +170,12 @@ def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> 
     extra = task.examine(trainer.model)
     if task.calibrates(trainer.model):
         extra["temperature"] = trainer.temperature()
+    by_group = _by_group("test", metric, test, task.groups("test"))
+    if val_groups := task.groups(UNBALANCED_VAL):
+        val = trainer.evaluate(UNBALANCED_VAL)
+        extra[f"{UNBALANCED_VAL}_{metric}"] = val.overall.score
+        extra[f"{UNBALANCED_VAL}_count"] = val.count
+        by_group |= _by_group("val", metric, val, val_groups)
     if trainer.feeding:
         extra["train_size"] = trainer.feeding.train_size
         extra["drawing"] = "device" if trainer.feeding.on_device else "host"
@@ -190,4 +199,16 @@ def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> 
         "xla": devices.xla,
         f"test_{metric}_by_category": trainer.by_name(test.by_category.score),
         "test_count_by_category": trainer.by_name(test.counts),
+        **by_group,
     }
+
+
+def _by_group(split: str, metric: str, tally: Tally, groups: Groups) -> dict[str, Any]:
+    """Returns entries such as `test_accuracy_by_layout` and `test_count_by_layout`."""
+    scores, entries = np.array(tally.scores), dict[str, Any]()
+    for grouping, members in groups.items():
+        means = {name: float(scores[rows].mean()) for name, rows in members.items()}
+        counts = {name: len(rows) for name, rows in members.items()}
+        entries[f"{split}_{metric}_by_{grouping}"] = means
+        entries[f"{split}_count_by_{grouping}"] = counts
+    return entries

@@ -13,12 +13,15 @@ class Tally:
 
     Attributes:
         sums: A row for the count and each measure; a column for each category, then for all.
+        scores: Each example's score, in the order in which they were added.
     """
 
     def __init__(self, categories: int) -> None:
         self.sums = np.zeros((1 + len(Measures._fields), categories + 1))
+        self.scores: list[float] = []
 
     def add(self, measures: Measures, membership: np.ndarray) -> None:
+        self.scores += measures.score.tolist()
         ones = np.ones(len(membership))
         self.sums += np.vstack([ones, *measures]) @ np.column_stack([membership, ones])
 

@@ -13,8 +13,9 @@ from serving.common.errors import UserError
 from training.common import hashing, plugins
 from training.common.threads import map_ahead
 from training.data import device_wear
+from training.data.groups import Groups, groups_of
 from training.data.lookups import look_up
-from training.data.source import INPUTS, Batch, PuzzleSource, corrupted, labels_for
+from training.data.source import INPUTS, UNBALANCED_VAL, Batch, PuzzleSource, corrupted, labels_for
 from training.data.wear import worn
 from training.settings import Settings
 from training.tasks.supply import Supply
@@ -102,7 +103,13 @@ class PuzzleTask(Task):
     def held_out_size(self, split: str) -> int:
         if split == "train":
             return min(self._supply.train_size, self._limits["test"], _MOST_MEASURED)
+        if split == UNBALANCED_VAL:
+            return min(self._source.size("val"), self._limits["test"])
         return min(self._source.size(split), self._limits[split])
+
+    def groups(self, split: str) -> Groups:
+        own_split = "val" if split == UNBALANCED_VAL else split
+        return groups_of(self._source, own_split, self.held_out_size(split))
 
     def held_out(self, split: str, indices: Sequence[int]) -> Batch:
         return self._supply.take(split, indices)

@@ -9,7 +9,7 @@ from keras import ops
 from training.data.fitted import FittedPuzzles
 from training.data.fixed_set import FixedSet, check_feeding, generator_in
 from training.data.generated import ScenePuzzles
-from training.data.source import Batch, PuzzleSource, Request, label_type
+from training.data.source import UNBALANCED_VAL, Batch, PuzzleSource, Request, label_type
 from training.tasks.task import Feeding, Tensors
 
 #: The largest set that a GPU gets unasked: as many puzzles as real PGM trains on.
@@ -69,6 +69,10 @@ class Supply:
         return self._source.draw(categories, rng)
 
     def take(self, split: str, indices: Sequence[int]) -> Batch:
+        if split == UNBALANCED_VAL:
+            if self._generated:
+                return self._batch([Request("val", int(index)) for index in indices])
+            return self._source.take("val", indices)
         if self._fixed and split == "train":
             return self._batch(self._fixed.requests(indices))
         if self._scenes:

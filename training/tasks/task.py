@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from training.data.groups import Groups
 from training.data.source import Batch
 
 Tensors = dict[str, Any]
@@ -122,6 +123,13 @@ class Task(ABC):
             Inputs and labels. Where the label `counted` is 0, an example counts in no category.
         """
         return inputs, labels
+
+    def groups(self, split: str) -> Groups:
+        """Names groups of the examples of `test` or `UNBALANCED_VAL`, to be reported apart.
+
+        The run measures `UNBALANCED_VAL`, once at its end, only if it has groups.
+        """
+        return {}
 
     def calibrates(self, model: keras.Model) -> bool:
         """Tells whether the model's logits are to be fitted with a temperature after training."""

@@ -31,7 +31,7 @@ def add_data_argument(parser: argparse.ArgumentParser) -> None:
 def add_generator_flags(parser: argparse.ArgumentParser) -> None:
     flag, regimes = parser.add_argument, families.regimes()
     flag("--seed", type=cli.integer_from(0), metavar="N", help="the generator's; default: 0")
-    flag("--regime", choices=regimes, metavar="NAME", help=f"PGM: one of {', '.join(regimes)}")
+    flag("--regime", choices=regimes, metavar="NAME", help=f"one of {', '.join(regimes)}")
     flag("--variant", choices=families.variants(), help="RAVEN; default: i-raven")
     keys = "; ".join(
         f"{family}: {', '.join(keys_of(family.settings))}"
@@ -73,9 +73,8 @@ def stored_puzzles(
         refuse_generator_flags(flags, flags.data)
         return read_entries(find_entries(Path(flags.data), ordered=ordered), select, on_error)
     refuse_generator_flags(flags, flags.data, "regime", "variant")
-    # Plain `tfds` is the first family's dataset, or with --variant the first that has variants.
-    family = next(x for x in families.FAMILIES.values() if x.variants or not flags.variant)
-    feed = open_feed(flags.data, family.name, flags.regime or flags.variant)
+    family = families.having(flags.regime, flags.variant)
+    feed = open_feed(flags.data, family.name, "-".join(family.unusual(flags.regime, flags.variant)))
     return read_entries((entry for _, entry in feed.entries()), select, on_error)
 
 

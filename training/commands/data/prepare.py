@@ -6,19 +6,19 @@ from pathlib import Path
 from serving.common import cli
 from serving.common.errors import printable
 from training.data.shards import ShardedPuzzles, prepare
+from training.families import table as families
 from training.families.opening import cache_folder, open_feed, report_faults
-from training.families.table import regimes
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("data", metavar="PATH|tfds", help="a folder, a tar or zip archive, tfds or tfds:NAME")
-    flag("--regime", choices=regimes(), metavar="NAME", help="PGM: take only this regime")
+    flag("--regime", choices=families.regimes(), metavar="NAME", help="take only this regime")
     flag("--out", type=Path, metavar="DIR", help="default: the cache that training looks in")
 
 
 def run(flags: argparse.Namespace) -> int:
-    feed = open_feed(flags.data, config=flags.regime)
+    feed = open_feed(flags.data, families.having(flags.regime).name, flags.regime)
     folder = flags.out or cache_folder(feed, flags.regime)
     prepare(feed, folder, flags.regime)
     manifest = ShardedPuzzles(folder).manifest  # an earlier run's folder may have lost files

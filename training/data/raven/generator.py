@@ -1,6 +1,6 @@
 """Makes up RAVEN scenes: picks the layout and the rules, fills the cells and adds foils."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, repeat
@@ -11,6 +11,7 @@ from training.data.dice import Dice
 from training.data.raven.entities import draw_groups
 from training.data.raven.foils import Foils
 from training.data.raven.layouts import LAYOUTS, Layout
+from training.data.raven.regimes import NEUTRAL, REGIMES, allowed_rules
 from training.data.raven.rules import rule_options
 from training.data.raven.scene import Plan, Rule, Scene
 
@@ -32,16 +33,20 @@ class RavenGenerator:
     Attributes:
         seed: With the split and the index, it determines a scene.
         variant: How wrong answers are made: `i-raven`, `raven` or `raven-fair`.
+        regime: Which rules only the test split has: `neutral` for none, or one of A-I-RAVEN's.
     """
 
     seed: int = 0
     variant: str = "i-raven"
+    regime: str = NEUTRAL
 
     def __post_init__(self) -> None:
-        if self.variant not in VARIANTS:
-            raise UserError(
-                f"variant cannot be {self.variant!r}; choose from {', '.join(VARIANTS)}"
-            )
+        _require_known("variant", self.variant, VARIANTS)
+        _require_known("regime", self.regime, REGIMES)
+
+    def rules_in(self, split: str) -> tuple[str, ...]:
+        """Returns the rules that can occur in `split`."""
+        return tuple(_layouts_by_rule(self.regime, split))
 
     def scene(self, split: str, index: int, rule: str | None = None) -> Scene:
         """Returns scene `index` of `split`.
@@ -49,11 +54,13 @@ class RavenGenerator:
         The seven layouts take turns. With `rule`, the scene is a random one of those that
         follow that rule, in any layout.
         """
-        if rule is not None and rule not in RAVEN_RULES:
-            raise UserError(f"rule cannot be {rule!r}; choose from {', '.join(RAVEN_RULES)}")
+        layouts = [_LAYOUTS[index % len(_LAYOUTS)]]
+        if rule is not None:
+            by_rule = _layouts_by_rule(self.regime, split)
+            _require_known("rule", rule, by_rule)
+            layouts = by_rule[rule]
         dice = Dice("raven", self.seed, split, index)
-        layouts = _layouts_with(rule) if rule else [_LAYOUTS[index % len(_LAYOUTS)]]
-        layout, plans = _pick_plans(dice, layouts, rule)
+        layout, plans = self._pick_plans(dice, split, layouts, rule)
         while True:
             parts = map(draw_groups, repeat(dice), layout.components, plans)
             *context, answer = zip(*parts, strict=True)
@@ -67,19 +74,23 @@ class RavenGenerator:
         recorded = changes if self.variant == "i-raven" else None
         return Scene(layout, plans, tuple(panels), order.index(0), recorded)
 
+    def _pick_plans(
+        self, dice: Dice, split: str, layouts: Sequence[Layout], wanted: str | None
+    ) -> tuple[Layout, tuple[Plan, ...]]:
+        """Draws a layout and its rules, again and again until the wanted rule is among them."""
+        while True:
+            layout = dice.pick(layouts)
+            drawn = [
+                tuple(map(dice.pick, allowed_rules(component, self.regime, split)))
+                for component in layout.components
+            ]
+            if wanted is None or not _rules_named(wanted).isdisjoint(chain(*drawn)):
+                return layout, tuple([Plan(rules, dice.between(0, 3)) for rules in drawn])
 
-def _pick_plans(
-    dice: Dice, layouts: Sequence[Layout], wanted: str | None
-) -> tuple[Layout, tuple[Plan, ...]]:
-    while True:
-        layout = dice.pick(layouts)
-        drawn, is_wanted = [], wanted is None
-        for component in layout.components:
-            rules = tuple(map(dice.pick, rule_options(component)))
-            drawn.append(rules)
-            is_wanted = is_wanted or not _rules_named(wanted).isdisjoint(rules)
-        if is_wanted:
-            return layout, tuple([Plan(rules, dice.between(0, 3)) for rules in drawn])
+
+def _require_known(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise UserError(f"{what} cannot be {name!r}; choose from {', '.join(known)}")
 
 
 @cache
@@ -90,9 +101,11 @@ def _rules_named(name: str) -> set[Rule]:
 
 
 @cache
-def _layouts_with(name: str) -> list[Layout]:
-    return [
-        layout
-        for layout in _LAYOUTS
-        if any(rule.name == name for c in layout.components for o in rule_options(c) for rule in o)
-    ]
+def _layouts_by_rule(regime: str, split: str) -> dict[str, list[Layout]]:
+    """Returns the name of each rule that can occur, with the layouts in which it can."""
+    layouts: dict[str, list[Layout]] = {name: [] for name in RAVEN_RULES}
+    for layout in _LAYOUTS:
+        options = (allowed_rules(component, regime, split) for component in layout.components)
+        for name in {rule.name for choices in chain(*options) for rule in choices}:
+            layouts[name].append(layout)
+    return {name: found for name, found in layouts.items() if found}

@@ -20,6 +20,7 @@ from serving.formats.puzzle import name_fields
 from serving.formats.stored import is_temporary
 from training.common.threads import map_ahead
 from training.common.writing import locked, replacing, write_json
+from training.data.official import raven_regime
 from training.data.pgm.regimes import REGIMES
 from training.data.shards import index
 from training.data.shards.feeds import Feed
@@ -43,7 +44,7 @@ def prepare(feed: Feed, folder: Path, regime: str | None = None) -> dict[str, An
     Args:
         feed: The puzzles.
         folder: A new or empty folder, or one that the same input was prepared in.
-        regime: If given, PGM files whose names give another regime are left out.
+        regime: If given, files whose names or folders give another regime are left out.
 
     Raises:
         UserError: The folder holds something else, or the input has no good puzzle, mixes
@@ -115,7 +116,7 @@ class _Preparation:
             delay=pause,
         )
         for key, entry in self._until_damage(entries):
-            named = next((x for x in name_fields(entry.name)[1:2] if x in REGIMES), None)
+            named = _regime_of(entry)
             seen = self._db.execute("SELECT 1 FROM seen WHERE key = ?", (key,)).fetchone()
             unwanted = named is not None and self._regime not in (None, named)
             self._other_regimes |= unwanted
@@ -195,6 +196,12 @@ class _Preparation:
             "skipped": skipped,
             "cut_short": self._cut_short,
         }
+
+
+def _regime_of(entry: Entry) -> str | None:
+    """PGM has its regime in each file's name, and RAVEN in the name of the top folder."""
+    of_pgm = next((x for x in name_fields(entry.name)[1:2] if x in REGIMES), None)
+    return of_pgm or raven_regime(entry.source)
 
 
 def _convert(item: _Item) -> _Item:

@@ -21,6 +21,7 @@ from serving.common.errors import UserError
 from serving.formats.fitting import fit_panels
 from serving.formats.prepared import SHARD
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, SPLITS
+from training.data.generated import LAYOUT_NAMES
 from training.data.shards import index
 from training.data.shards.layouts import layouts_in
 from training.data.shards.records import decode_panels
@@ -74,6 +75,9 @@ class ShardedPuzzles:
         self.label_bits = {"rules": manifest["rule_bits"]} if manifest["rule_bits"] else {}
         described = ("name", "regime", "puzzles", "fingerprint")
         self.description = {key: manifest[key] for key in described if manifest[key]}
+        if manifest["family"] == "raven":
+            # Runs that began before RAVEN's folders told their regime have to resume.
+            self.description.pop("regime", None)
         shapes = (manifest["context_panels"], manifest["candidate_counts"], side)
         # The description of data such as PGM's stays as the runs on it have recorded it.
         if shapes != ([CONTEXT_PANELS], [8], PANEL_SIDE) or manifest["colour"]:
@@ -115,13 +119,26 @@ class ShardedPuzzles:
         sizes = list(self.manifest["categories"].values())
         return self._batch((len(SPLITS) + int(c), int(rng.integers(sizes[c]))) for c in categories)
 
-    def _batch(self, places: Iterable[tuple[int, int]]) -> Batch:
+    def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
+        """Yields the rules of each puzzle, and its layout, as far as they are known."""
+        puzzles, layouts = self._find((SPLITS.index(split), place) for place in range(count))
+        for puzzle in puzzles:
+            names = {"rule": set(puzzle.rules.split("|")) - {"", index.UNLABELLED}}
+            if layouts is not None:
+                names["layout"] = {LAYOUT_NAMES[layouts[puzzle.id]]}
+            yield names
+
+    def _find(self, places: Iterable[tuple[int, int]]) -> tuple[list[_Stored], np.ndarray | None]:
+        """Returns the puzzles at these places in the pools, and `_layouts`."""
         with self._lock, index.explaining(self._folder):
             rows = [self._db.execute(self._look_up, place).fetchone() for place in places]
             layouts = self._layouts
         if None in rows:
             raise IndexError(f"{self._folder} has no puzzle with such an index")
-        puzzles = [_Stored(*row) for row in rows]
+        return [_Stored(*row) for row in rows], layouts
+
+    def _batch(self, places: Iterable[tuple[int, int]]) -> Batch:
+        puzzles, layouts = self._find(places)
         panels = np.empty((len(puzzles), *self._shape), np.uint8)
         counts = np.array(list(self._map(self._fill, puzzles, panels)), np.int32)  # (puzzles, 2)
         inputs = {

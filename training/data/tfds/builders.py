@@ -17,6 +17,7 @@ from training.data.tfds.reading import SPLIT_NAMES, SPRITE_FEATURES
 __all__ = ["GeneratedDsprites", "GeneratedPgm", "GeneratedRaven"]
 
 Examples = Iterator[tuple[int, dict[str, Any]]]
+_A_I_RAVEN = [name for name, held_out in raven.regimes.REGIMES.items() if held_out]
 
 
 class _Generated(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -67,7 +68,8 @@ class _Puzzles(_Generated, skip_registration=True):  # type: ignore[call-arg]
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Examples]:
-        settings: dict[str, Any] = {"seed": self._seed, self.SETTING: self._kind}
+        setting = "regime" if self._kind in _A_I_RAVEN else self.SETTING
+        settings: dict[str, Any] = {"seed": self._seed, setting: self._kind}
         source = open_generated(self.FAMILY, **settings)
         sizes = source.share_out(self._count) if self._count else source.sizes
         return {
@@ -98,10 +100,12 @@ class GeneratedPgm(_Puzzles):
 
 
 class GeneratedRaven(_Puzzles):
-    """Puzzles that are ruled and drawn as those of I-RAVEN, RAVEN or RAVEN-FAIR are."""
+    """Puzzles that are ruled and drawn as those of I-RAVEN, RAVEN, RAVEN-FAIR or A-I-RAVEN are."""
 
     VERSION = tfds.core.Version(f"{raven.generator.VERSION}.0.0")
-    BUILDER_CONFIGS: ClassVar = [tfds.core.BuilderConfig(name=n) for n in raven.generator.VARIANTS]
+    BUILDER_CONFIGS: ClassVar = [
+        tfds.core.BuilderConfig(name=name) for name in (*raven.generator.VARIANTS, *_A_I_RAVEN)
+    ]
     FAMILY, SETTING = "raven", "variant"
     LABELS: ClassVar = {"meta_target": (9,), "meta_matrix": (8, 9)}
 
