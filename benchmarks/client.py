@@ -83,11 +83,16 @@ def infer(
     body = reply.read()
     if reply.status != 200:
         return reply.status, "", np.empty(0)
-    start = int(reply.headers[LENGTH_HEADER])
+    return 200, *version_and_logits(body, int(reply.headers[LENGTH_HEADER]))
+
+
+def version_and_logits(body: bytes, json_length: int) -> tuple[str, np.ndarray]:
+    """Reads a reply of binary tensors."""
+    start = json_length
     head = json.loads(body[:start])
     for output in head["outputs"]:
         size = output["parameters"]["binary_data_size"]
         if output["name"] == "logits":
             break
         start += size
-    return 200, head["model_version"], np.frombuffer(body[start : start + size], "<f4")
+    return head["model_version"], np.frombuffer(body[start : start + size], "<f4")

@@ -7,87 +7,83 @@ import argparse
 import io
 import json
 import shutil
-import statistics
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import psutil
 from PIL import Image
 
-from benchmarks.client import Server, binary_request, infer, running
+from benchmarks.client import Server, binary_request, running
+from benchmarks.load import Load
 from benchmarks.targets import report
-from serving import Scorer, model_folder
+from serving import model_folder
 from serving.common.cores import cores
 from serving.runtimes import Runtime, load_onnx
 from training.data.generated import open_generated
 
-CLIENTS, BURST, PUZZLES = 8, 200, 64
+CLIENTS, BURST, PUZZLES, TURNS = 8, 200, 64, 7
 
 
-class Reply(NamedTuple):
-    outcome: str
-    seconds: float
+def bare_rate(runtime: Runtime, inputs: dict[str, np.ndarray], callers: int) -> float:
+    """Returns the puzzles a second at the best batch size, with so many threads calling at once."""
+
+    def call(batch: int) -> None:
+        for start in [*range(0, PUZZLES, batch)] * 4:
+            runtime({name: x[start : start + batch] for name, x in inputs.items()})
+
+    rates = []
+    with ThreadPoolExecutor(callers) as pool:
+        for batch in (1, 4, 8):
+            started = time.perf_counter()
+            list(pool.map(call, [batch] * callers))
+            rates.append(callers * 4 * PUZZLES / (time.perf_counter() - started))
+    return max(rates)
 
 
-class Load:
-    """Sends known puzzles, and holds every reply to the logits of that puzzle alone."""
-
-    def __init__(self, server: Server, folder: Path, inputs: dict[str, np.ndarray]) -> None:
-        each = [{name: x[i : i + 1] for name, x in inputs.items()} for i in range(PUZZLES)]
-        scorer, self._server = Scorer.load(folder), server
-        self._cases = [(binary_request(x), scorer.score(**x).logits[0]) for x in each]
-
-    def send(self, clients: int, each: int) -> list[Reply]:
-        def client(number: int) -> list[Reply]:
-            with closing(self._server.connect()) as connection:
-                return [self._ask(connection, number * 7 + turn) for turn in range(each)]
-
-        with ThreadPoolExecutor(clients) as pool:
-            return [reply for replies in pool.map(client, range(clients)) for reply in replies]
-
-    def _ask(self, connection: HTTPConnection, index: int) -> Reply:
-        (request, expected), started = self._cases[index % PUZZLES], time.perf_counter()
-        try:
-            status, version, logits = infer(connection, "model", request)
-        except (OSError, HTTPException):
-            connection.close()
-            return Reply("lost", 0)
-        seconds = time.perf_counter() - started
-        if status != 200:
-            return Reply(f"status {status}", seconds)
-        right = np.abs(logits - expected).max() < 1e-3
-        return Reply(f"right, version {version}" if right else "wrong", seconds)
+def processes_of(server: Server) -> list[psutil.Process]:
+    first = psutil.Process(server.process.pid)
+    return [first, *first.children(recursive=True)]
 
 
-def bare_rate(runtime: Runtime, inputs: dict[str, np.ndarray], batch: int) -> float:
-    started = time.perf_counter()
-    for start in [*range(0, PUZZLES, batch)] * 8:
-        runtime({name: x[start : start + batch] for name, x in inputs.items()})
-    return 8 * PUZZLES / (time.perf_counter() - started)
+def compare(
+    load: Load, server: Server, folder: Path, inputs: dict[str, np.ndarray], threads: int
+) -> float:
+    """Returns the server's share of the rate of one caller of ONNX Runtime with all the threads.
 
+    It also prints the share of a higher rate: that of a caller on each thread, as the server has.
+    """
 
-def compare(load: Load, runtime: Runtime, inputs: dict[str, np.ndarray]) -> float:
-    """Returns the share of the rate of bare ONNX Runtime, at the batch size that suits it best."""
-    bare, served, replies = [], [], []
-    for _ in range(5):
-        bare.append(max(bare_rate(runtime, inputs, batch) for batch in (1, 4, 8)))
-        time.sleep(0.3)  # its threads spin for a while
-        started = time.perf_counter()
+    def processor_seconds() -> np.ndarray:
+        of_server = sum(sum(x.cpu_times()[:2]) for x in processes_of(server))
+        return np.array([of_server, time.process_time()])
+
+    card = model_folder.read_card(folder)
+    together, apart = load_onnx(folder, card, threads), load_onnx(folder, card, 1)
+    rates: dict[str, list[float]] = {"bare": [], "bare, a caller on each thread": []}
+    served, replies, spent = [], [], np.zeros(2)
+    load.send(CLIENTS, 10)
+    for _ in range(TURNS):
+        rates["bare"].append(bare_rate(together, inputs, callers=1))
+        time.sleep(0.3)  # Its threads spin for a while.
+        rates["bare, a caller on each thread"].append(bare_rate(apart, inputs, threads))
+        before, started = processor_seconds(), time.perf_counter()
         replies += load.send(CLIENTS, 125)
         served.append(CLIENTS * 125 / (time.perf_counter() - started))
-    ratios = np.divide(served, bare)
+        spent += processor_seconds() - before
     p50, p99 = np.percentile([reply.seconds * 1e3 for reply in replies], [50, 99])
-    print(f"bare: {statistics.median(bare):.0f}/s; served: {statistics.median(served):.0f}/s")
-    print(f"ratio {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})")
-    print(f"p50 {p50:.1f} ms, p99 {p99:.1f} ms; {dict(Counter(x.outcome for x in replies))}")
-    return float(np.median(ratios))
+    print(f"served: {np.median(served):.0f}/s; p50 {p50:.1f} ms, p99 {p99:.1f} ms")
+    for name, bare in rates.items():
+        least, median, most = np.percentile(np.divide(served, bare), [0, 50, 100])
+        print(f"{name}: {np.median(bare):.0f}/s; ratio {median:.2f} ({least:.2f} to {most:.2f})")
+    in_server, in_clients = 1e3 * spent / len(replies)
+    print(f"processor time a request: server {in_server:.2f} ms, clients {in_clients:.2f} ms")
+    print(dict(load.outcomes(replies)))
+    return float(np.median(np.divide(served, rates["bare"])))
 
 
 def health_waits(server: Server, inputs: dict[str, np.ndarray]) -> None:
@@ -138,10 +134,8 @@ def strain(load: Load, server: Server, folder: Path, requests: int) -> tuple[Cou
             if turn == 2:
                 shutil.copytree(folder, folder.with_name("2"))
             burst = load.send(BURST, 5) if turn == 4 else []
-            outcomes.update(reply.outcome for reply in [*steady.result(), *burst])
-            first = psutil.Process(server.process.pid)
-            processes = [first, *first.children(recursive=True)]
-            memory.append(sum(x.memory_info().rss for x in processes) / 2**20)
+            outcomes += load.outcomes([*steady.result(), *burst])
+            memory.append(sum(x.memory_info().rss for x in processes_of(server)) / 2**20)
     return outcomes, memory
 
 
@@ -151,15 +145,17 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=cores())
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--requests", type=int, default=20_000)
+    parser.add_argument("--rate-only", action="store_true", help="leave out the strain")
     flags = parser.parse_args()
     inputs = open_generated("raven").take("val", range(PUZZLES)).inputs
     with tempfile.TemporaryDirectory() as root:
         folder = shutil.copytree(model_folder.find(flags.model), Path(root, "model/1"))
-        runtime = load_onnx(folder, model_folder.read_card(folder), flags.threads)
         each = max(1, flags.threads // flags.workers)
         with running("--models", root, "--workers", flags.workers, "--threads", each) as server:
             load = Load(server, folder, inputs)
-            share = compare(load, runtime, inputs)
+            share = compare(load, server, folder, inputs, flags.threads)
+            if flags.rate_only:
+                return report("server", {"rate": share})
             outcomes, memory = strain(load, server, folder, flags.requests)
             health_waits(server, inputs)
     print(f"{outcomes.total()} requests: {dict(outcomes)}")

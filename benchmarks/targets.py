@@ -71,7 +71,7 @@ TARGETS: dict[str, dict[str, Target]] = {
     },
     "race": {"sooner": _least(5, _TIMES, "how much sooner `latent` reaches 70%", _PEER)},
     "server": {
-        "rate": _least(0.5, _SHARE, "the server's rate with 8 clients", "bare ONNX Runtime"),
+        "rate": _least(0.85, _SHARE, "the server's rate with 8 clients", "bare ONNX Runtime"),
         "faults": _most(0, _WHOLE, "wrong or lost replies, with a reload and a burst"),
         "memory": _most(1.05, _TIMES, "the server's memory at the end", "just after the burst"),
     },

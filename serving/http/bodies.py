@@ -19,6 +19,8 @@ MAX_BYTES = 64 * 2**20
 UPLOAD_SECONDS = 120
 #: The status that logs and metrics give a request whose client left, as nginx does.
 HUNG_UP = 499
+#: Most requests are answered sooner than this, and are spared the cost of watching their client.
+_UNWATCHED_SECONDS = 0.05
 _WINDOW_BITS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
 
 
@@ -65,13 +67,18 @@ async def until_hung_up(request: Request) -> AsyncIterator[None]:
         await request.receive()  # After the body, the only message is that the client has left.
         limit.reschedule(0)
 
+    def start_watching() -> None:
+        nonlocal pending
+        pending = asyncio.create_task(watch())
+
+    pending: asyncio.TimerHandle | asyncio.Task
     try:
         async with asyncio.timeout(None) as limit:
-            watcher = asyncio.create_task(watch())
+            pending = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, start_watching)
             try:
                 yield
             finally:
-                watcher.cancel()
+                pending.cancel()
     except TimeoutError as error:
         raise HTTPException(HUNG_UP, "the connection closed before the reply") from error
 

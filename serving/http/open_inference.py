@@ -4,8 +4,8 @@ import json
 import math
 import re
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from starlette.requests import Request
@@ -32,21 +32,54 @@ class Inference:
     id: str | None = None
 
 
+class _Raw(NamedTuple):
+    """An input that follows the JSON as bytes, from `start` on."""
+
+    dtype: np.dtype
+    shape: list[int]
+    start: int
+
+    def read(self, raw: memoryview) -> np.ndarray:
+        values = np.ndarray(self.shape, self.dtype.newbyteorder("<"), raw, self.start)
+        # Pixels are used where they lie in the body. Only wider numbers can lie out of step.
+        return values.astype(self.dtype, copy=not values.flags.aligned)
+
+
+class _Head(NamedTuple):
+    """What a request's JSON says."""
+
+    inputs: dict[str, np.ndarray | _Raw]
+    wanted: dict[str, bool]
+    id: str | None
+
+
 def parse_request(body: bytes, length: int, model: Signature) -> Inference:
     """Reads `length` bytes of JSON, and the raw tensors that follow them."""
-    text = body[:length]
+    raw = memoryview(body)[length:]
+    read_head = _short_head if length <= SHORT_BYTES else _head
+    head = read_head(body[:length], len(raw), model)
+    inputs = {name: x.read(raw) if isinstance(x, _Raw) else x for name, x in head.inputs.items()}
+    return Inference(inputs, head.wanted, head.id)
+
+
+def _head(text: bytes, raw_bytes: int, model: Signature) -> _Head:
     with pointing_files_to_score(text):
-        return _inference(json_object(text), memoryview(body)[length:], model)
+        return _checked_head(json_object(text), raw_bytes, model)
 
 
-def _inference(request: dict[str, Any], raw: memoryview, model: Signature) -> Inference:
+#: A client of binary tensors mostly sends the same JSON with every request.
+_short_head = lru_cache(maxsize=64)(_head)
+
+
+def _checked_head(request: dict[str, Any], raw_bytes: int, model: Signature) -> _Head:
     tensors = _named_objects(request.get("inputs"), "inputs")
     model.check_names([tensor["name"] for tensor in tensors])
-    inputs = {}
+    inputs, start = {}, 0
     for tensor in tensors:
-        inputs[tensor["name"]], raw = _tensor(tensor, model.inputs[tensor["name"]]["dtype"], raw)
-    if len(raw):
-        raise UserError(f"{len(raw)} bytes follow the last tensor; check binary_data_size")
+        dtype = model.inputs[tensor["name"]]["dtype"]
+        inputs[tensor["name"]], start = _tensor(tensor, dtype, start, raw_bytes)
+    if start < raw_bytes:
+        raise UserError(f"{raw_bytes - start} bytes follow the last tensor; check binary_data_size")
     if not isinstance(request.get("id"), str | None):
         raise UserError("'id' must be a string")
     binary, wanted = _parameters(request).get("binary_data_output") is True, {}
@@ -56,7 +89,7 @@ def _inference(request: dict[str, Any], raw: memoryview, model: Signature) -> In
         if unknown := {"classification", "shared_memory_region"} & set(_parameters(output)):
             raise UserError(f"the parameter {min(unknown)} is not supported")
         wanted[output["name"]] = _parameters(output).get("binary_data", binary) is True
-    return Inference(inputs, wanted or dict.fromkeys(model.outputs, binary), request.get("id"))
+    return _Head(inputs, wanted or dict.fromkeys(model.outputs, binary), request.get("id"))
 
 
 def _bare_request(body: bytes, model: Signature) -> Inference:
@@ -86,8 +119,10 @@ def _parameters(owner: dict[str, Any]) -> dict[str, Any]:
     return parameters
 
 
-def _tensor(tensor: dict[str, Any], dtype: str, raw: memoryview) -> tuple[np.ndarray, memoryview]:
-    """Returns an input, and the raw bytes that it leaves."""
+def _tensor(
+    tensor: dict[str, Any], dtype: str, start: int, raw_bytes: int
+) -> tuple[np.ndarray | _Raw, int]:
+    """Returns an input, and where among the raw bytes the next one starts."""
     name, shape = tensor["name"], tensor.get("shape")
     if tensor.get("datatype") != _datatype(dtype):
         raise UserError(f"input '{name}' must have the datatype {_datatype(dtype)}")
@@ -101,17 +136,14 @@ def _tensor(tensor: dict[str, Any], dtype: str, raw: memoryview) -> tuple[np.nda
         values = from_json(tensor["data"], dtype, name)
         if values.size != count or (values.ndim > 1 and list(values.shape) != sizes):
             raise UserError(f"input '{name}' has data of shape {list(values.shape)}, not {sizes}")
-        return values.reshape(sizes), raw
+        return values.reshape(sizes), start
     needed = count * np.dtype(dtype).itemsize
-    if size != needed or len(raw) < needed:
+    if size != needed or start + needed > raw_bytes:
         raise UserError(
             f"input '{name}' of shape {sizes} needs {needed} bytes, in binary_data_size and in "
-            f"the body, where {len(raw)} are left"
+            f"the body, where {raw_bytes - start} are left"
         )
-    values = np.frombuffer(raw[:needed], np.dtype(dtype).newbyteorder("<"))
-    # Pixels are used where they lie in the body. Only wider numbers can lie out of step.
-    values = values.astype(dtype, copy=not values.flags.aligned)
-    return values.reshape(sizes), raw[needed:]
+    return _Raw(np.dtype(dtype), sizes, start), start + needed
 
 
 @cache

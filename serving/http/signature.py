@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -12,7 +13,7 @@ from serving.common.errors import UserError
 NAME_HEADER, VERSION_HEADER = "Model-Name", "Model-Version"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Signature:
     """All that parsing a request and writing a reply need, light enough to send to a reader.
 
@@ -26,7 +27,7 @@ class Signature:
     inputs: dict[str, Any]
     outputs: dict[str, Any]
 
-    @property
+    @cached_property
     def headers(self) -> dict[str, str]:
         """The headers by which a reply says which model gave it."""
         return {NAME_HEADER: quote(self.name), VERSION_HEADER: str(self.version)}

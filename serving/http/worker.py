@@ -1,5 +1,6 @@
 """One process that answers requests, and stops without dropping one."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -54,6 +55,8 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        # What is loaded by now stays, so no search for garbage need hold up requests over it.
+        gc.freeze()
         self._announce(self._service.repository.names())
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
