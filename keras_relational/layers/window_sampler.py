@@ -1,6 +1,6 @@
 """Square windows of a panel, all brought to one size."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -11,9 +11,44 @@ from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, register
 
 
+def sample_edges(centre: float, extent: float, side: int) -> np.ndarray:
+    """Returns the `side + 1` places where a window's samples begin and end, along one axis."""
+    return centre + extent * (np.arange(side + 1) / side - 0.5)
+
+
+def by_bands(
+    windows: Sequence[Sequence[float]],
+    side: int,
+    sample_band: Callable[[float, tuple[float, ...], float, int], Tensor],
+) -> Tensor:
+    """Samples the windows that lie over the same rows together, so that they share a product.
+
+    Args:
+        windows: As in `WindowSampler`.
+        side: Likewise.
+        sample_band: Takes such windows' row, their columns, their width and `side`. It returns
+            their samples side by side, with a last axis of `len(columns) * side`.
+
+    Returns:
+        `(pictures, len(windows), side * side)`.
+    """
+    bands: dict[tuple[float, float], list[int]] = {}
+    for index, (row, _, extent) in enumerate(windows):
+        bands.setdefault((row, extent), []).append(index)
+    parts = []
+    for (row, extent), members in bands.items():
+        x = sample_band(row, tuple(windows[i][1] for i in members), extent, side)
+        if len(members) > 1:
+            x = ops.transpose(ops.reshape(x, (-1, side, len(members), side)), (0, 2, 1, 3))
+        parts.append(ops.reshape(x, (-1, len(members), side * side)))
+    order = [index for members in bands.values() for index in members]
+    joined = ops.concatenate(parts, axis=1)
+    return joined if order == sorted(order) else ops.take(joined, np.argsort(order), axis=1)
+
+
 def _averaging(centre: float, extent: float, side: int, length: int) -> np.ndarray:
     """Returns `(length, side)`: the share that each pixel has in each sample."""
-    edges = centre + extent * (np.arange(side + 1) / side - 0.5)
+    edges = sample_edges(centre, extent, side)
     pixels = np.arange(length)[:, None]
     overlap = np.minimum(pixels + 1, edges[1:]) - np.maximum(pixels, edges[:-1])
     return (overlap.clip(0) * side / extent).astype(np.float32)
@@ -73,23 +108,16 @@ class WindowSampler(keras.layers.Layer):
         is_whole = height == width and self.windows == ((height / 2, width / 2, height),)
         if is_whole and height % side == 0:
             return self._shrunk(inputs, height // side)
-        # Windows over the same rows share a first product, and all skip the pixels around them.
-        bands: dict[tuple[float, float], list[int]] = {}
-        for index, (row, _, extent) in enumerate(self.windows):
-            bands.setdefault((row, extent), []).append(index)
-        parts = []
-        for (row, extent), members in bands.items():
+
+        def sample_band(row: float, centres: tuple[float, ...], extent: float, side: int) -> Tensor:
+            """Skips the pixels around the band."""
             down, rows = _trimmed(_averaging(row, extent, side, height))
-            each = [_averaging(self.windows[i][1], extent, side, width) for i in members]
+            each = [_averaging(centre, extent, side, width) for centre in centres]
             across, columns = _trimmed(np.hstack(each))
             x = ops.matmul(ops.cast(rows.T, inputs.dtype), inputs[:, down, across])
-            x = ops.matmul(ops.reshape(x, (-1, len(columns))), ops.cast(columns, inputs.dtype))
-            if len(members) > 1:
-                x = ops.transpose(ops.reshape(x, (-1, side, len(members), side)), (0, 2, 1, 3))
-            parts.append(ops.reshape(x, (-1, len(members), side * side)))
-        order = [index for members in bands.values() for index in members]
-        joined = ops.concatenate(parts, axis=1)
-        return joined if order == sorted(order) else ops.take(joined, np.argsort(order), axis=1)
+            return ops.matmul(ops.reshape(x, (-1, len(columns))), ops.cast(columns, inputs.dtype))
+
+        return by_bands(self.windows, side, sample_band)
 
     def _shrunk(self, inputs: Tensor, factor: int) -> Tensor:
         """Averages whole blocks of pixels, which takes far less work than the products above."""

@@ -61,7 +61,7 @@ SPECS = {
         partial(resnet.build, "resnet_drt"), families=("raven",), eight_candidates=True
     ),
     "context-blind": ModelSpec(context_blind.build, eight_candidates=True),
-    "slots": _slot_model(partial(slots.build, "slots"), takes=("family", "explain")),
+    "slots": _slot_model(partial(slots.build, "slots"), takes=("family", "explain", "align")),
     "scale-free": _slot_model(
         partial(slots.build, "scale-free"), takes=("family", "explain"), families=("pgm",)
     ),
@@ -90,6 +90,7 @@ def build(
     projections: int | None = None,
     dense: bool = False,
     colour: bool = False,
+    align: bool = False,
 ) -> keras.Model:
     """Builds an untrained solver.
 
@@ -121,6 +122,8 @@ def build(
         dense: Whether compact `"comparator"` gives all comparisons to one dense network, as
             the paper does, and not each to a shared small one.
         colour: Whether `"general"` takes panels with a last axis of RGB.
+        align: Whether `"slots"` first finds how the panels are moved, scaled and tinted. It
+            learns that only from a loss on the output `poses`, as `docs/models.md` describes.
 
     Example:
 
@@ -139,7 +142,7 @@ def build(
             checks.positive_int(key, bits)
 
     widths = {"latents": latents, "projections": projections}
-    switches = {"dense": dense, "explain": explain, "colour": colour}
+    switches = {"dense": dense, "explain": explain, "colour": colour, "align": align}
     options = {key: checks.positive_int(key, x) for key, x in widths.items() if x is not None}
     options |= {key: True for key, on in switches.items() if on}
     for key, value in options.items():

@@ -10,7 +10,7 @@ from keras_relational.models.slots.families import FAMILIES
 from serving.formats.rules import PGM_RULES
 from tests.helpers import panels
 from training.data.generated import open_generated
-from training.data.outliers import foreign_panels
+from training.data.outliers import spoilt
 from training.data.pgm import PgmGenerator
 from training.data.pgm.scene import DIMENSIONS
 from training.data.raven.layouts import ALL_SLOTS, FIRST_SLOTS, centre
@@ -134,7 +134,7 @@ def test_wear_and_outliers_repeat_with_the_seed_and_spare_held_out_puzzles():
 
 @given(seeds, st.sampled_from(list(FAMILIES)), st.integers(1, 16))
 def test_foreign_panels_have_the_shape_of_panels(seed, family, count):
-    made = foreign_panels(family, count, np.random.default_rng(seed))
+    made = spoilt(np.full((count, 160, 160), 255, np.uint8), family, np.random.default_rng(seed))
     assert (made.shape, made.dtype) == ((count, 160, 160), np.uint8)
 
 

@@ -12,10 +12,10 @@ from keras import ops
 
 from training.common import hashing
 from training.data.lookups import Tensor, look_up
-from training.data.outliers import COUNTS, KINDS, panels_of_kind
+from training.data.outliers import COUNTS, KINDS, OVERLAID, panels_of_kind
 
 #: The stock has this many runs of panels, and each run is of one kind and one puzzle.
-_RUNS, _RUN_LENGTH = 100, 3
+_RUNS, _RUN_LENGTH = 300, 3
 _PANELS = 16
 
 
@@ -45,7 +45,7 @@ def with_outliers(panels: Tensor, keys: Tensor, family: str, share: float) -> tu
 
 
 def _spoilt(panels: Tensor, keys: Tensor, family: str, share: float) -> tuple[Tensor, Tensor]:
-    stock, starts, lengths = _stock(family)
+    stock, starts, lengths, overlaid = _stock(family)
     places = ops.arange(_PANELS, dtype="int32")
     panel_keys = hashing.derive(hashing.derive(keys, 0)[:, None], places)  # (puzzles, 16)
 
@@ -62,21 +62,24 @@ def _spoilt(panels: Tensor, keys: Tensor, family: str, share: float) -> tuple[Te
     for axis in (2, 3):
         mirrored = hashing.uniform(panel_keys, axis) < 0.5
         foreign = ops.where(mirrored[..., None, None], ops.flip(foreign, axis), foreign)
+    is_overlaid = look_up(overlaid, run)[..., None, None] > 0
+    foreign = ops.where(is_overlaid, ops.minimum(panels, foreign), foreign)
     panels = ops.where(replaced[..., None, None], foreign, panels)
     return panels, 1 - ops.cast(replaced, "float32")
 
 
 @cache
-def _stock(family: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns foreign panels, and for each run where a puzzle that lands on it may pick."""
+def _stock(family: str) -> tuple[np.ndarray, ...]:
+    """Returns foreign panels, and for each run where to pick and whether to overlay the picks."""
     rng = np.random.default_rng(0)
     panels: list[np.ndarray] = []
-    starts, lengths = [], []
+    starts, lengths, overlaid = [], [], []
     for kind, chance in KINDS.items():
         first, runs = len(panels), round(chance * _RUNS)
         for _ in range(runs):
             # Flat panels of one puzzle have one grey. Other kinds mix all their runs.
             starts.append(len(panels) if kind == "flat" else first)
             lengths.append(1 if kind == "flat" else runs * _RUN_LENGTH)
+            overlaid.append(kind == OVERLAID)
             panels += list(panels_of_kind(kind, family, 1 if kind == "flat" else _RUN_LENGTH, rng))
-    return np.array(panels), np.array(starts, np.int32), np.array(lengths, np.int32)
+    return np.array(panels), *(np.array(x, np.int32) for x in (starts, lengths, overlaid))

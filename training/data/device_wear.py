@@ -78,19 +78,21 @@ def compressed(panels: Tensor, quality: Tensor) -> Tensor:
     cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
     transform = ops.convert_to_tensor(np.kron(np.eye(blocks), cosines)[None], "float32")
     steps = ops.tile(look_up(_jpeg_steps(), quality), (1, blocks, blocks))[:, None]
-    rounded = ops.round(_on_both_axes(panels - 128, transform) / steps) * steps
-    restored = _on_both_axes(rounded, ops.transpose(transform, (0, 2, 1)))
+    rounded = ops.round(on_both_axes(panels - 128, transform, transform) / steps) * steps
+    inverse = ops.transpose(transform, (0, 2, 1))
+    restored = on_both_axes(rounded, inverse, inverse)
     return ops.clip(ops.round(restored + 128), 0, 255)
 
 
 def _resampled(panels: Tensor, weights: Tensor) -> Tensor:
-    return ops.round(_on_both_axes(panels, weights / ops.sum(weights, axis=-1, keepdims=True)))
+    shares = weights / ops.sum(weights, axis=-1, keepdims=True)
+    return ops.round(on_both_axes(panels, shares, shares))
 
 
-def _on_both_axes(panels: Tensor, matrices: Tensor) -> Tensor:
-    """Applies each puzzle's `(to, from)` matrix to the rows and the columns of its panels."""
+def on_both_axes(panels: Tensor, down: Tensor, across: Tensor) -> Tensor:
+    """Applies each puzzle's two `(to, from)` matrices down and across its panels."""
     _, count, side, _ = panels.shape
-    for _ in range(2):
+    for matrices in (across, down):
         rows = ops.reshape(panels, (-1, count * side, side))
         mapped = ops.matmul(rows, ops.transpose(matrices, (0, 2, 1)))
         panels = ops.transpose(ops.reshape(mapped, (-1, count, side, side)), (0, 1, 3, 2))

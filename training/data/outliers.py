@@ -8,12 +8,23 @@ from PIL import Image, ImageDraw, ImageFont
 
 from serving.formats.puzzle import PANEL_SIDE
 from training.data import pgm, raven
+from training.data.drawn import DrawnGenerator
 
 _PGM = pgm.PgmGenerator()
 _SHAPE = (PANEL_SIDE, PANEL_SIDE)
 _LETTERS = list("ABCDEFGHKMNRSWXYZabcdefghkmnrstwxyz0123456789?&%#")
 #: The kinds of foreign panel, and how likely each is.
-KINDS = {"other": 0.4, "inverted": 0.05, "texture": 0.2, "doodle": 0.25, "flat": 0.1}
+KINDS = {
+    "other": 0.2,
+    "inverted": 0.03,
+    "texture": 0.1,
+    "doodle": 0.1,
+    "flat": 0.05,
+    "drawn": 0.27,
+    "strokes": 0.25,
+}
+#: This kind is drawn over the puzzle's own panels. The others take their place.
+OVERLAID = "strokes"
 #: A foreign puzzle has one of these numbers of foreign panels.
 COUNTS = (4, 16)
 
@@ -39,9 +50,11 @@ class _Foreign(NamedTuple):
 _FOREIGN = {"pgm": _Foreign(_raven_puzzle, white=False), "raven": _Foreign(_pgm_puzzle, white=True)}
 
 
-def foreign_panels(family: str, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Returns up to 16 uint8 panels of one random kind."""
-    return panels_of_kind(rng.choice(list(KINDS), p=list(KINDS.values())), family, count, rng)
+def spoilt(panels: np.ndarray, family: str, rng: np.random.Generator) -> np.ndarray:
+    """Returns foreign panels of one random kind, for up to 16 of the family's uint8 panels."""
+    kind = rng.choice(list(KINDS), p=list(KINDS.values()))
+    foreign = panels_of_kind(kind, family, len(panels), rng)
+    return np.minimum(panels, foreign) if kind == OVERLAID else foreign
 
 
 def panels_of_kind(kind: str, family: str, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -54,7 +67,33 @@ def panels_of_kind(kind: str, family: str, count: int, rng: np.random.Generator)
     if kind == "flat":
         grey = 255 if foreign.white and rng.random() < 0.7 else rng.integers(230)
         return np.full((count, *_SHAPE), grey, np.uint8)
-    return np.stack([(_texture if kind == "texture" else _doodle)(rng) for _ in range(count)])
+    if kind == "drawn":
+        return _line_drawings(count, rng)
+    draw = {"texture": _texture, "doodle": _doodle, "strokes": _strokes}[kind]
+    return np.stack([draw(rng) for _ in range(count)])
+
+
+def _line_drawings(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Panels of one puzzle of the family `drawn`."""
+    scene = DrawnGenerator().scene("train", int(rng.integers(2**62)))
+    panels = rng.choice(np.concatenate(scene.draw()), count)
+    return np.stack([Image.fromarray(x).resize(_SHAPE, Image.Resampling.LANCZOS) for x in panels])
+
+
+def _strokes(rng: np.random.Generator) -> np.ndarray:
+    """Straight lines, most of them level or upright, which could follow a rule of their own."""
+    picture = Image.new("L", _SHAPE, 255)
+    ink, width = int(rng.choice([0, rng.integers(100)])), int(rng.choice([1, 2, 2, 3]))
+    for _ in range(rng.integers(1, 7)):
+        # They keep clear of the edge, where a bit of frame is no reason for doubt.
+        ends = rng.integers(8, PANEL_SIDE - 8, size=(2, 2))
+        axis = rng.integers(2)
+        while abs(ends[0, axis] - ends[1, axis]) < PANEL_SIDE // 4:
+            ends[:, axis] = rng.integers(8, PANEL_SIDE - 8, size=2)
+        if rng.random() < 0.7:
+            ends[1, 1 - axis] = ends[0, 1 - axis]
+        ImageDraw.Draw(picture).line(ends.ravel().tolist(), ink, width)
+    return np.asarray(picture)
 
 
 def _texture(rng: np.random.Generator) -> np.ndarray:

@@ -41,6 +41,7 @@ class FeedingSettings:
     drawing: Literal["auto", "device", "host"] = "auto"
     wear: float = number(0.0, most=1)
     outliers: float = number(0.0, most=1)
+    disturbance: float = number(0.0, most=1)
     random_labels: str = ""
 
     @field_validator("random_labels")

@@ -9,7 +9,7 @@ _EXPLAINING = {"attribute_weight": 1.0, "rule_weight": 10.0, "outliers": 0.02}
 _SLOTS = Solver(
     "slots",
     {"compact": compact(3200, **_EXPLAINING)},
-    reads=("outliers",),
+    reads=("outliers", "disturbance"),
     families=("pgm", "raven"),
     because="knows where the shapes of PGM and RAVEN stand",
     slots=True,
@@ -25,6 +25,7 @@ SOLVERS = (
         _SLOTS,
         name="scale-free",
         recipes={"compact": compact(2000, **_EXPLAINING)},
+        reads=("outliers",),
         families=("pgm",),
         because="reads PGM panels alone",
     ),

@@ -4,6 +4,9 @@ from typing import Any
 
 from keras import ops
 
+#: For the two shifts, the logarithm of the scale, and that of the contrast.
+_POSE_WEIGHTS = (0.5, 0.5, 50.0, 15.0)
+
 
 def binary(labels: Any, logits: Any) -> Any:
     """Sums the binary cross-entropy over the last axis, and averages over the others."""
@@ -25,6 +28,16 @@ def objects(labels: Any, logits: Any) -> Any:
         binary(present, ops.squeeze(presence_logits, -1))
         + ops.sum(errors, axis=1) / labels.shape[1]
     )
+
+
+def poses(labels: Any, estimates: Any) -> Any:
+    """The distance of each pass's estimate from the pose, in about the pixels that it costs.
+
+    One centred shape may fit two scales. An absolute error then picks one of them, where a
+    squared error would settle between the two and leave every size halfway between two values.
+    """
+    errors = ops.abs(estimates - labels[:, None]) * ops.convert_to_tensor(_POSE_WEIGHTS)
+    return ops.mean(ops.sum(errors, axis=-1), axis=1)
 
 
 def reasons(labels: dict[str, Any], outputs: dict[str, Any]) -> Any:

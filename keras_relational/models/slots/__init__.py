@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_relational.layers import RuleComparator
 from keras_relational.models.perception import puzzle_inputs, spread_biases
+from keras_relational.models.slots.aligner import Aligner
 from keras_relational.models.slots.families import Family, FamilyLike
 from keras_relational.models.slots.pooling import ValueSets
 from keras_relational.models.slots.readers import SlotReader
@@ -21,7 +22,12 @@ def _reader(name: str, family: Family) -> keras.layers.Layer:
 
 
 def build(
-    name: str, family: FamilyLike, rule_bits: int, attribute_bits: int, explain: bool = False
+    name: str,
+    family: FamilyLike,
+    rule_bits: int,
+    attribute_bits: int,
+    explain: bool = False,
+    align: bool = False,
 ) -> keras.Model:
     """See `keras_relational.models.build`."""
     family = Family.of(family)
@@ -31,7 +37,12 @@ def build(
             f"Received: rule_bits={rule_bits}"
         )
     inputs, panels = puzzle_inputs()
-    objects, familiar = _reader(name, family)(panels)
+    if align:
+        # `--init` lets a layer whose name ends in `_head` start afresh.
+        pose, estimates = Aligner(name="pose_head")(inputs["context"])
+        objects, familiar = _reader(name, family)(panels, pose=pose)
+    else:
+        objects, familiar = _reader(name, family)(panels)
     sets = ValueSets(family, name="sets")(objects)
     relations, breaks = RuleComparator(
         len(family.relations),
@@ -50,6 +61,8 @@ def build(
     if attribute_bits:
         flat = keras.layers.Reshape((-1, sets.shape[2] * sets.shape[3]))(sets)
         outputs["attributes"] = keras.layers.Dense(attribute_bits, name="attribute_head")(flat)
+    if align:
+        outputs["poses"] = estimates
     if explain:
         outputs |= {**findings, "arrangement": verdict["arrangement"]}
     named = {key: keras.layers.Identity(name=key, autocast=False)(x) for key, x in outputs.items()}
@@ -60,6 +73,11 @@ def build(
 def verdict_of(model: keras.Model) -> Verdict | None:
     """Returns a slot model's last layer, or None for any other model."""
     return next((layer for layer in model.layers if isinstance(layer, Verdict)), None)
+
+
+def aligns(model: keras.Model) -> bool:
+    """Tells whether a model's windows follow the puzzle."""
+    return any(isinstance(layer, Aligner) for layer in model.layers)
 
 
 def names_in(model: keras.Model) -> dict[str, Any] | None:

@@ -9,6 +9,7 @@ from keras import ops
 from keras_relational.layers import MLP, WindowSampler
 from keras_relational.layers.base import Tensor, built, register, settings_of
 from keras_relational.models.slots.families import Family, FamilyLike
+from keras_relational.models.slots.pose import PosedPanels
 
 #: An object's type, size and colour.
 PROPERTIES = 3
@@ -78,6 +79,7 @@ class SlotReader(Reader):
 
     Call arguments:
         inputs: Panels `(batch, panels, 160, 160)` from 0 to 255, white is 255.
+        pose: What an `Aligner` found, for the windows to follow. Without it they are fixed.
 
     Returns:
         Float32 logits. `(batch, panels, objects, 1 + 3 * values)`: that an object is there,
@@ -97,7 +99,7 @@ class SlotReader(Reader):
         presence_offset: float = -1.0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(family, **kwargs)
+        super().__init__(family, **{**kwargs, "autocast": False})
         self.side = side
         self.units = tuple(units)
         self.shared_features = shared_features
@@ -131,10 +133,11 @@ class SlotReader(Reader):
         panel_outputs = 1 + self._slots + family.lines * self._reading_width
         self.panel_head = network("panel_head", width, panel_outputs, head=True)
 
-    def call(self, inputs: Tensor) -> list[Tensor]:
+    def call(self, inputs: Tensor, pose: Tensor | None = None) -> list[Tensor]:
         # Below, `panels` counts the panels of all puzzles in the batch.
-        ink, slots, lines = self._ink(inputs), self._slots, self.family.lines
-        windows = self.sampler(ink) * self.ink_scale  # (panels, slots, side * side)
+        slots, lines = self._slots, self.family.lines
+        views = self._views(inputs, pose)
+        windows = views[0]  # (panels, slots, side * side)
         product = self.slot_network.partial_product(windows, 0)
         features = self.slot_network.from_product(product + self.slot_bias)
         readings = ops.cast(self.slot_head(features), "float32")  # (panels, slots, reading)
@@ -142,8 +145,7 @@ class SlotReader(Reader):
         shared = features[..., : self.shared_features]
         panel_inputs = [ops.reshape(shared, (-1, slots * self.shared_features))]
         if lines:
-            overview = self.overview(ink) * self.ink_scale
-            panel_inputs.append(ops.reshape(overview, (-1, self.overview_side**2)))
+            panel_inputs.append(ops.reshape(views[1], (-1, self.overview_side**2)))
         panel = self.panel_head(self.panel_network(ops.concatenate(panel_inputs, axis=-1)))
         panel = ops.cast(panel, "float32")  # (panels, 1 + slots + lines * reading)
 
@@ -158,6 +160,15 @@ class SlotReader(Reader):
         count, (object_shape, _) = ops.shape(inputs)[1], self.compute_output_shape(inputs.shape)
         familiar = ops.reshape(panel[:, 0], (-1, count))
         return [ops.reshape(objects, (-1, count, *object_shape[2:])), familiar]
+
+    def _views(self, panels: Tensor, pose: Tensor | None) -> list[Tensor]:
+        """Returns the ink in the slots' windows and, if there are lines, in the whole panel."""
+        samplers = [self.sampler, self.overview] if self.family.lines else [self.sampler]
+        if pose is None:
+            ink = self._ink(panels)
+            return [sampler(ink) * self.ink_scale for sampler in samplers]
+        posed = PosedPanels(panels, pose, 255 * self.ink_scale, self.compute_dtype)
+        return [posed.sample(sampler.windows, sampler.side) for sampler in samplers]
 
     def _logits(self, readings: Tensor) -> Tensor:
         """Maps `(objects, reading)` to `(objects, 1 + PROPERTIES * values)`."""

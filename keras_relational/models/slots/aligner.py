@@ -1,0 +1,142 @@
+"""Finds how a puzzle's panels are moved, scaled and tinted."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_relational.layers import MLP
+from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.window_sampler import sample_edges
+from keras_relational.models.slots.pose import LIMITS, coverage
+
+
+@register
+class Aligner(keras.layers.Layer):
+    """Estimates one pose for a puzzle from its context, so that no candidate affects another.
+
+    The paper's grey is measured. The rest is learned from each panel's *profiles*: the mean and
+    the darkest ink of every row, and of every column. One small network reads them several times,
+    each time resampled under the estimate so far, and says what is left to correct. It computes
+    in float32 under every policy, and learns only from a loss on its estimates.
+
+    Args:
+        samples: How many numbers a resampled profile has.
+        units: The widths of the network that reads one panel along one axis.
+        passes: How often it reads.
+        block: The side of the squares of pixels whose lightest are taken for the paper.
+        paper_spread: How many grey levels below the lightest square still count as paper.
+        darkest_paper: Anything darker than this grey is ink.
+        step_sizes: What one unit of the network's output means for a shift, and for the
+            logarithms of scale and contrast.
+
+    Call arguments:
+        inputs: The context, `(batch, panels, side, side)` from 0 to 255.
+
+    Returns:
+        The pose `(batch, 5)`, which `pose.py` describes and which passes no gradient. And each
+        pass's estimate of its first four numbers, `(batch, passes, 4)`.
+    """
+
+    def __init__(
+        self,
+        samples: int = 80,
+        units: Sequence[int] = (112, 64),
+        passes: int = 3,
+        *,
+        block: int = 8,
+        paper_spread: float = 6.0,
+        darkest_paper: float = 190.0,
+        step_sizes: Sequence[float] = (4.0, 0.1, 0.1),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        self.samples = samples
+        self.units = tuple(units)
+        self.passes = passes
+        self.block = block
+        self.paper_spread = paper_spread
+        self.darkest_paper = darkest_paper
+        self.step_sizes = tuple(step_sizes)
+
+    def build(self, input_shape: Any) -> None:
+        def network(name: str, features: int, *units: int, head: bool = False) -> MLP:
+            layer = MLP(
+                units,
+                activate_final=not head,
+                kernel_initializer="zeros" if head else "he_normal",
+                name=name,
+                dtype="float32",
+            )
+            return built(layer, features)
+
+        width = self.units[-1]
+        self.profile_network = network("profile_network", 3 * (self.samples - 1) + 1, *self.units)
+        self.puzzle_network = network("puzzle_network", 2 * width, width)
+        self.step_head = network("step_head", width, 3, head=True)
+
+    def call(self, inputs: Tensor) -> list[Tensor]:
+        paper, profiles = self._profiles(inputs)
+        darkest = ops.max(profiles[:, inputs.shape[1] :], axis=2, keepdims=True)
+        least, most = (constant(limit, like=paper) for limit in LIMITS)
+        estimate, estimates = ops.zeros_like(paper) * least, []
+        for _ in range(self.passes):
+            estimates.append(estimate + self._correction(profiles, darkest, estimate))
+            estimate = ops.stop_gradient(ops.minimum(ops.maximum(estimates[-1], least), most))
+        return [ops.concatenate([estimate, paper], axis=1), ops.stack(estimates, axis=1)]
+
+    def _profiles(self, panels: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the paper's grey `(batch, 1)`, and ink from 0 to 1 `(axes, profiles, side)`.
+
+        Here and below, `axes` counts two for each puzzle: down, and then across. The profiles
+        are all the panels' means, and then all their darkest pixels.
+        """
+        _, count, side, _ = panels.shape
+        pixels, blocks = ops.cast(panels, "float32"), side // self.block
+        strips = ops.mean(ops.reshape(pixels, (-1, self.block, side)), axis=1)
+        squares = ops.mean(ops.reshape(strips, (-1, count * blocks**2, self.block)), axis=2)
+        paper = self._paper(squares)
+        column_means = ops.mean(ops.reshape(strips, (-1, count, blocks, side)), axis=2)
+        down = [ops.mean(pixels, axis=3), ops.min(pixels, axis=3)]
+        greys = ops.concatenate([*down, column_means, ops.min(pixels, axis=2)], axis=1)
+        return paper, ops.reshape(1 - greys / ops.expand_dims(paper, -1), (-1, 2 * count, side))
+
+    def _paper(self, squares: Tensor) -> Tensor:
+        """Averages the light squares. The lightest alone is too light wherever there is noise."""
+        lightest = ops.max(squares, axis=1, keepdims=True)
+        shortfalls = lightest - squares
+        weights = ops.relu(self.paper_spread - shortfalls)
+        total, weight = (ops.sum(x, axis=1, keepdims=True) for x in (weights * shortfalls, weights))
+        return ops.maximum(lightest - total / weight, self.darkest_paper)
+
+    def _correction(self, profiles: Tensor, darkest: Tensor, estimate: Tensor) -> Tensor:
+        """Returns `(batch, 4)`. `darkest` is each panel's most ink, `(axes, panels, 1)`."""
+        side = profiles.shape[-1]
+        by_axis = ops.reshape(ops.take(estimate, [0, 2, 3, 1, 2, 3], axis=1), (-1, 3, 1))
+        shift, log_scale, log_contrast = ops.split(by_axis, 3, axis=1)  # each (axes, 1, 1)
+        edges, cells = sample_edges(0, side, self.samples), sample_edges(0, side, side)
+        resampled = ops.matmul(profiles, coverage(edges[None], cells, shift, ops.exp(log_scale)))
+
+        # Slopes show where shapes begin and end. Their lengths are set to 1, since greys vary.
+        slopes = resampled[..., 1:] - resampled[..., :-1]
+        slopes *= ops.rsqrt(ops.mean(slopes * slopes, axis=2, keepdims=True) + 4e-4)
+        of_means, of_darkest = ops.split(slopes, 2, axis=1)  # each (axes, panels, samples - 1)
+        blackness = 8 * ops.maximum(darkest / ops.exp(log_contrast) - 1, -0.5)
+        features = ops.concatenate([of_means, ops.abs(of_means), of_darkest, blackness], axis=2)
+        pooled = ops.mean(self.profile_network(features), axis=1)
+
+        down, across = ops.split(ops.reshape(pooled, (-1, 2 * self.units[-1])), 2, axis=1)
+        own_axis_first = ops.concatenate([down, across, across, down], axis=1)
+        hidden = self.puzzle_network(ops.reshape(own_axis_first, (-1, 2, 2 * self.units[-1])))
+        steps = self.step_head(hidden) * constant(np.array(self.step_sizes), like=hidden)
+        return ops.concatenate([steps[:, :, 0], ops.mean(steps[:, :, 1:], axis=1)], axis=1)
+
+    def compute_output_spec(self, inputs: Tensor) -> Any:
+        batch = inputs.shape[0]
+        return [keras.KerasTensor((batch, 5)), keras.KerasTensor((batch, self.passes, 4))]
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("samples", "units", "passes", "block", "paper_spread", "darkest_paper")
+        return {**super().get_config(), **settings_of(self, *names, "step_sizes")}

@@ -1,0 +1,87 @@
+"""Windows that follow a puzzle's pose, the layer that finds it, and what teaches that layer."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from benchmarks.disturbances import tinted, warped
+from keras_relational import models
+from keras_relational.layers import WindowSampler
+from keras_relational.models.slots import aligns
+from keras_relational.models.slots.aligner import Aligner
+from keras_relational.models.slots.families import RAVEN
+from keras_relational.models.slots.pose import LIMITS, PosedPanels
+from tests.library.cases import assert_close, randomize
+from training.data.disturbance import disturbed
+from training.data.generated import open_generated
+from training.settings import Settings
+from training.tasks.slots import SlotTask
+
+SOURCE = open_generated("raven", by_slot=True)
+PUZZLES = SOURCE.take("val", range(3)).inputs
+
+
+@pytest.mark.parametrize("corner", [0, 1])
+def test_posed_windows_are_fixed_windows_in_the_moved_places(corner):
+    down, _, log_scale, log_contrast = LIMITS[corner]
+    right, scale, paper = -down / 3, np.exp(log_scale), 230
+    # Pixels come in squares of four, so that halving a panel loses nothing.
+    pixels = np.random.default_rng(0).integers(256, size=(1, 2, 80, 80)).repeat(2, 2).repeat(2, 3)
+    pose = tf.constant([[down, right, log_scale, log_contrast, paper]], "float32")
+    found = PosedPanels(np.uint8(pixels), pose, 1.0, "float32").sample(RAVEN.windows, 22)
+    moved = [
+        (80 + down + scale * (row - 80), 80 + right + scale * (column - 80), scale * width)
+        for row, column, width in RAVEN.windows
+    ]
+    ink = (paper - pixels[0]) / (paper * np.exp(log_contrast))
+    assert_close(found, WindowSampler(moved, 22)(np.float32(ink)))
+
+
+def test_a_disturbed_puzzle_is_what_its_pose_says():
+    clean = {name: x[:1, :1].repeat(40, axis=0) for name, x in PUZZLES.items()}
+    panels, poses = disturbed(clean, tf.range(40), 0.75)
+    touched = (panels["context"].numpy() != clean["context"]).any(axis=(1, 2, 3))
+    assert 0.6 < touched.mean() < 0.9 and not poses.numpy()[~touched].any()
+    assert (poses > LIMITS[0]).numpy().all() and (poses <= LIMITS[1]).numpy().all()
+    assert np.ptp(poses, axis=0).min() > 0.15
+    for name, before in clean.items():
+        for after, pose in zip(panels[name].numpy(), poses.numpy(), strict=True):
+            paper = after.max()
+            expected = warped(before[0], pose[:2], np.exp(pose[2]))
+            expected = tinted(expected, paper, paper * (1 - np.exp(pose[3])))
+            assert np.abs(np.int16(after) - expected).mean() < 1.5
+
+
+@pytest.mark.parametrize("paper, expected", [(255, 255), (220, 220), (100, 190)])
+@pytest.mark.parametrize("noise", [0, 6])
+def test_the_paper_is_measured_through_noise(paper, expected, noise):
+    context = tinted(PUZZLES["context"], paper)
+    context = context + np.random.default_rng(0).normal(0, noise, context.shape)
+    pose, _ = Aligner()(np.float32(context))
+    np.testing.assert_allclose(pose, [[0, 0, 0, 0, expected]] * 3, atol=0.7)
+
+
+def test_a_pose_stays_within_its_limits_and_depends_on_no_other_puzzle():
+    aligner = Aligner(samples=8, units=(4,), step_sizes=(400, 10, 10))
+    aligner.build(PUZZLES["context"].shape)
+    pose, estimates = randomize(aligner)(PUZZLES["context"])
+    assert np.abs(estimates).max() > LIMITS.max()
+    assert_close(pose[:, :4], np.clip(estimates[:, -1], *LIMITS))
+    assert_close(aligner(PUZZLES["context"][2:])[1], estimates[2:], 1e-3)
+
+
+def test_disturbance_brings_an_aligner_which_fine_tuning_keeps():
+    def task(**settings):
+        return SlotTask(SOURCE, "slots", "compact", "attributes", Settings(**settings), "raven")
+
+    disturbing, plain = task(disturbance=1), task()
+    model = disturbing.build_model()
+    assert aligns(plain.build_model(model)) and not aligns(models.build("slots"))
+
+    batch = disturbing.draw([0, 1], np.random.default_rng(0))
+    assert disturbing.prepare(batch.inputs, batch.labels, None)[0] is batch.inputs
+    inputs, labels = disturbing.prepare(batch.inputs, batch.labels, tf.range(2))
+    outputs = model(inputs)
+    perfect = {**outputs, "poses": tf.stack([labels["poses"]] * 3, axis=1)}
+    guessed, known = (disturbing.measure(x, labels).objective for x in (outputs, perfect))
+    assert (known < guessed).numpy().all()
