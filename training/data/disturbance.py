@@ -14,7 +14,7 @@ from training.data.lookups import Tensor, Tensors
 _SHIFT = (0.7, -8.0, 8.0)
 _SCALE = (0.7, 0.76, 1.14)
 _PAPER = (0.5, 205.0, 255.0)
-_BLACK = (0.25, 0.0, 70.0)
+_BLACK = (0.35, 0.0, 60.0)
 #: How far a pixel spreads in resampling: from 0.5, the nearest pixel, past 1, which is bilinear.
 _SPREAD = (0.6, 0.52, 1.3)
 

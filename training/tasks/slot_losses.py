@@ -5,7 +5,7 @@ from typing import Any
 from keras import ops
 
 #: For the two shifts, the logarithm of the scale, and that of the contrast.
-_POSE_WEIGHTS = (0.5, 0.5, 50.0, 15.0)
+_POSE_WEIGHTS = (0.5, 0.5, 50.0, 25.0)
 
 
 def binary(labels: Any, logits: Any) -> Any:
