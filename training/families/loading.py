@@ -1,6 +1,7 @@
-"""Serves puzzles and sprites as a `tf.data.Dataset`."""
+"""Serves puzzles and sprites as NumPy batches, or as a `tf.data.Dataset`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,16 +9,15 @@ import numpy as np
 from serving.common.errors import UserError
 from serving.formats.puzzle import SPLITS
 from training.data import sprites
-from training.data.source import labels_for
+from training.data.numpy_split import Examples
+from training.data.shards import ShardedPuzzles
+from training.data.source import PuzzleSource, labels_for
 from training.data.workers import default_workers
 from training.families.opening import GENERATED, Data, open_source, open_sprites
 from training.families.table import FAMILIES
 
 if TYPE_CHECKING:
     import tensorflow as tf
-
-#: Given indices, returns their inputs and labels.
-_Examples = Callable[[list[int]], tuple[Any, Any]]
 
 
 def load(
@@ -59,63 +59,98 @@ def load(
         For dSprites, pairs of float32 pictures `(batch, 64, 64, 1)`, each with a random
         intensity, and a dict of classes: `shape`, `scale`, `orientation`, `x`, `y`, `color`.
     """
+    if batch_size < 1 or (count is not None and count < 1):
+        raise UserError(f"batch_size and count must be positive, not {batch_size} and {count}")
+    found = examples(
+        family,
+        split,
+        data=data,
+        regime=regime,
+        variant=variant,
+        supervision=supervision,
+        count=count,
+        seed=seed,
+        workers=default_workers(files=data != GENERATED) if workers is None else workers,
+        **settings,
+    )
+    import tensorflow as tf
+
+    rng = np.random.default_rng(seed) if split == "train" else None
+    signature = tf.nest.map_structure(
+        lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), found.take([0])
+    )
+    epoch = partial(found.batches, batch_size, rng)
+    dataset = tf.data.Dataset.from_generator(epoch, output_signature=signature)
+    batches = -(-len(found) // batch_size)
+    return dataset.apply(tf.data.experimental.assert_cardinality(batches)).prefetch(2)
+
+
+def examples(
+    family: str,
+    split: str = "train",
+    *,
+    data: Data = GENERATED,
+    regime: str | None = None,
+    variant: str | None = None,
+    supervision: str = "answers",
+    count: int | None = None,
+    seed: int = 0,
+    workers: int = 0,
+    **settings: Any,
+) -> Examples:
+    """Returns what `load` does, but as NumPy arrays, and imports neither TensorFlow nor Keras.
+
+    The arguments are those of `load`. The result has a length and can be indexed, and its
+    `batches` goes through it. Only `data="tfds"` still needs TensorFlow.
+    """
     if family not in (known := (*FAMILIES, "dsprites")):
         raise UserError(f"unknown family {family!r}; choose from {', '.join(known)}")
     if split not in SPLITS:
         raise UserError(f"unknown split {split!r}; choose from {', '.join(SPLITS)}")
-    if batch_size < 1 or (count is not None and count < 1):
-        raise UserError(f"batch_size and count must be positive, not {batch_size} and {count}")
+    if count is not None and count < 1:
+        raise UserError(f"count must be positive, not {count}")
     if family == "dsprites":
         if split != "train" or regime or variant or settings or supervision != "answers":
             raise UserError("dSprites has no splits, regimes or other settings; leave them out")
-        return _dataset(*_sprite_examples(data, count, seed), batch_size, seed)
-    workers = default_workers(files=data != GENERATED) if workers is None else workers
-    source = open_source(
-        family, data, regime, variant=variant, seed=seed, workers=workers, **settings
-    )
-    extra = labels_for(source, supervision)[1:]
+        found = _SpriteTaker(data, count, seed)
+        return Examples(len(found.rows), found, partial(_SpriteTaker, data, count, seed))
+    opener = partial(open_source, family, regime=regime, variant=variant, seed=seed, **settings)
+    source = opener(data, workers=workers)
     size = min(source.size(split), count or source.size(split))
     if not size:
         raise UserError(f"{data}: no file's name says '{split}'; choose another split")
-
-    def examples(indices: list[int]) -> tuple[Any, Any]:
-        batch = source.take(split, indices)
-        answers = batch.labels["answers"]
-        labels = {"logits": answers, **{name: batch.labels[name] for name in extra}}
-        return batch.inputs, labels if extra else answers
-
-    return _dataset(examples, size, batch_size, seed if split == "train" else None)
+    # Other processes read the files as they are prepared now, and do not prepare them again.
+    again = partial(opener, source.folder if isinstance(source, ShardedPuzzles) else data)
+    take = _PuzzleTaker(lambda: source, split, supervision)
+    return Examples(size, take, partial(_PuzzleTaker, again, split, supervision))
 
 
-def _sprite_examples(data: Data, count: int | None, seed: int) -> tuple[_Examples, int]:
-    found = open_sprites(data)
-    colors = sprites.colors(found.classes, seed)
-    # The rows are sorted by shape and scale, so the first few would all be alike.
-    rows = np.random.default_rng(seed).permutation(len(found))[:count]
+class _PuzzleTaker:
+    """Gives a split's puzzles by their indices, with the labels named as a model's outputs."""
 
-    def examples(indices: list[int]) -> tuple[Any, Any]:
-        chosen = rows[indices]
-        labels = dict(zip(sprites.LATENTS, found.classes[chosen].T, strict=True))
-        return found.tinted(chosen, colors[chosen])[..., None], {**labels, "color": colors[chosen]}
+    def __init__(self, opener: Callable[[], PuzzleSource], split: str, supervision: str) -> None:
+        self._source, self._split = opener(), split
+        self._extra_labels = labels_for(self._source, supervision)[1:]
 
-    return examples, len(rows)
+    def __call__(self, indices: list[int]) -> tuple[Any, Any]:
+        batch = self._source.take(self._split, indices)
+        if not self._extra_labels:
+            return batch.inputs, batch.labels["answers"]
+        extra = {name: batch.labels[name] for name in self._extra_labels}
+        return batch.inputs, {"logits": batch.labels["answers"], **extra}
 
 
-def _dataset(
-    examples: _Examples, size: int, batch_size: int, shuffle_seed: int | None
-) -> "tf.data.Dataset":
-    import tensorflow as tf
+class _SpriteTaker:
+    """Gives tinted sprites by their indices, with their classes."""
 
-    rng = np.random.default_rng(shuffle_seed)
+    def __init__(self, data: Data, count: int | None, seed: int) -> None:
+        self._sprites = open_sprites(data)
+        self._colors = sprites.colors(self._sprites.classes, seed)
+        # The rows are sorted by shape and scale, so the first few would all be alike.
+        self.rows = np.random.default_rng(seed).permutation(len(self._sprites))[:count]
 
-    def epoch() -> Iterator[tuple[Any, Any]]:
-        order = np.arange(size) if shuffle_seed is None else rng.permutation(size)
-        for start in range(0, size, batch_size):
-            yield examples(order[start : start + batch_size].tolist())
-
-    signature = tf.nest.map_structure(
-        lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), examples([0])
-    )
-    dataset = tf.data.Dataset.from_generator(epoch, output_signature=signature)
-    batches = -(-size // batch_size)
-    return dataset.apply(tf.data.experimental.assert_cardinality(batches)).prefetch(2)
+    def __call__(self, indices: list[int]) -> tuple[Any, Any]:
+        chosen = self.rows[indices]
+        colors = self._colors[chosen]
+        labels = dict(zip(sprites.LATENTS, self._sprites.classes[chosen].T, strict=True))
+        return self._sprites.tinted(chosen, colors)[..., None], {**labels, "color": colors}

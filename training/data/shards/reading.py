@@ -68,7 +68,7 @@ class ShardedPuzzles:
     def __init__(
         self, folder: Path, workers: int = 0, side: int = PANEL_SIDE, colour: bool = False
     ) -> None:
-        self._folder, self._lock = folder.resolve(), Lock()
+        self.folder, self._lock = folder.resolve(), Lock()
         self._map = ThreadPoolExecutor(workers).map if workers else map
         self.manifest = manifest = index.read_manifest(folder)
         self.categories = tuple(manifest["categories"])
@@ -92,7 +92,7 @@ class ShardedPuzzles:
         category = f"coalesce(category, '{index.UNLABELLED}')"
         self._look_up = _LOOK_UP.format(category=category if manifest["own_categories"] else "NULL")
         with index.explaining(folder):
-            address = f"{(self._folder / index.INDEX).as_uri()}?immutable=1&mode=ro"
+            address = f"{(self.folder / index.INDEX).as_uri()}?immutable=1&mode=ro"
             self._db = sqlite3.connect(address, uri=True, check_same_thread=False)
             weakref.finalize(self, self._db.close)
             (last,) = self._db.execute("SELECT shard FROM puzzles ORDER BY id DESC").fetchone()
@@ -130,11 +130,11 @@ class ShardedPuzzles:
 
     def _find(self, places: Iterable[tuple[int, int]]) -> tuple[list[_Stored], np.ndarray | None]:
         """Returns the puzzles at these places in the pools, and `_layouts`."""
-        with self._lock, index.explaining(self._folder):
+        with self._lock, index.explaining(self.folder):
             rows = [self._db.execute(self._look_up, place).fetchone() for place in places]
             layouts = self._layouts
         if None in rows:
-            raise IndexError(f"{self._folder} has no puzzle with such an index")
+            raise IndexError(f"{self.folder} has no puzzle with such an index")
         return [_Stored(*row) for row in rows], layouts
 
     def _batch(self, places: Iterable[tuple[int, int]]) -> Batch:
@@ -170,7 +170,7 @@ class ShardedPuzzles:
         rows = self._db.execute("SELECT shard, id, offset, size FROM puzzles ORDER BY id")
         for shard, group in groupby(rows, lambda row: row[0]):
             places = {number: (offset, size) for _, number, offset, size in group}
-            with _explaining(path := self._folder / SHARD.format(shard)):
+            with _explaining(path := self.folder / SHARD.format(shard)):
                 found = list(layouts_in(path, places.values()))
             if None in found:
                 return None
@@ -187,7 +187,7 @@ class ShardedPuzzles:
         return context_count, candidate_count
 
     def _read(self, puzzle: _Stored) -> tuple[np.ndarray, int]:
-        path = self._folder / SHARD.format(puzzle.shard)
+        path = self.folder / SHARD.format(puzzle.shard)
         with path.open("rb", buffering=0) as file:
             file.seek(puzzle.offset)
             data = file.read(puzzle.size)
