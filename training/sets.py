@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from serving.common import cli
-from training.commands.flags import add_loop_flags, add_size_flag
+from training.commands.flags import add_loop_flags, add_model_flag, add_size_flag
 from training.commands.job import Job, configure, run_name
 from training.commands.request import Request
 from training.data.number_sets import DESCRIPTION
@@ -26,7 +26,7 @@ def parser() -> cli.Parser:
         "Learns the maximum of 2 to 20 numbers below 100, tests on 2 to 40 numbers from 100 to "
         "200, and exports the model. The same command resumes.",
     )
-    parser.add_argument("--model", choices=SET_MODELS, default=SET_MODELS[0])
+    add_model_flag(parser, SET_MODELS)
     add_size_flag(parser)
     add_loop_flags(parser, SetSettings)
     return parser

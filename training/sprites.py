@@ -10,10 +10,16 @@ from typing import TYPE_CHECKING
 from serving.common import cli
 from serving.common.errors import UserError
 from serving.evaluation import wilson_interval
-from training.commands.flags import add_loop_flags, add_pretraining_flags, add_size_flag
+from training.commands.flags import (
+    add_loop_flags,
+    add_model_flag,
+    add_pretraining_flags,
+    add_size_flag,
+)
 from training.commands.job import Job, configure, run_name
 from training.commands.pretraining import pretrained
 from training.commands.request import Request
+from training.common import plugins
 from training.data.sprites.pairs import ATTRIBUTES, Gallery
 from training.data.unlabelled import TintedSprites
 from training.families.opening import GENERATED, open_sprites
@@ -25,6 +31,9 @@ from training.solvers.recipes import SPRITE_MODELS, sprite_recipe
 if TYPE_CHECKING:
     from training.tasks.task import Task
 
+_COMPARATOR_KEYS = {"projection_dim", "comparison", "hidden"}
+_ENCODER_KEYS = {"encoder", "latents", "pretrain_steps"}
+
 
 def parser() -> cli.Parser:
     parser = cli.Parser(
@@ -34,7 +43,7 @@ def parser() -> cli.Parser:
     )
     flag, data = parser.add_argument, "generated|PATH|tfds"
     flag("--attribute", choices=ATTRIBUTES, default="size", type=_spelled, help="default: size")
-    flag("--model", choices=SPRITE_MODELS, default=SPRITE_MODELS[0], help="default: comparator")
+    add_model_flag(parser, SPRITE_MODELS)
     flag("--data", default=GENERATED, metavar=data, help="PATH: dSprites as npz or HDF5")
     flag("--test-data", metavar=data, help="the sprites to test on; default: as --data")
     add_size_flag(parser)
@@ -62,10 +71,14 @@ def plan_request(request: Request, root: Path | None = None) -> Job:
     model, size = request.model or SPRITE_MODELS[0], request.size or "compact"
     attribute = request.attribute or "size"
     overrides = checked(request.settings, SpriteSettings)
-    if model == "mlp" and (keys := {"projection_dim", "comparison", "hidden"} & {*overrides}):
-        raise UserError(f"--set {min(keys)}: mlp has none; it is for comparator")
+    if model != "comparator" and (keys := _COMPARATOR_KEYS & {*overrides}):
+        raise UserError(f"--set {min(keys)}: {model} has none; it is for comparator")
     recipe = sprite_recipe(size, overrides.get("encoder"))
     settings = SpriteSettings(**{**recipe.settings, **overrides})
+    if plugins.is_plugin(model):
+        if keys := _ENCODER_KEYS & {*overrides}:
+            raise UserError(f"--set {min(keys)}: {model} brings its own encoder; leave it out")
+        settings = replace(settings, pretrain_steps=0)
     train, test = open_gallery(request.data), open_gallery(request.test_data or request.data)
     tested = {f"test_{key}": value for key, value in test.sprites.description.items()}
     data = {**train.sprites.description, **tested, "attribute": attribute}

@@ -1,5 +1,6 @@
 """`python -m training.study NAME`: make one of the papers' tables or figures."""
 
+import argparse
 import shlex
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from serving.common import cli
 from serving.common.errors import UserError
 from training.commands.flags import add_device_flags, add_size_flag
+from training.data.source import SUPERVISION
 from training.families.opening import GENERATED
 from training.studies import STUDIES, load
 from training.studies.lab import Lab
@@ -16,7 +18,7 @@ from training.studies.lab import Lab
 def parser() -> cli.Parser:
     parser = cli.Parser(
         "python -m training.study",
-        "Trains the runs of a table or figure, and writes its JSON and plot. The same command "
+        "Trains the runs of a table or figure, and writes its tables and plot. The same command "
         "resumes, and several at once share the work.",
     )
     flag, count, data = parser.add_argument, cli.integer_from(1), "generated|PATH|tfds"
@@ -27,6 +29,23 @@ def parser() -> cli.Parser:
     flag("--pretrain-data", metavar=data, help="the β-VAE's pictures; default: as --data")
     add_size_flag(parser)
     flag("--row", action="append", default=[], metavar="NAME", help="repeatable: only these rows")
+    flag(
+        "--model",
+        action="append",
+        default=[],
+        dest="models",
+        metavar="NAME",
+        help="repeatable: one more row, for your own MODULE:FUNCTION or another of our models",
+    )
+    flag("--supervision", choices=SUPERVISION, help="for those rows; default: as for the others")
+    flag(
+        "--regime",
+        action="append",
+        default=[],
+        dest="regimes",
+        metavar="NAME",
+        help="repeatable: these regimes; default: the study's own",
+    )
     flag("--seeds", type=count, metavar="N", help="for every row; default: the study's own")
     flag(
         "--out",
@@ -45,8 +64,7 @@ def parser() -> cli.Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     flags = parser().parse_args(argv)
-    if flags.row and not STUDIES[flags.name].has_rows:
-        raise UserError(f"--row: the study {flags.name} needs all its rows; leave it out")
+    _refuse_idle_flags(flags)
     lab = Lab(flags, shlex.join(["python", "-m", "training.study", *argv]))
     findings = load(flags.name)(lab)
     stem = flags.name if flags.size == "compact" else f"{flags.name}-{flags.size}"
@@ -54,6 +72,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     print(findings.table())
     print(*paths, sep="\n")
     return 0
+
+
+def _refuse_idle_flags(flags: argparse.Namespace) -> None:
+    study = STUDIES[flags.name]
+    if flags.row and not (study.has_rows or study.has_models):
+        raise UserError(f"--row: the study {flags.name} needs all its rows; leave it out")
+    if flags.models and not study.has_models:
+        others = ", ".join(name for name, other in STUDIES.items() if other.has_models)
+        raise UserError(f"--model: the rows of {flags.name} are not models; use one of {others}")
+    if flags.regimes and not study.has_regimes:
+        others = " or ".join(name for name, other in STUDIES.items() if other.has_regimes)
+        raise UserError(f"--regime: the study {flags.name} has no choice of them; use {others}")
+    if flags.supervision and not flags.models:
+        raise UserError("--supervision: is for the rows that --model adds; leave it out")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Prints CSV that a spreadsheet opens safely."""
 
 import csv
+import io
 import sys
 from collections.abc import Iterable
 
@@ -11,8 +12,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def print_row(cells: Iterable[object]) -> None:
-    """Prints None as an empty cell, and text that looks like a formula after an apostrophe."""
-    csv.writer(sys.stdout, lineterminator="\n").writerow(map(_guarded, cells))
+    sys.stdout.write(as_row(cells))
+
+
+def as_row(cells: Iterable[object]) -> str:
+    """Writes None as an empty cell, and text that looks like a formula after an apostrophe."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(_guarded, cells))
+    return line.getvalue()
 
 
 def unguarded(cell: str) -> str:

@@ -57,18 +57,17 @@ def test_a_run_that_diverges_is_marked_and_the_study_goes_on(tmp_path, capsys):
         assert ("left out of the study" in capsys.readouterr().err) == trains
     cells = [Cell.of(name, "error", runs, "test_mse") for name, runs in found.items()]
     assert cells[0].text("g") == "none, 1 diverged" and cells[1].mean > 0
-    written, _ = Findings("", cells, dot_chart(cells, "")).write(tmp_path / "sets", "")
+    written, *_ = Findings("", cells, dot_chart(cells, "")).write(tmp_path / "sets", "")
     wild, tame = json.loads(written.read_text())["runs"].values()
     assert "NaN or infinite" in wild["diverged"] and "diverged" not in tame
 
 
 def test_raven_files_are_named_as_files_and_get_no_figure_of_the_papers(monkeypatch):
     def finished(self, trials):
-        results = {"test_accuracy": 0.5, "training_seconds": 1}
+        results = {"test_accuracy": 0.5, "training_seconds": 1, "val_count": 1}
         return {key: [Run(None, results)] for key in trials}
 
     monkeypatch.setattr(Lab, "run", finished)
-    monkeypatch.setattr(students, "_by_layout", lambda run: [50.0] * 7)
     table = students.on_raven(lab("raven-students", "--data", "in/i-raven.tar.gz")).table()
     assert table.startswith("Test accuracy on i-raven.tar.gz") and "paper" not in table
     assert "(paper: 72.9)" in students.on_raven(lab("raven-students")).table()
@@ -83,7 +82,7 @@ def test_a_study_warns_only_of_a_key_that_none_of_its_runs_reads(tmp_path, capsy
 
 
 def test_a_cell_reports_the_spread_and_the_seeds_without_a_value():
-    assert Cell("a", "b", [1, 2, 6], [], 9.5).text(".1f") == "3.0 ± 2.6 (paper: 9.5)"
+    assert Cell("a", "b", [1, 2, 6], [], 9.5).text(".1f") == "3.0 ± 2.6 [-3.6, 9.6] (paper: 9.5)"
     assert Cell("a", "b", [4, None], []).text(".0f") == "4 in 1 of 2"
     assert Cell("a", "b", [float("nan")], []).record()["values"] == [None]
 
@@ -152,7 +151,9 @@ def out(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in STUDIES if name != "sets"])
+@pytest.mark.parametrize(
+    "name", [name for name in STUDIES if name not in ("sets", "raven-regimes")]
+)
 def test_every_study_writes_its_table_and_plot(name, out, monkeypatch):
     monkeypatch.setattr(sprites, "DIMENSIONS", (1, 2))
     monkeypatch.setattr(complexity, "_SIZES", (30, 100))

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from serving.common import cli
@@ -63,6 +64,17 @@ def puzzle_parser(family_name: str) -> cli.Parser:
     add_pretraining_flags(parser)
     add_loop_flags(parser)
     return parser
+
+
+def add_model_flag(parser: argparse.ArgumentParser, names: Sequence[str]) -> None:
+    """Adds the `--model` of a task that is no puzzle. The first name is the default."""
+    parser.add_argument(
+        "--model",
+        choices=plugins.NamesOrPlugin(names),
+        default=names[0],
+        metavar="NAME",
+        help=f"{', '.join(names)}, or your own as MODULE:FUNCTION; default: {names[0]}",
+    )
 
 
 def add_size_flag(parser: argparse.ArgumentParser) -> None:

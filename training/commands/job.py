@@ -165,7 +165,7 @@ def configure(
 
 def run_name(parts: Sequence[str], seed: int, rare: dict[str, Any]) -> Path:
     """Names a run after all that may not change on resuming; a hash stands for the rarer."""
-    parts = [*parts, f"seed{seed}"]
+    parts = [*(part.replace(":", ".") for part in parts), f"seed{seed}"]
     if given := sorted((key, value) for key, value in rare.items() if value is not None):
         parts.append(hashlib.sha256(repr(given).encode()).hexdigest()[:8])
     return Path("-".join(parts))

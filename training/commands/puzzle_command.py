@@ -188,4 +188,4 @@ def _name(family: Family, config: RunConfig, request: Request, overrides: dict[s
         "data": None if request.data == GENERATED else config.data["fingerprint"],
         "pretrain_data": request.pretrain_data,
     }
-    return run_name([part.replace(":", ".") for part in parts], config.seed, rare)
+    return run_name(parts, config.seed, rare)

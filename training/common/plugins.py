@@ -4,6 +4,8 @@ import argparse
 import re
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -27,6 +29,13 @@ def or_one_of(choices: Sequence[str]) -> Callable[[str], str]:
     return check
 
 
+class NamesOrPlugin(tuple[str, ...]):
+    """A flag's `choices`, which list these names and also admit any plug-in."""
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or is_plugin(str(name))
+
+
 def module_of(name: str) -> ModuleType:
     """Imports a plug-in's module. A fault in the user's own code keeps its traceback."""
     try:
@@ -35,6 +44,15 @@ def module_of(name: str) -> ModuleType:
         raise UserError(
             f"{name}: {error}; run the command in the module's folder, or install it"
         ) from error
+
+
+def file_of(name: str) -> Path | None:
+    """Finds the file of a plug-in's module, if there is one, and does not run it."""
+    try:
+        spec = find_spec(name.partition(":")[0])
+    except ModuleNotFoundError:  # of a package above the module
+        return None
+    return Path(spec.origin) if spec and spec.origin and spec.has_location else None
 
 
 def load(name: str) -> Callable[..., Any]:

@@ -187,6 +187,7 @@ def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> 
         "test_loss": test.overall.loss,
         "test_count": test.count,
         f"val_{metric}": trainer.history[-1][f"val_{metric}"],
+        "val_count": task.held_out_size("val"),
         **extra,
         "supervision": config.supervision,
         "steps": trainer.step,

@@ -24,7 +24,9 @@ SPRITE_MODELS = ("comparator", "mlp")
 
 
 def set_recipe(model: str, size: str) -> Recipe:
-    settings = APPENDIX_F if size == "paper" else {"learning_rate": _SET_RATES[model]}
+    """A user's own model gets the rate that suits most of ours."""
+    rate = _SET_RATES.get(model, 0.01)
+    settings = APPENDIX_F if size == "paper" else {"learning_rate": rate}
     return Recipe(batch_size=64, steps=None, epochs=20, settings=settings)
 
 

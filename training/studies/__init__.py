@@ -10,31 +10,44 @@ if TYPE_CHECKING:
 
 
 class Study(NamedTuple):
-    """What a study shows of its paper, where its function is, and whether it takes `--row`."""
+    """What a study shows of its paper, and where its function is.
+
+    Attributes:
+        has_rows: Whether it takes `--row`.
+        has_models: Whether its rows are models, so that it takes `--model` and `--row`.
+        has_regimes: Whether it takes `--regime`.
+    """
 
     shows: str
     module: str
     function: str
     has_rows: bool = False
+    has_models: bool = False
+    has_regimes: bool = False
 
 
 STUDIES = {
-    "sets": Study("Table 1", "comparators.sets", "maximum"),
-    "sprites": Study("Table 2", "comparators.sprites", "accuracy"),
-    "pgm-extrapolation": Study("Table 3", "comparators.pgm", "extrapolation"),
+    "sets": Study("Table 1", "comparators.sets", "maximum", has_models=True),
+    "sprites": Study("Table 2", "comparators.sprites", "accuracy", has_models=True),
+    "pgm-extrapolation": Study("Table 3", "comparators.pgm", "extrapolation", has_models=True),
     "projection-count": Study("Table 7", "comparators.pgm", "projection_count"),
     "pretraining": Study("Table 8", "comparators.pgm", "pretraining"),
     "comparator-input": Study("Table 9", "comparators.sprites", "comparator_input"),
     "correlation": Study("Table 10", "comparators.manifolds", "correlation"),
-    "pgm-regimes": Study("Table 11", "comparators.pgm", "regimes"),
+    "pgm-regimes": Study(
+        "Table 11", "comparators.pgm", "regimes", has_models=True, has_regimes=True
+    ),
     "landscape": Study("Figures 4, 8, 9 and 11", "comparators.manifolds", "landscape"),
     "projection-dim": Study("Figure 5", "comparators.sprites", "projection_dim"),
     "sample-complexity": Study("Figure 6", "comparators.complexity", "sample_complexity"),
     "hausdorff": Study("Figure 10", "comparators.manifolds", "hausdorff"),
     "distraction": Study("FRAR's Figure 1", "frar.distraction", "distraction"),
     "trajectories": Study("FRAR's Table 1", "frar.teaching", "trajectories", has_rows=True),
-    "pgm-students": Study("FRAR's Table 2", "frar.students", "on_pgm", has_rows=True),
-    "raven-students": Study("FRAR's Table 3", "frar.students", "on_raven", has_rows=True),
+    "pgm-students": Study("FRAR's Table 2", "frar.students", "on_pgm", has_models=True),
+    "raven-students": Study("FRAR's Table 3", "frar.students", "on_raven", has_models=True),
+    "raven-regimes": Study(
+        "A-I-RAVEN", "raven_regimes", "held_out_rules", has_models=True, has_regimes=True
+    ),
     "embedding": Study("FRAR's Figure 4", "frar.embedding", "embedding"),
     "random-labels": Study("the teacher with wrong labels", "frar.teaching", "random_labels"),
     "default-runs": Study("the teacher by default", "frar.teaching", "default_runs", has_rows=True),

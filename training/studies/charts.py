@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 
-from training.studies.findings import Cell
+from training.studies.cells import Cell
 
 
 def dot_chart(
@@ -15,7 +15,8 @@ def dot_chart(
 ) -> Figure:
     """Makes a figure of the right size for `draw_dots`."""
     rows, columns = ({getattr(cell, key) for cell in cells} for key in ("row", "column"))
-    size = (2.4 + 2.4 * max(len(columns), 2), 1.5 + 0.36 * len(rows))
+    names = max(2.4, 0.085 * max(map(len, rows)))  # inches
+    size = (names + 2.4 * max(len(columns), 2), 1.5 + 0.36 * len(rows))
     figure = Figure(figsize=size, layout="constrained")
     draw_dots(figure, cells, label, floor=floor, chance=chance)
     return figure
@@ -56,7 +57,7 @@ def draw_dots(
         axes.grid(axis="y", color="0.92")
         if chance:
             marks["chance"] = axes.axvline(chance, color="grey", ls=":")
-    panels[0].set_yticks(range(len(rows)), rows)
+    panels[0].set_yticks(range(len(rows)), rows, parse_math=False)
     panels[0].set_ylim(len(rows) - 0.5, -0.5)
     figure.legend(marks.values(), marks, loc="outside lower center", ncols=4, frameon=False)
 

@@ -1,73 +1,28 @@
-"""What a study found, as a table, a JSON file and a plot."""
+"""What a study found, as tables in several formats and as a plot."""
 
-import math
-import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from training.common.writing import replacing, write_json
+from serving.common.csv_output import as_row
+from training.common.writing import replacing, write_json, write_text
+from training.studies.breakdowns import breakdowns
+from training.studies.cells import Cell
 from training.studies.lab import Run
+from training.studies.markup import Line, Table, latex, markdown
+
+__all__ = ["Cell", "Findings"]
 
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One figure of a table.
-
-    Attributes:
-        values: One for each seed; None where there is none.
-        runs: What was measured.
-        paper: The paper's figure, in the same unit.
-    """
-
-    row: str
-    column: str
-    values: Sequence[float | None]
-    runs: Sequence[Run]
-    paper: float | None = None
-
-    @classmethod
-    def of(
-        cls, row: str, column: str, runs: Sequence[Run], key: str, paper: float | None = None
-    ) -> "Cell":
-        """Takes an entry of each run's results. Accuracies become percentages."""
-        scale = 100 if key.endswith("accuracy") else 1
-        values = [None if run.diverged else scale * run.results[key] for run in runs]
-        return cls(row, column, values, runs, paper)
-
-    @property
-    def known(self) -> list[float]:
-        return [value for value in self.values if value is not None and math.isfinite(value)]
-
-    @property
-    def mean(self) -> float | None:
-        return statistics.fmean(self.known) if self.known else None
-
-    @property
-    def deviation(self) -> float | None:
-        return statistics.stdev(self.known) if len(self.known) > 1 else None
-
-    def text(self, style: str) -> str:
-        parts = [format(x, style) for x in (self.mean, self.deviation) if x is not None]
-        text = " ± ".join(parts) or "none"
-        if 0 < len(self.known) < len(self.values):
-            text += f" in {len(self.known)} of {len(self.values)}"
-        if diverged := sum(run.diverged for run in self.runs):
-            text += f", {diverged} diverged"
-        return text if self.paper is None else f"{text} (paper: {self.paper:g})"
-
-    def record(self) -> dict[str, Any]:
-        names = ("row", "column", "mean", "deviation", "paper")
-        return {
-            **{name: getattr(self, name) for name in names},
-            "values": [value if value in self.known else None for value in self.values],
-            "runs": [run.job.folder.path.name for run in self.runs],
-        }
+_LEGEND = "Each cell gives the seeds' mean ± their standard deviation, and the 95% interval."
+_LATEX_START = "% Needs \\usepackage{booktabs,longtable}\n"
+_CSV_HEADINGS = (
+    *("row", "column", "measure", "by", "group", "regime", "supervision", "seeds", "diverged"),
+    *("examples", "mean", "deviation", "low", "high", "paper"),
+)
 
 
 @dataclass(frozen=True)
@@ -85,31 +40,76 @@ class Findings:
     style: str = ".1f"
 
     def table(self) -> str:
-        """Returns Markdown: the mean and the standard deviation over the seeds."""
+        """Returns the main table as Markdown."""
+        return markdown(self._main_table())
+
+    def write(self, stem: Path, command: str) -> list[Path]:
+        """Writes `stem.json`, `.png`, `.md`, `.tex` and `.csv`, and returns their paths."""
+        paths = {x: stem.with_name(f"{stem.name}.{x}") for x in ("json", "png", "md", "tex", "csv")}
+        write_json(paths["json"], self._record(command))
+        with replacing(paths["png"]) as file:
+            self.figure.savefig(file, format="png", dpi=110)
+        main, details = self._main_table(), list(self._detail_tables())
+        write_text(paths["md"], "\n".join(map(markdown, [main, *details])))
+        long_tables = [latex(table, long=True) for table in details]
+        write_text(paths["tex"], "\n".join([_LATEX_START, latex(main), *long_tables]))
+        write_text(paths["csv"], "".join(map(as_row, [_CSV_HEADINGS, *self._csv_rows()])))
+        return list(paths.values())
+
+    def _main_table(self) -> Table:
         columns = list(dict.fromkeys(cell.column for cell in self.cells))
-        lines = [["", "seeds", *columns], ["---"] * (2 + len(columns))]
+        lines = []
         for row in dict.fromkeys(cell.row for cell in self.cells):
             own = {cell.column: cell for cell in self.cells if cell.row == row}
+            supervision = _supervision([run for cell in own.values() for run in cell.runs])
             seeds = ", ".join(dict.fromkeys(str(len(cell.values)) for cell in own.values()))
             texts = [own[name].text(self.style) if name in own else "" for name in columns]
-            lines.append([row, seeds, *texts])
-        return "\n".join([self.title, "", *(f"| {' | '.join(line)} |" for line in lines), ""])
+            lines.append(Line([row, supervision], [seeds, *texts]))
+        return Table(f"{self.title}. {_LEGEND}", ["", "supervision", "seeds", *columns], lines)
 
-    def write(self, stem: Path, command: str) -> tuple[Path, Path]:
-        """Writes `stem.json` and `stem.png`."""
-        record, plot = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("json", "png"))
+    def _detail_tables(self) -> Iterator[Table]:
+        for grouping, parts in breakdowns(self.cells).items():
+            lines = []
+            for part in parts:
+                figures = []
+                for cell in (part.validation, part.test):
+                    figures += [cell.text(".1f"), str(cell.examples or 0)]
+                lines.append(Line([part.setting, part.group], figures))
+            headings = ["", grouping, "validation", "puzzles", "test", "puzzles"]
+            yield Table(f"Accuracy by {grouping}, %", headings, lines)
+
+    def _csv_rows(self) -> Iterator[list[object]]:
+        for cell in self.cells:
+            yield _csv_row(cell)
+        for grouping, parts in breakdowns(self.cells).items():
+            for part in parts:
+                for cell in (part.validation, part.test):
+                    yield _csv_row(cell, grouping, part.group)
+
+    def _record(self, command: str) -> dict[str, Any]:
         runs = {run.job.folder.path.name: run for cell in self.cells for run in cell.runs}
-        content = {
+        return {
             "format_version": FORMAT_VERSION,
             "title": self.title,
             "command": command,
             "cells": [cell.record() for cell in self.cells],
             "runs": {name: _provenance(run) for name, run in runs.items()},
         }
-        write_json(record, content)
-        with replacing(plot) as file:
-            self.figure.savefig(file, format="png", dpi=110)
-        return record, plot
+
+
+def _csv_row(cell: Cell, grouping: str = "", group: str = "") -> list[object]:
+    measure = (cell.key or "").removesuffix(f"_by_{grouping}")
+    regimes = " ".join(dict.fromkeys(run.regime or "" for run in cell.runs))
+    return [
+        *(cell.row, cell.column, measure, grouping, group, regimes, _supervision(cell.runs)),
+        *(len(cell.values), cell.diverged, cell.examples, cell.mean, cell.deviation),
+        *(cell.interval or (None, None)),
+        cell.paper,
+    ]
+
+
+def _supervision(runs: Sequence[Run]) -> str:
+    return ", ".join(dict.fromkeys(filter(None, (run.results.get("supervision") for run in runs))))
 
 
 def _provenance(run: Run) -> dict[str, Any]:

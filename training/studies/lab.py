@@ -4,7 +4,7 @@ import argparse
 import gc
 import json
 import time
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,10 +13,11 @@ from serving.common.cli import note
 from serving.common.errors import UserError
 from training.commands.job import Job
 from training.commands.request import Request
-from training.common import backend
+from training.common import backend, plugins
 from training.common.writing import InUseError, write_json
 from training.families.opening import GENERATED
 from training.runs.run_folder import DivergedError
+from training.solvers.table import SOLVERS
 
 if TYPE_CHECKING:
     import keras
@@ -50,20 +51,21 @@ class Run:
 
     job: Job
     results: dict[str, Any]
+    regime: str | None = None
 
     @property
     def diverged(self) -> bool:
         return "diverged" in self.results
 
     def model(self) -> "keras.Model":
-        if self.diverged:
-            raise UserError(
-                f"{self.job.folder.path}: diverged, and this study needs every model; "
-                "run it with a lower --set learning_rate=VALUE"
-            )
         from training.runs.weights import newest_model
 
         return newest_model(self.job.folder)
+
+
+def sound(runs: Iterable[Run]) -> list[Run]:
+    """Returns the runs that did not diverge, whose models can be examined."""
+    return [run for run in runs if not run.diverged]
 
 
 class Lab:
@@ -89,6 +91,30 @@ class Lab:
             listed = ", ".join(map(repr, rows))
             raise UserError(f"--row {unknown[0]}: no such row; choose from {listed}")
         return [row for key, row in known.items() if key in asked or not asked]
+
+    def models(self, rows: Iterable[str], known: Sequence[str] = tuple(SOLVERS)) -> list[str]:
+        """Returns the rows that `--row` names, or all, and after them those of `--model`.
+
+        Args:
+            rows: The study's own.
+            known: The names that `--model` may have, besides a user's `MODULE:FUNCTION`.
+        """
+        added = self._flags.models
+        for name in added:
+            if name not in known and not plugins.is_plugin(name):
+                raise UserError(
+                    f"--model {name}: no such model; give your own as MODULE:FUNCTION, "
+                    f"or choose from {', '.join(known)}"
+                )
+        return list(dict.fromkeys([*self.chosen([*rows, *added]), *added]))
+
+    def regimes(self, usual: Sequence[str], known: Collection[str]) -> list[str]:
+        """Returns the regimes that `--regime` names, or else the usual ones."""
+        if unknown := [name for name in self._flags.regimes if name not in known]:
+            raise UserError(
+                f"--regime {unknown[0]}: no such regime; choose from {', '.join(known)}"
+            )
+        return list(dict.fromkeys(self._flags.regimes or usual))
 
     def request(self, *taken: str) -> Request:
         """Starts a request with the data flags that the study takes. Refuses any other given."""
@@ -116,9 +142,14 @@ class Lab:
             for key, trial in trials.items()
             for seed in range(self._flags.seeds or trial.seeds)
         }
+        regimes = {key: trial.request.regime for key, trial in trials.items()}
+        _require_own_data((regimes[key], job) for (key, _), job in jobs.items())
         self._warn_of_unread(jobs.values())
+        _warn_of_changed_code(jobs.values())
         results = {place: _outcome(job) for place, job in jobs.items()}
-        while waiting := sorted((x for x in jobs if results[x] is None), key=lambda x: x[1]):
+        # A user's own model goes first, so that a mistake in it shows at once.
+        order = sorted(jobs, key=lambda x: (x[1], not plugins.is_plugin(jobs[x].config.model)))
+        while waiting := [place for place in order if results[place] is None]:
             for place in waiting:
                 results[place] = _outcome(jobs[place]) or _attempt(jobs[place])
                 if results[place]:
@@ -128,7 +159,7 @@ class Lab:
         backend.start(self._flags.backend)
         runs: dict[K, list[Run]] = {key: [] for key in trials}
         for place, job in jobs.items():
-            runs[place[0]].append(Run(job, results[place] or {}))
+            runs[place[0]].append(Run(job, results[place] or {}, regimes[place[0]]))
         return runs
 
     def _plan(self, trial: Trial, seed: int) -> Job:
@@ -140,10 +171,14 @@ class Lab:
         request = replace(trial.request, seed=seed, **shared)
         if asked.steps:
             request = replace(request, steps=asked.steps, epochs=None)
+        if asked.supervision and request.model in self._flags.models:
+            request = replace(request, supervision=asked.supervision)
 
         given = {key: value for key, value in self.given.items() if key != "pretrain_steps"}
         without_vae = replace(request, pretrain_data=None, settings={**request.settings, **given})
         plain = trial.plan(without_vae, root)
+        if request.supervision not in (None, plain.config.supervision):
+            raise UserError(f"--supervision: {self._flags.name} has only answers; leave it out")
         if not plain.pretraining:
             return plain
         length = {"pretrain_steps": asked.steps} if asked.steps else {}
@@ -155,6 +190,31 @@ class Lab:
         for key in self.given:
             if all(key in job.unread for job in jobs):
                 note(f"warning: --set {key} has no effect on any run of {self._flags.name}")
+
+
+def _require_own_data(jobs: Iterable[tuple[str | None, Job]]) -> None:
+    """Refuses files that name no regime, if they would be reported as several."""
+    regime_of: dict[str, str | None] = {}
+    for regime, job in jobs:
+        first = regime_of.setdefault(job.config.data["fingerprint"], regime)
+        if first != regime:
+            raise UserError(
+                f"{job.config.data['name']}: does not tell {first} from {regime}; "
+                "name the one that it holds as --regime"
+            )
+
+
+def _warn_of_changed_code(jobs: Iterable[Job]) -> None:
+    """A run is known by its model's name, so an edited model would show the old one's results."""
+    for job in jobs:
+        if not (plugins.is_plugin(job.config.model) and job.folder.config.is_file()):
+            continue
+        source = plugins.file_of(job.config.model)
+        if source and source.stat().st_mtime > job.folder.config.stat().st_mtime:
+            note(
+                f"warning: {job.folder.path}: began before {source.name} last changed; "
+                "if the model did too, remove that folder or rename the function"
+            )
 
 
 def _mark(job: Job) -> Path:

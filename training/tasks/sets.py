@@ -8,9 +8,11 @@ import numpy as np
 from keras import ops
 
 from keras_relational.models import build_set_model
+from training.common import plugins
 from training.data.number_sets import number_sets
 from training.data.source import Batch
 from training.settings import SetSettings
+from training.tasks.own_model import own_model
 from training.tasks.task import Measures, Task
 
 #: A set of 400 has 160,000 pairs, so these are few, and go in small batches.
@@ -32,6 +34,8 @@ class SetTask(Task):
         }
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
+        if plugins.is_plugin(self._model):
+            return own_model(self._model, ("values", "mask"), (None,))
         return build_set_model(self._model)
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:

@@ -9,9 +9,11 @@ import numpy as np
 from keras_relational.analysis.extrapolation import truncate
 from keras_relational.models import build_pair_model
 from serving.common.errors import UserError
+from training.common import plugins
 from training.data.source import Batch
 from training.data.sprites.pairs import ATTRIBUTES, Gallery, Pairs, draw_pairs
 from training.settings import SpriteSettings
+from training.tasks.own_model import own_model
 from training.tasks.task import Measures, Task, choice_measures
 
 
@@ -45,6 +47,8 @@ class SpriteTask(Task):
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
         """A gallery that gives embeddings, not pictures, gets a model without an encoder."""
+        if plugins.is_plugin(self._model):
+            return own_model(self._model, ("first", "second"), (None, 3))
         example = self._pairs["train"].inputs(slice(1))["first"]
         embedded = example.ndim == 2
         return build_pair_model(

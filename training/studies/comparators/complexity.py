@@ -1,5 +1,6 @@
 """Sample complexity under truncation: the comparators paper's Definition 2.1 and Figure 6."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -38,7 +39,8 @@ def sample_complexity(lab: Lab) -> Findings:
         # (seed, part, size)
         shares = np.array([[_shares(run) for run in seeds] for seeds in runs]).transpose(1, 2, 0)
         row = f"{model}, β = {ratio}"
-        curves[row] = analysis.LearningCurve(_SIZES, *shares.mean(axis=0).tolist())
+        means = np.ma.masked_invalid(shares).mean(axis=0).filled(math.nan)
+        curves[row] = analysis.LearningCurve(_SIZES, *means.tolist())
         for part, values in zip(_PARTS, 100 * shares[..., -1].T, strict=True):
             cells.append(Cell(row, f"% {part}", values.tolist(), runs[-1]))
         least = [analysis.LearningCurve(_SIZES, *x).sample_complexity(_DELTA) for x in shares]
@@ -54,6 +56,8 @@ def sample_complexity(lab: Lab) -> Findings:
 
 
 def _shares(run: Run) -> list[float]:
+    if run.diverged:
+        return [math.nan] * len(_PARTS)
     model = run.model()
     from keras import ops
 

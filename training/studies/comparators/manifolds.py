@@ -7,11 +7,16 @@ from training.data.sprites.pairs import ATTRIBUTES
 from training.studies.comparators import sprites
 from training.studies.comparators.probing import projected
 from training.studies.findings import Cell, Findings
-from training.studies.lab import Lab, Run
+from training.studies.lab import Lab, Run, sound
 
 _TABLE_10 = {"size": 0.945, "x": 0.796, "colour": 0.977}
 _PARTS = {"within": "training range", "beyond": "test range"}
 _EQUAL = 1
+_OBSERVED = (
+    "training range off the line",
+    "test range off the line",
+    'share of the plane more "equal" than 0',
+)
 
 
 def correlation(lab: Lab) -> Findings:
@@ -25,11 +30,13 @@ def correlation(lab: Lab) -> Findings:
     for ((encoder, name), runs), axes in zip(
         found.items(), figure.subplots(len(encoders), 3).flat, strict=True
     ):
-        samples = [projected(run, "overall") for run in runs]
+        samples = [projected(run, "overall") for run in sound(runs)]
         values = [abs(analysis.correlation(x.a, pairs.values[:, 1]).item()) for x, pairs in samples]
-        cells.append(Cell(encoder, name, values, runs, _TABLE_10[name]))
-        analysis.plot_correlation(samples[0][0].a, samples[0][1].values[:, 1], axes=axes)
-        axes.set(title=f"{encoder}, seed 0", xlabel=name)
+        cells.append(Cell.measured(encoder, name, values, runs, _TABLE_10[name]))
+        if samples:
+            points, pairs = samples[0]
+            analysis.plot_correlation(points.a, pairs.values[:, 1], axes=axes)
+            axes.set(title=f"{encoder}, seed {sound(runs)[0].job.config.seed}", xlabel=name)
     title = "Pearson's |r| between the projection and the attribute, over its whole range"
     return Findings(title, cells, figure, ".3f")
 
@@ -44,48 +51,46 @@ def landscape(lab: Lab) -> Findings:
     cells = []
     for column, ((name, _), runs) in enumerate(found.items()):
         measured = []
-        for seed, run in enumerate(runs):
+        for place, run in enumerate(sound(runs)):
             samples = {label: projected(run, part) for part, label in _PARTS.items()}
             seen = {label: sample for label, (sample, _) in samples.items()}
             ground = analysis.landscape(run.model(), *seen.values(), unit=_EQUAL)
             measured.append(_observations(ground.values, *(x.a[:, 0] for x in seen.values())))
-            if seed == 0:
+            if place == 0:
                 points = {k: (x.a, pairs.values[:, 1]) for k, (x, pairs) in samples.items()}
                 analysis.plot_projections(points, axes=scatters[column])
                 scatters[column].set_title(f"{name}: projections")
-            if seed == 0 or (name == "x" and seed <= len(others)):
-                axes = others[seed - 1] if seed else landscapes[column]
+            if place == 0 or (name == "x" and place <= len(others)):
+                axes = others[place - 1] if place else landscapes[column]
                 analysis.plot_landscape(ground, seen, axes)
-                axes.set_title(f'{name}: the logit of "equal", seed {seed}')
-        cells += [Cell(name, key, [x[key] for x in measured], runs) for key in measured[0]]
-    for axes in others[len(found["x", 2]) - 1 :]:
-        axes.set_axis_off()
+                axes.set_title(f'{name}: the logit of "equal", seed {run.job.config.seed}')
+        for index, heading in enumerate(_OBSERVED):
+            cells.append(Cell.measured(name, heading, [x[index] for x in measured], runs))
+    for axes in others:
+        if not axes.has_data():
+            axes.set_axis_off()
     return Findings(
         "Section 3.4's observations on projections of two dimensions", cells, figure, ".3f"
     )
 
 
-def _observations(equal: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict[str, float]:
-    """Measures distances from the training points' line, in their deviations along it."""
+def _observations(equal: np.ndarray, train: np.ndarray, test: np.ndarray) -> tuple[float, ...]:
+    """Returns `_OBSERVED`. Distances from the training points' line are in deviations along it."""
     variances, directions = np.linalg.eigh(np.cov(train.T))
     off = [(x - train.mean(axis=0)) @ directions[:, 0] for x in (train, test)]
     off_train, off_test = (np.sqrt(np.mean(x**2) / variances[1]).item() for x in off)
     centre = equal[len(equal) // 2, len(equal) // 2]
-    return {
-        "training range off the line": off_train,
-        "test range off the line": off_test,
-        'share of the plane more "equal" than 0': np.mean(equal > centre).item(),
-    }
+    return off_train, off_test, np.mean(equal > centre).item()
 
 
 def hausdorff(lab: Lab) -> Findings:
     found = sprites.by_dimension(lab, sprites.DIMENSIONS)
     cells, control = [], " (control)"
     for (name, size), runs in found.items():
-        beyond, within = zip(*map(_distances, runs), strict=True)
+        measured = [_distances(run) for run in sound(runs)]
         cells += [
-            Cell(name, str(size), beyond, runs),
-            Cell(name + control, str(size), within, runs),
+            Cell.measured(name, str(size), [beyond for beyond, _ in measured], runs),
+            Cell.measured(name + control, str(size), [within for _, within in measured], runs),
         ]
     from keras_relational import analysis
 
@@ -95,7 +100,11 @@ def hausdorff(lab: Lab) -> Findings:
         figure.subplots(1, 2, sharey=True), titles.items(), strict=True
     ):
         distances = {
-            name: {int(cell.column): cell.known for cell in cells if cell.row == name + suffix}
+            name: {
+                int(cell.column): cell.known
+                for cell in cells
+                if cell.row == name + suffix and cell.known
+            }
             for name in ATTRIBUTES
         }
         analysis.plot_hausdorff(distances, axes)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from training.commands import puzzle_command
+from training.data.pgm.regimes import REGIMES
 from training.solvers.papers import FULLY_PRETRAINED
 from training.studies.charts import dot_chart
 from training.studies.findings import Cell, Findings
@@ -41,7 +42,9 @@ def _trial(
     """Gives all models the same puzzles and labels, and as many. Seeds share one β-VAE."""
     shared: dict[str, Any] = {"pretrain_seed": 0}
     if lab.compact:
-        shared |= _COMPACT | (SHRUNK if lab.generated else {})
+        # A regime that holds out rules needs them all.
+        shrinks = lab.generated and not REGIMES[regime].held_out
+        shared |= _COMPACT | (SHRUNK if shrinks else {})
     elif model in ("comparator", "mlrn-p"):
         shared |= FULLY_PRETRAINED
     if "distractor_mean" in lab.given:
@@ -78,6 +81,7 @@ def extrapolation(lab: Lab) -> Findings:
     }
     if not lab.compact:
         del trials["comparator, dense"]
+    trials = {row: trials.get(row) or _trial(lab, row, seeds=5) for row in lab.models(trials)}
     return _beyond_and_within(lab, "Accuracy in the extrapolation regime, %", trials, _TABLE_3)
 
 
@@ -108,9 +112,10 @@ def pretraining(lab: Lab) -> Findings:
 
 
 def regimes(lab: Lab) -> Findings:
-    trials = {(m, regime): _trial(lab, m, regime) for m in _MODELS for regime in _TABLE_11}
+    chosen = lab.regimes(list(_TABLE_11), REGIMES)
+    trials = {(m, regime): _trial(lab, m, regime) for m in lab.models(_MODELS) for regime in chosen}
     cells = [
-        Cell.of(model, regime, runs, "test_accuracy", _TABLE_11[regime].get(model))
+        Cell.of(model, regime, runs, "test_accuracy", _TABLE_11.get(regime, {}).get(model))
         for (model, regime), runs in lab.run(trials).items()
     ]
     return Findings(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from training import sets
+from training.solvers.recipes import SET_MODELS
 from training.studies.charts import dot_chart
 from training.studies.findings import Cell, Findings
 from training.studies.lab import Lab, Trial
@@ -19,12 +20,13 @@ _COLUMNS = {"test_mse": "100 to 200", "far_mse": "1,000 to 2,000", "wide_mse": "
 
 def maximum(lab: Lab) -> Findings:
     request = lab.request()
+    models = lab.models(_PAPER, SET_MODELS)
     runs = lab.run(
-        {name: Trial(sets.plan_request, replace(request, model=name), seeds=10) for name in _PAPER}
+        {name: Trial(sets.plan_request, replace(request, model=name), seeds=10) for name in models}
     )
     cells = [
-        Cell.of(name, column, runs[name], key, paper if key == "test_mse" else None)
-        for name, paper in _PAPER.items()
+        Cell.of(name, column, runs[name], key, _PAPER.get(name) if key == "test_mse" else None)
+        for name in models
         for key, column in _COLUMNS.items()
     ]
     figure = dot_chart(cells, "MSE, if above 1e-12", floor=1e-12)

@@ -6,13 +6,16 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from training import sprites
+from training.common import plugins
 from training.data.sprites.pairs import ATTRIBUTES
+from training.solvers.recipes import SPRITE_MODELS
 from training.studies.charts import dot_chart, draw_curve
 from training.studies.comparators import frozen
 from training.studies.findings import Cell, Findings
 from training.studies.lab import Lab, Run, Trial
 
 DIMENSIONS = (1, 2, 4, 8, 32)
+_DATA_FLAGS = ("data", "test_data", "pretrain_data")
 _TABLE_2 = {
     "comparator": {"size": 94.05, "x": 79.11, "colour": 97.71},
     "mlp": {"size": 79.52, "x": 66.14, "colour": 78.45},
@@ -28,7 +31,7 @@ def trial(
     At the paper's size the encoder is trained even with `freeze`.
     """
     request = replace(
-        lab.request("data", "test_data", "pretrain_data"),
+        lab.request(*_DATA_FLAGS),
         model=model,
         attribute=attribute,
         settings={"pretrain_seed": 0, "encoder": encoder, **settings},
@@ -65,11 +68,22 @@ def _unless(default: object, **setting: object) -> dict[str, Any]:
 
 
 def accuracy(lab: Lab) -> Findings:
-    keys = [(m, a, e) for e in encoders(lab) for m in _TABLE_2 for a in ATTRIBUTES]
+    models = lab.models(_TABLE_2, SPRITE_MODELS)
+    trials = {
+        (f"{model}, {encoder}", name): trial(lab, model, name, encoder)
+        for encoder in encoders(lab)
+        for model in models
+        if model in _TABLE_2
+        for name in ATTRIBUTES
+    }
+    for model in filter(plugins.is_plugin, models):
+        for name in ATTRIBUTES:
+            request = replace(lab.request(*_DATA_FLAGS), model=model, attribute=name)
+            trials[model, name] = Trial(sprites.plan_request, request, seeds=5)
     beyond, within = [], []
-    for (model, name, encoder), runs in lab.run({x: trial(lab, *x) for x in keys}).items():
-        row = f"{model}, {encoder}"
-        beyond.append(Cell.of(row, name, runs, "test_accuracy", _TABLE_2[model][name]))
+    for (row, name), runs in lab.run(trials).items():
+        paper = _TABLE_2.get(runs[0].job.config.model, {}).get(name)
+        beyond.append(Cell.of(row, name, runs, "test_accuracy", paper))
         within.append(Cell.of(row, f"{name}, training range", runs, "val_accuracy"))
     figure = dot_chart(beyond, "accuracy, %")
     return Findings("Accuracy beyond the training range, %", beyond + within, figure)

@@ -13,7 +13,7 @@ from training.data.source import Batch
 from training.studies.findings import Cell, Findings
 from training.studies.frar import trials
 from training.studies.frar.trials import TEACHER, UNIFORM
-from training.studies.lab import Lab
+from training.studies.lab import Lab, sound
 
 if TYPE_CHECKING:
     import keras
@@ -55,11 +55,13 @@ def embedding(lab: Lab) -> Findings:
     labels, cells = np.arange(len(kinds)).repeat(COUNT), []
     figure = Figure(figsize=(10, 4.4), layout="constrained")
     for axes, (name, runs) in zip(figure.subplots(1, 2), found.items(), strict=True):
-        layers = [last_layer(run.model(), batches) for run in runs]
+        layers = [last_layer(run.model(), batches) for run in sound(runs)]
         cells.append(Cell.of(name, "test accuracy", runs, "test_accuracy"))
         for column, truth in (("kind", labels), ("attribute", labels // 2)):
             told = [100 * cross_val_score(KNeighborsClassifier(), x, truth).mean() for x in layers]
-            cells.append(Cell(name, f"{column} told by 5 neighbours", told, runs))
+            cells.append(Cell.measured(name, f"{column} told by 5 neighbours", told, runs))
+        if not layers:
+            continue
         points = TSNE(random_state=0).fit_transform(layers[0])
         for kind, (triple, distracted) in enumerate(kinds):
             style = {"color": f"C{kind // 2}", "marker": "ox"[distracted], "s": 14, "alpha": 0.7}

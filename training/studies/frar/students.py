@@ -108,11 +108,11 @@ def on_pgm(lab: Lab) -> Findings:
     found = lab.run(
         {
             name: _trial(lab, name, "pgm", None, steps=300, **puzzles)
-            for name in lab.chosen(_TABLE_2)
+            for name in lab.models(_TABLE_2)
         }
     )
     cells = [
-        Cell.of(name, "accuracy", runs, "test_accuracy", _TABLE_2[name])
+        Cell.of(name, "accuracy", runs, "test_accuracy", _TABLE_2.get(name))
         for name, runs in found.items()
     ]
     figure = dot_chart(cells, "%", chance=12.5)
@@ -129,35 +129,36 @@ def on_raven(lab: Lab) -> Findings:
     variants = ("raven", "i-raven") if lab.generated else (_FILES,)
     planned = {
         (name, variant): _trial(lab, name, "raven", variant if lab.generated else None)
-        for name in lab.chosen(_TABLE_3)
+        for name in lab.models(_TABLE_3)
         for variant in variants
     }
     cells, overall = [], []
     for (name, variant), runs in lab.run(planned).items():
-        paper = _TABLE_3[name] if variant == "raven" else _UNPUBLISHED
-        row, by_layout = f"{name}, {variant}", zip(*map(_by_layout, runs), strict=True)
+        paper = _TABLE_3.get(name, _UNPUBLISHED) if variant == "raven" else _UNPUBLISHED
+        row, runs = f"{name}, {variant}", [_with_layouts(run) for run in runs]
         overall.append(Cell.of(name, variant, runs, "test_accuracy", paper[0]))
         cells.append(Cell.of(row, "all", runs, "test_accuracy", paper[0]))
-        for layout, values, figure in zip(_LAYOUTS, by_layout, paper[1:], strict=True):
-            cells.append(Cell(row, layout, values, runs, figure))
+        for layout, heading, figure in zip(LAYOUT_NAMES, _LAYOUTS, paper[1:], strict=True):
+            cells.append(Cell.of(row, heading, runs, "test_accuracy_by_layout", figure, layout))
         cells.append(trials.seconds(row, runs))
     data = "RAVEN" if lab.generated else f"{Path(lab.request('data').data).name} (variant unknown)"
     return Findings(f"Test accuracy on {data}, %", cells, dot_chart(overall, "%", chance=12.5))
 
 
-def _by_layout(run: Run) -> list[float | None]:
-    """Scores the run's test puzzles again. Files without a known layout give no figure."""
-    if run.diverged:
-        return [None] * len(_LAYOUTS)
+def _with_layouts(run: Run) -> Run:
+    """Scores the test puzzles again for a run of an earlier release, which stored no groups."""
+    if run.diverged or "val_count" in run.results:
+        return run
     task, model = run.job.make_task(), run.model()
     count, right, layouts = task.held_out_size("test"), [], []
     for start in range(0, count, 50):
         batch = task.held_out("test", range(start, min(start + 50, count)))
         if "layouts" not in batch.labels:
-            return [None] * len(_LAYOUTS)
+            return run
         outputs = model.predict_on_batch(batch.inputs)
         logits = outputs["logits"] if isinstance(outputs, dict) else outputs
         right.append(logits.argmax(axis=1) == batch.labels["answers"])
         layouts.append(batch.labels["layouts"])
-    groups = (np.concatenate(right)[np.concatenate(layouts) == x] for x in range(len(LAYOUT_NAMES)))
-    return [100 * float(group.mean()) if len(group) else None for group in groups]
+    is_right, places = np.concatenate(right), np.concatenate(layouts)
+    means = {LAYOUT_NAMES[x]: float(is_right[places == x].mean()) for x in np.unique(places)}
+    return replace(run, results={**run.results, "test_accuracy_by_layout": means})

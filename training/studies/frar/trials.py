@@ -69,8 +69,7 @@ def trial(
 
 
 def by_category(row: str, column: str, runs: Sequence[Run], category: str) -> Cell:
-    values = [run.results.get("test_accuracy_by_category", {}).get(category) for run in runs]
-    return Cell(row, column, [None if x is None else 100 * x for x in values], runs)
+    return Cell.of(row, column, runs, "test_accuracy_by_category", group=category)
 
 
 def seconds(row: str, runs: Sequence[Run]) -> Cell:
