@@ -6,7 +6,7 @@ import pytest
 
 from keras_relational import layers
 from serving import model_folder
-from tests.library.cases import assert_close
+from tests.library.cases import CASES, assert_close
 from training.data.generated import open_generated
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*quantiz")
@@ -24,6 +24,14 @@ def test_a_small_difference_of_large_values_survives_and_so_does_saving(tmp_path
     assert_close(model(pair), expected, 0.02)
     model.save(tmp_path / "model.keras")
     assert_close(keras.saving.load_model(tmp_path / "model.keras")(pair), model(pair), 0)
+
+
+def test_no_weight_of_any_of_our_layers_is_rounded():
+    for name, case in CASES.items():
+        model = case.model()
+        before = model.get_weights()
+        model.quantize("int8")
+        np.testing.assert_equal(model.get_weights(), before, err_msg=name)
 
 
 def test_a_shipped_solver_gives_the_same_logits():
