@@ -24,9 +24,9 @@ class Lesson(NamedTuple):
     ending: float
 
 
-def parse_flags(description: str | None) -> argparse.Namespace:
+def parse_flags(description: str | None, rounds: int = 5) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=rounds)
     parser.add_argument("--turn", type=int, default=40, help="the steps timed at once")
     parser.add_argument("--family", nargs="+", choices=FAMILIES, default=FAMILIES)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
@@ -55,8 +55,9 @@ class DefaultRun:
         config, self.task = job.config, job.make_task()
         self.config, self.devices = config, choose_devices(config)
         self.length = config.settings.lesson_steps
-        teacher = curricula.build(curriculum, self.task.categories, config.settings, config.seed)
-        self._trainer = Trainer(self.task, config, self.devices, teacher)
+        categories = self.task.categories
+        self.curriculum = curricula.build(curriculum, categories, config.settings, config.seed)
+        self._trainer = Trainer(self.task, config, self.devices, self.curriculum)
         self._training = self._trainer.train()
 
     def end_lesson(self, steps: int) -> tuple[Lesson, dict[str, Any]]:

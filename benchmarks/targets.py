@@ -57,7 +57,7 @@ TARGETS: dict[str, dict[str, Target]] = {
         for x in _FAMILIES
     },
     "teaching": {
-        x: _most(0.15, _SHARE, f"time that teaching adds to `training.{x}`", "its steps alone")
+        x: _most(0.12, _SHARE, f"time that teaching adds to `training.{x}`", "uniform sampling")
         for x in _FAMILIES
     },
     "startup": {

@@ -41,9 +41,11 @@ def test_every_registered_layer_is_in_a_stored_file():
     assert missing == {"RAdam", "Dense", "Whitening"}  # an optimizer, and parts of other layers
 
 
-def test_a_saved_teacher():
-    mixture = teacher(FIXTURES / "teacher-v1.npz").mixture()
-    np.testing.assert_allclose(mixture - 1 / 3, EXPECTED["mixture"] - 1 / 3, rtol=0.01)
+@pytest.mark.parametrize("name", ["teacher-v1.npz", "teacher-v2.npz"])
+def test_a_saved_teacher(name):
+    with np.load(FIXTURES / f"expected-{name}") as expected:
+        mixture = teacher(FIXTURES / name).mixture()
+        np.testing.assert_allclose(mixture - 1 / 3, expected["mixture"] - 1 / 3, rtol=0.01)
 
 
 @pytest.mark.parametrize("runtime", ["onnx", "tensorflow"])

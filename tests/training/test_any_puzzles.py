@@ -112,7 +112,7 @@ def test_puzzles_that_do_not_fit_are_sent_to_what_takes_them(tmp_path, kind, com
 @pytest.mark.parametrize("names", [["$x_$ <b>", "回転", "long " * 60], list(map(str, range(3000)))])
 def test_the_report_draws_categories_with_any_names(names):
     history = [{"step": 5, "mixture": dict.fromkeys(names, 1 / len(names))}]
-    assert report._image(report._mixture(history), "").startswith("<img")
+    assert report._image(report._mixture(history, "accuracy"), "").startswith("<img")
 
 
 def test_a_vae_learns_from_puzzles_with_any_number_of_candidates(tmp_path):

@@ -53,7 +53,7 @@ def test_a_fixed_schedule_gives_each_stage_an_equal_part(order):
 @pytest.mark.parametrize("order", ["", "5", "1,,2", "0", "size XOR"])
 def test_an_order_of_unknown_categories_is_refused(order):
     with pytest.raises(UserError, match=r"is no category.*1 is shape size XOR"):
-        curricula.check("fixed", RULES, Settings(order=order))
+        curricula.check("fixed", RULES, {"order": order})
 
 
 def test_easy_to_hard_widens_to_all():
@@ -126,7 +126,9 @@ def test_weights_scale_each_examples_gradient():
         ("fixed", {"order": "1, 2, all"}),
         ("mentornet-pd", {}),
         ("learning-to-teach", {}),
-        ("ddpg", {"teacher": "practised", "teacher_updates": 1}),
+        ("ddpg", {"teacher": "new", "teacher_updates": 1}),
+        ("ddpg", {"lesson_steps": 20}),
+        ("follow-loss", {"lesson_steps": 20}),
     ],
 )
 def test_a_resumed_curriculum_ends_as_an_unbroken_one(name, settings, tmp_path):

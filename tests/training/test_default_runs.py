@@ -47,7 +47,7 @@ def test_generated_raven_teaches_official_raven(reference, tmp_path):
 
 def test_latent_learns_from_answers_alone_under_jax(tmp_path):
     flags = ("--supervision", "answers", "--backend", "jax", "--steps", 600, "--out", tmp_path)
-    lessons = ("--set", "validation_size=36", "--set", "lesson_steps=50")  # so the teacher learns
+    lessons = ("--set", "validation_size=36", "--set", "lesson_steps=50")
     succeed("-m", "training.raven", *flags, "--set", "test_size=700", *lessons)
     card = json.loads((tmp_path / "export/1/card.json").read_text())
     assert (card["model"], card["results"]["backend"]) == ("latent", "jax")

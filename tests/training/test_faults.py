@@ -29,7 +29,7 @@ def last_line(process):
 
 def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(tmp_path):
     """The teacher starts to learn at step 18."""
-    flags = ("--curriculum", "ddpg", "--steps", 24, "--set", "lesson_steps=2")
+    flags = ("--curriculum", "ddpg", "--steps", 24, "--set=lesson_steps=2", "--set=teacher=paper")
     task, run = {"dropout": 0.3, "batch_norm": True}, tmp_path / "run"
     for fault, step, saved in [
         ("kill_while_saving", 1, None),

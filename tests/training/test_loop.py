@@ -39,7 +39,10 @@ def test_evaluation_counts_each_example_once_despite_padding():
 
 def test_a_run_resumed_in_mid_lesson_ends_exactly_as_an_unbroken_one(tmp_path):
     """With dropout, momentum and a teacher that has begun to learn."""
-    task, config = ToyTask(dropout=0.3), toy_config(curriculum="ddpg", steps=65)
+    task, config = (
+        ToyTask(dropout=0.3),
+        toy_config({"teacher": "paper"}, curriculum="ddpg", steps=65),
+    )
     broken = toy_trainer(task, config)
     next(_ for _ in broken.train() if broken.step == 52)
     checkpoint.save(tmp_path, broken.checkpoint())

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from serving import UserError
+from tests.helpers import FIXTURES
 from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
 from training.curricula import Feedback, practice, saved_teachers
@@ -30,18 +31,6 @@ def test_a_lesson_is_a_transition_for_each_category_rewarded_by_the_surprise_in_
     np.testing.assert_array_equal(after["replay/next_states"], after["state"])
 
 
-def test_the_practised_teacher_avoids_random_labels_of_students_that_it_never_met():
-    teacher, gains, shares = build(2, teacher_updates=0), [], []
-    for seed in range(16):
-        taught, control = (practice.LinearStudent(np.random.default_rng([7, seed])) for _ in "ab")
-        if taught.corrupted.any():
-            teacher.meet(taught.categories, seed)
-            uniform = practice.teach(curricula.Uniform(control.categories), control)
-            gains.append((uniform.val_loss - practice.teach(teacher, taught).val_loss).mean())
-            shares.append(teacher.mixture()[taught.corrupted].sum() / taught.corrupted.mean())
-    assert np.mean(gains) > 0.05 and np.mean(shares) < 0.6
-
-
 def test_a_runs_teacher_takes_on_other_categories(tmp_path):
     trained = train(ToyTask(), toy_config({"teacher": "new"}, curriculum="ddpg", steps=25))
     checkpoint.save(tmp_path / "checkpoints", trained.checkpoint())
@@ -54,14 +43,34 @@ def test_a_runs_teacher_takes_on_other_categories(tmp_path):
 
 
 def test_practice_saves_a_teacher_in_a_versioned_file(tmp_path, monkeypatch):
-    path = tmp_path / "own.npz"
-    assert practice.main(["--students=1", f"--out={path}"]) == 0
-    assert build(5, teacher=str(path)).get_state()["agent/updates/0"] > 0
-    with pytest.raises(UserError, match="needs teacher_history=4"):
-        build(5, teacher=str(path), teacher_history=2)
-    monkeypatch.setattr(saved_teachers, "FORMAT_VERSION", 0)
+    path, practised = tmp_path / "own.npz", practice.practise(students=1, seed=0)
+    monkeypatch.setattr(practice, "practise", lambda students, seed: practised)
+    assert practice.main([f"--out={path}"]) == 0
+    assert practised.agent.get_weights()["updates/0"] > 0
+    loaded = build(5, teacher=str(path))
+    np.testing.assert_equal(*(x.agent.get_weights("actor/") for x in (loaded, practised)))
+    monkeypatch.setattr(saved_teachers, "FORMAT_VERSION", 1)
     with pytest.raises(UserError, match="newer release"):
         build(5, teacher=str(path))
+
+
+def test_a_teacher_that_learns_needs_the_history_that_it_was_saved_with():
+    with pytest.raises(UserError, match="needs teacher_history=4"):
+        build(5, teacher=str(FIXTURES / "teacher-v1.npz"), teacher_history=2)
+
+
+@pytest.mark.parametrize("begun_with", ["practised", str(FIXTURES / "teacher-v1.npz")], ids=len)
+def test_a_resumed_run_has_the_kind_of_teacher_that_its_checkpoint_holds(begun_with):
+    """In earlier releases `practised` was of version 1."""
+    unbroken, rng = build(3, teacher=begun_with, teacher_updates=0), np.random.default_rng(0)
+    unbroken.observe(Feedback(0.1, *rng.random((5, 3))))
+    resumed = curricula.build("ddpg", 3, Settings(**SHARED_TEACHER, teacher_updates=0), 0, True)
+    resumed.set_state(unbroken.get_state())
+    feedback = Feedback(0.2, *rng.random((5, 3)))
+    for teacher in (unbroken, resumed):
+        teacher.observe(feedback)
+    assert resumed.revises == unbroken.revises == (begun_with == "practised")
+    np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
 
 
 def test_what_holds_no_teacher_is_refused_unless_the_run_has_its_own(tmp_path):

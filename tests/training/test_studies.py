@@ -75,7 +75,9 @@ def test_raven_files_are_named_as_files_and_get_no_figure_of_the_papers(monkeypa
 
 def test_a_study_warns_only_of_a_key_that_none_of_its_runs_reads(tmp_path, capsys):
     own = lab("trajectories", "--set=teacher_noise=1", "--set=outliers=0.5", "--out", tmp_path)
-    own._warn_of_unread([own._plan(frar.trial(own, x), 0) for x in (frar.UNIFORM, frar.TEACHER)])
+    own._warn_of_unread(
+        [own._plan(frar.trial(own, x), 0) for x in (frar.UNIFORM, frar.PAPERS_TEACHER)]
+    )
     assert capsys.readouterr().err.splitlines() == [
         "warning: --set outliers has no effect on any run of trajectories"
     ]

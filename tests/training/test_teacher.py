@@ -1,3 +1,5 @@
+"""The paper's teacher."""
+
 import os
 import sys
 
@@ -10,6 +12,7 @@ from hypothesis.extra.numpy import arrays
 
 from tests.training.toy import ToyTask, toy_config, train
 from training.curricula import Feedback
+from training.curricula.ddpg import Ddpg, Design
 from training.curricula.teacher import Teacher, to_mixture
 from training.settings import Settings
 
@@ -78,7 +81,9 @@ def test_it_survives_a_validation_split_without_its_categories():
 
 def test_its_action_changes_what_is_drawn():
     task = ToyTask()
-    config = toy_config({"teacher_noise": 1.0}, curriculum="ddpg", batch_size=512)
+    config = toy_config(
+        {"teacher": "paper", "teacher_noise": 1.0}, curriculum="ddpg", batch_size=512
+    )
     history = train(task, config).history
     mixtures = np.array([list(record["mixture"].values()) for record in history])
     drawn = [np.bincount(np.ravel(task.drawn[i : i + 5]), minlength=4) for i in range(0, 20, 5)]
@@ -108,17 +113,22 @@ def test_it_learns_the_mixture_that_is_known_to_be_right(reward, useful, seed):
     assert useful_share(useful, reward, seed) > 0.55
 
 
-def test_rewards_of_pure_noise_do_not_drive_it_to_an_extreme():
-    teacher, rng = Teacher(29, Settings(), 0), np.random.default_rng(0)
-    for lesson in range(40):
-        teacher.observe(feedback(0.2 + 0.01 * lesson + rng.normal(0, 0.015, 29), lesson / 40, 29))
-    assert np.abs(teacher._agent.act(teacher.get_state()["state"])).mean() < 0.4
+@pytest.mark.parametrize("size", [1, 29])
+def test_the_restraint_is_equally_strong_for_any_number_of_categories(size):
+    """With a flat critic, the actor's loss is the restraint alone."""
+    agent = Ddpg(1, size, 0, Design((1,), None, (1,), restraint=0.5))
+    weights = {name: 0 * value for name, value in agent.get_weights().items()}
+    agent.set_weights(weights | {"actor/3": np.full(size, 0.8, np.float32)})
+    zeros = np.zeros((2, size), np.float32)
+    actor_loss, _ = agent.learn(zeros[:, :1], zeros, zeros[:, 0], zeros[:, :1])
+    assert actor_loss == pytest.approx(0.5 * 0.8**2, rel=1e-4)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("misleading, seed", [((0, 1), 0), ((1, 3), 1)])
 def test_it_steers_a_real_student_away_from_wrong_labels(misleading, seed):
     settings = {
+        "teacher": "paper",
         "optimizer": "sgd",
         "momentum": 0.0,
         "learning_rate": 0.5,

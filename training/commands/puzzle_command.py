@@ -71,7 +71,7 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
     corrupted(source, settings.random_labels)
     check_feeding(source, settings.train_size, settings.drawing)
     curriculum = _curriculum(family, request, source)
-    curricula.check(curriculum, source.categories, settings)
+    curricula.check(curriculum, source.categories, overrides)
     # Files do not tell their variant, so the flag is no more than the user's word.
     stated = None if request.data == GENERATED else request.variant
     config = configure(

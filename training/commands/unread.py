@@ -10,7 +10,7 @@ from training.solvers.table import SOLVERS
 
 def unread_keys(request: Request, config: RunConfig, solver: Solver) -> dict[str, str]:
     """Returns each key that would have no effect on this run, given or not, with the reason."""
-    unread = config.settings.unread() | curricula.unread(config.curriculum)
+    unread = config.settings.unread() | curricula.unread(config.curriculum, config.settings)
     for key in {key for other in SOLVERS.values() for key in other.reads} - set(solver.reads):
         unread[key] = f"the model is {solver.name}"
     supervision = f"the supervision is {config.supervision}"

@@ -1,7 +1,8 @@
 """Curricula: they choose what the student trains on next, by category or by example."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
+from typing import Any
 
 from serving.common.cli import note
 from serving.common.errors import UserError
@@ -11,7 +12,7 @@ from training.curricula.curriculum import Curriculum, Examples, Feedback, Unifor
 from training.curricula.plugged_in import PluggedIn
 from training.curricula.table import KINDS, Course
 from training.settings import LoopSettings, Settings
-from training.settings.curricula import CurriculumSettings
+from training.settings.curricula import CurriculumSettings, TeacherSettings
 from training.settings.overrides import keys_of, refuse_for_others
 
 __all__ = ["CURRICULA", "Curriculum", "Examples", "Feedback", "Uniform", "build"]
@@ -39,18 +40,25 @@ def choose(asked: str | None) -> str:
     return asked or "ddpg"
 
 
-def check(name: str, categories: Sequence[str], settings: CurriculumSettings) -> None:
-    """Refuses a setting that this curriculum would ignore, or cannot read."""
+def check(name: str, categories: Sequence[str], given: Mapping[str, Any]) -> None:
+    """Refuses a `--set` key that this curriculum would ignore, or cannot read."""
+    settings = CurriculumSettings(
+        **{x: given[x] for x in keys_of(CurriculumSettings) if x in given}
+    )
     readers = {other: kind.reads for other, kind in KINDS.items()}
     refuse_for_others(name, settings, readers, _DEFINING)
     if name == "fixed" or settings.order:
         orders.parse_stages(settings.order, categories)
 
 
-def unread(name: str) -> dict[str, str]:
-    """Returns the keys that only other curricula read, each with the reason."""
+def unread(name: str, settings: LoopSettings) -> dict[str, str]:
+    """Returns the keys that only other curricula or teachers read, each with the reason."""
     reads = KINDS[name].reads if name in KINDS else ()
-    return {x: f"the curriculum is {name}" for x in keys_of(CurriculumSettings) if x not in reads}
+    found = {x: f"the curriculum is {name}" for x in keys_of(CurriculumSettings) if x not in reads}
+    if name == "ddpg" and isinstance(settings, TeacherSettings) and settings.teacher == "practised":
+        reason = "the practised teacher does not learn during a run; --set teacher=paper does"
+        found |= {key: reason for key in reads if key != "teacher"}
+    return found
 
 
 def warn_of_skipped_stages(settings: Settings, steps: int | None) -> None:

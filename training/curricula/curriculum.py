@@ -20,6 +20,7 @@ class Feedback:
         confidence: The mean probability that the student gave their right answers.
         val_loss: The mean loss on the validation split.
         val_accuracy: The accuracy on the validation split.
+        val_count: How many validation examples are in the category, if that is known.
     """
 
     progress: float
@@ -28,6 +29,7 @@ class Feedback:
     confidence: np.ndarray
     val_loss: np.ndarray
     val_accuracy: np.ndarray
+    val_count: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Examples:
 
 
 class Curriculum(Protocol):
-    """Training goes in lessons: some steps on one mixture, then a validation pass.
+    """Training goes in lessons: some steps on a mixture, then a validation pass.
 
     A curriculum may also override `weigh`. That costs one more forward pass a step.
     """
@@ -57,6 +59,19 @@ class Curriculum(Protocol):
     def weighs(self) -> bool:
         """Whether `weigh` is overridden, and so has to be called before each step."""
         return type(self).weigh is not Curriculum.weigh
+
+    @property
+    def revises(self) -> bool:
+        """Whether the mixture is also to change between the turns of a lesson."""
+        return False
+
+    def review(self, feedback: Feedback) -> None:
+        """Ends a turn. The feedback is of the lesson so far, and its validation figures are NaN."""
+        return None
+
+    def lesson_mixture(self) -> np.ndarray:
+        """Returns the mean of the mixtures that the current lesson has had."""
+        return self.mixture()
 
     def weigh(self, examples: Examples) -> np.ndarray:
         """Returns a factor for each example's loss."""

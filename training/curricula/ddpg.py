@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -48,13 +48,28 @@ with held_stderr(), _keras_2():  # gym, which tf-agents imports and we never use
     from tf_agents.specs import BoundedTensorSpec
     from tf_agents.trajectories import time_step, trajectory
 
-# A run has tens or hundreds of lessons. The released code's discount of 0.99 and target
-# rate of 0.001 would need thousands before a reward reached the actor.
-_DISCOUNT = 0.5
 _TARGET_RATE = 0.05
-_ACTOR_RATE = 1e-4
-_CRITIC_RATE = 1e-3
-_RESTRAINT = 0.025
+
+
+class Design(NamedTuple):
+    """An agent's networks, and how they learn.
+
+    Attributes:
+        actor: The widths of the actor's hidden layers.
+        critic_state: Those of the critic's layers that see the state alone.
+        critic_joint: Those of its layers that also see the action.
+        restraint: The weight of the cost on extreme actions.
+    """
+
+    actor: tuple[int, ...]
+    critic_state: tuple[int, ...] | None
+    critic_joint: tuple[int, ...]
+    restraint: float
+    # A run has tens or hundreds of lessons. The released code's discount of 0.99 and target
+    # rate of 0.001 would need thousands before a reward reached the actor.
+    discount: float = 0.5
+    actor_rate: float = 1e-4
+    critic_rate: float = 1e-3
 
 
 class _RestrainedAgent(DdpgAgent):
@@ -64,33 +79,35 @@ class _RestrainedAgent(DdpgAgent):
     even a slope of pure noise to the bounds, where tanh leaves no gradient to come back by.
     """
 
+    restraint: float
+
     def actor_loss(self, time_steps: Any, weights: Any = None, training: bool = False) -> tf.Tensor:
         actions, _ = self._actor_network(time_steps.observation, time_steps.step_type)
         unbounded = tf.atanh(actions * (1 - 1e-6))
-        cost = _RESTRAINT * tf.reduce_mean(tf.reduce_sum(tf.square(unbounded), axis=-1))
+        # tf-agents averages its own loss over the action's dimensions, so this must too.
+        cost = self.restraint * tf.reduce_mean(tf.square(unbounded))
         return super().actor_loss(time_steps, weights, training) + cost
 
 
 class Ddpg:
     """An actor from states to actions in [-1, 1], and its critic. They run on the CPU."""
 
-    def __init__(self, state_size: int, action_size: int, seed: int, small: bool = False) -> None:
+    def __init__(self, state_size: int, action_size: int, seed: int, design: Design) -> None:
         self.state_size, self.action_size = state_size, action_size
-        widths = (32, 32) if small else (256, 128, 64)
+        self._rates = (design.actor_rate, design.critic_rate)
         state = tf.TensorSpec([state_size], tf.float32)
         action = BoundedTensorSpec([action_size], tf.float32, -1, 1)
         with _keras_2(), tf.device("CPU:0"):
             # The default activation can be Keras 3's, which would run on the student's backend.
-            self._actor = ActorNetwork(state, action, widths, activation_fn=tf.nn.relu)
+            self._actor = ActorNetwork(state, action, design.actor, activation_fn=tf.nn.relu)
             critic = CriticNetwork(
                 (state, action),
-                observation_fc_layer_params=None if small else (256, 128),
-                joint_fc_layer_params=(64, 64) if small else (128,),
+                observation_fc_layer_params=design.critic_state,
+                joint_fc_layer_params=design.critic_joint,
             )
             target_actor, target_critic = self._actor.copy(), critic.copy()
-            optimizers = [
-                tf_keras.optimizers.Adam(rate, jit_compile=False)
-                for rate in (_ACTOR_RATE, _CRITIC_RATE)
+            self._optimizers = optimizers = [
+                tf_keras.optimizers.Adam(rate, jit_compile=False) for rate in self._rates
             ]
             self.agent = _RestrainedAgent(
                 time_step.time_step_spec(state),
@@ -102,9 +119,10 @@ class Ddpg:
                 target_actor_network=target_actor,
                 target_critic_network=target_critic,
                 target_update_tau=_TARGET_RATE,
-                gamma=_DISCOUNT,
+                gamma=design.discount,
                 train_step_counter=tf.Variable(0, dtype=tf.int64),
             )
+            self.agent.restraint = design.restraint
             rng = np.random.default_rng([seed, 3])
             for network, optimizer in zip((self._actor, critic), optimizers, strict=True):
                 _initialize(network, rng)
@@ -125,13 +143,25 @@ class Ddpg:
             for index, variable in enumerate(variables)
         }
         self._train = tf.function(self.agent.train, autograph=False)
+        any_states = tf.TensorSpec([None, state_size], tf.float32)
+        self._act = tf.function(self._policy_action, [any_states], autograph=False)
+
+    def _policy_action(self, states: tf.Tensor) -> tf.Tensor:
+        ones = tf.ones_like(states[:, 0])
+        first = tf.fill(tf.shape(ones), time_step.StepType.FIRST)
+        step = time_step.TimeStep(first, tf.zeros_like(ones), ones, states)
+        return self.agent.policy.action(step).action
 
     def act(self, state: np.ndarray) -> np.ndarray:
         """Returns the policy's action, without exploration. Rows of states get theirs in turn."""
         states = state.reshape(-1, self.state_size)
         with _keras_2(), tf.device("CPU:0"):
-            step = time_step.restart(tf.constant(states), batch_size=len(states))
-            return self.agent.policy.action(step).action.numpy().ravel()
+            return self._act(states.astype(np.float32)).numpy().ravel()
+
+    def scale_rates(self, factor: float) -> None:
+        """Sets both learning rates to `factor` times the design's."""
+        for optimizer, rate in zip(self._optimizers, self._rates, strict=True):
+            optimizer.learning_rate.assign(factor * rate)
 
     def learn(
         self, states: np.ndarray, actions: np.ndarray, rewards: np.ndarray, next_states: np.ndarray
@@ -152,12 +182,16 @@ class Ddpg:
             losses = self._train(experience).extra
         return float(losses.actor_loss), float(losses.critic_loss)
 
-    def get_weights(self) -> dict[str, np.ndarray]:
-        return {name: np.array(variable.numpy()) for name, variable in self._variables.items()}
+    def get_weights(self, prefix: str = "") -> dict[str, np.ndarray]:
+        """Returns the variables whose names start with `prefix`, such as `actor/`."""
+        return {name: np.array(variable.numpy()) for name, variable in self._named(prefix)}
 
-    def set_weights(self, weights: Mapping[str, np.ndarray]) -> None:
-        for name, variable in self._variables.items():
+    def set_weights(self, weights: Mapping[str, np.ndarray], prefix: str = "") -> None:
+        for name, variable in self._named(prefix):
             variable.assign(weights[name])
+
+    def _named(self, prefix: str) -> list[tuple[str, tf.Variable]]:
+        return [pair for pair in self._variables.items() if pair[0].startswith(prefix)]
 
 
 def _initialize(network: ActorNetwork | CriticNetwork, rng: np.random.Generator) -> None:

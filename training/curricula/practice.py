@@ -1,85 +1,89 @@
-"""`python -m training.curricula.practice`: trains a teacher on students that learn in milliseconds.
+"""`python -m training.curricula.practice`: trains the default teacher on simulated students.
 
-A real run gives tens of rewards, and DDPG needs thousands.
+A real run gives tens of noisy rewards, and DDPG needs many thousands. A simulated one can be
+differentiated, which tells what every category's share in every turn did for the final errors.
 """
 
+import math
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import log_softmax
 from tqdm import trange
 
 from serving.common import cli
+from training import curricula
 from training.common import backend
-from training.curricula.curriculum import Curriculum, Feedback
-from training.settings import Settings
+from training.curricula.simulated.population import random_class
+from training.curricula.simulated.students import Students, errors_after, teach
+from training.curricula.standing import Standing
 
-_FEATURES, _CANDIDATES, _BATCH, _VALIDATION = 24, 8, 16, 40
+if TYPE_CHECKING:
+    from training.curricula.practised_teacher import PractisedTeacher
+
+_STUDENTS, _CLASS_SIZE = 7200, 48
+#: The replay buffer holds this many classes, and this many decisions of each, whatever its size.
+_CLASSES_KEPT, _DECISIONS_KEPT = 24, 6000
+_UPDATES_PER_CLASS, _BATCH = 20, 512
+#: The standard deviation of the actions that the critic is shown, around the actor's own.
+_EXPLORATION = 0.4
 
 
-class LinearStudent:
-    """Picks one of 8 vectors by a linear score, with weights partly shared by the categories.
+def advantages(students: Students, mixtures: np.ndarray) -> np.ndarray:
+    """Returns how much more an example of a category was worth than one of its turn's mixture.
 
-    Each student has its own categories, which differ in how fast they can be learned and how
-    much they have in common. For half of the students, some have random training labels.
+    The unit is the worth of the student's average example, so that all students count alike.
     """
+    import tensorflow as tf
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._rng, self.categories = rng, int(rng.integers(2, 9))
-        common, count = rng.uniform(0.3, 1), self.categories
-        own = rng.normal(size=(count, _FEATURES))
-        self._truth = common * rng.normal(size=_FEATURES) + np.sqrt(1 - common**2) * own
-        self._clarity = np.exp(rng.uniform(-1, 0.3, count))
-        self.corrupted = rng.permutation(count) < rng.integers(1, count) * (rng.random() < 0.5)
-        self._rate = np.exp(rng.uniform(-4, -2))
-        self._shared, self._own = np.zeros(_FEATURES), np.zeros((count, _FEATURES))
-        self._held_out = self._draw(np.arange(count).repeat(_VALIDATION))
-
-    def _draw(self, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        vectors = self._rng.normal(size=(len(kinds), _CANDIDATES, _FEATURES))
-        answers = np.einsum("bcf,bf->bc", vectors, self._truth[kinds]).argmax(axis=1)
-        return kinds, vectors * self._clarity[kinds, None, None], answers
-
-    def _predict(self, kinds: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        return log_softmax(np.einsum("bcf,bf->bc", vectors, self._shared + self._own[kinds]), 1)
-
-    def _step(self, mixture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        kinds, vectors, answers = self._draw(self._rng.choice(len(mixture), _BATCH, p=mixture))
-        random = self._rng.integers(_CANDIDATES, size=_BATCH)
-        right = np.eye(_CANDIDATES, dtype=bool)[np.where(self.corrupted[kinds], random, answers)]
-        predicted = self._predict(kinds, vectors)
-        steps = self._rate / _BATCH * np.einsum("bc,bcf->bf", right - np.exp(predicted), vectors)
-        self._shared += steps.sum(axis=0)
-        np.add.at(self._own, kinds, steps)
-        return kinds, -predicted[right]
-
-    def lesson(self, mixture: np.ndarray, progress: float) -> Feedback:
-        steps = [self._step(mixture) for _ in range(10)]
-        kinds, losses = map(np.concatenate, zip(*steps, strict=True))
-        val_kinds, vectors, answers = self._held_out
-        predicted = self._predict(val_kinds, vectors)
-
-        def means(kinds: np.ndarray, values: np.ndarray) -> np.ndarray:
-            counts = np.bincount(kinds, minlength=self.categories)
-            return np.bincount(kinds, values, self.categories) / np.where(counts, counts, np.nan)
-
-        return Feedback(
-            progress=progress,
-            drawn=np.bincount(kinds, minlength=self.categories),
-            train_loss=means(kinds, losses),
-            confidence=means(kinds, np.exp(-losses)),
-            val_loss=means(val_kinds, -predicted[np.arange(len(answers)), answers]),
-            val_accuracy=means(val_kinds, predicted.argmax(axis=1) == answers),
-        )
+    with tf.device("CPU:0"), tf.GradientTape() as tape:
+        shares = tf.constant(mixtures)
+        tape.watch(shares)
+        errors = errors_after(students, tf.unstack(shares), tf.constant)
+    worth = -tape.gradient(errors, shares).numpy()  # (turns, students, categories)
+    usual = (mixtures * worth).sum(axis=2, keepdims=True)
+    unit = (mixtures * np.abs(worth)).sum(axis=2, keepdims=True).mean(axis=0)
+    return np.clip((worth - usual) / (unit + 1e-12), -4, 4)
 
 
-def teach(curriculum: Curriculum, student: LinearStudent, lessons: int = 20) -> Feedback:
-    """Returns how the student stands at the end."""
-    for lesson in range(1, lessons + 1):
-        feedback = student.lesson(curriculum.mixture(), lesson / lessons)
-        curriculum.observe(feedback)
-    return feedback
+def _decisions(
+    teacher: "PractisedTeacher", students: Students, rng: np.random.Generator
+) -> np.ndarray:
+    """Teaches a class. Returns some rows of a state, the action taken and its advantage."""
+    from training.curricula.practised_teacher import to_mixture
+
+    states, actions = [], []
+
+    def shares(standing: Standing) -> np.ndarray:
+        states.append(standing.features())
+        actions.append(teacher.actions(states[-1]))
+        return to_mixture(actions[-1])
+
+    # The first turn is uniform, and so no decision.
+    advantage = advantages(students, teach(students, shares, rng).mixtures)[1:]
+    rows = np.concatenate([states, np.stack([actions, advantage], axis=-1)], axis=-1)
+    return rng.choice(rows.reshape(-1, rows.shape[-1]).astype(np.float32), _DECISIONS_KEPT)
+
+
+def practise(students: int, seed: int) -> "PractisedTeacher":
+    from training.curricula.practised_teacher import PractisedTeacher
+
+    rng, teacher = np.random.default_rng(seed), PractisedTeacher(1, seed)
+    replay: deque[np.ndarray] = deque(maxlen=_CLASSES_KEPT)
+    classes = math.ceil(students / _CLASS_SIZE)
+    for number in trange(classes, unit="class", disable=None):
+        size = min(_CLASS_SIZE, students - number * _CLASS_SIZE)
+        replay.append(_decisions(teacher, random_class(size, rng), rng))
+        teacher.agent.scale_rates(1 - number / classes)
+        for rows in rng.choice(np.concatenate(replay), (_UPDATES_PER_CLASS, _BATCH)):
+            states, taken, advantage = rows[:, :-2], rows[:, -2], rows[:, -1]
+            change = rng.normal(0, _EXPLORATION, _BATCH).astype(np.float32)
+            # An advantage is a slope, and holds only near the action that was taken.
+            rewards = advantage * change - change**2
+            teacher.agent.learn(states, (taken + change)[:, None], rewards, states)
+    return teacher
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -87,23 +91,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         "python -m training.curricula.practice",
         "Trains a teacher on simulated students, and saves it for --set teacher=FILE.",
     )
-    flag = parser.add_argument
-    flag("--students", type=cli.integer_from(1), default=300, metavar="N", help="default: 300")
+    flag, count = parser.add_argument, cli.integer_from(1)
+    flag("--students", type=count, default=_STUDENTS, metavar="N", help=f"default: {_STUDENTS}")
     flag("--seed", type=cli.integer_from(0), default=0, metavar="N", help="default: 0")
     flag("--out", type=Path, default=Path("teacher.npz"), metavar="FILE", help="teacher.npz")
     flags = parser.parse_args(argv)
+    curricula.choose("ddpg")
     backend.start()
     from training.curricula.saved_teachers import save_teacher
-    from training.curricula.shared_teacher import SharedTeacher
 
-    rng = np.random.default_rng(flags.seed)
-    teacher = SharedTeacher(2, Settings(teacher_reward="loss", teacher_updates=2), flags.seed)
-    for _ in trange(flags.students, unit="student", disable=None):
-        student = LinearStudent(rng)
-        teacher.meet(student.categories, int(rng.integers(2**31)))
-        teach(teacher, student)
     flags.out.parent.mkdir(parents=True, exist_ok=True)
-    save_teacher(teacher, flags.out)
+    save_teacher(practise(flags.students, flags.seed), flags.out)
     print(flags.out)
     return 0
 

@@ -1,47 +1,88 @@
 """Makes the teacher that `--set teacher` names: a new one, or one saved from earlier students."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from serving.common.errors import UserError
 from serving.common.versions import require_known_version
 from training.common.writing import replacing
+from training.curricula.curriculum import Curriculum
+from training.curricula.practised_teacher import ACTOR, PractisedTeacher
 from training.curricula.shared_teacher import SharedTeacher
 from training.curricula.teacher import Teacher
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
 from training.settings.curricula import TeacherSettings
 
-FORMAT_VERSION = 1
+#: Version 1 holds a `SharedTeacher`, and version 2 the actor of a `PractisedTeacher`.
+FORMAT_VERSION = 2
 PRACTISED = Path(__file__).with_name("practised.npz")
 
 
-def build_teacher(categories: int, settings: TeacherSettings, seed: int, resuming: bool) -> Teacher:
+def build_teacher(
+    categories: int, settings: TeacherSettings, seed: int, resuming: bool
+) -> Curriculum:
     if settings.teacher == "paper":
         return Teacher(categories, settings, seed)
-    teacher = SharedTeacher(categories, settings, seed)
-    if settings.teacher == "new" or resuming:
-        return teacher
+    if settings.teacher == "new":
+        return SharedTeacher(categories, settings, seed)
+    if resuming:
+        return cast(Curriculum, _Resuming(categories, settings, seed))
     path = PRACTISED if settings.teacher == "practised" else Path(settings.teacher).expanduser()
     state = _read(path)
-    if not teacher.get_state().keys() <= state.keys():
-        raise UserError(f"{path}: holds no teacher to reuse; save one with --set teacher=new")
+    try:
+        if _learns(state):
+            return _shared_teacher(state, categories, settings, seed)
+        teacher = PractisedTeacher(categories)
+        teacher.agent.set_weights(state, ACTOR)
+    except KeyError as error:
+        raise UserError(
+            f"{path}: holds no teacher to reuse; save one with --set teacher=new"
+        ) from error
+    return teacher
+
+
+def save_teacher(teacher: PractisedTeacher, path: Path) -> None:
+    actor = teacher.agent.get_weights(ACTOR)
+    with replacing(path) as file:
+        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **actor)
+
+
+class _Resuming:
+    """Stands for a saved teacher, whose file may be gone. The checkpoint tells which kind it is."""
+
+    def __init__(self, categories: int, settings: TeacherSettings, seed: int) -> None:
+        self._arguments = (categories, settings, seed)
+        self._teacher: Curriculum = PractisedTeacher(categories)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._teacher, name)
+
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        if _learns(state):
+            self._teacher = SharedTeacher(*self._arguments)
+        self._teacher.set_state(state)
+
+
+def _learns(state: Mapping[str, np.ndarray]) -> bool:
+    return "replay/rewards" in state
+
+
+def _shared_teacher(
+    state: Mapping[str, np.ndarray], categories: int, settings: TeacherSettings, seed: int
+) -> SharedTeacher:
     if (history := len(state["losses"])) != settings.teacher_history:
         raise UserError(
             f"--set teacher={settings.teacher}: needs teacher_history={history}; "
             "set that, or --set teacher=new"
         )
+    teacher = SharedTeacher(categories, settings, seed)
     teacher.set_state(state)
     teacher.meet(categories, seed)
     return teacher
-
-
-def save_teacher(teacher: SharedTeacher, path: Path) -> None:
-    with replacing(path) as file:
-        np.savez_compressed(
-            file, allow_pickle=False, format_version=FORMAT_VERSION, **teacher.get_state()
-        )
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:

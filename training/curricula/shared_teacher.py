@@ -3,10 +3,11 @@
 import numpy as np
 
 from training.curricula.curriculum import Feedback
-from training.curricula.ddpg import Ddpg
+from training.curricula.ddpg import Ddpg, Design
 from training.curricula.teacher import Teacher, fill
 from training.settings.curricula import TeacherSettings
 
+_DESIGN = Design(actor=(32, 32), critic_state=None, critic_joint=(64, 64), restraint=0.025)
 #: How much of a moving average is the newest lesson.
 _NEWEST = 0.3
 #: The difference in loss that counts as large.
@@ -23,7 +24,7 @@ class SharedTeacher(Teacher):
     replay_size = 20_000
 
     def _new_agent(self, categories: int, settings: TeacherSettings, seed: int) -> Ddpg:
-        return Ddpg(2 * settings.teacher_history + 11, 1, seed, small=True)
+        return Ddpg(2 * settings.teacher_history + 11, 1, seed, _DESIGN)
 
     def meet(self, categories: int, seed: int) -> None:
         super().meet(categories, seed)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from training.curricula import orders, weighing
+from training.curricula import orders, revising, weighing
 from training.curricula.curriculum import Curriculum, Uniform
 from training.curricula.learning_to_teach import LearningToTeach
 from training.settings.curricula import CurriculumSettings, TeacherSettings
@@ -51,6 +51,8 @@ def _by_loss(kind: Callable[[int, float], Curriculum]) -> Kind:
 KINDS = {
     "ddpg": Kind(_teacher, reads=keys_of(TeacherSettings)),
     "uniform": Kind(lambda course: Uniform(len(course.categories))),
+    "follow-loss": Kind(lambda course: revising.FollowLoss(len(course.categories))),
+    "learning-progress": Kind(lambda course: revising.LearningProgress(len(course.categories))),
     "fixed": Kind(_fixed, reads=("order",)),
     "easy-to-hard": Kind(_easy_to_hard, reads=("order",)),
     "self-paced": _by_loss(weighing.SelfPaced),

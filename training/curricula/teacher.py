@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from training.curricula.curriculum import Curriculum, Feedback
-from training.curricula.ddpg import Ddpg
+from training.curricula.ddpg import Ddpg, Design
 from training.settings.curricula import TeacherSettings
 
+_DESIGN = Design(actor=(256, 128, 64), critic_state=(256, 128), critic_joint=(128,), restraint=0.05)
 #: Actions lie in [-1, 1]; the softmax sees them times this.
 _SHARPNESS = 1.5
 _REPLAY_BATCH = 128
@@ -41,7 +42,7 @@ class Teacher(Curriculum):
         self.meet(categories, seed)
 
     def _new_agent(self, categories: int, settings: TeacherSettings, seed: int) -> Ddpg:
-        return Ddpg((2 * settings.teacher_history + 5) * categories + 2, categories, seed)
+        return Ddpg((2 * settings.teacher_history + 5) * categories + 2, categories, seed, _DESIGN)
 
     def meet(self, categories: int, seed: int) -> None:
         """Starts on a new student. The agent and the replay buffer stay."""

@@ -27,6 +27,8 @@ from training.tasks.task import Measures, Task
 
 #: About how long one call of the compiled program may take. Signals are heard between calls.
 _CALL_SECONDS = 1.0
+#: For a curriculum that revises, a lesson has up to this many turns, of at least this many steps.
+_MOST_TURNS, _LEAST_TURN_STEPS = 10, 10
 
 
 class Trainer:
@@ -90,11 +92,14 @@ class Trainer:
         It yields after every call of the compiled program, when a `checkpoint` may be taken:
         the lesson's record if the call ended one, or else None.
         """
-        length = self._config.settings.lesson_steps
+        length, turns = self._config.settings.lesson_steps, 1
+        if self._team.from_chief(lambda: self._curriculum.revises):
+            turns = min(max(length // _LEAST_TURN_STEPS, 1), _MOST_TURNS)
         started = time.monotonic() - self.seconds
         while self.fraction_done < 1:
             mixture = self._team.from_chief(self._curriculum.mixture)
-            end = (self.step // length + 1) * length
+            next_turn = self.step * turns // length + 1
+            end = math.ceil(next_turn * length / turns)
             end = min(end, self._config.steps or end)
             for count, examples in self._calls(mixture, end):
                 called = time.monotonic()
@@ -105,9 +110,13 @@ class Trainer:
                 if self.step == end or self.fraction_done == 1:
                     break
                 yield None
-            yield self._end_lesson(mixture)
+            if self.step % length == 0 or self.fraction_done == 1:
+                yield self._end_lesson()
+            else:
+                self._end_turn()
+                yield None
         if self._lesson.count:  # the run was stopped in mid-lesson, and then shortened
-            yield self._end_lesson(self._team.from_chief(self._curriculum.mixture))
+            yield self._end_lesson()
 
     def evaluate(self, split: str) -> Tally:
         """Measures the model on the task's `val` or `test` examples, or its fixed `train` ones."""
@@ -216,15 +225,27 @@ class Trainer:
     def _of_all_workers(self, own: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         return dict(zip(own, self._team.join(*own.values()), strict=True))
 
-    def _end_lesson(self, mixture: np.ndarray) -> dict[str, Any]:
-        train, val, metric = self._lesson, self.evaluate("val"), self._task.metric
-        feedback = Feedback(
+    def _feedback(self, val: Tally) -> Feedback:
+        train = self._lesson
+        return Feedback(
             progress=self.fraction_done,
             drawn=train.counts,
             train_loss=train.by_category.loss,
             confidence=train.by_category.confidence,
             val_loss=val.by_category.loss,
             val_accuracy=val.by_category.score,
+            val_count=val.counts,
+        )
+
+    def _end_turn(self) -> None:
+        feedback = self._feedback(val=Tally(len(self._task.categories)))
+        self._team.from_chief(lambda: self._curriculum.review(feedback))
+
+    def _end_lesson(self) -> dict[str, Any]:
+        train, val, metric = self._lesson, self.evaluate("val"), self._task.metric
+        mixture, feedback = (
+            self._team.from_chief(self._curriculum.lesson_mixture),
+            self._feedback(val),
         )
         taught = self._team.from_chief(lambda: self._curriculum.observe(feedback))
         record = {
@@ -241,6 +262,7 @@ class Trainer:
             **{f"teacher_{name}": value for name, value in taught.items()},
             "mixture": self.by_name(mixture),
             "drawn": self.by_name(train.counts),
+            f"train_{metric}_by_category": self.by_name(train.by_category.score),
             f"val_{metric}_by_category": self.by_name(val.by_category.score),
         }
         if self._runner.program.scales_loss:

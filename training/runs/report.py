@@ -3,20 +3,20 @@
 import base64
 import io
 import warnings
-from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, NullFormatter
+from matplotlib.ticker import FormatStrFormatter, NullFormatter, PercentFormatter
 
 from training.common.writing import write_text
 from training.runs.config import RunConfig
-
-History = Sequence[dict[str, Any]]
+from training.runs.given_up import History, by_lesson, given_up
 
 #: With more categories than this, the picture of the mixture numbers them.
 _MOST_NAMED = 100
@@ -61,7 +61,7 @@ def write_report(
 <p>{escape(headline)}</p>
 <h2>Curves</h2>
 {_image(_curves(history, metric), f"Loss and {metric} at each step")}
-{_by_category(metric, history, results) if _has_categories(history) else ""}
+{_by_category(config, metric, history, results) if _has_categories(history) else ""}
 <h2>Settings</h2>
 <table>{rows}</table>
 </body></html>
@@ -73,13 +73,38 @@ def _has_categories(history: History) -> bool:
     return len(history[0]["mixture"]) > 1
 
 
-def _by_category(metric: str, history: History, results: dict[str, Any]) -> str:
+def _by_category(config: RunConfig, metric: str, history: History, results: dict[str, Any]) -> str:
+    has_teacher = config.curriculum == "ddpg" and metric == "accuracy"
     return f"""<h2>Mixture over time</h2>
-<p>Each category's share of each lesson, as a multiple of the uniform share.</p>
-{_image(_mixture(history), "Each category's share of each lesson")}
+<p>Each category's share of each lesson, as a multiple of the uniform share, and its validation
+{escape(metric)} after that lesson. Grey means that it has no validation examples.</p>
+{_image(_mixture(history, metric), f"Each category's share and {metric} in each lesson")}
+{_given_up(history) if has_teacher else ""}
 <h2>Test {escape(metric)} by category</h2>
 <p>An example counts towards every category that it is in.</p>
 {_categories(metric, results)}"""
+
+
+def _given_up(history: History) -> str:
+    heading = "<h2>Categories that the teacher gave up on</h2>"
+    rows = "".join(
+        f"<tr><th>{escape(category.name)}</th><td>{category.share:.2f} x</td>"
+        + "".join(
+            f"<td>{'none' if np.isnan(accuracy) else _format('accuracy', accuracy)}</td>"
+            for accuracy in (category.train_accuracy, category.val_accuracy)
+        )
+        + "</tr>"
+        for category in given_up(history)
+    )
+    if not rows:
+        return f"{heading}<p>None.</p>"
+    return f"""{heading}
+<p>In the last third of the run these got less than half the uniform share, although the model did
+much worse on them than on what it was taught. <strong>Check their labels</strong>, above all where
+training accuracy is below validation accuracy. They may also be too hard for this model, or for a
+run of this length.</p>
+<table><thead><tr><th>category</th><th>share</th><th>training accuracy</th>
+<th>validation accuracy</th></tr></thead><tbody>{rows}</tbody></table>"""
 
 
 def _format(metric: str, value: float) -> str:
@@ -115,21 +140,31 @@ def _curves(history: History, metric: str) -> Figure:
     return figure
 
 
-def _mixture(history: History) -> Figure:
+def _mixture(history: History, metric: str) -> Figure:
     names = list(history[0]["mixture"])
-    shares = np.array([list(record["mixture"].values()) for record in history]).T * len(names)
-    height = 1.2 + 0.2 * min(len(names), _MOST_NAMED)
+    height = 1.8 + 0.2 * min(len(names), _MOST_NAMED)
     figure = Figure(figsize=(10, height), layout="constrained")
-    axes = figure.subplots()
+    axes, beside = figure.subplots(1, 2, sharey=True)
     edges = [0, *(record["step"] for record in history)]
-    mesh = axes.pcolormesh(edges, range(len(names) + 1), shares, norm=LogNorm(0.25, 4), cmap="RdBu")
+
+    def draw(panel: Axes, title: str, values: np.ndarray, **colours: Any) -> QuadMesh:
+        panel.set(title=title, xlabel="step", ylim=(len(names), 0), facecolor="lightgrey")
+        return panel.pcolormesh(edges, range(len(names) + 1), values.T, **colours)
+
+    shares = by_lesson(history, "mixture") * len(names)
+    mesh = draw(axes, "share", shares.clip(0.25), norm=LogNorm(0.25, 4), cmap="RdBu")
+    scores = by_lesson(history, f"val_{metric}_by_category")
+    if metric == "accuracy":
+        coloured = draw(beside, "validation accuracy", scores, vmin=0, vmax=1)
+        figure.colorbar(coloured, format=PercentFormatter(1))
+    else:
+        figure.colorbar(draw(beside, f"validation {metric}", scores))
     if len(names) <= _MOST_NAMED:
         # Users name their own categories, so a name may be long or hold dollar signs.
         labels = [name if len(name) <= 40 else f"{name[:39]}…" for name in names]
         axes.set_yticks(np.arange(len(names)) + 0.5, labels, fontsize=9, parse_math=False)
     else:
         axes.set_ylabel("category, by its number")
-    axes.set(xlabel="step", ylim=(len(names), 0))
     bar = figure.colorbar(
         mesh, ticks=[0.25, 0.5, 1, 2, 4], format=FormatStrFormatter("%g x"), extend="both"
     )

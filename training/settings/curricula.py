@@ -6,7 +6,7 @@ from pydantic.dataclasses import dataclass
 
 from training.settings.fields import CHECKED, number, whole
 
-#: The defaults that every teacher but the paper's brings.
+#: The defaults of a shared teacher that learns during the run.
 SHARED_TEACHER = {"teacher_reward": "loss", "teacher_noise": 0.2, "teacher_floor": 0.1}
 
 
@@ -14,7 +14,7 @@ SHARED_TEACHER = {"teacher_reward": "loss", "teacher_noise": 0.2, "teacher_floor
 class TeacherSettings:
     """For the curriculum `ddpg`."""
 
-    teacher: str = "paper"
+    teacher: str = "practised"
     teacher_reward: Literal["gain", "accuracy", "loss"] = "gain"
     teacher_history: int = whole(4, least=1, most=100)
     teacher_floor: float = number(0.3, most=1)

@@ -20,6 +20,7 @@ class Former(NamedTuple):
 #: Whoever changes a default adds a line at the end, so that the same command still resumes.
 FORMER_DEFAULTS = [
     Former("steps", 4000, model="slots"),
+    Former("teacher", "paper"),
 ]
 
 

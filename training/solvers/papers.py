@@ -20,6 +20,7 @@ def _published(batch_size: int, epochs: int, supervision: str = "rules", **own: 
         "clip_norm": 0.0,
         "rule_weight": 10.0,
         "precision": "float32",
+        "teacher": "paper",
         "teacher_reward": "accuracy",
         "lesson_steps": 125,
         "validation_size": 20_000,

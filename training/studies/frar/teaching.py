@@ -32,6 +32,7 @@ _CORRUPTED = (
     *("shape size progression", "shape size consistent_union"),
     *("shape color consistent_union", "line color progression"),
 )
+RANDOM_LABELS: dict[str, Any] = {**SHRUNK, "random_labels": ",".join(_CORRUPTED)}
 
 
 def trajectory(lab: Lab, way: str, distracted: bool) -> Trial:
@@ -75,10 +76,10 @@ def trajectories(lab: Lab) -> Findings:
 def random_labels(lab: Lab) -> Findings:
     """Four of six categories have random answers in training. Validation and test are clean."""
     lab.request()
-    setting: dict[str, Any] = {"model": "comparator", "supervision": "rules", "seeds": 3, **SHRUNK}
+    setting: dict[str, Any] = {"model": "comparator", "supervision": "rules", "seeds": 3}
     found = lab.run(
         {
-            name: trials.trial(lab, name, random_labels=",".join(_CORRUPTED), **setting)
+            name: trials.trial(lab, name, **setting, **RANDOM_LABELS)
             for name in (UNIFORM, TEACHER, PAPERS_TEACHER)
         }
     )

@@ -11,13 +11,15 @@ from training.studies.findings import Cell
 from training.studies.lab import Lab, Run, Trial
 
 TYPE_AND, SIZE_AND = "shape type AND", "shape size AND"
-#: Lessons are short, so that a run of a minute has tens of them.
-_LESSONS = {"lesson_steps": 25, "validation_size": 96}
+#: The settings of a compact run.
+COMPACT: dict[str, Any] = {"test_size": 1000, "lesson_steps": 50, "validation_size": 192}
+#: A curriculum that learns during the run gets shorter lessons, so that it has tens of rewards.
+_SHORT_LESSONS = {"lesson_steps": 25, "validation_size": 96}
 
 #: A curriculum's flag and settings, by its name in the tables.
 UNIFORM, TEACHER, PAPERS_TEACHER = "uniform", "teacher", "the paper's teacher"
 _TEACHERS: dict[str, dict[str, Any]] = {
-    TEACHER: {"teacher": "practised"},
+    TEACHER: {},
     PAPERS_TEACHER: {"teacher": "paper", "teacher_reward": "accuracy"},
 }
 
@@ -49,14 +51,15 @@ def trial(
     `steps` is for the compact size. At the paper's, attributes are never labelled.
     """
     shared = dict(_TEACHERS.get(curriculum, {}))
-    name = "ddpg" if shared else curriculum
+    name = "ddpg" if curriculum in _TEACHERS else curriculum
     if lab.compact:
-        shared |= {"test_size": 1000}
-        # Without a learner that reads it, validation is only for the log.
-        learns = name in ("ddpg", "learning-to-teach")
-        shared |= _LESSONS if learns else {"lesson_steps": 50, "validation_size": 32}
-    elif supervision == "attributes":
-        supervision = "answers"
+        shared |= COMPACT
+        if curriculum in (PAPERS_TEACHER, "learning-to-teach"):
+            shared |= _SHORT_LESSONS
+    else:
+        supervision = "answers" if supervision == "attributes" else supervision
+        if curriculum == TEACHER:
+            shared["teacher"] = "practised"  # the paper size brings the paper's teacher
     request = replace(
         request or Request(),
         model=model,

@@ -1,0 +1,153 @@
+"""The default teacher and its rivals, on simulated students and in the loop."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.curricula import Run, puzzles_needed
+from tests.training.toy import ToyTask, toy_config, train
+from training import curricula
+from training.curricula import Feedback, practice
+from training.curricula.revising import FollowLoss, LearningProgress
+from training.curricula.simulated.controls import CATEGORIES, CONTROLS, DESERVING
+from training.curricula.simulated.population import random_class
+from training.curricula.simulated.students import Classroom, Students, errors_after, teach
+from training.curricula.standing import Standing
+from training.runs import report
+from training.runs.given_up import given_up
+from training.settings import LoopSettings
+
+TROUBLES = [name for name in CONTROLS if name not in ("all alike", "locked")]
+
+
+def build(categories):
+    return curricula.build("ddpg", categories, LoopSettings(), 0)
+
+
+@pytest.fixture(scope="module")
+def teacher():
+    return build(CATEGORIES)
+
+
+def errors_with(students, deserving_share):
+    mixture = np.where(DESERVING, deserving_share, 1 - deserving_share) / DESERVING.sum()
+    return errors_after(students, np.broadcast_to(mixture, (40, *students.shape))).mean()
+
+
+@pytest.mark.parametrize("name", TROUBLES)
+def test_it_finds_the_half_that_is_known_to_deserve_the_lessons(name, teacher):
+    control, rng = CONTROLS[name], np.random.default_rng(7)
+    students = control.students(8, rng)
+    assert errors_with(students, 0.7) < errors_with(students, 0.5) < errors_with(students, 0.3)
+    outcome = teach(students, teacher.shares, rng)
+    assert control.share(outcome.mixtures).mean() > 0.7
+    assert outcome.errors.mean() < errors_with(students, 0.5) - 0.02
+
+
+def test_it_does_no_harm_where_all_categories_are_alike(teacher):
+    rng = np.random.default_rng(7)
+    students = CONTROLS["all alike"].students(8, rng)
+    assert teach(students, teacher.shares, rng).errors.mean() < errors_with(students, 0.5) + 0.005
+
+
+def test_it_passes_the_control_with_a_student_of_another_make():
+    """Skill rises along an exponential, and every figure comes from counting right answers."""
+    teacher, rng = build(CATEGORIES), np.random.default_rng(0)
+    seen, shares = np.zeros(CATEGORIES), []
+    for lesson in range(1, 41):
+        shares.append(teacher.mixture()[DESERVING].sum())
+        drawn = rng.multinomial(800, teacher.mixture())
+        seen += drawn
+        accuracy = 1 - 7 / 8 * np.exp(-seen * DESERVING / 1500)
+        trained = (rng.binomial(drawn, accuracy) + accuracy) / (drawn + 1)
+        validated = rng.binomial(20, accuracy) / 20
+        losses = -np.log([trained, (validated + accuracy) / 2])
+        teacher.observe(Feedback(lesson / 40, drawn, losses[0], trained, losses[1], validated))
+    assert np.mean(shares[20:]) > 0.7
+
+
+@given(seed=st.integers(0, 2**32))
+def test_any_student_gives_the_agent_a_bounded_state(seed):
+    rng = np.random.default_rng(seed)
+    students = random_class(2, rng)
+    room, standing = Classroom(students, rng), Standing.at_first(*students.shape)
+    for _ in range(3):
+        standing.add(room.turn(rng.dirichlet(np.full(students.categories, 0.2), 2)))
+        assert np.abs(standing.features()).max() <= 2.5
+
+
+@pytest.mark.parametrize("categories", [1, 300])
+def test_it_survives_lessons_without_examples(categories):
+    teacher, nothing = build(categories), np.full((4, categories), np.nan)
+    teacher.observe(Feedback(0.5, np.zeros(categories, int), *nothing))
+    np.testing.assert_allclose(teacher.mixture(), 1 / categories, rtol=1e-5)
+
+
+def test_an_advantage_is_the_fall_in_errors_for_a_little_more_of_a_category():
+    students = Students(1, 3, lessons=4, rate=np.array([1, 2, 6]), needs=np.eye(3, k=1)[None])
+    mixtures, nudges = np.full((4, 1, 3), 1 / 3), 1e-6 * np.eye(12).reshape(12, 4, 1, 3)
+    falls = [
+        errors_after(students, mixtures) - errors_after(students, mixtures + x) for x in nudges
+    ]
+    worth = np.reshape(falls, (4, 1, 3))
+    expected = (worth - worth.mean(axis=2, keepdims=True)) / np.abs(worth).mean()
+    np.testing.assert_allclose(practice.advantages(students, mixtures), expected, atol=1e-4)
+
+
+def test_the_rivals_follow_the_loss_and_the_change_in_confidence():
+    by_loss, by_progress, many = FollowLoss(3), LearningProgress(3), np.full(3, 1e9)
+    for progress, confidence in ((0.1, [0.5, 0.5, 0.5]), (0.2, [0.5, 0.8, 0.4])):
+        feedback = Feedback(progress, many, np.array([1, 3, 4]), np.array(confidence), many, many)
+        by_loss.observe(feedback)
+        by_progress.observe(feedback)
+    np.testing.assert_allclose(by_loss.mixture(), 0.2 / 3 + 0.8 * np.array([1, 3, 4]) / 8)
+    expected = 0.2 / 3 + 0.8 * np.array([0, 3, 1]) / 4
+    np.testing.assert_allclose(by_progress.mixture(), expected, atol=1e-6)
+
+
+def test_each_turn_of_a_lesson_counts_once():
+    in_turns, in_lessons, unmeasured = FollowLoss(2), FollowLoss(2), np.full((2, 2), np.nan)
+    first = Feedback(0.1, np.array([10, 30]), np.array([2.0, 1.0]), np.full(2, 0.5), *unmeasured)
+    second = replace(first, progress=0.2, drawn=np.array([30, 10]), train_loss=np.array([1.0, 5.0]))
+    both = replace(second, drawn=np.array([40, 40]), train_loss=np.array([1.25, 2.0]))
+    in_turns.review(first)
+    in_lessons.observe(first)
+    np.testing.assert_allclose(in_turns.lesson_mixture(), (0.5 + in_lessons.mixture()) / 2)
+    in_turns.observe(both)
+    in_lessons.observe(second)
+    np.testing.assert_allclose(in_turns.mixture(), in_lessons.mixture())
+
+
+def test_it_steers_a_real_student_away_from_wrong_labels_turn_by_turn():
+    task = ToyTask(misleading=[1])
+    config = toy_config({"lesson_steps": 25}, curriculum="ddpg", steps=200, batch_size=128)
+    history = train(task, config).history
+    mixtures = np.array([list(record["mixture"].values()) for record in history])
+    assert [record["step"] for record in history] == list(range(25, 201, 25))
+    assert np.ptp(mixtures[0]) > 0.01, "the first lesson has a second turn"
+    assert mixtures[-1, 1] < 0.15
+    drawn = [np.bincount(rows) / rows.size for rows in np.reshape(task.drawn, (8, -1))]
+    np.testing.assert_allclose(mixtures, drawn, atol=0.03)
+
+
+def test_the_report_names_what_was_given_up_on_and_not_what_was_mastered():
+    names = ["taught", "mastered", "<b>random</b>", "memorised", "hard but taught"]
+    record = {
+        "mixture": dict(zip(names, [0.6, 0.04, 0.04, 0.04, 0.28], strict=True)),
+        "train_accuracy_by_category": dict(zip(names, [0.8, 1, 0.1, 1, 0.3], strict=True)),
+        "val_accuracy_by_category": {"taught": 0.8, "mastered": 1, "memorised": 0.2},
+    }
+    assert [x.name for x in given_up([record])] == ["<b>random</b>", "memorised"]
+    row = "<th>&lt;b&gt;random&lt;/b&gt;</th><td>0.20 x</td><td>10.0%</td><td>none</td>"
+    assert row in report._given_up([record])
+
+
+def test_the_puzzles_needed_are_read_off_the_validation_curve():
+    def runs(*accuracies):
+        return [Run(0, [{"step": 10 * i, "val_accuracy": x} for i, x in enumerate(accuracies, 1)])]
+
+    assert puzzles_needed(runs(0.2, 0.4, 0.8, 0.9), runs(0.1, 0.6)) == pytest.approx(25 / 40)
+    assert puzzles_needed(runs(0.2, 0.5), runs(0.1, 0.6)) is None

@@ -1,0 +1,54 @@
+"""The default teacher: one DDPG agent for all categories, practised on simulated students."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from training.curricula.ddpg import Ddpg, Design
+from training.curricula.revising import Revising, in_proportion
+from training.curricula.standing import Standing
+
+#: In practice a reward already holds all that an action does up to the end of the run.
+_DESIGN = Design(
+    actor=(64, 64),
+    critic_state=(64,),
+    critic_joint=(64, 64),
+    restraint=0.01,
+    discount=0.0,
+    actor_rate=1e-3,
+    critic_rate=3e-3,
+)
+#: Actions lie in [-1, 1]; the softmax sees them times this.
+_SHARPNESS = 2.0
+#: The part of every mixture that stays uniform, so that a category can always come back.
+_FLOOR = 0.1
+#: The part of the agent that teaching needs.
+ACTOR = "actor/"
+
+
+def to_mixture(actions: np.ndarray) -> np.ndarray:
+    return in_proportion(np.exp(_SHARPNESS * actions), _FLOOR)
+
+
+class PractisedTeacher(Revising):
+    """Sets each category's logit from that category's standing, with the same weights.
+
+    It neither explores nor learns in a real run, whose few rewards would be mostly noise.
+    """
+
+    def __init__(self, categories: int, seed: int = 0) -> None:
+        super().__init__(categories)
+        self.agent = Ddpg(self._standing.features().shape[-1], 1, seed, _DESIGN)
+
+    def actions(self, features: np.ndarray) -> np.ndarray:
+        return self.agent.act(features).reshape(features.shape[:-1])
+
+    def shares(self, standing: Standing) -> np.ndarray:
+        return to_mixture(self.actions(standing.features()))
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        return super().get_state() | self.agent.get_weights(ACTOR)
+
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        super().set_state(state)
+        self.agent.set_weights(state, ACTOR)

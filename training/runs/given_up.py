@@ -1,0 +1,43 @@
+"""Finds the categories that a teacher gave up on, as against those that were mastered."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+#: The lessons' records, as in `metrics.jsonl`.
+History = Sequence[dict[str, Any]]
+
+#: A category is given up on if it gets less than this much of the uniform share,
+_LOW_SHARE = 0.5
+#: and its accuracy is this far below that of the mixture, in training or in validation.
+_FAR_BELOW = 0.15
+
+
+class GivenUp(NamedTuple):
+    """A category's means over the last third of a run, or NaN. `share` is 1 when uniform."""
+
+    name: str
+    share: float
+    train_accuracy: float
+    val_accuracy: float
+
+
+def by_lesson(history: History, key: str) -> np.ndarray:
+    """Returns `(lessons, categories)`, with NaN where a record has no value."""
+    names = history[0]["mixture"]
+    return np.array([[record.get(key, {}).get(x, np.nan) for x in names] for record in history])
+
+
+def given_up(history: History) -> list[GivenUp]:
+    names, late = list(history[0]["mixture"]), history[2 * len(history) // 3 :]
+    shares = by_lesson(late, "mixture").mean(axis=0) * len(names)
+    accuracies = np.ma.masked_invalid(
+        [by_lesson(late, f"{split}_accuracy_by_category") for split in ("train", "val")]
+    ).mean(axis=1)
+    taught = np.ma.average(accuracies, axis=1, weights=shares, keepdims=True)
+    behind = (accuracies < taught - _FAR_BELOW).filled(False).any(axis=0)
+    return [
+        GivenUp(names[index], float(shares[index]), *accuracies.filled(np.nan)[:, index].tolist())
+        for index in np.flatnonzero(behind & (shares < _LOW_SHARE))
+    ]
