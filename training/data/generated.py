@@ -165,9 +165,13 @@ class ScenePuzzles(GeneratedPuzzles):
 
     Attributes:
         scene_inputs: The arrays of `summarise` that `render` draws from. The rest are labels.
+        side: The pixels along each side of a panel.
+        usual_set: The largest fixed set that a GPU gets unasked. Real PGM trains on so many.
     """
 
     scene_inputs: tuple[str, ...]
+    side = PANEL_SIDE
+    usual_set = 1_200_000
 
     def scenes(self, requests: Sequence[Request]) -> Batch:
         """Returns these puzzles as small integer arrays."""

@@ -1,10 +1,10 @@
 """The one table of families. A new family is a module in this folder and a word here."""
 
 from serving.common.errors import UserError
-from training.families import drawn, own_files, pgm, raven
+from training.families import drawn, mixed, own_files, pgm, raven
 from training.families.family import Family, Versions
 
-FAMILIES = {module.FAMILY.name: module.FAMILY for module in (pgm, raven, drawn, own_files)}
+FAMILIES = {module.FAMILY.name: module.FAMILY for module in (pgm, raven, drawn, mixed, own_files)}
 #: The family that `python -m training.puzzles --data generated` trains on, if the table has it.
 GENERATED_OF_ANY_KIND = "drawn"
 

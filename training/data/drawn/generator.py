@@ -61,6 +61,10 @@ class Scene:
     def categories(self) -> set[str]:
         return {self.figure_name, *(plan.rule for plan in self.plans.values())}
 
+    @property
+    def first_rule(self) -> str:
+        return next(iter(self.plans.values())).rule
+
     def draw(self) -> tuple[np.ndarray, np.ndarray]:
         """Returns the context and the candidates, as uint8 `(panels, SIDE, SIDE)`."""
         dice, panels = Dice(self.drawing_seed), []
@@ -118,7 +122,7 @@ def _plans(dice: Dice, figure: Figure, shape: tuple[int, int]) -> dict[str, Plan
 def _candidates(dice: Dice, figure: Figure, plans: dict[str, Plan]) -> list[Panel]:
     """Returns 4 to 8 different mixes of a few values of each attribute."""
     count = dice.between(4, MOST_CANDIDATES)
-    pools = {name: _pool(dice, attribute) for name, attribute in figure.attributes.items()}
+    pools = {name: pool_of(dice, attribute) for name, attribute in figure.attributes.items()}
     offered = {name: 2 if name in plans else 1 for name in pools}
     while prod(offered.values()) < count:
         growing = [name for name in pools if offered[name] < len(pools[name])]
@@ -127,7 +131,7 @@ def _candidates(dice: Dice, figure: Figure, plans: dict[str, Plan]) -> list[Pane
     return [dict(zip(pools, mix, strict=True)) for mix in dice.sample(mixes, count)]
 
 
-def _pool(dice: Dice, attribute: Attribute) -> list[int]:
+def pool_of(dice: Dice, attribute: Attribute) -> list[int]:
     """Returns the values that candidates may have, in the order in which they are taken."""
     if attribute.kind != "parts":
         return dice.shuffled(attribute.values)

@@ -6,10 +6,12 @@ simply the list of all the lines that obey it, so one list both makes puzzles an
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from itertools import product
+from itertools import combinations, product
 from typing import Literal, NamedTuple
 
-Kind = Literal["name", "identity", "level", "place", "number", "angle", "pose", "parts"]
+Kind = Literal[
+    "name", "identity", "level", "place", "number", "angle", "pose", "parts", "order", "balance"
+]
 Line = tuple[int, ...]
 
 #: The rule of the laws that no puzzle is made with, but that a person might see in one.
@@ -28,11 +30,16 @@ class Attribute(NamedTuple):
             `angle`: eighths of a turn, clockwise from the top.
             `pose`: quarter turns, plus 4 if the figure was first mirrored.
             `parts`: a set, with a bit for each part.
+            `order`: two of several things in two places. Values 0 and 1 are the same two
+                things either way round, as are 2 and 3, and so on.
+            `balance`: a count that can be negative. The middle value is none.
         size: How many values it has; for `parts`, how many parts.
+        rich: Whether it also has the laws of repetition and exchange.
     """
 
     kind: Kind
     size: int
+    rich: bool = False
 
     @property
     def values(self) -> range:
@@ -72,12 +79,28 @@ def laws_of(attribute: Attribute, length: int) -> tuple[Law, ...]:
             added = [(x, x | parts) for x in values if not x & parts]
             laws += [Law("set operation", added), Law("set operation", [x[::-1] for x in added])]
             laws.append(Law(RIVAL, [(x, x ^ parts) for x in values]))
+    if attribute.rich:
+        laws += _rich_laws(attribute, length)
     return tuple(law for law in laws if law.lines)
+
+
+def _rich_laws(attribute: Attribute, length: int) -> Iterator[Law]:
+    values = attribute.values
+    pairs = list(combinations(values, 2))
+    if attribute.kind == "name" and length == 3:
+        both_ways = [*pairs, *(pair[::-1] for pair in pairs)]
+        yield Law("repetition", [(a, b, a) for a, b in both_ways])
+        yield Law("repetition", [(a, b, b) for a, b in both_ways])
+    if attribute.kind == "name" and length == 2:
+        yield from (Law("exchange", [pair, pair[::-1]]) for pair in pairs)
+    if attribute.kind == "parts" and length == 2:
+        every_part = values[-1]
+        yield Law("exchange", [(x, every_part - x) for x in values[:-1]])
 
 
 def _changes(attribute: Attribute) -> Iterator[tuple[str, Callable[[int], int]]]:
     """Yields the ways in which a value can follow from the one before it, with their rules."""
-    kind, size = attribute
+    kind, size = attribute.kind, attribute.size
     if kind in ("level", "place", "number"):
         for step in (*range(1 - size, 0), *range(1, size)):
             yield "progression" if abs(step) <= 2 else RIVAL, partial(int.__add__, step)
@@ -93,6 +116,8 @@ def _changes(attribute: Attribute) -> Iterator[tuple[str, Callable[[int], int]]]
         # The mirror's axis is upright, slanted, level, and slanted the other way.
         for axis, rule in enumerate(("reflection", RIVAL, "reflection", RIVAL)):
             yield rule, partial(_mirrored_angle, axis)
+    if kind == "order":
+        yield "exchange", lambda order: order ^ 1
     if kind == "pose":
         for quarters in (1, 2, 3):
             yield "rotation", partial(_turned_pose, quarters)
@@ -107,6 +132,9 @@ def _combinations(attribute: Attribute) -> Iterator[tuple[str, Callable[[int, in
         yield "arithmetic", lambda a, b: a - b
         yield RIVAL, lambda a, b: abs(a - b)
         yield RIVAL, lambda a, b: a * b
+    if attribute.kind == "balance":
+        none = attribute.size // 2
+        yield "arithmetic", lambda a, b: a + b - none
     if attribute.kind == "parts":
         yield "set operation", lambda a, b: a | b
         yield "set operation", lambda a, b: a & b

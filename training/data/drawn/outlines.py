@@ -26,26 +26,26 @@ def posed(outline: Outline, pose: int) -> Outline:
     return turned(outline * (-1, 1) if mirrored else outline, 2 * quarters)
 
 
-def _corners(*numbers: float) -> Outline:
+def corners(*numbers: float) -> Outline:
     return np.array(numbers, float).reshape(-1, 2)
 
 
-def _symmetric(*numbers: float) -> Outline:
+def symmetric(*numbers: float) -> Outline:
     """Completes the right half of an outline, given from top to bottom."""
-    half = _corners(*numbers)
+    half = corners(*numbers)
     return np.concatenate([half, half[::-1] * (-1, 1)])
 
 
 CIRCLE = around([0.95] * 40)
-SQUARE = _symmetric(0.85, -0.85, 0.85, 0.85)
+SQUARE = symmetric(0.85, -0.85, 0.85, 0.85)
 DIAMOND = around([1] * 4)
 HEXAGON = around([1] * 6)
-TRIANGLE = _corners(0, -0.95, 0.95, 0.8, -0.95, 0.8)
-_CROSS = _symmetric(0.33, -1, 0.33, -0.33, 1, -0.33, 1, 0.33, 0.33, 0.33, 0.33, 1)
+TRIANGLE = corners(0, -0.95, 0.95, 0.8, -0.95, 0.8)
+_CROSS = symmetric(0.33, -1, 0.33, -0.33, 1, -0.33, 1, 0.33, 0.33, 0.33, 0.33, 1)
 _STAR = around([1.05, 0.5] * 5)
-_HOURGLASS = _symmetric(0.85, -0.9, 0.2, 0, 0.85, 0.9)
-_TRAPEZIUM = _symmetric(0.45, -0.65, 1, 0.65)
-_HEART = _symmetric(0, -0.45, 0.25, -0.85, 0.65, -0.9, 0.95, -0.55, 0.9, -0.05, 0, 0.95)
+_HOURGLASS = symmetric(0.85, -0.9, 0.2, 0, 0.85, 0.9)
+_TRAPEZIUM = symmetric(0.45, -0.65, 1, 0.65)
+_HEART = symmetric(0, -0.45, 0.25, -0.85, 0.65, -0.9, 0.95, -0.55, 0.9, -0.05, 0, 0.95)
 
 #: Shapes that stay distinct when they are small.
 BOLD = (CIRCLE, SQUARE, DIAMOND, TRIANGLE, _CROSS, _STAR, _HOURGLASS)
@@ -54,19 +54,19 @@ SHAPES = (*BOLD, HEXAGON, _TRAPEZIUM, _HEART)
 ROOMY = (CIRCLE, SQUARE, DIAMOND, HEXAGON)
 #: Shapes that point up.
 POINTERS = (
-    _symmetric(0, -1, 0.6, -0.2, 0.22, -0.2, 0.22, 0.95),
-    _symmetric(0, -1, 0.45, 0.85),
-    _symmetric(0, -1, 0.6, 0.75, 0, 0.3),
-    _symmetric(0, -1, 0.4, -0.3, 0.4, 0.9),
+    symmetric(0, -1, 0.6, -0.2, 0.22, -0.2, 0.22, 0.95),
+    symmetric(0, -1, 0.45, 0.85),
+    symmetric(0, -1, 0.6, 0.75, 0, 0.3),
+    symmetric(0, -1, 0.4, -0.3, 0.4, 0.9),
 )
 NOTCHED_DISC = np.concatenate([[[0, 0]], CIRCLE[4:-3]])
 #: Shapes that look different in each of the eight poses.
 _LOPSIDED = (
-    _corners(-0.6, -0.9, -0.1, -0.9, -0.1, 0.4, 0.6, 0.4, 0.6, 0.9, -0.6, 0.9),
-    _corners(-0.55, -0.9, 0.55, 0.9, -0.55, 0.9),
-    _corners(-0.6, -0.9, 0.8, -0.4, -0.2, 0.1, -0.2, 0.9, -0.6, 0.9),
-    _corners(-0.9, -0.5, 0, -0.5, 0.9, 0.5, -0.9, 0.5),
-    _corners(-0.6, -0.9, 0.6, -0.9, 0.6, 0.1, -0.1, 0.1, -0.1, 0.9, -0.6, 0.9),
+    corners(-0.6, -0.9, -0.1, -0.9, -0.1, 0.4, 0.6, 0.4, 0.6, 0.9, -0.6, 0.9),
+    corners(-0.55, -0.9, 0.55, 0.9, -0.55, 0.9),
+    corners(-0.6, -0.9, 0.8, -0.4, -0.2, 0.1, -0.2, 0.9, -0.6, 0.9),
+    corners(-0.9, -0.5, 0, -0.5, 0.9, 0.5, -0.9, 0.5),
+    corners(-0.6, -0.9, 0.6, -0.9, 0.6, 0.1, -0.1, 0.1, -0.1, 0.9, -0.6, 0.9),
 )
 _SPOKES_BY_POSE = np.array(
     [(way * np.arange(8) + start) % 8 for way in (1, -1) for start in (0, 2, 4, 6)]

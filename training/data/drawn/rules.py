@@ -9,6 +9,8 @@ RULES = (
     *("constancy", "progression", "distribution", "arithmetic"),
     *("set operation", "rotation", "reflection"),
 )
+#: The rules of the variant `rich`.
+RICH_RULES = (*RULES, "repetition", "exchange")
 #: A matrix's rows, or its columns.
 Lines = list[Line]
 
@@ -17,11 +19,11 @@ Lines = list[Line]
 def rules_for(attribute: Attribute, count: int, length: int) -> tuple[str, ...]:
     """Returns the rules that `count` lines of `length` values can show."""
     possible = {law.rule for law in laws_of(attribute, length)} - {RIVAL}
-    if length == 3 and attribute.kind not in ("identity", "pose"):
+    if length == 3 and attribute.kind not in ("identity", "pose", "order"):
         possible.add("distribution")
     if count == 2:
         possible.discard("arithmetic")  # one sum could be chance
-    return tuple(rule for rule in RULES if rule in possible)
+    return tuple(rule for rule in RICH_RULES if rule in possible)
 
 
 def follow(
@@ -59,6 +61,19 @@ def endings(attribute: Attribute, rows: Lines) -> set[int]:
         missing = set(complete[0]) - set(opening)
         if len(missing) == 1 and all(sorted(x) == sorted([*opening, *missing]) for x in complete):
             found |= missing
+    return found
+
+
+def obeyed(attribute: Attribute, lines: Lines) -> set[str]:
+    """Returns the rules that all these lines obey, whichever they were made by."""
+    laws = _laws_of_line(attribute, len(lines[0]))
+    shared = set.intersection(*(set(laws.get(line, ())) for line in lines))
+    found = {law.rule for law in shared} - {RIVAL}
+    if len(set(lines)) == 1:
+        # One line, said again and again, is no evidence of a rule that combines values.
+        return found & {"constancy", "progression", "rotation", "reflection"}
+    if len(set(lines[0])) == 3 and all(sorted(line) == sorted(lines[0]) for line in lines):
+        found.add("distribution")
     return found
 
 

@@ -1,6 +1,6 @@
 """The drawn puzzles as a source to train on, and as files."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -14,15 +14,40 @@ from training.data.drawn.generator import (
     DrawnGenerator,
     Scene,
 )
-from training.data.drawn.pen import SIDE
+from training.data.drawn.rich import generator as rich
+from training.data.drawn.rules import RICH_RULES
 from training.data.generated import GeneratedPuzzles
 from training.data.source import Request
 from training.data.workers import Arrays
 
+#: The label `rules` has a bit for each of these.
+DIRECTED_RULES = tuple((rule, by_columns) for by_columns in (False, True) for rule in RICH_RULES)
+#: What a model's card needs to know of data with that label.
+ANY_MATRIX_WITH_RULES = {"context_panels": sorted(MATRIX_SHAPES), "rule_names": list(RICH_RULES)}
+
+
+def padded(puzzles: Sequence[tuple[np.ndarray, np.ndarray]]) -> Arrays:
+    """Fills contexts and candidates up with white, as `panels`, and counts the real ones."""
+    side = puzzles[0][0].shape[-1]
+    panels = np.full((len(puzzles), CONTEXT_PANELS + MOST_CANDIDATES, side, side), 255, np.uint8)
+    for row, (context, candidates) in zip(panels, puzzles, strict=True):
+        row[: len(context)] = context
+        row[CONTEXT_PANELS:][: len(candidates)] = candidates
+    return {
+        "panels": panels,
+        "context_count": np.array([len(context) for context, _ in puzzles], np.int32),
+        "candidate_count": np.array([len(candidates) for _, candidates in puzzles], np.int32),
+    }
+
+
+def rule_bits(puzzles: Sequence[Collection[tuple[str, bool]]]) -> np.ndarray:
+    """Turns each puzzle's rules, with their directions, into the label `rules`."""
+    return np.array([[rule in own for rule in DIRECTED_RULES] for own in puzzles], np.int8)
+
 
 class GeneratedDrawn(GeneratedPuzzles):
     family = "drawn"
-    generator_type = DrawnGenerator
+    generator_type: type = DrawnGenerator
 
     def __init__(self, generator: DrawnGenerator, *args: Any, **kwargs: Any) -> None:
         super().__init__(generator, *args, **kwargs)
@@ -32,20 +57,13 @@ class GeneratedDrawn(GeneratedPuzzles):
         self.description["context_panels"] = sorted(MATRIX_SHAPES)
 
     def make(self, requests: Sequence[Request]) -> Arrays:
-        scenes = [self.generator.scene(*request) for request in requests]
-        context = np.full((len(scenes), CONTEXT_PANELS, SIDE, SIDE), 255, np.uint8)
-        candidates = np.full((len(scenes), MOST_CANDIDATES, SIDE, SIDE), 255, np.uint8)
-        for row, scene in enumerate(scenes):
-            given, offered = scene.draw()
-            context[row, : len(given)], candidates[row, : len(offered)] = given, offered
-        return {
-            "context": context,
-            "candidates": candidates,
-            "context_count": np.array([len(scene.context) for scene in scenes], np.int32),
-            "candidate_count": np.array([len(scene.candidates) for scene in scenes], np.int32),
-            "answers": np.array([scene.answer for scene in scenes], np.int32),
-            "membership": self._membership([scene.categories for scene in scenes]),
-        }
+        return self._pictures([self.generator.scene(*request) for request in requests])
+
+    def _pictures(self, scenes: Sequence[Any]) -> Arrays:
+        membership = self._membership([scene.categories for scene in scenes])
+        answers = np.array([scene.answer for scene in scenes], np.int32)
+        panels = padded([scene.draw() for scene in scenes])
+        return {**panels, "answers": answers, "membership": membership}
 
     def summarise(self, requests: Sequence[Request]) -> Arrays:
         categories = [self.generator.scene(*request).categories for request in requests]
@@ -53,9 +71,30 @@ class GeneratedDrawn(GeneratedPuzzles):
 
     def arrays(self, scene: Scene) -> Arrays:
         context, candidates = scene.draw()
-        first_rule = next(iter(scene.plans.values())).rule
-        labels = {"target": np.array(scene.answer), "category": np.array(first_rule)}
+        labels = {"target": np.array(scene.answer), "category": np.array(scene.first_rule)}
         return {"context": context, "candidates": candidates, **labels}
 
     def path(self, split: str, index: int) -> PurePosixPath:
         return PurePosixPath("drawn", f"drawn_{index}_{split}.npz")
+
+
+class GeneratedRich(GeneratedDrawn):
+    """The variant `rich`, whose puzzles are also labelled with their rules."""
+
+    generator_type = rich.RichGenerator
+
+    def __init__(self, generator: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(generator, *args, **kwargs)
+        self.categories, self.label_bits = rich.CATEGORIES, {"rules": len(DIRECTED_RULES)}
+        self._describe("generated drawn puzzles", rich.VERSION, "seed")
+        self.description |= {"variant": "rich", **ANY_MATRIX_WITH_RULES}
+
+    def _pictures(self, scenes: Sequence[Any]) -> Arrays:
+        return {**super()._pictures(scenes), "rules": rule_bits([x.rules for x in scenes])}
+
+
+def open_drawn(variant: str = "simple", **arguments: Any) -> GeneratedDrawn:
+    return VARIANTS[variant].open(**arguments)
+
+
+VARIANTS = {"simple": GeneratedDrawn, "rich": GeneratedRich}
