@@ -11,6 +11,7 @@ from training.commands.flags import puzzle_parser
 from training.commands.job import Job
 from training.commands.request import Request
 from training.common import plugins
+from training.data.drawn.source import VARIANTS
 from training.families import own_files
 from training.families.opening import GENERATED
 from training.families.table import FAMILIES, GENERATED_OF_ANY_KIND
@@ -20,9 +21,11 @@ def parser() -> cli.Parser:
     parser = puzzle_parser(own_files.FAMILY.name)
     parser.add_argument(
         "--family",
-        metavar="MODULE:NAME",
-        help="generate the puzzles with your own family NAME, which MODULE registers",
+        metavar="mixed|MODULE:NAME",
+        help="mixed: generate the puzzles of all our families; or your own family NAME, which "
+        "MODULE registers; default: drawn",
     )
+    parser.add_argument("--variant", choices=VARIANTS, help="of the drawn puzzles; default: simple")
     return parser
 
 

@@ -1,5 +1,6 @@
 """Solvers for Raven's Progressive Matrices, and the comparators paper's other models."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import keras
@@ -66,7 +67,12 @@ SPECS = {
         partial(slots.build, "scale-free"), takes=("family", "explain"), families=("pgm",)
     ),
     "latent": _slot_model(latent.build, takes=("family",)),
-    "general": ModelSpec(general.build, group="general", takes=("colour",), sizes=("compact",)),
+    "general": ModelSpec(
+        general.build,
+        group="general",
+        takes=("size", "colour", "comparisons", "feature_dim"),
+        sizes=tuple(general.SIDES),
+    ),
 }
 #: The papers' models and baselines, in both `SIZES`. All but `resnet-drt` serve both families.
 NAMES = tuple(name for name, spec in SPECS.items() if spec.group == "papers")
@@ -91,6 +97,8 @@ def build(
     dense: bool = False,
     colour: bool = False,
     align: bool = False,
+    comparisons: Sequence[str] | None = None,
+    feature_dim: int | None = None,
 ) -> keras.Model:
     """Builds an untrained solver.
 
@@ -108,7 +116,8 @@ def build(
     Args:
         name: One of `NAMES` or `SLOT_NAMES`, or `"general"`.
         size: `"compact"`, which learns on two processor cores, or `"paper"` for the papers'
-            models.
+            models. `"general"` also comes in `"medium"` and `"large"`, which take panels of 80
+            pixels and have the outputs that `docs/general.md` lists.
         rule_bits: If not 0, the width of the head for the meta-target, or type loss:
             12 for PGM, 9 for RAVEN.
         attribute_bits: If not 0, the width of the head for each panel's attribute labels.
@@ -124,6 +133,8 @@ def build(
         colour: Whether `"general"` takes panels with a last axis of RGB.
         align: Whether `"slots"` first finds how the panels are moved, scaled and tinted. It
             learns that only from a loss on the output `poses`, as `docs/models.md` describes.
+        comparisons: The comparisons that `"general"` makes in those sizes, if not all five.
+        feature_dim: How many of a panel's features it judges as one, if not 1.
 
     Example:
 
@@ -141,10 +152,14 @@ def build(
         if bits != 0:
             checks.positive_int(key, bits)
 
-    widths = {"latents": latents, "projections": projections}
     switches = {"dense": dense, "explain": explain, "colour": colour, "align": align}
-    options = {key: checks.positive_int(key, x) for key, x in widths.items() if x is not None}
+    widths = {"latents": latents, "projections": projections, "feature_dim": feature_dim}
+    options: dict[str, object] = {
+        key: checks.positive_int(key, x) for key, x in widths.items() if x is not None
+    }
     options |= {key: True for key, on in switches.items() if on}
+    if comparisons:
+        options["comparisons"] = tuple(comparisons)
     for key, value in options.items():
         if key not in spec.takes:
             others = ", ".join(repr(other) for other in SPECS if key in SPECS[other].takes)

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from keras_relational import models
-from keras_relational.models.general import grid
+from keras_relational.models.general import SIDES, grid
 from keras_relational.models.general.reader import InkReader
 from tests.helpers import succeed
 from tests.library.cases import assert_close
@@ -17,23 +17,35 @@ from training.common.precision import architecture_of, from_architecture
 SIDE = models.GENERAL_SIDE
 
 
+both_sizes = pytest.mark.parametrize("size", ["compact", "medium"])
+
+
 @cache
-def solver(colour=False):
+def solver(size="compact", colour=False):
     keras.utils.set_random_seed(0)
-    return models.build("general", colour=colour)
+    return models.build("general", size, colour=colour, rule_bits=4 if size == "medium" else 0)
 
 
-def boxes(*shape, seed=0):
+def logits_of(size, x):
+    outputs = solver(size)(x)
+    return np.array(outputs["logits"] if size == "medium" else outputs)
+
+
+def boxes(*shape, seed=0, side=SIDE):
     """Panels of white paper, each with one black box."""
-    rng, panels = np.random.default_rng(seed), np.full((*shape, SIDE, SIDE), 255, np.uint8)
+    rng, panels = np.random.default_rng(seed), np.full((*shape, side, side), 255, np.uint8)
     for index in np.ndindex(shape):
         top, left, height, width = rng.integers(8, 28, size=4)
         panels[index][top : top + height, left : left + width] = 0
     return panels
 
 
-def puzzles(context, candidates, batch=2):
-    return {"context": boxes(batch, context), "candidates": boxes(batch, candidates, seed=1)}
+def puzzles(context, candidates, batch=2, size="compact"):
+    side = SIDES[size]
+    return {
+        "context": boxes(batch, context, side=side),
+        "candidates": boxes(batch, candidates, seed=1, side=side),
+    }
 
 
 def test_every_matrix_lies_in_the_corner_of_the_grid():
@@ -60,25 +72,27 @@ def test_the_plain_measures_of_a_box():
     assert_close(thumbnails[0, 0], (panels[0, 0, ::4, ::4] == 0).ravel())
 
 
-@pytest.mark.parametrize("context", [3, 5, 8])
-def test_a_logit_depends_on_every_context_panel_and_no_other_candidate(context):
-    x = puzzles(context, 6)
-    logits = solver()(x).numpy()
+@pytest.mark.parametrize("size, context", [*[("compact", c) for c in (3, 5, 8)], ("medium", 5)])
+def test_a_logit_depends_on_every_context_panel_and_no_other_candidate(size, context):
+    x = puzzles(context, 6, size=size)
+    logits = logits_of(size, x)
     assert np.ptp(logits, axis=1).min() > 0.01
-    assert_close(solver()({**x, "candidates": x["candidates"][:, [5, 2]]}), logits[:, [5, 2]], 1e-5)
+    fewer = logits_of(size, {**x, "candidates": x["candidates"][:, [5, 2]]})
+    assert_close(fewer, logits[:, [5, 2]], 1e-5)
     changed = np.repeat(x["context"][:1], context, axis=0)
-    changed[range(context), range(context)] = boxes(seed=2)
-    others = solver()({"context": changed, "candidates": x["candidates"][[0] * context]})
+    changed[range(context), range(context)] = boxes(seed=2, side=SIDES[size])
+    others = logits_of(size, {"context": changed, "candidates": x["candidates"][[0] * context]})
     assert np.abs(others - logits[0]).max(axis=1).min() > 1e-3
 
 
-def test_padding_changes_nothing():
-    x, counts = puzzles(8, 4, batch=3), np.array([5, 3, 8], "int32")
+@both_sizes
+def test_padding_changes_nothing(size):
+    x, counts = puzzles(8, 4, batch=3, size=size), np.array([5, 3, 8], "int32")
     alone = [
-        solver()({"context": x["context"][[i], :count], "candidates": x["candidates"][[i]]})[0]
+        logits_of(size, {"context": x["context"][[i], :count], "candidates": x["candidates"][[i]]})
         for i, count in enumerate(counts)
     ]
-    assert_close(solver()({**x, "context_count": counts}), np.stack(alone), 1e-5)
+    assert_close(logits_of(size, {**x, "context_count": counts}), np.concatenate(alone), 1e-5)
 
 
 @pytest.mark.parametrize("paper, ink", [(200, 0), (0, 255), (40, 255)])
@@ -95,12 +109,13 @@ def test_colours_of_one_brightness_are_told_apart():
     assert np.ptp(solver(colour=True)(x), axis=1).min() > 1e-3
 
 
-def test_blank_panels_give_finite_logits_and_gradients():
-    blank = {name: np.full_like(value, 255) for name, value in puzzles(3, 2).items()}
+@both_sizes
+def test_blank_panels_give_finite_logits_and_gradients(size):
+    blank = {name: np.full_like(value, 255) for name, value in puzzles(3, 2, size=size).items()}
     with tf.GradientTape() as tape:
-        logits = solver()(blank)
-    gradients = tape.gradient(logits, solver().trainable_weights)
-    assert all(np.isfinite(tf.convert_to_tensor(x)).all() for x in (logits, *gradients))
+        outputs = keras.tree.flatten(solver(size)(blank))
+    gradients = tape.gradient(outputs, solver(size).trainable_weights)
+    assert all(np.isfinite(tf.convert_to_tensor(x)).all() for x in (*outputs, *gradients))
 
 
 def test_a_context_of_four_panels_is_refused():

@@ -41,7 +41,10 @@ from tests.in_process import run_module
         ("training.pgm --set distraction=1 --set distractor_mean=1", "give only one"),
         ("training.pgm --curriculum uniform --set teacher=new", "uniform has none"),
         ("training.puzzles --data data --model slots", "or use python -m training.pgm"),
-        ("training.puzzles --data data --supervision rules", "general cannot learn from rules"),
+        (
+            "training.puzzles --data data --supervision rules",
+            "does not label every puzzle with rules",
+        ),
         ("training.puzzles --data data --set most_rules=1", "setting most_rules; leave it out"),
         ("training.puzzles --data data --init pgm", "use python -m training.pgm"),
         ("training.puzzles --data tfds", "name the dataset"),

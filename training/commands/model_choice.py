@@ -20,7 +20,7 @@ from training.solvers import table
 from training.solvers.solver import Recipe, Solver
 
 #: With these a user asks for another model, so a warning that they do nothing would be too little.
-_SHAPING = ("latents", "pretrain_steps", "projections", "combiner")
+_SHAPING = ("latents", "pretrain_steps", "projections", "combiner", "comparisons", "feature_dim")
 
 
 @dataclass(frozen=True)

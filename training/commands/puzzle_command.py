@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 
 from serving.common.errors import UserError
@@ -90,10 +91,7 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
     curricula.warn_of_skipped_stages(settings, config.steps)
 
     def make_task() -> "Task":
-        from training.tasks.puzzles import PuzzleTask
-        from training.tasks.slots import SlotTask
-
-        kind = SlotTask if solver.explains else PuzzleTask
+        kind = resolve_name(solver.task)
         chosen = (source, config.model, config.size, config.supervision, settings)
         return kind(*chosen, family.name) if family.has_slots else kind(*chosen)
 
@@ -146,7 +144,7 @@ def _open(
         balanced=True,
         by_slot=choice.solver.explains,
         workers=usual_workers if request.workers is None else request.workers,
-        side=choice.solver.side,
+        side=choice.recipe.side or choice.solver.side,
         colour=choice.colour,
         must_train=True,
         **generator,

@@ -13,7 +13,7 @@ class FittedPuzzles:
     """A `PuzzleSource` that resizes another's panels as the scorer would."""
 
     def __init__(self, source: PuzzleSource, side: int, colour: bool) -> None:
-        self.source, self._side, self._colour = source, side, colour
+        self.source, self.side, self.colour = source, side, colour
         self.categories, self.label_bits = source.categories, source.label_bits
         self.description = {key: x for key, x in source.description.items() if key != "colour"}
         if colour:
@@ -31,6 +31,6 @@ class FittedPuzzles:
     def fitted(self, batch: Batch) -> Batch:
         count = batch.inputs["context"].shape[1]
         puzzles = np.concatenate([batch.inputs["context"], batch.inputs["candidates"]], axis=1)
-        panels = np.stack([fit_panels(puzzle, self._side, self._colour) for puzzle in puzzles])
+        panels = np.stack([fit_panels(puzzle, self.side, self.colour) for puzzle in puzzles])
         fitted = {"context": panels[:, :count], "candidates": panels[:, count:]}
         return replace(batch, inputs={**batch.inputs, **fitted})

@@ -25,10 +25,20 @@ def generator_in(source: PuzzleSource) -> GeneratedPuzzles | None:
     return inner if isinstance(inner, GeneratedPuzzles) else None
 
 
+def scenes_in(source: PuzzleSource) -> ScenePuzzles | None:
+    """Returns the generator if a device can draw its puzzles, and shrink them as `source` does."""
+    generator = generator_in(source)
+    if not isinstance(generator, ScenePuzzles):
+        return None
+    if isinstance(source, FittedPuzzles) and (source.colour or generator.side % source.side):
+        return None
+    return generator
+
+
 def check_feeding(source: PuzzleSource, train_size: int | None, drawing: str) -> None:
     """Refuses the values of these two settings that a source cannot honour."""
     name = source.description["name"]
-    if drawing == "device" and not isinstance(source, ScenePuzzles):
+    if drawing == "device" and not scenes_in(source):
         raise UserError(
             f"--set drawing=device: {name} can reach this model only as pictures, "
             "not as scenes; leave the setting out"

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from keras_relational.models.general import is_deep
 from keras_relational.models.slots import names_in
 from serving.common.errors import UserError
 from training.export.solver_inputs import CLASSIC_SHAPES, CONTEXT_COUNT, SolverInputs
@@ -27,6 +28,15 @@ def _explaining(outputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         "arrangement_probabilities": outputs["arrangement"],
         "familiarity": tf.sigmoid(outputs["known"]),
     }
+
+
+def _of_deep_general(outputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    served = {"fit_probabilities": tf.sigmoid(outputs["logits"])}
+    if "candidate_rules" in outputs:
+        served["candidate_rule_probabilities"] = tf.sigmoid(outputs["candidate_rules"])
+    if "faults" in outputs:
+        served["fault_probabilities"] = tf.nn.softmax(outputs["faults"])
+    return served
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,8 @@ class Signature:
                     "alone or under the key 'logits'"
                 )
             served = {"logits": logits, "probabilities": tf.nn.softmax(logits)}
+            if is_deep(model):
+                return served | _of_deep_general(outputs)
             return served | (_explaining(outputs) if names_in(model) else {})
         if isinstance(outputs, Mapping):
             return dict(outputs)

@@ -40,6 +40,7 @@ class FeedingSettings:
     train_size: int | None = whole(None, most=10**8)
     drawing: Literal["auto", "device", "host"] = "auto"
     wear: float = number(0.0, most=1)
+    variety: float = number(0.0, most=1)
     outliers: float = number(0.0, most=1)
     disturbance: float = number(0.0, most=1)
     random_labels: str = ""

@@ -14,6 +14,7 @@ _SLOTS = Solver(
     because="knows where the shapes of PGM and RAVEN stand",
     slots=True,
     explains=True,
+    task="training.tasks.slots:SlotTask",
     # Fine-tuning is gentle: files have no attribute labels to keep the attributes in place, and
     # their rule bits include rules that the pictures do not show.
     fine_tuning={"learning_rate": 5e-5, "rule_weight": 0.3},

@@ -14,6 +14,7 @@ class Recipe:
 
     A run ends at `steps` or after `epochs`, whichever is sooner, but not before `least_steps`.
     A default that changes gets a line in `training/settings/former.py`.
+    A `side` is that of this size's panels, where it is not the solver's.
     """
 
     batch_size: int
@@ -22,6 +23,7 @@ class Recipe:
     supervision: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     least_steps: int = 0
+    side: int | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Solver:
         because: What keeps it to those, as the rest of a sentence that starts with its name.
         slots: Whether its weights are for one family's places of shapes, and no other's.
         explains: Whether it learns from `slot_labels`, and says why it chose its answer.
+        task: The class that trains it, as `MODULE:NAME`.
         fine_tuning: The settings that `--init` brings.
         shared_encoders: By size, an earlier model with the same encoder, whose β-VAE fits it.
         supervision: The labels that it can learn from.
@@ -52,6 +55,7 @@ class Solver:
     because: str = ""
     slots: bool = False
     explains: bool = False
+    task: str = "training.tasks.puzzles:PuzzleTask"
     fine_tuning: Mapping[str, Any] = field(default_factory=dict)
     shared_encoders: Mapping[str, str] = field(default_factory=dict)
     supervision: tuple[str, ...] = SUPERVISION

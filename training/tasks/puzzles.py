@@ -25,7 +25,7 @@ from training.tasks.task import Feeding, Measures, Task, Tensors, choice_measure
 _RULED_OUT = -1e9
 #: The most examples of a fixed training set on which its accuracy is measured.
 _MOST_MEASURED = 20_000
-#: The families that offer scenes have 3 x 3 matrices.
+#: In a batch of scenes, every context is of a 3 x 3 matrix, or is padded to that.
 _CONTEXT = 8
 #: The streams of an example's key, one for each kind of damage.
 ANSWER_STREAM, WEAR_STREAM, OUTLIER_STREAM = 101, 102, 103
@@ -60,9 +60,12 @@ class PuzzleTask(Task):
         bits = {name: self._source.label_bits[name] for name in self._weights}
         if plugins.is_plugin(self._model):
             return _own_student(self._model, bits)
-        # A compact model's features depend on this head, so it stays even without labels.
-        if start is not None and isinstance(start.output, dict) and "attributes" in start.output:
-            bits.setdefault("attributes", start.output["attributes"].shape[-1])
+        earlier = start.output if start is not None and isinstance(start.output, dict) else {}
+        # These heads are part of layers whose weights are taken over, so they stay without labels.
+        for label, output in (("attributes", "attributes"), ("rules", "candidate_rules")):
+            if output in earlier:
+                bits.setdefault(label, earlier[output].shape[-1])
+        comparisons = self._settings.comparisons
         return keras_relational.models.build(
             self._model,
             self._size,
@@ -73,6 +76,8 @@ class PuzzleTask(Task):
             projections=self._settings.projections or None,
             dense=self._settings.combiner == "dense",
             colour=self._in_colour(),
+            comparisons=None if comparisons == "all" else comparisons.split(","),
+            feature_dim=self._settings.feature_dim or None,
         )
 
     def choose_feeding(
@@ -95,7 +100,12 @@ class PuzzleTask(Task):
         panels, labels = self._supply.render(inputs, labels)
         if keys is not None:
             panels, labels = self._damage_on_device(panels, labels, keys)
-        return {"context": panels[:, :_CONTEXT], "candidates": panels[:, _CONTEXT:]}, labels
+        counts = {name: inputs[name] for name in INPUTS if name in inputs}
+        return {
+            "context": panels[:, :_CONTEXT],
+            "candidates": panels[:, _CONTEXT:],
+            **counts,
+        }, labels
 
     def calibrates(self, model: keras.Model) -> bool:
         return verdict_of(model) is not None
@@ -117,16 +127,18 @@ class PuzzleTask(Task):
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
         logits = outputs["logits"] if isinstance(outputs, dict) else outputs
         if "candidate_count" in labels:
-            places = ops.arange(ops.shape(logits)[1], dtype="int32")
-            logits = ops.where(places < labels["candidate_count"][:, None], logits, _RULED_OUT)
+            logits = ops.where(real_candidates(logits, labels), logits, _RULED_OUT)
         measures = choice_measures(logits, labels["answers"])
         objective = measures.objective
         for name, weight in self._weights.items():
-            errors = ops.binary_crossentropy(labels[name], outputs[name], from_logits=True)
+            errors = self._label_error(name, labels[name], outputs[name])
             objective += weight * ops.mean(errors, axis=tuple(range(1, len(errors.shape))))
         if "layouts" in labels and isinstance(outputs, dict) and "layouts" in outputs:
             objective += choice_measures(outputs["layouts"], labels["layouts"]).loss
         return measures._replace(objective=objective)
+
+    def _label_error(self, name: str, wanted: Any, found: Any) -> Any:
+        return ops.binary_crossentropy(wanted, found, from_logits=True)
 
     def _in_colour(self) -> bool:
         """Tells whether batches are RGB, which a source gives only to a model that asks for it."""
@@ -150,12 +162,20 @@ class PuzzleTask(Task):
         """Does what `_damage_on_host` does, to uint8 `(puzzles, 16, side, side)`."""
         if self._corrupted.any():
             is_corrupted = look_up(self._corrupted.astype(np.int32), labels["category"]) > 0
-            guesses = hashing.below(keys, ANSWER_STREAM, panels.shape[1] - _CONTEXT)
+            limit = labels.get("candidate_count", panels.shape[1] - _CONTEXT)
+            guesses = hashing.below(keys, ANSWER_STREAM, limit)
             labels = {**labels, "answers": ops.where(is_corrupted, guesses, labels["answers"])}
         if self._settings.wear:
             own_keys = hashing.derive(keys, WEAR_STREAM)
             panels = device_wear.worn(panels, own_keys, self._settings.wear)
         return panels, labels
+
+
+def real_candidates(logits: Any, labels: Tensors) -> Any:
+    """Tells which of the logits `(puzzles, candidates)` are not of padding."""
+    if "candidate_count" not in labels:
+        return ops.ones_like(logits, dtype="bool")
+    return ops.arange(ops.shape(logits)[1], dtype="int32") < labels["candidate_count"][:, None]
 
 
 def _own_student(name: str, bits: dict[str, int]) -> keras.Model:

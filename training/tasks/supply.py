@@ -7,13 +7,10 @@ import numpy as np
 from keras import ops
 
 from training.data.fitted import FittedPuzzles
-from training.data.fixed_set import FixedSet, check_feeding, generator_in
+from training.data.fixed_set import FixedSet, check_feeding, generator_in, scenes_in
 from training.data.generated import ScenePuzzles
 from training.data.source import UNBALANCED_VAL, Batch, PuzzleSource, Request, label_type
 from training.tasks.task import Feeding, Tensors
-
-#: The largest set that a GPU gets unasked: as many puzzles as real PGM trains on.
-_GPU_SIZE = 1_200_000
 
 
 class Supply:
@@ -44,14 +41,11 @@ class Supply:
             return None
         # Without XLA, a CPU spends tens of times as long on the drawing as NumPy does.
         wanted = (gpu or xla) if self._drawing == "auto" else self._drawing == "device"
-        self._scenes = self._source if wanted and isinstance(self._source, ScenePuzzles) else None
+        self._scenes = scenes_in(self._source) if wanted else None
         if earlier_size == 0 or (earlier_size and self._asked_size is not None):
             self._fix(earlier_size)
         elif self._asked_size is None:
-            # A fixed set relieves the host only if it stays on the device. One that was chosen
-            # for a short run grows when the run is lengthened, or it would be learned by heart.
-            size = max(min(_GPU_SIZE, examples or _GPU_SIZE), len(self._source.categories))
-            self._fix(max(size if gpu and self._scenes else 0, earlier_size or 0))
+            self._fix(max(self._usual_size(gpu, examples), earlier_size or 0))
         if self._fixed and not self._scenes:
             self._fixed.find_pools()  # here a signal can stop it, unlike in a thread that draws
         return Feeding(self._scenes is not None, self.train_size)
@@ -81,11 +75,25 @@ class Supply:
 
     def render(self, scenes: Tensors, labels: Tensors) -> tuple[Any, Tensors]:
         """Returns the panels of a batch of scenes, and all the labels that the host would give."""
-        assert isinstance(self._source, ScenePuzzles)
+        generator = scenes_in(self._source)
+        assert generator
         scenes = {name: ops.cast(values, "int32") for name, values in scenes.items()}
-        panels, attributes = self._source.render(scenes, ops.cast(labels["answers"], "int32"))
+        panels, attributes = generator.render(scenes, ops.cast(labels["answers"], "int32"))
+        if isinstance(self._source, FittedPuzzles):
+            panels = _shrunk(panels, self._source.side)
         labels = {**labels, **attributes}
         return panels, {name: ops.cast(values, label_type(name)) for name, values in labels.items()}
+
+    def _usual_size(self, gpu: bool, examples: int | None) -> int:
+        """A fixed set relieves the host only if it stays on a GPU.
+
+        One that was chosen for a short run grows when the run is lengthened, or it would be
+        learned by heart.
+        """
+        if not (gpu and self._scenes):
+            return 0
+        most = self._scenes.usual_set
+        return max(min(most, examples or most), len(self._source.categories))
 
     def _fix(self, size: int) -> None:
         if size != self.train_size:
@@ -98,3 +106,10 @@ class Supply:
         assert self._generated is not None
         batch = self._generated.pictures(requests)
         return self._source.fitted(batch) if isinstance(self._source, FittedPuzzles) else batch
+
+
+def _shrunk(panels: Any, side: int) -> Any:
+    """Averages blocks of pixels, as `fit_panels` does when one side divides the other."""
+    count, factor = panels.shape[1], panels.shape[2] // side
+    blocks = ops.reshape(ops.cast(panels, "float32"), (-1, count, side, factor, side, factor))
+    return ops.cast(ops.round(ops.mean(blocks, axis=(3, 5))), "uint8")

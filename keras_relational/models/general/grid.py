@@ -31,6 +31,13 @@ def panels_in_cells(counts: Tensor) -> Tensor:
     return ops.take(table, counts, axis=0)
 
 
+def in_cells(context: Tensor, panel_in_cell: Tensor) -> Tensor:
+    """Maps `(batch, c, width)` to `(batch, 8, width)`. Empty cells hold zeros."""
+    numbers = ops.arange(ops.shape(context)[1], dtype="int32")
+    placement = ops.cast(ops.equal(panel_in_cell[:, :, None], numbers), context.dtype)
+    return ops.matmul(placement, context)
+
+
 def completed(panels: Sequence[Tensor], panel_in_cell: Tensor) -> Tensor:
     """Completes the grid with each candidate in turn. Empty cells hold zeros.
 
@@ -42,9 +49,7 @@ def completed(panels: Sequence[Tensor], panel_in_cell: Tensor) -> Tensor:
         `(batch * n, 9, width)`.
     """
     context, candidates = panels
-    numbers = ops.arange(ops.shape(context)[1], dtype="int32")
-    placement = ops.cast(ops.equal(panel_in_cell[:, :, None], numbers), context.dtype)
-    cells = ops.matmul(placement, context)  # (batch, 8, width)
+    cells = in_cells(context, panel_in_cell)
     last_cell = ops.reshape(candidates, (-1, 1, candidates.shape[-1]))
     return ops.concatenate([_for_each_candidate(cells, candidates), last_cell], axis=1)
 

@@ -4,24 +4,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, register
 from keras_relational.layers.dense import Dense
-
-#: The amount of ink, its square root, and its centre and spread along both axes.
-_MEASURES = 6
+from keras_relational.models.general.ink import (
+    colours_of,
+    context_and_candidates,
+    ink_of,
+    measure_count,
+    measures_of,
+)
 
 
 @register
 class InkReader(keras.layers.Layer):
     """Describes each panel by learned features, by plain measures and by a thumbnail.
 
-    Ink is whatever differs from the paper, whose colour is the median of the margins of the
-    first three context panels. Every matrix has those, so neither padding nor a candidate
-    changes how another panel is read.
+    Ink is whatever differs from the paper, as `ink.ink_of` says.
 
     Args:
         filters: The width of each 3 x 3 convolution. Each halves the panel's side.
@@ -60,7 +61,7 @@ class InkReader(keras.layers.Layer):
     def build(self, input_shape: Any) -> None:
         context, _ = checks.input_list(input_shape, "context", "candidates")
         self._side: Any = context[2]
-        self._colours: Any = context[4] if len(context) == 5 else 1
+        self._colours: Any = colours_of(context)
         shape: Any = (None, self._side, self._side, self._colours)
         self.convolutions = []
         for index, filters in enumerate(self.filters):
@@ -84,43 +85,16 @@ class InkReader(keras.layers.Layer):
         self.dense.build((None, (self._places + 1) * self.filters[-1]))
 
     def call(self, inputs: Sequence[Tensor]) -> list[list[Tensor]]:
-        context, _ = inputs
-        count = ops.shape(context)[1]
-        panels = ops.cast(ops.concatenate(inputs, axis=1), "float32")
-        total = ops.shape(panels)[1]
-        pixels = ops.reshape(panels, (-1, total, self._side**2, self._colours))
-        ink = ops.reshape(self._ink(pixels), (-1, self._side, self._side, self._colours))
+        ink = ink_of(ops.concatenate(inputs, axis=1), self.margin)
         amount = ops.mean(ops.abs(ink), axis=-1)  # (batch * panels, side, side)
-
-        features = ops.concatenate([self._learned(ink), self._measures(ink, amount)], axis=-1)
+        measures = measures_of(ink, amount, self.faint)
+        features = ops.concatenate([self._learned(ink), measures], axis=-1)
         shrinking = self._side // self.thumbnail_side
         thumbnails = ops.average_pool(
             amount[..., None], shrinking, strides=shrinking, data_format="channels_last"
         )
-
-        def context_and_candidates(rows: Tensor, width: int) -> list[Tensor]:
-            by_puzzle = ops.reshape(rows, (-1, total, width))
-            return [by_puzzle[:, :count], by_puzzle[:, count:]]
-
-        return [
-            context_and_candidates(features, self._features),
-            context_and_candidates(thumbnails, self.thumbnail_side**2),
-        ]
-
-    def _ink(self, pixels: Tensor) -> Tensor:
-        """Maps `(batch, panels, pixels, colours)` to 0 for paper and 1 for the strongest ink."""
-        in_margin = np.ones((self._side, self._side), bool)
-        in_margin[self.margin : -self.margin, self.margin : -self.margin] = False
-        # A sample of the margin gives the same median for less sorting.
-        sampled = np.flatnonzero(in_margin)[::7].astype("int32")
-        samples = ops.take(pixels[:, :3], sampled, axis=2)
-        samples = ops.reshape(samples, (-1, 3 * len(sampled), self._colours))
-        lighter_half, _ = ops.top_k(ops.transpose(samples, (0, 2, 1)), 3 * len(sampled) // 2 + 1)
-        paper = lighter_half[:, :, -1]  # (batch, colours)
-        # The strongest ink is black on light paper, and white on dark paper.
-        brightness = ops.mean(paper, axis=-1, keepdims=True)
-        strongest = ops.where(brightness > 127.5, -brightness, 255 - brightness)
-        return (pixels - paper[:, None, None]) / strongest[:, None, None]
+        thumbnails = ops.reshape(thumbnails, (-1, self.thumbnail_side**2))
+        return [context_and_candidates(rows, inputs) for rows in (features, thumbnails)]
 
     def _learned(self, ink: Tensor) -> Tensor:
         maps = ink
@@ -130,29 +104,10 @@ class InkReader(keras.layers.Layer):
         anywhere = ops.max(maps, axis=(1, 2))
         return ops.cast(self.dense(ops.concatenate([by_place, anywhere], axis=-1)), "float32")
 
-    def _measures(self, ink: Tensor, amount: Tensor) -> Tensor:
-        """Returns what needs no learning. Places run from -1 to 1 across the panel."""
-        places = np.linspace(-1, 1, self._side, dtype="float32")
-        total = ops.mean(amount, axis=(1, 2))[:, None] + self.faint
-        measures = [total, ops.sqrt(total)]
-        for other_axis in (1, 2):
-            share = ops.mean(amount, axis=other_axis) / total  # (batch * panels, side)
-            centre = ops.mean(share * places, axis=1, keepdims=True)
-            variance = ops.mean(share * ops.square(centre - places), axis=1, keepdims=True)
-            measures += [centre, ops.sqrt(variance + self.faint)]
-        if self._colours > 1:
-            measures.append(ops.mean(ops.mean(ink, axis=1), axis=1) / total)
-        return ops.concatenate(measures, axis=-1)
-
-    @property
-    def _features(self) -> int:
-        tints = self._colours if self._colours > 1 else 0
-        return int(self.learned + _MEASURES + tints)
-
     def compute_output_spec(self, inputs: Sequence[Tensor]) -> list[list[Tensor]]:
         return [
             [keras.KerasTensor((*panels.shape[:2], width), "float32") for panels in inputs]
-            for width in (self._features, self.thumbnail_side**2)
+            for width in (self.learned + measure_count(self._colours), self.thumbnail_side**2)
         ]
 
     def get_config(self) -> dict[str, Any]:

@@ -1,0 +1,146 @@
+"""Small networks, each shared by many things that a completed grid shows.
+
+All take `filled`, booleans `(grids, 9, 1)` that tell which cells hold a panel. All read each grid
+twice with the same weights, by rows and then by columns, and so return `grids * 2` rows.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_relational.layers import MLP, LowDimComparator, checks
+from keras_relational.layers.base import Tensor, built, register, settings_of
+
+
+def network(owner: keras.layers.Layer, name: str, inputs: int, units: Sequence[int]) -> MLP:
+    """Makes a built network for `owner`, with every layer activated."""
+    layer = MLP(
+        units,
+        activate_final=True,
+        kernel_initializer="he_uniform",
+        name=name,
+        dtype=owner.dtype_policy,
+    )
+    return built(layer, inputs)
+
+
+def by_rows_and_columns(grids: Tensor) -> Tensor:
+    """Maps `(grids, 9, ...)` to `(grids * 2, 9, ...)`: each as it is, and then transposed."""
+    rest = grids.shape[2:]
+    square = ops.reshape(grids, (ops.shape(grids)[0], 3, 3, -1))
+    both = ops.stack([square, ops.transpose(square, (0, 2, 1, 3))], axis=1)
+    return ops.reshape(both, (-1, 9, *rest))
+
+
+def twice(values: Tensor) -> Tensor:
+    """Repeats each grid's values for its two readings."""
+    return ops.reshape(ops.stack([values, values], axis=1), (-1, *values.shape[1:]))
+
+
+def pooled(judged: Tensor) -> Tensor:
+    """Returns the mean and the largest of `(rows, things, units)`, over the things."""
+    return ops.concatenate([ops.mean(judged, axis=1), ops.max(judged, axis=1)], axis=-1)
+
+
+class Judge(keras.layers.Layer):
+    """What the judges share.
+
+    Args:
+        units: The widths of the network.
+        tag_units: The width of the learned tag that tells the judged things apart.
+    """
+
+    def __init__(self, units: Sequence[int], tag_units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = checks.positive_ints("units", units, allow_empty=False)
+        self.tag_units = checks.positive_int("tag_units", tag_units)
+
+    def _build_network(self, things: int, seen: int) -> None:
+        spread = keras.initializers.RandomNormal(stddev=0.3)
+        self.tags = self.add_weight((things, self.tag_units), spread, name="tags")
+        self.network = network(self, "network", seen + 2 + self.tag_units, self.units)
+
+    def _judged(self, seen: Sequence[Tensor], filled: Tensor) -> Tensor:
+        """Adds the matrix's shape and the tags to each `(grids * 2, things, width)` of `seen`."""
+        cells = ops.cast(by_rows_and_columns(filled), self.compute_dtype)
+        has_top_row, has_left_column = cells[:, 2:3], cells[:, 6:7]
+        for_each = ops.zeros_like(seen[0][:, :, :1])
+        known = [for_each + x for x in (has_top_row, has_left_column, self.tags)]
+        return self.network(ops.concatenate([*seen, *known], axis=-1))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **settings_of(self, "units", "tag_units")}
+
+
+@register
+class LineJudge(Judge):
+    """Judges each thing by its nine values, and by a `LowDimComparator` between its rows.
+
+    Args:
+        projections: How many projections of a row are compared.
+        **kwargs: The settings of `Judge`.
+
+    Call arguments:
+        values: `(grids, 9, things, dimensions)`, with zeros in the empty cells.
+        summaries: `(grids, things, width)`, what else is known of each thing.
+        filled: See the module.
+
+    Returns:
+        `(grids * 2, things, units[-1])`.
+    """
+
+    def __init__(self, projections: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.projections = checks.positive_int("projections", projections)
+
+    def build(self, values_shape: Any, summaries_shape: Any) -> None:
+        _, _, things, dimensions = values_shape
+        self.comparator = LowDimComparator(
+            self.projections, 1, "absolute", name="comparator", dtype=self.dtype_policy
+        )
+        self.comparator.build([(None, 3 * dimensions)] * 2)
+        self._build_network(things, 9 * dimensions + 3 * self.projections + summaries_shape[-1])
+
+    def call(self, values: Tensor, summaries: Tensor, filled: Tensor) -> Tensor:
+        _, _, things, dimensions = values.shape
+        cells = ops.transpose(by_rows_and_columns(values), (0, 2, 1, 3))
+        cells = ops.reshape(cells, (-1, things, 9 * dimensions))
+        top, middle, bottom = map(self.comparator.project, ops.split(cells, 3, axis=-1))
+        has_top_row = by_rows_and_columns(filled)[:, 2:3]
+        gaps = [self.comparator.compare(bottom, middle)]
+        for row in (bottom, middle):
+            gap = self.comparator.compare(row, top)
+            gaps.append(ops.where(has_top_row, gap, ops.zeros_like(gap)))
+        return self._judged([cells, *gaps, twice(summaries)], filled)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "projections": self.projections}
+
+
+@register
+class PairJudge(Judge):
+    """Judges each kind of distance by its values between all pairs of cells.
+
+    Call arguments:
+        distances: `(grids, 9, 9, kinds, width)`.
+        filled: See the module.
+
+    Returns:
+        `(grids * 2, kinds, units[-1])`.
+    """
+
+    def build(self, distances_shape: Any) -> None:
+        *_, kinds, width = distances_shape
+        self._build_network(kinds, 81 * width)
+
+    def call(self, distances: Tensor, filled: Tensor) -> Tensor:
+        *_, kinds, width = distances.shape
+        both_filled = ops.logical_and(filled, ops.transpose(filled, (0, 2, 1)))[..., None]
+        flat = ops.reshape(distances, (-1, 9, 9, kinds * width))
+        flat = ops.where(both_filled, flat, ops.zeros_like(flat))
+        squares = ops.reshape(flat, (-1, 3, 3, 3, 3, kinds * width))
+        readings = ops.stack([squares, ops.transpose(squares, (0, 2, 1, 4, 3, 5))], axis=1)
+        by_kind = ops.transpose(ops.reshape(readings, (-1, 81, kinds, width)), (0, 2, 1, 3))
+        return self._judged([ops.reshape(by_kind, (-1, kinds, 81 * width))], filled)
