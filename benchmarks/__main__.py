@@ -61,6 +61,8 @@ BENCHMARKS = {
     "shipped": Benchmark(
         ("{data}",), files=(*_RAVEN, "sheets", "pgm-like.tar.gz", "pgm-published")
     ),
+    "general": Benchmark(("{data}",), files=(*_RAVEN, "course-matrices.tar.gz", "mesh.tar.gz")),
+    "candidates_only": Benchmark(modules=("sklearn",)),
     "precision": Benchmark(),
     "strides": Benchmark(("--seconds", "45")),
     "xla": Benchmark(("--size", "compact", "--batch-size", "16", "--rounds", "5"), ("jax",)),

@@ -84,6 +84,11 @@ TARGETS: dict[str, dict[str, Target]] = {
         "raven": _most(0.001, "{:.3%}", "pixels that differ in redrawn RAVEN", "official files"),
         "sprites": _most(1, "{:.2f}", "pixels that differ in a sprite", "real dSprites"),
     },
+    "general": {
+        "course": _least(0.75, _SHARE, "`general` on the course matrices"),
+        "i-raven": _least(0.7, _SHARE, "`general` on official I-RAVEN"),
+        "misleading": _most(0.02, _SHARE, "sure, unwarned and wrong, on the worst outside set"),
+    },
     "shipped": {
         "i-raven": _least(0.97, _SHARE, "`raven` on official I-RAVEN"),
         "layout": _least(0.92, _SHARE, "`raven` on its hardest layout"),

@@ -9,6 +9,10 @@ from serving.formats.puzzle import CONTEXT_PANELS, letter_of
 _FLAT = 8
 #: Frames and PGM's corner dot lie within this many pixels of the edge.
 _EDGE = 4
+#: An answer is unsure below this probability, and a near tie if another has this share of its.
+_SURE, _NEAR = 0.75, 0.6
+#: In drawings, at least this share of all pixels is within `_FLAT` grey levels of one tone.
+_LEAST_PAPER = 0.3
 
 
 def blank(context: np.ndarray, candidates: np.ndarray) -> list[str]:
@@ -49,6 +53,32 @@ def unsolved(explanation: Explanation, answer: int) -> list[str]:
     if broken := explanation.broken[answer]:
         return [f"no candidate fits: even the best breaks {', '.join(broken)}"]
     return []
+
+
+def undecided(probabilities: np.ndarray) -> list[str]:
+    """Says so if the best candidate is hardly ahead of the next, or is not likely enough."""
+    best, *others = np.argsort(-probabilities, kind="stable").tolist()
+    if others and probabilities[others[0]] >= _NEAR * probabilities[best]:
+        return [f"a near tie between {_listed('candidate', sorted([best, others[0]]))}"]
+    if probabilities[best] < _SURE:
+        return [f"unsure: the best candidate has a probability of only {probabilities[best]:.0%}"]
+    return []
+
+
+def poor_fit(fit: float) -> list[str]:
+    """Takes the probability that the best candidate fits at all, whatever the others are."""
+    return [] if fit >= 0.5 else ["no candidate fits well; the rule may be of an unknown kind"]
+
+
+def no_drawings(context: np.ndarray, candidates: np.ndarray) -> list[str]:
+    """Finds noise and photographs, in which no one tone serves as the paper."""
+    parts = {"the context panels": context, "the candidates": candidates}
+    warnings = []
+    for name, panels in parts.items():
+        counts = np.bincount(panels.ravel(), minlength=256)
+        if np.convolve(counts, np.ones(2 * _FLAT + 1)).max() < _LEAST_PAPER * panels.size:
+            warnings.append(f"{name} do not look like drawings on plain paper")
+    return warnings
 
 
 def _listed(name: str, places: list[int]) -> str:

@@ -1,13 +1,23 @@
 """Puts a model's explaining outputs into words. It never looks at the pictures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import product
+from math import isqrt
 from typing import Any
 
 import numpy as np
 
 #: A candidate that surely breaks nothing, such as a copy of the answer, gets no reason.
 _LEAST_DOUBT = 0.05
+#: `general` names no attributes. It names a rule that it gives at least this probability.
+_FIGURE, _LEAST_RULE = "something", 0.6
+#: The ninths of a panel, in reading order.
+NINTHS = (
+    *("top left", "top", "top right"),
+    *("left", "centre", "right"),
+    *("bottom left", "bottom", "bottom right"),
+)
 
 
 @dataclass(frozen=True)
@@ -31,10 +41,21 @@ class Explanation:
     Attributes:
         rules: The rule found for each attribute that has one.
         broken: For each candidate, the attributes whose rule it breaks, the surest first.
+        places: For each candidate, the ninth of the panel where it goes most wrong, or None.
+            Only a model that names no attributes gives these.
     """
 
     rules: tuple[FoundRule, ...]
     broken: tuple[tuple[str, ...], ...]
+    places: tuple[str | None, ...] = ()
+
+    def objection(self, candidate: int) -> str | None:
+        """Says what is wrong with a candidate, as the rest of a sentence that starts with it."""
+        if names := self.broken[candidate]:
+            return f"breaks {', '.join(names)}"
+        if self.places and (place := self.places[candidate]):
+            return f"goes wrong at the {place}"
+        return None
 
     def rule_lines(self) -> list[str]:
         """Returns a line for each rule, and one for all the constant attributes."""
@@ -46,7 +67,8 @@ class Explanation:
 
     def to_dict(self) -> dict[str, Any]:
         rules = [{**asdict(rule), "text": str(rule)} for rule in self.rules]
-        return {"rules": rules, "broken": [list(names) for names in self.broken]}
+        places = {"places": list(self.places)} if self.places else {}
+        return {"rules": rules, "broken": [list(names) for names in self.broken], **places}
 
 
 def explain(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -> Explanation:
@@ -66,3 +88,26 @@ def explain(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -> Expl
         least = 0.5 if index == answer else np.clip(chances.max(), _LEAST_DOUBT, 0.5)
         broken.append(tuple(attributes[i] for i in np.argsort(-chances) if chances[i] >= least))
     return Explanation(tuple(rules), tuple(broken))
+
+
+def explain_general(rule_names: Sequence[str], outputs: Mapping[str, np.ndarray]) -> Explanation:
+    """Reads one puzzle's outputs of the deep `general`. Without `rule_names` it names no rule."""
+    answer, count, rules = outputs["logits"].argmax(), len(outputs["logits"]), []
+    if rule_names and "candidate_rule_probabilities" in outputs:
+        each = outputs["candidate_rule_probabilities"][answer].tolist()
+        ways = product(("rows", "columns"), rule_names)
+        for (direction, relation), chance in zip(ways, each, strict=True):
+            if chance >= _LEAST_RULE:
+                rules.append(FoundRule(_FIGURE, relation, direction, round(chance, 4)))
+    places: list[str | None] = [None] * count
+    for index, chances in enumerate(outputs.get("fault_probabilities", ())):
+        if index != answer and outputs["fit_probabilities"][index] < 0.5:
+            places[index] = ninth_of(int(chances.argmax()), isqrt(len(chances)))
+    rules.sort(key=lambda rule: -rule.probability)
+    return Explanation(tuple(rules), ((),) * count, tuple(places))
+
+
+def ninth_of(place: int, side: int) -> str:
+    """Names the ninth that holds the middle of one of a panel's `side` x `side` places."""
+    row, column = (int(3 * (x + 0.5) / side) for x in divmod(place, side))
+    return NINTHS[3 * row + column]

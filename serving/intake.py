@@ -10,7 +10,7 @@ from serving.formats.fitting import fit_panels, is_coloured
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle, matrix_name
 
 #: What a refusal advises, since the model `general` takes every shape of puzzle.
-_USE_GENERAL = "train the model general on such puzzles, with python -m training.puzzles"
+_USE_GENERAL = "use the model general"
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ ONNX_FILE = "model.onnx"
 KERAS_FILE = "model.keras"
 
 #: Bare names that always mean a model that comes with the package, never a folder.
-SHIPPED_NAMES = ("pgm", "pgm-extrapolation", "raven")
+SHIPPED_NAMES = ("general", "pgm", "pgm-extrapolation", "raven")
 SHIPPED = Path(__file__).parent.parent / "saved_models"
 
 

@@ -115,8 +115,7 @@ def _caption(
     if index == puzzle.answer:
         text += " (labelled)"
     draw.text((x, y + 13), text, _INK, _font(16))
-    if result.explanation and (broken := result.explanation.broken[index]):
-        reason = f"breaks {', '.join(broken)}"
+    if result.explanation and (reason := result.explanation.objection(index)):
         lines = textwrap.wrap(reason, 24, max_lines=_REASON_LINES, placeholder=" ...")
         for line, part in enumerate(lines):
             draw.text((x, y + 34 + _REASON_LINE * line), part, _INK, _font(14))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from serving import doubts, model_folder
 from serving.common.errors import UserError
-from serving.explanation import Explanation, explain
+from serving.explanation import Explanation, explain, explain_general
 from serving.formats.fitting import is_coloured
 from serving.formats.puzzle import CONTEXT_PANELS, Puzzle, letter_of
 from serving.intake import Intake
@@ -161,6 +161,14 @@ def _result(
         if outputs["familiarity"][:CONTEXT_PANELS].min() >= 0.5:
             explanation = explain(names, outputs)
             warnings = warnings or doubts.unsolved(explanation, answer)
+    elif "fit_probabilities" in outputs:
+        data = card.get("data") or {}
+        if "generator_version" in data:  # it has seen drawings alone
+            warnings += doubts.no_drawings(context, candidates)
+        if not warnings:
+            explanation = explain_general(data.get("rule_names", ()), outputs)
+            warnings = doubts.poor_fit(outputs["fit_probabilities"][answer])
+    warnings = warnings or doubts.undecided(outputs["probabilities"])
     scores = (outputs["probabilities"], outputs["logits"])
     return Result(answer, *scores, explanation, tuple(warnings), outputs)
 

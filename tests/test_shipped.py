@@ -16,9 +16,11 @@ from serving.evaluation import evaluate
 from serving.formats import read_puzzles
 from tests.helpers import ROOT, npz_bytes, succeed, write_files
 from training.data.generated import open_generated
+from training.families.opening import open_source
 
 FAMILIES = ["raven", "pgm"]
 every_model = pytest.mark.parametrize("name", model_folder.SHIPPED_NAMES)
+every_specialist = pytest.mark.parametrize("name", [*FAMILIES, "pgm-extrapolation"])
 
 
 def fresh(name, count):
@@ -39,7 +41,9 @@ def test_accuracy_and_reasons_on_fresh_puzzles(name, least):
     batch = fresh(name, 420)
     result = Scorer.load(name).score(**batch.inputs)
     assert np.mean(result.answer == batch.labels["answers"]) >= least
-    assert np.mean([not warnings for warnings in result.warnings]) >= least - 0.03
+    undecided = ("a near tie", "unsure")
+    at_home = [all(x.startswith(undecided) for x in warnings) for warnings in result.warnings]
+    assert np.mean(at_home) >= least - 0.03
     breaks = batch.labels["breaks"].astype(bool)
     surest = result.outputs["break_probabilities"].argmax(axis=-1)
     named = np.take_along_axis(breaks, surest[..., None], axis=-1)[..., 0]
@@ -69,7 +73,9 @@ def test_pgm_on_outside_files(reference):
 
 @every_model
 def test_the_three_files_of_a_folder_agree(name):
-    inputs = fresh(name, 3).inputs
+    source = open_source("mixed", side=80) if name == "general" else None
+    inputs = source.take("test", [1, 2, 7]).inputs if source else fresh(name, 3).inputs
+    inputs.pop("context_count", None)
     onnx, saved = (Scorer.load(name, runtime).score(**inputs) for runtime in ("onnx", "tensorflow"))
     assert onnx.outputs.keys() == saved.outputs.keys() == Scorer.load(name).card["outputs"].keys()
     for key, values in onnx.outputs.items():
@@ -99,7 +105,7 @@ def photographs():
     return np.stack([picture[i : i + 160, j : j + 160] for i in starts for j in starts])
 
 
-@every_model
+@every_specialist
 def test_what_is_no_puzzle_of_the_family_gets_a_warning_and_no_confident_answer(name):
     shape = (16, 160, 160)
     cases = [np.full(shape, grey, np.uint8) for grey in (0, 128, 255)]
@@ -133,6 +139,6 @@ def test_score_picks_the_model_by_the_panels_and_gives_reasons(tmp_path):
     answers = np.concatenate([batch.labels["answers"] for batch in batches.values()])
     assert np.sum([line["answer"] for line in lines] == answers) >= 13
     assert photograph["warnings"] and photograph["explanation"] is None
-    assert "warning: photograph.npz: no context panel looks like" in done.stderr
+    assert "warning: photograph.npz: the context panels do not look like drawings" in done.stderr
     text = succeed("-m", "serving", "score", "pgm/0.npz", "--explain", cwd=tmp_path).stdout
     assert lines[7]["explanation"]["rules"][0]["text"] in text and text.count(" breaks ") == 7

@@ -98,9 +98,6 @@ def _print(puzzle: Puzzle, result: Result, flags: argparse.Namespace) -> None:
 
 
 def _reasons(result: Result) -> list[str]:
-    rejected = [
-        f"{candidate_name(index)} breaks {', '.join(names)}"
-        for index, names in enumerate(result.explanation.broken)
-        if names
-    ]
+    objections = map(result.explanation.objection, range(len(result.logits)))
+    rejected = [f"{candidate_name(index)} {x}" for index, x in enumerate(objections) if x]
     return [*result.explanation.rule_lines(), *rejected]

@@ -86,7 +86,7 @@ class FailuresPage:
         """Names the rule that the wrong answer goes against, where that can be told."""
         if len(puzzle.rules) == 1:
             return puzzle.rules[0]
-        if result.explanation:
+        if result.explanation and not result.explanation.places:  # it names attributes
             unfound = [x for x in puzzle.rules if not _was_found(x, result.explanation)]
             return f"{', '.join(unfound)} (not among the rules that it found)" if unfound else None
         if puzzle.family not in FAMILIES:

@@ -16,7 +16,7 @@ from serving.intake import Intake
 MAX_PUZZLES = 128
 #: Oblong panels are padded to squares before they are resized, to at most so many pixels in all.
 _MOST_PIXELS = 2**28
-_NONE_FITS = "no served model takes it; serve one that python -m training.puzzles trains"
+_NONE_FITS = "no served model takes it; serve the shipped model general"
 
 
 def solvers(repository: Repository) -> list[tuple[Model, Intake]]:
@@ -52,9 +52,15 @@ def models_for(repository: Repository, puzzle: Puzzle, options: Mapping[str, str
         raise UserError(f"{got}, and {_NONE_FITS}")
     if len(fitting) == 1:
         return list(fitting.values())
-    likeliest = shipped.likeliest_first(puzzle)
-    if all(name in fitting and "explanation" in fitting[name].card for name in likeliest):
-        return [fitting[name] for name in likeliest]
+    # Only a specialist that says whether it knows the panels can pass a puzzle on to the next.
+    likeliest = [
+        fitting[name]
+        for name in shipped.likeliest_first(puzzle)
+        if name in fitting and (name == shipped.GENERAL or "explanation" in fitting[name].card)
+    ]
+    names = {model.name for model in likeliest}
+    if shipped.GENERAL in names or names == set(shipped.FAMILIES):
+        return likeliest
     raise UserError(f"name the model to use, one of {list(fitting)}")
 
 

@@ -53,7 +53,9 @@ def shipped():
 @pytest.fixture(scope="module")
 def solved():
     scorer = ShippedScorer(threads=1)
-    return {x: scorer.score(read_pictures(PAGE / f"example-{x}.png")) for x in ("raven", "pgm")}
+    return {
+        x: scorer.score(read_pictures(PAGE / f"example-{x}.png")) for x in ("mixed", "raven", "pgm")
+    }
 
 
 @pytest.fixture
@@ -108,7 +110,9 @@ def on_screen(page, x, y):
     return shown["x"] + x * scale, shown["y"] + y * scale
 
 
-@pytest.mark.parametrize("tabs, family, viewport", [(2, "raven", DESKTOP), (3, "pgm", PHONE)])
+@pytest.mark.parametrize(
+    "tabs, family, viewport", [(2, "mixed", DESKTOP), (3, "raven", DESKTOP), (4, "pgm", PHONE)]
+)
 def test_an_example_by_keyboard(visit, shipped, solved, tabs, family, viewport):
     page, result = visit(shipped, viewport), solved[family]
     expect(page.locator("#solvers")).to_contain_text("Right on 99.9% of 4,000 generated")

@@ -60,7 +60,7 @@ def test_the_only_solver_needs_no_name_beside_a_version(client):
 
 def test_a_sheet_with_few_candidates_gets_a_warning(client):
     result = client.post("/score", content=encoded(boxed(panels(1)).crop((0, 0, 780, 790)))).json()
-    assert result["warnings"] == ["found 4 candidates; if there are more, state the grid"]
+    assert result["warnings"][0] == "found 4 candidates; if there are more, state the grid"
 
 
 def test_the_openapi_description_is_valid_and_describes_the_replies(client):

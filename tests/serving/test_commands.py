@@ -54,7 +54,8 @@ def test_score_prints_a_json_line_a_puzzle_and_nothing_else(model, data, runtime
     assert [line["source"] for line in lines] == sorted(map(str, data.iterdir()))
     assert [line["answer"] for line in lines] == [answer(index) for index in range(4)]
     assert sum(lines[0]["probabilities"]) == pytest.approx(1, abs=1e-5)
-    assert done.stderr == ""
+    # The untrained model hardly prefers any candidate, and says so.
+    assert [": a near tie between" in line for line in done.stderr.splitlines()] == [True] * 4
 
 
 def test_scoring_needs_neither_tensorflow_nor_the_training_code(model, data):
@@ -71,14 +72,14 @@ def test_bad_files_are_reported_and_the_rest_are_scored(command, model, data):
     write_files(data, {"A\nnew \x1b[2Jline.npz": b"broken"})
     done = command("score", data / "missing.npz", data, "--model", model)
     assert done.returncode == 2 and len(done.stdout.splitlines()) == 4
-    missing, broken = done.stderr.splitlines()
+    missing, broken = [x for x in done.stderr.splitlines() if not x.startswith("warning")]
     assert "missing.npz: no such file" in missing and r"A\nnew \x1b[2Jline.npz: damaged" in broken
 
 
 def test_plot_draws_the_puzzle_and_marks_the_answer(command, model, data, tmp_path):
     file = data / "PGM_neutral_test_0.npz"
     command("score", file, "--model", model, "--plot", tmp_path / "a.png")
-    picture = np.array(Image.open(tmp_path / "a.png"))
+    picture = np.array(Image.open(tmp_path / "a.png"))[22:]  # below the line of its warning
     np.testing.assert_array_equal(picture[64:224, 104:264, 0], panels(0)[0])
     row, column = divmod(answer(0), 4)
     top, left = 608 + 216 * row, 16 + 176 * column

@@ -5,7 +5,7 @@ import pytest
 
 from serving import doubts
 from serving.evaluation import calibration_error
-from serving.explanation import explain
+from serving.explanation import explain, explain_general
 from tests.helpers import panels
 
 NAMES = {
@@ -41,6 +41,38 @@ def test_an_answer_without_good_reasons_is_doubted():
     assert doubts.unsolved(explained({(0, 1, 1): 0.4}, [[0, 0, 0]]), 0) == ["no rule was found"]
     found = explained({(0, 1, 1): 1}, [[0, 0.7, 0], [0, 0.9, 0]], arrangement=(0.2, 0.8))
     assert doubts.unsolved(found, 0) == ["no candidate fits: even the best breaks left size"]
+
+
+def test_general_names_the_answers_rules_and_where_the_others_go_wrong():
+    faults = np.eye(25)[[0, 12, 22, 9]]
+    rules = np.array([[1, 1, 1, 1], [0.7, 0.5, 0.1, 0.9], [0, 0, 0, 0], [0, 0, 0, 0]])
+    outputs = {
+        "logits": np.array([-1, 3, -2, 2]),
+        "fit_probabilities": np.array([0.3, 1, 0.1, 0.9]),
+    }
+    outputs |= {"fault_probabilities": faults, "candidate_rule_probabilities": rules}
+    found = explain_general(["rotation", "progression"], outputs)
+    assert found.rule_lines() == [
+        "something: progression down columns",
+        "something: rotation along rows",
+    ]
+    # The last candidate fits too, so nothing is said against it.
+    assert found.to_dict()["places"] == ["top left", None, "bottom", None]
+    assert found.objection(2) == "goes wrong at the bottom"
+    assert explain_general([], outputs).rules == ()
+
+
+@pytest.mark.parametrize(
+    "probabilities, expected",
+    [
+        ([1.0], []),
+        ([0.1, 0.8, 0.1], []),
+        ([0.4, 0.05, 0.55], ["a near tie between candidates 0 (A), 2 (C)"]),
+        ([0.2, 0.6, 0.2], ["unsure: the best candidate has a probability of only 60%"]),
+    ],
+)
+def test_a_near_tie_or_a_low_probability_is_said_in_words(probabilities, expected):
+    assert doubts.undecided(np.array(probabilities)) == expected
 
 
 def test_blank_and_foreign_panels_are_named():

@@ -3,6 +3,7 @@
 import { byId, element, percent } from "./dom.js";
 
 const FAMILIES = {
+  mixed: "drawings in any style, such as those of a paper-and-pencil test",
   raven: "RAVEN puzzles, in which grey shapes change along the rows",
   pgm: "PGM-like puzzles (Procedurally Generated Matrices), with shapes over lines",
 };
@@ -31,6 +32,12 @@ function limits(solvers) {
   if (!solvers.length) return ["No solver is loaded yet. Load the page again once there is one."];
   const taken = solvers.flatMap(shapesOf);
   const missing = MATRICES.map(named).filter((shape) => !taken.includes(shape));
+  if (solvers.some((solver) => solver.family === "mixed")) {
+    return [
+      element("b", {}, "Puzzles that people drew are harder than generated ones."),
+      " Expect some wrong answers there, and heed the warnings.",
+    ];
+  }
   return [
     element("b", {}, "A solver knows only its own kind of puzzle."),
     " On others, such as those of a book or an IQ test, expect a guess.",

@@ -5,6 +5,13 @@ import { byId, element, letterOf, percent } from "./dom.js";
 // Below this probability, or with any warning, an answer is shown as unsure.
 const SURE = 0.9;
 const RELATIONS = {
+  constancy: "stays the same",
+  distribution: "the same three values take turns",
+  "set operation": "parts are added, removed or laid together",
+  rotation: "turns",
+  reflection: "is mirrored",
+  repetition: "the third repeats the first or the second",
+  exchange: "two values change places",
   progression: "changes in equal steps",
   arithmetic: "the third is the first plus or minus the second",
   distribute_three: "the same three values take turns",
@@ -83,8 +90,11 @@ function showReasons({ explanation, answer }) {
   const rejected = (explanation?.broken ?? []).flatMap((names, index) =>
     names.length && index !== answer ? [`${letterOf(index)} has the wrong ${names.join(", ")}`] : [],
   );
+  const misplaced = (explanation?.places ?? []).flatMap((ninth, index) =>
+    ninth ? [`${letterOf(index)} goes wrong at the ${ninth}`] : [],
+  );
   byId("rules").replaceChildren(...rules.map((text) => element("li", {}, text)));
-  byId("rejected").replaceChildren(...rejected.map((text) => element("li", {}, text)));
+  byId("rejected").replaceChildren(...[...rejected, ...misplaced].map((text) => element("li", {}, text)));
 }
 
 export function showResult(result) {

@@ -1,0 +1,71 @@
+"""The shipped `general`, and the choice between it and the specialists."""
+
+import numpy as np
+import pytest
+
+from benchmarks.general import COURSE, I_RAVEN
+from serving import Scorer, ShippedScorer
+from serving.formats import Puzzle, read_puzzles
+from tests.test_shipped import fresh, photographs, whole
+from training.data.mixed import MixedGenerator
+
+
+def right_and_misleading(results, answers):
+    right = np.array([x.answer for x in results]) == answers
+    sure = np.array([x.probabilities.max() > 0.9 and not x.warnings for x in results])
+    return right.mean(), (sure & ~right).mean()
+
+
+def test_accuracy_and_reasons_on_fresh_drawings():
+    scorer = Scorer.load("general")
+    pictures = [MixedGenerator(seed=77).scene("test", index, "drawn") for index in range(200)]
+    results = [scorer.score(x.context, x.candidates) for x in pictures]
+    right, misleading = right_and_misleading(results, [x.answer for x in pictures])
+    assert right >= 0.75 and misleading <= 0.02
+    named = [
+        (rule.relation, rule.direction == "columns") in picture.rules
+        for picture, result in zip(pictures, results, strict=True)
+        for rule in (result.explanation.rules if result.explanation else ())
+    ]
+    assert len(named) > 150 and np.mean(named) >= 0.8
+
+
+def test_blank_panels_noise_and_photographs_are_warned_of():
+    shipped, shape = ShippedScorer(), (16, 160, 160)
+    general = shipped.scorer("general")
+    noise = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    cases = [np.full(shape, grey, np.uint8) for grey in (0, 128, 255)] + [noise, photographs()]
+    for panels, words in zip(cases, ["blank"] * 3 + ["do not look like drawings"] * 2, strict=True):
+        for context in (3, 8):
+            puzzle = Puzzle(panels[:context], panels[8:])
+            result = general.score_puzzle(puzzle)
+            assert words in result.warnings[0] and result.explanation is None
+            assert words in shipped.score(puzzle).warnings[0]
+
+
+def test_a_specialist_answers_its_own_family_and_general_the_rest():
+    shipped = ShippedScorer()
+    for name in ("raven", "pgm"):
+        for panels in whole(fresh(name, 7)):
+            assert shipped.score(Puzzle(panels[:8], panels[8:])).model == name
+    pictures = [MixedGenerator(seed=77).scene("test", index, "drawn") for index in range(60)]
+    models = [shipped.score(Puzzle(x.context, x.candidates)).model for x in pictures]
+    assert models.count("general") >= 59
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name, least", [(COURSE, 0.75), (I_RAVEN, 0.7)])
+def test_general_on_outside_files(reference, name, least):
+    scorer, puzzles = Scorer.load("general"), list(read_puzzles(reference / name))
+    results = [scorer.score_puzzle(x) for x in puzzles]
+    right, misleading = right_and_misleading(results, [x.answer for x in puzzles])
+    assert right >= least and misleading <= 0.02
+
+
+@pytest.mark.slow
+def test_rules_that_no_model_knows_get_no_confident_wrong_answers(reference):
+    shipped, puzzles = ShippedScorer(), list(read_puzzles(reference / "mesh.tar.gz"))
+    _, misleading = right_and_misleading(
+        list(map(shipped.score, puzzles)), [x.answer for x in puzzles]
+    )
+    assert misleading <= 0.02
