@@ -6,13 +6,11 @@ out. Then two whole runs, each in a process of its own, make a small set and a l
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 
 import numpy as np
 
+from benchmarks import memory
 from benchmarks.lessons import DefaultRun
 from benchmarks.targets import report
 
@@ -40,24 +38,16 @@ def peak_megabytes(train_size: int) -> float:
     """Returns the peak memory of a run's largest process, with the set made anew."""
     with tempfile.TemporaryDirectory() as folder:
         flags = [*_FLAGS, "--curriculum=uniform", "--steps=20", "--set=test_size=512"]
-        command = ["-m", "training.pgm", *flags, f"--set=train_size={train_size}"]
-        process = subprocess.Popen(
-            [sys.executable, *command, f"--out={folder}/run"],
-            stdout=subprocess.DEVNULL,
-            env={**os.environ, "KERAS_RELATIONAL_CACHE": folder},
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"the run with train_size={train_size} failed")
-    print(f"train_size={train_size}: {usage.ru_maxrss / 1024:,.0f} MB at the peak", flush=True)
-    return usage.ru_maxrss / 1024
+        flags += [f"--set=train_size={train_size}", f"--out={folder}/run"]
+        peak = memory.peak_megabytes("training.pgm", *flags, KERAS_RELATIONAL_CACHE=folder)
+    print(f"train_size={train_size}: {peak:,.0f} MB at the peak", flush=True)
+    return peak
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
-    # These come first, since a child's peak starts from its parent's memory.
     small, large = peak_megabytes(_SMALL), peak_megabytes(_LARGE)
     report("fast_path", {"rate": speed_up(rounds), "memory": large - small})
 

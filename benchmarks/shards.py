@@ -2,9 +2,6 @@
 
 import argparse
 import io
-import os
-import subprocess
-import sys
 import tarfile
 import tempfile
 import time
@@ -13,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.memory import peak_megabytes
 from benchmarks.targets import report
 from benchmarks.timing import median_seconds
 from serving.common.cores import cores
@@ -36,12 +34,7 @@ _SHORT_RUN = (
 def run(*arguments: object) -> tuple[float, float]:
     """Returns a command's seconds and its peak memory in MB."""
     started = time.perf_counter()
-    command = [sys.executable, "-m", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    peak = peak_megabytes(*arguments)
     return time.perf_counter() - started, peak
 
 
