@@ -4,7 +4,8 @@ from functools import partial
 from itertools import product
 
 from benchmarks.timing import median_seconds
-from training.commands.puzzle_command import plan
+from training.commands.puzzle_command import plan_request
+from training.commands.request import Request
 from training.common import backend
 
 BATCH = 16
@@ -20,8 +21,14 @@ def main() -> None:
     for name in ("comparator", "len"):
         cases = {}
         for xla, precision in product(("off", "on"), ("float32", "bfloat16")):
-            flags = [f"--model={name}", f"--xla={xla}", f"--set=precision={precision}"]
-            job = plan("pgm", [*flags, f"--batch-size={BATCH}", "--curriculum=uniform"])
+            request = Request(
+                model=name,
+                xla=xla,
+                batch_size=BATCH,
+                curriculum="uniform",
+                settings={"precision": precision},
+            )
+            job = plan_request("pgm", request)
             rig = Rig(job.make_task(), job.config, most_steps=1)
             cases[f"{precision} {xla}"] = partial(rig.train, rig.examples())
         seconds = list(median_seconds(cases, rounds=20).values())

@@ -19,7 +19,8 @@ from scattering_compositional_learner import ScatteringCompositionalLearner
 
 from benchmarks.targets import TARGETS
 from serving.formats import read_puzzles
-from training.commands.puzzle_command import plan
+from training.commands.puzzle_command import plan_request
+from training.commands.request import Request
 from training.common import backend
 from training.data.generated import open_generated
 from training.data.source import Batch, puzzle_batch
@@ -39,7 +40,8 @@ def ours(task: Any, settings: Settings, bfloat16: bool, seed: int) -> Runner:
     from training.runs.weights import assign
 
     settings = replace(settings, precision="bfloat16" if bfloat16 else "float32")
-    config = replace(plan("raven", []).config, settings=settings, batch_size=BATCH, seed=seed)
+    planned = plan_request("raven", Request(batch_size=BATCH, seed=seed))
+    config = replace(planned.config, settings=settings)
     rig = Rig(task, config, most_steps=1)
 
     def train(batch: Batch) -> None:

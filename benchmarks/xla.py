@@ -8,7 +8,8 @@ import argparse
 from functools import partial
 
 from benchmarks.timing import median_seconds
-from training.commands.puzzle_command import plan
+from training.commands.puzzle_command import plan_request
+from training.commands.request import Request
 from training.common import backend
 from training.solvers.recipes import RECIPES
 
@@ -32,8 +33,10 @@ def main() -> None:
     print("| model | precision | scoring | training |\n|---|---|---|---|")
     for name, size in chosen:
         family = "raven" if name == "resnet-drt" else "pgm"
-        own = [f"--model={name}", f"--size={size}", f"--batch-size={flags.batch_size}"]
-        job = plan(family, [*own, "--backend=jax", "--curriculum=uniform"])
+        request = Request(
+            model=name, size=size, batch_size=flags.batch_size, backend="jax", curriculum="uniform"
+        )
+        job = plan_request(family, request)
         rig = Rig(job.make_task(), job.config, most_steps=1)
         _, batch = next(rig.feeder.held_out("test"))
         cases: dict[str, partial] = {"scoring": partial(rig.step.evaluate, batch)}

@@ -9,10 +9,13 @@ import numpy as np
 
 from serving.common import cli
 from training.commands.job import Job
-from training.commands.puzzle_command import plan
-from training.common import backend
+from training.commands.puzzle_command import plan_request
+from training.commands.request import Request
+from training.common import backend, plugins
+from training.families.opening import GENERATED
 from training.loop.missing_gpu import why_no_gpu
 from training.runs.config import RunConfig
+from training.solvers.table import SIZES, SOLVERS
 
 if TYPE_CHECKING:
     from training.tasks.task import Feeding, Task
@@ -122,24 +125,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         "both, and says whether the host can feed them. It exits with status 1 if they disagree.",
     )
     flag, count = parser.add_argument, cli.integer_from(1)
-    flag("--model", metavar="NAME", help="as for training.pgm; default: slots")
-    flag("--size", choices=("compact", "paper"), help="default: compact")
-    flag("--data", metavar="generated|PATH|tfds", help="as for training.pgm; default: generated")
+    model = plugins.or_one_of(list(SOLVERS))
+    flag("--model", type=model, metavar="NAME", help="as for training.pgm; default: slots")
+    flag("--size", choices=SIZES, help="default: compact")
+    flag("--data", default=GENERATED, metavar="generated|PATH|tfds", help="as for training.pgm")
     flag("--batch-size", type=count, metavar="N", help="default: the model's")
     flag("--replicas", type=count, metavar="N", help="N GPUs or logical CPUs; default: all GPUs")
     flag("--workers", type=cli.integer_from(0), metavar="N", help="as for training.pgm")
     flag("--set", action="append", default=[], metavar="KEY=VALUE", help="as for training.pgm")
     flag("--seconds", type=count, default=3, metavar="N", help="for each timing; default: 3")
-    flags = vars(parser.parse_args(argv))
-    seconds, settings = flags.pop("seconds"), [f"--set={pair}" for pair in flags.pop("set")]
-    given = [f"--{key.replace('_', '-')}={x}" for key, x in flags.items() if x is not None]
-    job = plan("pgm", [*given, *settings, "--strategy=mirrored", "--curriculum=uniform"])
+    flags = parser.parse_args(argv)
+    request = replace(Request.from_flags(flags), strategy="mirrored", curriculum="uniform")
+    job = plan_request("pgm", request)
 
     backend.start()
     print(*describe_devices(), sep="\n", flush=True)
     agrees = _check_agreement(job)
     for name in _XLA:
-        _time_feeding(job, name, seconds)
+        _time_feeding(job, name, flags.seconds)
     if not agrees:
         cli.note("Train with --xla off on these devices.")
     return int(not agrees)

@@ -1,5 +1,6 @@
 """Running means of an example's measures, overall and by category."""
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,7 @@ class Tally:
 
     def add(self, measures: Measures, membership: np.ndarray) -> None:
         self.scores += measures.score.tolist()
-        ones = np.ones(len(membership))
-        self.sums += np.vstack([ones, *measures]) @ np.column_stack([membership, ones])
+        self.sums += batch_sums(np.array(measures, np.float64), membership, library=np)
 
     @property
     def count(self) -> int:
@@ -46,10 +46,16 @@ class Tally:
         return self.sums[1:] / np.where(self.sums[0] > 0, self.sums[0], np.nan)
 
 
-def batch_sums(measures: Any, membership: Any) -> Any:
-    """Does inside a compiled step what `Tally.add` does, for `(measures, examples)`."""
-    ones = ops.ones_like(measures[:1])
-    rows = ops.concatenate([ones, measures], axis=0)
-    columns = ops.concatenate([membership, ops.transpose(ones)], axis=1)
+def batch_sums(measures: Any, membership: Any, library: ModuleType = ops) -> Any:
+    """Returns one batch's part of `Tally.sums`.
+
+    Args:
+        measures: `(measures, examples)`.
+        membership: `(examples, categories)`.
+        library: `keras.ops` inside a compiled step, or NumPy on the host.
+    """
+    ones = library.ones_like(measures[:1])
+    rows = library.concatenate([ones, measures], axis=0)
+    columns = library.concatenate([membership, library.transpose(ones)], axis=1)
     # A matrix product would be rounded to 10 bits on recent GPUs.
-    return ops.sum(rows[:, :, None] * columns[None], axis=1)
+    return library.sum(rows[:, :, None] * columns[None], axis=1)
