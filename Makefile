@@ -4,8 +4,10 @@ BIN := .venv/bin
 DEMO := runs/demo
 # More flags for the demo's training, as in `make demo TRAIN="--minutes 2"`.
 TRAIN ?=
+# Files are handed to the workers in the order that tests/conftest.py gives them.
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo lint test test-slow browser constraints
+.PHONY: install demo lint test test-slow browser bytecode constraints
 
 install: .venv/installed
 
@@ -28,11 +30,15 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+test: lint bytecode
+	$(PYTEST)
 
-test-slow: browser
-	$(BIN)/pytest -m slow -n 2 --dist loadfile
+test-slow: browser bytecode
+	$(PYTEST) -m slow
+
+# Under PYTHONDONTWRITEBYTECODE, each of the tests' many processes would compile the source anew.
+bytecode: install
+	$(BIN)/python -m compileall -q keras_relational serving training benchmarks
 
 # Chromium for the page's tests: the one on PATH, or Debian's, or Playwright's own.
 browser: install

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,39 @@ from hypothesis import HealthCheck, settings
 
 # As in the training commands. Their subprocesses do not inherit it.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+# Each of the two pytest workers has one core, which the other's idle threads would spin on.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Most tests run a compiled program only a few times, and with these flags XLA compiles it in
+# under half the time. A test that passes `XLA_FLAGS=""` to a command gets what users get.
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters",
+)
+
+#: These files start first, longest first, so that neither worker is left alone with one.
+LONGEST = [
+    "training/test_default_runs.py",
+    "training/test_full_runs.py",
+    "training/test_studies.py",
+    "training/test_compiled.py",
+    "library/test_backends.py",
+    "data/test_scale.py",
+    "library/test_harness.py",
+    "training/test_commands.py",
+    "training/test_export.py",
+    "training/test_other_tasks.py",
+    "test_own_puzzles.py",
+    "library/test_models.py",
+    "training/test_teacher.py",
+    "training/test_step.py",
+    "training/test_multi_worker.py",
+    "training/test_faults.py",
+    "test_package.py",
+    "test_shipped.py",
+    "test_distributions.py",
+    "test_benchmarks.py",
+]
 
 settings.register_profile(
     "quick",
@@ -16,6 +50,22 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports TensorFlow, whose objects the garbage collector need never search."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {Path(__file__).parent / name: rank for rank, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -15,6 +15,7 @@ import keras_relational
 from keras_relational import analysis
 from serving import Scorer
 from tests.helpers import FIXTURES, ROOT, copy_source, panels, pgm_bytes, succeed, write_files
+from tests.training.processes import finish
 from training import puzzles, sets, sprites, study
 from training.commands.flags import puzzle_parser
 from training.families.table import FAMILIES
@@ -81,10 +82,10 @@ def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
 def test_the_plugin_guide_trains_resumes_and_exports(tmp_path):
     page = ROOT / "docs/plugins.md"
     (tmp_path / "mine.py").write_text(python_blocks(page)[0])
-    (command,) = re.findall(r"^python (.+ mine:.+) --steps \d+$", page.read_text(), re.MULTILINE)
+    (command,) = re.findall(r"^python -m (.+ mine:.+) --steps \d+$", page.read_text(), re.MULTILINE)
     short = [f"--set={key}" for key in ("lesson_steps=2", "validation_size=16", "test_size=16")]
     for steps in (2, 4):
-        done = succeed(*command.split(), *short, "--steps", steps, "--out", "run", cwd=tmp_path)
+        done = finish(*command.split(), *short, "--steps", steps, "--out", "run", cwd=tmp_path)
     assert "Resuming at step 2" in done.stderr
     first, second = map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines())
     errors = [1.05 - first["val_accuracy_by_category"].get(x, 0) for x in second["mixture"]]

@@ -10,7 +10,8 @@ import pytest
 
 from serving import Scorer, UserError
 from tests.fixtures.make import FLAGS, blocks, teacher
-from tests.helpers import FIXTURES, ROOT, succeed
+from tests.helpers import FIXTURES, ROOT
+from tests.in_process import run_module
 from tests.library.cases import assert_close, stored_call
 from training.data.shards import index
 from training.families.opening import open_source
@@ -64,10 +65,8 @@ def test_the_exports_keras_file_and_the_checkpoint():
 
 def test_the_run_resumes_with_its_teacher(tmp_path):
     run = shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
-    assert (
-        "Resuming at step 12"
-        in succeed("-m", "training.pgm", *FLAGS, "--steps", 14, "--out", run).stderr
-    )
+    done = run_module("training.pgm", *FLAGS, "--steps", 14, "--out", run)
+    assert done.returncode == 0 and "Resuming at step 12" in done.stderr, done.stderr
     assert len((run / "metrics.jsonl").read_text().splitlines()) == 7
     assert len(checkpoint.load_newest(run / "checkpoints").curriculum["replay/rewards"]) == 6
 

@@ -12,6 +12,7 @@ import training
 import training.data.tfds.builders
 from serving import UserError
 from tests.helpers import assert_one_line, python, succeed
+from tests.training.processes import finish
 from training.data import open_sprites, sprites
 from training.data.sprites.latents import values_of
 from training.families.opening import open_source
@@ -60,7 +61,7 @@ def test_the_commands_take_tfds(root, tmp_path):
     abstract_reasoning(root, "neutral")
     options = {"TFDS_DATA_DIR": str(root), "cwd": tmp_path}
     flags = ("--steps", 2, "--batch-size", 2, "--curriculum", "uniform", "--out", "run")
-    succeed("-m", "training.pgm", "--data", "tfds", *flags, **options)
+    finish("training.pgm", "--data", "tfds", *flags, **options)
     card = json.loads((tmp_path / "run/export/1/card.json").read_text())
     assert card["data"]["name"] == "tfds:abstract_reasoning/neutral"
     report = json.loads(succeed("-m", "training.data", "audit", "tfds", "--json", **options).stdout)

@@ -10,6 +10,10 @@ import sys
 import traceback
 from pathlib import Path
 
+# Keras would load TensorFlow too, which takes seconds and which these backends must not need.
+sys.modules["tensorflow"] = None
+
+# ruff: noqa: E402
 import keras
 import numpy as np
 

@@ -60,5 +60,7 @@ def every_model(tmp_path_factory):
 
 
 @pytest.mark.slow
-def test_every_model_trains_on_torch(every_model):
-    assert_all_work(every_model, "torch", "fit")
+@pytest.mark.parametrize("backend, options", [("torch", ["fit"]), ("jax", [])])
+def test_every_model(every_model, backend, options):
+    """JAX would compile each training step for seconds, so it trains only the layers."""
+    assert_all_work(every_model, backend, *options)

@@ -1,34 +1,42 @@
-"""Runs `toy_command` in processes of its own, forked from one that has loaded TensorFlow."""
+"""Runs commands in processes of their own, forked from one that has loaded TensorFlow.
+
+That spares each the imports. A test of how a command starts uses `tests.helpers.succeed` instead.
+"""
 
 import json
 import multiprocessing
 import os
+import runpy
 import socket
+import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
+from multiprocessing import forkserver
 from pathlib import Path
 
 import numpy as np
 
+from tests.helpers import ROOT, environment
 from training.runs import checkpoint
 
-TIMEOUT = 600
+TIMEOUT = 1200
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["tests.training.toy_command"])
 
 
-class Process:
-    """Starts the command with `flags` in `cwd`. `options` are those of `toy_command.main`."""
+class Forked:
+    """Calls `main(*arguments)` in a process of its own, in `cwd` and with the variables `env`."""
 
-    def __init__(self, cwd, *flags, tf_config=None, **options):
-        cwd.mkdir(exist_ok=True)
+    def __init__(self, main, arguments, cwd, env):
+        with chdir(ROOT):  # the server looks for what it preloads in its current folder
+            forkserver.ensure_running()
         self._folder = tempfile.TemporaryDirectory()
         self._streams = [Path(self._folder.name, name) for name in ("stdout", "stderr")]
         for path in self._streams:
             path.touch()
-        arguments = (cwd, self._streams, tf_config, [*map(str, flags)], options)
-        self._process = _CONTEXT.Process(target=_child, args=arguments, daemon=True)
+        setting = (main, arguments, Path(cwd).resolve(), environment(**env), self._streams)
+        self._process = _CONTEXT.Process(target=_child, args=setting, daemon=True)
         self._process.start()
 
     @property
@@ -42,11 +50,6 @@ class Process:
     @property
     def returncode(self):
         return self._process.exitcode
-
-    @property
-    def seen(self):
-        """What the process printed of its own weights and batches."""
-        return json.loads(self.stdout.splitlines()[0])
 
     def wait_for(self, text):
         deadline = time.monotonic() + TIMEOUT
@@ -65,16 +68,49 @@ class Process:
         return self
 
 
-def _child(cwd, streams, tf_config, argv, options):
+class Process(Forked):
+    """Starts `toy_command` with `flags` in `cwd`. `options` are those of its `main`."""
+
+    def __init__(self, cwd, *flags, tf_config=None, **options):
+        cwd.mkdir(exist_ok=True)
+        env = {"TF_CONFIG": tf_config} if tf_config else {}
+        super().__init__(_toy_command, ([*map(str, flags)], options), cwd, env)
+
+    @property
+    def seen(self):
+        """What the process printed of its own weights and batches."""
+        return json.loads(self.stdout.splitlines()[0])
+
+
+def start(module, *arguments, cwd=".", **env):
+    """Starts `python -m MODULE ARGUMENTS`, for a training command on TensorFlow's backend."""
+    return Forked(_module, (module, [*map(str, arguments)]), cwd, env)
+
+
+def finish(module, *arguments, **options):
+    """Runs such a command to its end, and requires that it succeeds."""
+    return start(module, *arguments, **options).ends()
+
+
+def _child(main, arguments, cwd, env, streams):
+    os.chdir(cwd)
+    os.environ.update(env)
+    for number, path in enumerate(streams, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), number)
+    main(*arguments)
+
+
+def _toy_command(argv, options):
     from serving.common import cli
     from tests.training import toy_command
 
-    os.chdir(cwd)
-    for number, path in enumerate(streams, 1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), number)
-    if tf_config:
-        os.environ["TF_CONFIG"] = tf_config
     cli.run(lambda: toy_command.main(argv, **options))
+
+
+def _module(module, argv):
+    sys.argv = [module, *argv]
+    sys.path.insert(0, str(Path.cwd()))
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
 
 
 def tf_configs():

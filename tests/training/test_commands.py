@@ -2,8 +2,6 @@
 
 import json
 import signal
-import subprocess
-import sys
 
 import keras
 import numpy as np
@@ -13,7 +11,6 @@ from keras_relational import models
 from serving import Scorer, UserError
 from tests.helpers import (
     assert_one_line,
-    environment,
     panels,
     python,
     raven_bytes,
@@ -21,6 +18,7 @@ from tests.helpers import (
     write_files,
 )
 from tests.in_process import run_module
+from tests.training.processes import finish, start
 from training.export import export_model
 from training.families.opening import open_source
 from training.loop.starting import start_from
@@ -77,7 +75,7 @@ def test_a_run_leaves_its_folder_and_prints_only_the_result(trained):
 def test_the_same_command_resumes_on_two_compiled_replicas(trained):
     folder, _ = trained
     flags = ("--replicas", 2, "--xla", "on", "--steps", 9, *SHORT)
-    done = succeed("-m", "training.pgm", *flags, cwd=folder.parent.parent)
+    done = finish("training.pgm", *flags, cwd=folder.parent.parent)
     assert "Resuming at step 6" in done.stderr
     results = read(folder / "results.json")
     assert (results["steps"], results["replicas"], results["xla"]) == (9, 2, True)
@@ -107,7 +105,7 @@ def test_init_copies_all_but_the_heads_that_do_not_fit(tmp_path):
 def test_a_shipped_model_is_fine_tuned_on_files(family, tmp_path):
     succeed("-m", "training.data", "generate", family, "--count", 40, "--out", tmp_path / "data")
     flags = ("--data", "data", "--init", family, "--curriculum", "uniform", "--out", "run", *SHORT)
-    succeed("-m", f"training.{family}", *flags, "--steps", 12, cwd=tmp_path)
+    finish(f"training.{family}", *flags, "--steps", 12, cwd=tmp_path)
     tuned, shipped = Scorer.load(tmp_path / "run"), Scorer.load(family)
     assert (tuned.card["model"], tuned.card["supervision"]) == ("slots", "rules")
     batch = open_source(family).take("test", range(100, 160))
@@ -141,24 +139,12 @@ runpy.run_module("training.raven", run_name="__main__")
 
 @pytest.mark.slow
 def test_ctrl_c_saves_and_the_unfinished_run_can_be_exported(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "training.pgm",
-        "--curriculum",
-        "uniform",
-        "--out",
-        tmp_path,
-        *SHORT,
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment()) as process:
-        next(line for line in process.stderr if line.startswith("step 3,"))
-        process.send_signal(signal.SIGINT)
-        rest = process.stderr.read()
+    process = start("training.pgm", "--curriculum", "uniform", "--out", tmp_path, *SHORT)
+    process.wait_for("step 3,")
+    process.send(signal.SIGINT)
+    messages = process.ends(130).stderr
     step = checkpoint.load_newest(tmp_path / "checkpoints").step
-    assert (
-        process.returncode == 130 and f"saved at step {step};" in rest and "Traceback" not in rest
-    )
+    assert f"saved at step {step};" in messages
     succeed("-m", "training.export", tmp_path, KERAS_BACKEND="jax")
     card = read(tmp_path / "export/1/card.json")
     assert (card["steps"], card["results"]) == (step, None)

@@ -19,15 +19,12 @@ from training.tasks.task import Feeding
 
 LEAVES_THE_DEVICE = re.compile(r" (infeed|outfeed|send|recv)\(|callback", re.IGNORECASE)
 PGM, RAVEN = (partial(puzzle_command.plan, family) for family in ("pgm", "raven"))
-#: The others differ from their compact size in their widths, and in the encoder that these have.
-OTHER_DESIGN_AT_PAPER_SIZE = ("comparator", "len", "wren", "mlrn", "mxgnet", "resnet18")
 PLANS = {
     **{
         f"{model}-{size}": partial(
             RAVEN if model == "resnet-drt" else PGM, ["--model", model, "--size", size]
         )
         for model, size in RECIPES
-        if size == "compact" or model in OTHER_DESIGN_AT_PAPER_SIZE
     },
     **{f"raven-{model}": partial(RAVEN, ["--model", model]) for model in ("slots", "latent")},
     **{f"sets-{model}": partial(sets.plan, ["--model", model]) for model in SET_MODELS},
@@ -105,7 +102,7 @@ def test_the_check_tells_a_faulty_compiler_from_dropout(faulty):
 def test_the_check_lists_compares_and_times_without_noise(tmp_path):
     flags = ("--replicas", 2, "--batch-size", 4, "--seconds", 1, "--model", "cnn-mlp")
     flags += ("--set", "drawing=host")
-    done = succeed("-m", "training.check", *flags, cwd=tmp_path)
+    done = succeed("-m", "training.check", *flags, cwd=tmp_path, XLA_FLAGS="")
     assert "CPU: " in done.stdout and "XLA agrees with the plain step" in done.stdout
     assert len(re.findall(r"\d puzzles a second \(.+, 2 replicas, ", done.stdout)) == 2
     assert done.stdout.count("feed the devices") == 2

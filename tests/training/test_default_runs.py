@@ -2,9 +2,13 @@
 
 import json
 
+import numpy as np
 import pytest
 
+from serving import Scorer
 from tests.helpers import evaluate, succeed
+from tests.training.processes import finish
+from training.families.opening import open_source
 
 pytestmark = pytest.mark.slow
 
@@ -16,10 +20,10 @@ def default_run(tmp_path_factory):
     return cwd / "runs/pgm-slots-compact-attributes-ddpg-seed0"
 
 
-def test_the_default_runs_export_solves_fresh_puzzles(default_run, tmp_path):
-    flags = ("--split", "test", "--count", 1000, "--seed", 1, "--out", tmp_path)
-    succeed("-m", "training.data", "generate", "pgm", *flags)
-    accuracy = evaluate(tmp_path, default_run)["accuracy"]
+def test_the_default_runs_export_solves_fresh_puzzles(default_run):
+    scorer, source = Scorer.load(default_run, threads=1), open_source("pgm", seed=1)
+    batches = (source.take("test", range(first, first + 20)) for first in range(0, 1000, 20))
+    accuracy = np.mean([scorer.score(**x.inputs).answer == x.labels["answers"] for x in batches])
     assert accuracy >= 0.99
     reported = json.loads((default_run / "results.json").read_text())["test_accuracy"]
     assert accuracy == pytest.approx(reported, abs=0.01)
@@ -39,7 +43,7 @@ def test_the_default_runs_export_on_outside_files(reference, default_run):
 
 
 def test_generated_raven_teaches_official_raven(reference, tmp_path):
-    succeed("-m", "training.raven", "--steps", 800, "--set", "test_size=1400", "--out", tmp_path)
+    finish("training.raven", "--steps", 800, "--set", "test_size=1400", "--out", tmp_path)
     official = evaluate(reference / "i-raven.tar.gz", tmp_path, "--split", "all")["accuracy"]
     generated = json.loads((tmp_path / "results.json").read_text())["test_accuracy"]
     assert official > 0.85 and official == pytest.approx(generated, abs=0.05)
@@ -61,7 +65,7 @@ def test_the_fast_path_on_two_devices_gives_a_model_that_scores(data, reference,
     flags = ["--strategy=mirrored", "--replicas=2", "--xla=on", "--curriculum=ddpg", "--steps=4"]
     flags += [f"--set={key}" for key in ("lesson_steps=2", "validation_size=16", "test_size=16")]
     flags += ["--set=train_size=200"] if data == "generated" else ["--data", archive]
-    done = succeed("-m", "training.pgm", *flags, "--out", tmp_path)
+    done = finish("training.pgm", *flags, "--out", tmp_path)
     assert "2 replicas, float32, XLA on" in done.stderr
     assert ("drawn on the device" in done.stderr) == (data == "generated")
     assert ("training accuracy" in done.stdout) == (data == "generated")

@@ -5,7 +5,8 @@ import tarfile
 
 import pytest
 
-from tests.helpers import evaluate, succeed
+from tests.helpers import evaluate
+from tests.training.processes import finish
 from training.studies.comparators.pgm import SHRUNK
 from training.studies.frar.students import LOGIC_ALONE
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.slow
 def accuracy_on_easy_puzzles(run, steps, *flags, puzzles=SHRUNK):
     keys = puzzles | {"test_size": 500, "validation_size": 100}
     flags += (*(f"--set={key}={value}" for key, value in keys.items()), "--steps", steps)
-    succeed("-m", "training.pgm", *flags, "--out", run)
+    finish("training.pgm", *flags, "--out", run)
     return json.loads((run / "results.json").read_text())["test_accuracy"]
 
 
@@ -32,17 +33,17 @@ def test_the_comparator_extrapolates_without_attribute_labels(tmp_path):
 
 def test_a_regime_trains_with_workers(tmp_path):
     flags = ("--regime", "extrapolation", "--workers", 2, "--steps", 5, "--set", "test_size=32")
-    succeed("-m", "training.pgm", "--model", "scale-free", *flags, cwd=tmp_path)
+    finish("training.pgm", "--model", "scale-free", *flags, cwd=tmp_path)
     (card,) = tmp_path.glob("runs/pgm-extrapolation-*/export/1/card.json")
     assert json.loads(card.read_text())["data"]["regime"] == "extrapolation"
 
 
 def test_official_raven_files_train_packed_and_resume_unpacked(reference, tmp_path):
     archive, run = reference / "i-raven.tar.gz", tmp_path / "run"
-    succeed("-m", "training.raven", "--data", archive, "--steps", 20, "--out", run)
+    finish("training.raven", "--data", archive, "--steps", 20, "--out", run)
     with tarfile.open(archive) as tar:
         tar.extractall(tmp_path / "data", filter="data")
-    done = succeed("-m", "training.raven", "--data", tmp_path / "data", "--steps", 30, "--out", run)
+    done = finish("training.raven", "--data", tmp_path / "data", "--steps", 30, "--out", run)
     assert "Resuming at step 20" in done.stderr
     report = evaluate(archive, run)
     assert report["count"] == 140 and len(report["by_layout"]) == 7
@@ -51,19 +52,8 @@ def test_official_raven_files_train_packed_and_resume_unpacked(reference, tmp_pa
 @pytest.mark.parametrize("model", ["comparator", "len"])
 def test_the_paper_sizes_train_on_two_compiled_replicas(model, tmp_path):
     """LEN brings batch norm and dropout into the compiled step."""
-    succeed(
-        *(
-            "-m",
-            "training.pgm",
-            "--model",
-            model,
-            "--size",
-            "paper",
-            "--replicas",
-            2,
-            "--xla",
-            "on",
-        ),
+    finish(
+        *("training.pgm", "--model", model, "--size", "paper", "--replicas", 2, "--xla", "on"),
         *("--steps", 3, "--batch-size", 8, "--set", "validation_size=8", "--set", "test_size=8"),
         *("--set", f"pretrain_steps={2 * (model == 'comparator')}", "--out", tmp_path),
     )

@@ -2,14 +2,12 @@
 
 import json
 import signal
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from serving import UserError
-from tests.helpers import succeed
-from tests.training.processes import Process, assert_same_run, newest, tf_configs
+from tests.training.processes import Process, assert_same_run, newest, start, tf_configs
 from tests.training.toy import ToyTask, toy_config, train
 from training import sets
 from training.loop.distributed.cluster import Cluster, read_cluster
@@ -147,11 +145,8 @@ def test_a_command_on_two_workers_stops_by_one_clock_and_exports(tmp_path):
     flags = ("--strategy", "multi-worker", "--minutes", 0.01, "--out", "run")
     flags += tuple(f"--set={split}_size=64" for split in ("train", "validation", "test"))
 
-    def work(config):
-        return succeed("-m", "training.sets", *flags, cwd=tmp_path, TF_CONFIG=config)
-
-    with ThreadPoolExecutor(2) as pool:
-        chief, other = pool.map(work, tf_configs())
+    workers = [start("training.sets", *flags, cwd=tmp_path, TF_CONFIG=x) for x in tf_configs()]
+    chief, other = (worker.ends() for worker in workers)
     assert other.stdout.splitlines() == chief.stdout.splitlines()[:1]
     results = json.loads((tmp_path / "run/export/1/card.json").read_text())["results"]
     assert (results["replicas"], results["test_count"]) == (2, 64)

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from tests.helpers import succeed
+from tests.training.processes import finish
 from training import sets, sprites
 from training.data.unlabelled import TintedSprites
 from training.loop.optimization import learning_rate
@@ -26,7 +26,7 @@ def served(run, **inputs):
 
 @pytest.mark.slow
 def test_the_default_set_model_finds_maxima_far_from_its_training_range(tmp_path):
-    assert succeed("-m", "training.sets", "--out", tmp_path).stdout.startswith("test MSE")
+    assert finish("training.sets", "--out", tmp_path).stdout.startswith("test MSE")
     assert read(tmp_path / "results.json")["test_mse"] < 1e-4
     values = np.random.default_rng(0).uniform(1000, 2000, (3, 90)).astype("float32")
     found = served(tmp_path, values=values, mask=np.tile(np.arange(90) < 70, (3, 1)))
@@ -44,7 +44,7 @@ def test_set_baselines_export(model, tmp_path):
 @pytest.mark.slow
 def test_the_default_sprite_model_compares_real_sprites_of_unseen_sizes(reference, tmp_path):
     flags = ("--test-data", reference / "dsprites", "--set", "test_size=4000", "--out", tmp_path)
-    succeed("-m", "training.sprites", *flags)
+    finish("training.sprites", *flags)
     assert read(tmp_path / "results.json")["test_accuracy"] > 0.9405
     pairs = sprites.plan(list(map(str, flags))).make_task().probe("beyond", 300, 0)
     assert np.mean(served(tmp_path, **pairs.inputs()).argmax(axis=1) == pairs.answers) > 0.92
@@ -78,7 +78,7 @@ def test_a_sprite_run_starts_from_its_vae_and_resumes_without_it(tmp_path):
 def test_a_vae_and_its_model_share_three_replicas(tmp_path):
     keys = [f"--set={key}=6" for key in ("pretrain_steps", "validation_size", "test_size")]
     flags = ("--replicas", 3, "--batch-size", 12, "--steps", 2, "--out", tmp_path)
-    succeed("-m", "training.sprites", *flags, *keys)
+    finish("training.sprites", *flags, *keys)
     assert read(tmp_path / "results.json")["replicas"] == 3
 
 

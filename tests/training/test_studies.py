@@ -2,15 +2,14 @@
 
 import json
 import statistics
-import subprocess
-import sys
 from functools import partial
 
 import pytest
 from PIL import Image
 
 from serving import Scorer, UserError
-from tests.helpers import environment, panels
+from tests.helpers import panels
+from tests.training.processes import start
 from training import sets, study
 from training.commands.request import Request
 from training.studies import STUDIES
@@ -120,20 +119,9 @@ def test_pgm_rows_get_the_same_puzzles_and_labels_and_as_many(size, tmp_path):
 
 @pytest.mark.slow
 def test_two_processes_share_one_study(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "training.study",
-        "sets",
-        *TINY,
-        "--seeds=2",
-        "--out",
-        tmp_path,
-    ]
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    both = [subprocess.Popen(command, env=environment(), **options) for _ in range(2)]
-    tables, notes = zip(*(process.communicate() for process in both), strict=True)
-    assert [process.returncode for process in both] == [0, 0], notes
+    command = ("training.study", "sets", *TINY, "--seeds=2", "--out", tmp_path)
+    both = [process.ends() for process in (start(*command), start(*command))]
+    tables, notes = [x.stdout for x in both], [x.stderr for x in both]
     assert tables[0] == tables[1] and "".join(notes).count("Training in") == 10
     record = json.loads((tmp_path / "sets.json").read_text())
     cell = record["cells"][0]

@@ -1,7 +1,11 @@
 """Starts the libraries that the training commands run on."""
 
+import gc
 import os
 import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 
 from serving.common.errors import UserError
@@ -22,6 +26,21 @@ def start(backend: str = "tensorflow") -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # Keras imports TensorFlow wherever it finds it, so it is best loaded quietly first.
     if backend == "tensorflow" or find_spec("tensorflow"):
-        tensorflow = load_tensorflow()
+        with nullcontext() if "tensorflow" in sys.modules else _kept_for_good():
+            tensorflow = load_tensorflow()
         if backend != "tensorflow":
             tensorflow.config.set_visible_devices([], "GPU")
+
+
+@contextmanager
+def _kept_for_good() -> Iterator[None]:
+    """Keeps the garbage collector from searching what a block makes, then or later.
+
+    TensorFlow's modules live as long as the process, and searching them is a fifth of the import.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
