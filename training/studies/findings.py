@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from matplotlib.figure import Figure
 
 from serving.common.csv_output import as_row
@@ -46,14 +47,16 @@ class Findings:
     def write(self, stem: Path, command: str) -> list[Path]:
         """Writes `stem.json`, `.png`, `.md`, `.tex` and `.csv`, and returns their paths."""
         paths = {x: stem.with_name(f"{stem.name}.{x}") for x in ("json", "png", "md", "tex", "csv")}
-        write_json(paths["json"], self._record(command))
-        with replacing(paths["png"]) as file:
-            self.figure.savefig(file, format="png", dpi=110)
-        main, details = self._main_table(), list(self._detail_tables())
-        write_text(paths["md"], "\n".join(map(markdown, [main, *details])))
-        long_tables = [latex(table, long=True) for table in details]
-        write_text(paths["tex"], "\n".join([_LATEX_START, latex(main), *long_tables]))
-        write_text(paths["csv"], "".join(map(as_row, [_CSV_HEADINGS, *self._csv_rows()])))
+        # Processes that share a study end together, and would write to the same partial files.
+        with FileLock(stem.with_name(f".{stem.name}.lock")):
+            write_json(paths["json"], self._record(command))
+            with replacing(paths["png"]) as file:
+                self.figure.savefig(file, format="png", dpi=110)
+            main, details = self._main_table(), list(self._detail_tables())
+            write_text(paths["md"], "\n".join(map(markdown, [main, *details])))
+            long_tables = [latex(table, long=True) for table in details]
+            write_text(paths["tex"], "\n".join([_LATEX_START, latex(main), *long_tables]))
+            write_text(paths["csv"], "".join(map(as_row, [_CSV_HEADINGS, *self._csv_rows()])))
         return list(paths.values())
 
     def _main_table(self) -> Table:
