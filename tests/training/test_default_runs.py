@@ -50,13 +50,14 @@ def test_generated_raven_teaches_official_raven(reference, tmp_path):
 
 
 def test_latent_learns_from_answers_alone_under_jax(tmp_path):
-    flags = ("--supervision", "answers", "--backend", "jax", "--steps", 600, "--out", tmp_path)
+    """A shorter run ends where accuracy climbs so steeply that rounding errors decide the test."""
+    flags = ("--supervision", "answers", "--backend", "jax", "--steps", 900, "--out", tmp_path)
     lessons = ("--set", "validation_size=36", "--set", "lesson_steps=50")
-    succeed("-m", "training.raven", *flags, "--set", "test_size=700", *lessons)
+    quicker = ("--set", "test_size=700", "--set", "drawing=host")
+    succeed("-m", "training.raven", *flags, *lessons, *quicker, XLA_FLAGS="")
     card = json.loads((tmp_path / "export/1/card.json").read_text())
     assert (card["model"], card["results"]["backend"]) == ("latent", "jax")
-    # Accuracy is still climbing steeply here, so the bound is only twice chance.
-    assert card["results"]["test_accuracy"] > 0.25
+    assert card["results"]["test_accuracy"] > 0.4
 
 
 @pytest.mark.parametrize("data", ["generated", "pgm-like.tar.gz"])
