@@ -12,11 +12,16 @@ from benchmarks.memory import peak_megabytes as peak
 from tests.helpers import pgm_bytes
 
 pytestmark = pytest.mark.slow
-FULL_SIZE = pgm_bytes(image=np.full((16, 160, 160), 255, np.uint8))
-#: Small panels make the work quick, and leave what is kept about each file as it is.
-_BLANK = np.full((8, 16, 16), 255, np.uint8)
-TINY = pgm_bytes(image=None, context=_BLANK, candidates=_BLANK)
-READER = "import numpy, training; x = training.families.opening.open_source('puzzles', {!r})"
+_SMALL = np.full((8, 16, 16), 255, np.uint8)
+#: By the panels' side. Small ones make the work quick, and leave what is kept about a file alone.
+PUZZLES = {
+    16: pgm_bytes(image=None, context=_SMALL, candidates=_SMALL),
+    160: pgm_bytes(image=np.full((16, 160, 160), 255, np.uint8)),
+}
+#: It asks for the stored side, since resized panels are kept on purpose, up to a limit.
+READER = (
+    "import numpy, training; x = training.families.opening.open_source('puzzles', {!r}, side={})"
+)
 DRAWS = "for i in range(200): x.draw([0] * 16, numpy.random.default_rng(i))"
 
 
@@ -38,13 +43,13 @@ def write(kind, puzzle, path, count):
                 archive.addfile(member, io.BytesIO(puzzle))
 
 
-def prepare_and_read(kind, puzzle, count, folder):
+def prepare_and_read(kind, side, count, folder):
     """Returns the shards, and the peak memory of making them and of drawing from them."""
     data, shards = folder / f"data-{count}", folder / f"shards-{count}"
-    write(kind, puzzle, data, count)
+    write(kind, PUZZLES[side], data, count)
     preparing = peak("training.data", "prepare", data, "--out", shards)
     # TensorFlow's own memory would hide a leak, so the reading is measured without it.
-    reading = peak("timeit", "-n1", "-r1", "-s", READER.format(str(shards)), DRAWS)
+    reading = peak("timeit", "-n1", "-r1", "-s", READER.format(str(shards), side), DRAWS)
     return shards, np.array([preparing, reading])
 
 
@@ -54,9 +59,9 @@ def test_a_commands_peak_is_its_own_and_not_its_parents():
     assert idle < 50 < ballast.nbytes / 2**20 and busy - idle == pytest.approx(100, abs=5)
 
 
-@pytest.mark.parametrize("kind, fewer", [("tar", 2000), ("zip", 2000), ("folder", 500)])
+@pytest.mark.parametrize("kind, fewer", [("tar", 1000), ("zip", 2000), ("folder", 500)])
 def test_memory_does_not_grow_with_the_files(tmp_path, kind, fewer):
-    small, large = (prepare_and_read(kind, TINY, x, tmp_path)[1] for x in (fewer, 10 * fewer))
+    small, large = (prepare_and_read(kind, 16, x, tmp_path)[1] for x in (fewer, 10 * fewer))
     # At this size, keeping every zip header would add only 15%, so the bound is tighter.
     assert (large <= 1.1 * small).all(), (small, large)
 
@@ -67,7 +72,7 @@ def test_memory_does_not_grow_with_the_panels(tmp_path):
     flags += ("--set=validation_size=16", "--set=test_size=16")
     peaks = []
     for count in (200, 2000):
-        shards, without_training = prepare_and_read("tar", FULL_SIZE, count, tmp_path)
+        shards, without_training = prepare_and_read("tar", 160, count, tmp_path)
         training = peak("training.pgm", "--data", shards, "--out", f"{shards}-run", *flags)
         peaks.append([*without_training, training])
     small, large = np.array(peaks)

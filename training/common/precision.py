@@ -6,6 +6,8 @@ from typing import Any
 
 import keras
 
+_HALF_PRECISION = ("float16", "bfloat16")
+
 
 def from_architecture(
     architecture: dict[str, Any], policy: str, custom_objects: dict[str, Any] | None = None
@@ -39,7 +41,7 @@ def own_classes(model: keras.Model) -> dict[str, type]:
 
 def in_float32(model: keras.Model) -> keras.Model:
     """Returns the model if it computes in float32, or else a copy that does."""
-    if not any("16" in str(layer.compute_dtype) for layer in model._flatten_layers()):
+    if not any(layer.compute_dtype in _HALF_PRECISION for layer in model._flatten_layers()):
         return model
     copy = from_architecture(architecture_of(model), "float32", own_classes(model))
     copy.set_weights(model.get_weights())
