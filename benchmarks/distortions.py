@@ -1,6 +1,7 @@
 """What happens to a puzzle on its way to us: screenshots, crops, scans and photos."""
 
 import io
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -66,8 +67,17 @@ def two_crops(sheet: Sheet, panels: np.ndarray, rng: Generator) -> Upload:
 
 def stated(sheet: Sheet, panels: np.ndarray, rng: Generator) -> Upload:
     first, second = (_roughly(box, sheet.image, rng) for box in (sheet.matrix, sheet.candidates))
-    grid = Grid(first, second, sheet.rows, 8 // sheet.rows)
+    count = len(panels) - sheet.context
+    columns = math.ceil(count / sheet.rows)
+    grid = Grid(first, second, sheet.rows, columns, count if count % columns else None)
     return Upload([_saved(sheet.image, rng)], grid=grid)
+
+
+def loose_panels(sheet: Sheet, panels: np.ndarray, rng: Generator) -> Upload:
+    """Panels as they were drawn, at any size, and perhaps with a frame along their edges."""
+    scale, frame = rng.uniform(0.6, 1.6), int(rng.choice([0, 0, 1, 3]))
+    images = (ImageOps.expand(Image.fromarray(panel), frame) for panel in panels)
+    return Upload([_saved(_scaled(image, scale), rng) for image in images], sheet.context)
 
 
 def padded_panels(sheet: Sheet, panels: np.ndarray, rng: Generator) -> Upload:
@@ -77,12 +87,12 @@ def padded_panels(sheet: Sheet, panels: np.ndarray, rng: Generator) -> Upload:
     files = []
     for index, panel in enumerate(panels):
         image = ImageOps.expand(Image.fromarray(panel), padding, 255)
-        if lettered and index >= 8:
-            letter, font = "ABCDEFGH"[index - 8], ImageFont.load_default(16)
+        if lettered and index >= sheet.context:
+            letter, font = "ABCDEFGH"[index - sheet.context], ImageFont.load_default(16)
             ImageDraw.Draw(image).text((10, 4), letter, 0, font)
         image = ImageOps.expand(image, 2 * int(framed), 0)
         files.append(_saved(_scaled(image.point(lambda x: x * (0.94 if grey else 1)), scale), rng))
-    return Upload(files, 8)
+    return Upload(files, sheet.context)
 
 
 def cropped_panels(sheet: Sheet, panels: np.ndarray, rng: Generator) -> Upload:
@@ -91,11 +101,15 @@ def cropped_panels(sheet: Sheet, panels: np.ndarray, rng: Generator) -> Upload:
     pages = (
         ImageOps.expand(ImageOps.expand(Image.fromarray(x), frame), 10 - frame, 255) for x in panels
     )
-    return Upload([_saved(_cropped(page, (10, 10, 170, 170), rng), rng) for page in pages], 8)
+    crops = (_cropped(page, (10, 10, 170, 170), rng) for page in pages)
+    return Upload([_saved(crop, rng) for crop in crops], sheet.context)
 
 
 def matrix_and_panels(sheet: Sheet, panels: np.ndarray, rng: Generator) -> Upload:
-    images = [_cropped(sheet.image, sheet.matrix, rng), *map(Image.fromarray, panels[8:])]
+    images = [
+        _cropped(sheet.image, sheet.matrix, rng),
+        *map(Image.fromarray, panels[sheet.context :]),
+    ]
     return Upload([_saved(image, rng) for image in images])
 
 
@@ -131,6 +145,7 @@ DISTORTIONS: dict[str, Callable[[Sheet, np.ndarray, Generator], Upload]] = {
     for distort in (
         *(clean, screenshot, trimmed, two_crops, stated),
         *(padded_panels, cropped_panels, matrix_and_panels, scan, crooked_scan, photo),
+        loose_panels,
     )
 }
 

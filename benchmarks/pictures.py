@@ -1,21 +1,37 @@
-"""`python -m benchmarks.pictures`: how often distorted pictures of puzzles are answered rightly."""
+"""`python -m benchmarks.pictures`: how well distorted pictures of puzzles are read.
+
+RAVEN's and PGM-like puzzles count as right if the shipped solvers answer them rightly. Drawn ones
+count as right if their panels come out as they were drawn, so that no solver is needed.
+"""
 
 import argparse
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from PIL import Image
 
+from benchmarks.booklet_styles import BOOKLET_STYLES, draw_booklet
+from benchmarks.course import compare_with_loose_panels
 from benchmarks.distortions import DISTORTIONS, Upload
+from benchmarks.likeness import are_the_same
+from benchmarks.refusals import time_refusals
 from benchmarks.sheet_styles import STYLES, Sheet, draw_sheet
 from serving import ShippedScorer, UserError
 from serving.formats import Puzzle, read_puzzles
+from serving.formats.fitting import fit_panels
+from serving.formats.puzzle import PANEL_SIDE
+from training.data.drawn import DrawnGenerator
 from training.data.generated import open_generated
 
+#: Says of the puzzle that was read, and the one that was drawn, "right", "warned" or "silent".
+Judge = Callable[[Puzzle, Puzzle], str]
 #: Sheets with neither frames nor dividers are counted apart, since they are much harder.
 KINDS = (*DISTORTIONS, "bare")
 
@@ -29,10 +45,11 @@ class Case(NamedTuple):
 
     def upload(self, kind: str, seed: int, index: int) -> Upload:
         rng = np.random.default_rng([seed, index, KINDS.index(kind)])
-        panels = np.concatenate([self.puzzle.context, self.puzzle.candidates])
+        panels, context = self.puzzle.panels, len(self.puzzle.context)
         if kind == "bare":
-            return DISTORTIONS["clean"](draw_sheet(panels, "bare", rng), panels, rng)
-        return DISTORTIONS[kind](self.sheet or draw_sheet(panels, self.style, rng), panels, rng)
+            return DISTORTIONS["clean"](draw_sheet(panels, "bare", rng, context), panels, rng)
+        draw = draw_booklet if self.style in BOOKLET_STYLES else draw_sheet
+        return DISTORTIONS[kind](self.sheet or draw(panels, self.style, rng, context), panels, rng)
 
 
 def generated_cases(family: str, count: int, seed: int) -> Iterator[Case]:
@@ -47,6 +64,14 @@ def generated_cases(family: str, count: int, seed: int) -> Iterator[Case]:
         )
 
 
+def drawn_case(index: int, style: str, seed: int = 0) -> Case:
+    """A drawn puzzle at 160 pixels, on white and without frames, which are the sheet's to add."""
+    scene = DrawnGenerator(seed).scene("test", index)
+    scene = replace(scene, style=replace(scene.style, paper=255, framed=False))
+    context, candidates = (fit_panels(panels, PANEL_SIDE) for panels in scene.draw())
+    return Case(Puzzle(context, candidates, answer=scene.answer), style)
+
+
 def outside_cases(folder: Path) -> Iterator[Case]:
     """The 880 x 1120 sheets of apple/ml-rpm-bench, with their `answers.tsv`."""
     for puzzle in read_puzzles(folder):
@@ -55,29 +80,57 @@ def outside_cases(folder: Path) -> Iterator[Case]:
         yield Case(puzzle, "outside", sheet)
 
 
-def outcome(scorer: ShippedScorer, upload: Upload, answer: int | None) -> tuple[str, float]:
-    """Returns what became of an upload, and the processor seconds that reading it took."""
-    start = time.process_time()
-    try:
-        puzzle = upload.read()
-        seconds = time.process_time() - start
-        result = scorer.score(puzzle)
-    except UserError:
-        return "refused", time.process_time() - start
-    if result.answer == answer:
-        return "right", seconds
-    return "warned" if result.warnings else "silent", seconds
+def by_answer(scorer: ShippedScorer, found: Puzzle, drawn: Puzzle) -> str:
+    result = scorer.score(found)
+    if result.answer == drawn.answer:
+        return "right"
+    return "warned" if result.warnings else "silent"
+
+
+def by_panels(found: Puzzle, drawn: Puzzle) -> str:
+    if are_the_same(found, drawn):
+        return "right"
+    return "warned" if found.warnings else "silent"
+
+
+def measure(cases: list[Case], kind: str, seed: int, judge: Judge) -> str:
+    """Returns a line of what became of the cases, and of the processor time to read one."""
+    counts: Counter[str] = Counter()
+    seconds = []
+    for index, case in enumerate(cases):
+        upload = case.upload(kind, seed, index)
+        try:
+            start = time.process_time()
+            found = upload.read()
+            seconds.append(time.process_time() - start)
+            counts[judge(found, case.puzzle)] += 1
+        except UserError:
+            counts["refused"] += 1
+    return (
+        f"  {kind:18} right {counts['right']:3}, refused {counts['refused']:2}, wrong with "
+        f"a warning {counts['warned']:2}, without {counts['silent']:2}; "
+        f"{1000 * np.median(seconds or [np.nan]):.0f} ms to read"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=12, help="generated puzzles of each family")
+    parser.add_argument("--count", type=int, default=12, help="generated puzzles of each set")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--sheets", type=Path, help="a folder of apple/ml-rpm-bench's sheets")
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--course", type=Path, help="an archive of the course CS 7637's problems")
+    parser.add_argument("--kinds", nargs="*", choices=KINDS, default=KINDS, help="default: all")
+    parser.add_argument("--refusals", action="store_true", help="time pictures with no puzzle")
     options = parser.parse_args()
-    scorer = ShippedScorer(threads=1)
-    sets = {x: list(generated_cases(x, options.count, options.seed)) for x in ("raven", "pgm")}
+    cv2.setNumThreads(1)  # Threads that wait for work would add to the processor time.
+    scorer, count, seed = ShippedScorer(threads=1), options.count, options.seed
+    if options.course:
+        compare_with_loose_panels(options.course, scorer)
+    if options.refusals:
+        time_refusals(next(generated_cases("raven", 1, seed)).puzzle, scorer)
+    if not options.kinds:
+        return
+    sets = {family: list(generated_cases(family, count, seed)) for family in ("raven", "pgm")}
     if options.sheets:
         sets["outside"] = list(outside_cases(options.sheets))
     for name, cases in sets.items():
@@ -85,17 +138,12 @@ def main() -> None:
         solved = [x for x in cases if scorer.score(x.puzzle).answer == x.puzzle.answer]
         print(f"{name}: {len(solved)} of {len(cases)} are answered rightly from their own panels")
         for kind in options.kinds:
-            results = [
-                outcome(scorer, case.upload(kind, options.seed, index), case.puzzle.answer)
-                for index, case in enumerate(solved)
-            ]
-            counts = Counter(word for word, _ in results)
-            print(
-                f"  {kind:18} right {counts['right']:3}, refused {counts['refused']:2}, wrong with "
-                f"a warning {counts['warned']:2}, without {counts['silent']:2}; "
-                f"{1000 * np.median([seconds for _, seconds in results]):.0f} ms to read",
-                flush=True,
-            )
+            print(measure(solved, kind, seed, partial(by_answer, scorer)), flush=True)
+    for name, styles in {"drawn": STYLES, "drawn, as in booklets": tuple(BOOKLET_STYLES)}.items():
+        print(f"{name}: {count} puzzles")
+        cases = [drawn_case(index, styles[index % len(styles)], seed) for index in range(count)]
+        for kind in options.kinds:
+            print(measure(cases, kind, seed, by_panels), flush=True)
 
 
 if __name__ == "__main__":

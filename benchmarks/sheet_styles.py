@@ -13,12 +13,13 @@ Box = tuple[int, int, int, int]
 
 
 class Sheet(NamedTuple):
-    """A picture, the boxes round its matrix and its candidates, and the candidates' rows."""
+    """A picture, the boxes round its two halves, the candidates' rows and the context's panels."""
 
     image: Image.Image
     matrix: Box
     candidates: Box
     rows: int = 2
+    context: int = 8
 
 
 def draw_sheet(panels: np.ndarray, style: str, rng: np.random.Generator, context: int = 8) -> Sheet:
@@ -67,4 +68,4 @@ def draw_sheet(panels: np.ndarray, style: str, rng: np.random.Generator, context
             draw.rectangle((at - 1, box[1], at, box[3] - 1), ink)
         for at in range(box[1] + cell, box[3], cell):
             draw.rectangle((box[0], at - 1, box[2] - 1, at), ink)
-    return Sheet(image, matrix, options, rows)
+    return Sheet(image, matrix, options, rows, context)

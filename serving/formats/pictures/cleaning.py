@@ -14,6 +14,7 @@ from serving.formats.puzzle import CONTEXT_PANELS, Puzzle
 _SCATTER, _UNSURE_SCATTER = 8, 20
 #: What a rounded frame may cover of a panel's top left corner.
 _ROUNDED_OFF = np.hypot(*(24 - np.indices((24, 24)))) > 24.5
+_GUESSED_MARGIN = "the width of the panels' margin is a guess"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,10 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
     # If every cell has a blank margin as deep as the labels, that margin is padding.
     if depth and all(has_blank_margin(x, depth, x in candidates) for x in cutouts):
         cutouts = [cutout.reframed(1 - 2 * depth) for cutout in cutouts]
-    panels, unsure = _panels(cutouts), parts.unsure
+    unsure = parts.unsure
+    if at_one_scale := _with_one_margin(cutouts[:count], cutouts[count:]):
+        cutouts, unsure = at_one_scale, unsure or _GUESSED_MARGIN
+    panels = _panels(cutouts)
     coloured = [cutout.is_coloured() for cutout in cutouts]
     if count == CONTEXT_PANELS and np.mean(coloured) < 0.5 and not _is_settled(parts, panels):
         # This loads OpenCV, which reading an npz file must not wait for.
@@ -56,8 +60,10 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
         if reframed := as_first_drawn(cutouts, panels, leeway):
             if reframed.cutouts != cutouts:
                 cutouts, panels = reframed.cutouts, _panels(reframed.cutouts)
-            unsure = None if reframed.is_certain else "the width of the panels' margin is a guess"
+            unsure = None if reframed.is_certain else _GUESSED_MARGIN
     warnings = parts.warnings
+    if parts.unsure and paper_of(parts.context) < 254 and _have_pale_lines(panels):
+        warnings += ("some lines are so pale that a scan or a photo may have falsified them",)
     if unsure:
         warnings += (f"{unsure}, so the panels may be cut a little wrongly; check them",)
     outlines = [cutout.outline() for cutout in cutouts]
@@ -73,15 +79,54 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
     )
 
 
+def _with_one_margin(context: list[Cutout], candidates: list[Cutout]) -> list[Cutout] | None:
+    """Trims the larger panels to the smaller, if their figures are then nearer in size.
+
+    Pictures that were cut from one page differ in their margins, and not in their scale.
+    """
+    halves = context, candidates
+    sides = np.array([np.median([cutout.size for cutout in half]) for half in halves])
+    if context[0].index == candidates[0].index or not 1.06 < sides.max() / sides.min() < 1.7:
+        return None
+    reaches = np.array([max(cutout.reach() for cutout in half) for half in halves])
+    shares = reaches / sides
+    is_nearer_in_pixels = reaches.max() * shares.min() < shares.max() * reaches.min()
+    if not is_nearer_in_pixels or reaches.max() > sides.min() / 2:
+        return None
+    return [
+        cutout.reframed(sides.min() / side)
+        for half, side in zip(halves, sides, strict=True)
+        for cutout in half
+    ]
+
+
 def _panels(cutouts: list[Cutout]) -> np.ndarray:
     """Scales the cutouts, and whitens what rounded frames have left in their corners."""
     panels = np.stack([cutout.panel() for cutout in cutouts])
     corners = [panels[:, ::down, ::across][:, :24, :24] for down in (1, -1) for across in (1, -1)]
-    # A diagonal line would go on inwards.
-    if all(quantile(x[:, 0, 0], 0.6) < 240 < quantile(x[:, 7, 7], 0.4) for x in corners):
+    # PGM has a dot in one corner. Some of a frame's arcs may have been cut off with its sides.
+    if sum(map(_are_rounded, corners)) > 1:
         for corner in corners:
             corner[:, _ROUNDED_OFF] = 255
     return panels
+
+
+def _are_rounded(corners: np.ndarray) -> bool:
+    """Whether most panels' corners are cut off by ink. A diagonal line would go on inwards."""
+    on_both_edges = np.maximum(corners[:, 0, :16].min(axis=1), corners[:, :16, 0].min(axis=1))
+    on_the_diagonal = corners[:, range(7), range(7)].min(axis=1)
+    outer = np.maximum(on_both_edges, on_the_diagonal)
+    return bool(quantile(outer, 0.6) < 240 < quantile(corners[:, 8, 8], 0.4))
+
+
+def _have_pale_lines(panels: np.ndarray) -> bool:
+    """Whether there are many thin marks that hardly stand out from the paper."""
+    import cv2
+
+    pixels, around = np.concatenate(panels), np.ones((7, 7), np.uint8)
+    is_thin = cv2.morphologyEx(pixels, cv2.MORPH_BLACKHAT, around) > 8
+    is_pale = cv2.erode(pixels, around) > 222
+    return bool(np.mean(is_thin & is_pale) > 0.004)
 
 
 def _is_settled(parts: Parts, panels: np.ndarray) -> bool:

@@ -64,6 +64,13 @@ class Cutout:
         """Whether no more of the panel is missing than lines would cover."""
         return bool((self.size - self.grey.shape[::-1] < 3 + 0.025 * self.size).all())
 
+    def reach(self) -> float:
+        """How many pixels from the middle there is ink, along whichever axis that is furthest."""
+        ink = self.grey < 200
+        columns, rows = (np.flatnonzero(ink.any(axis)) + 0.5 for axis in (0, 1))
+        offsets = np.concatenate([columns - self.middle[0], rows - self.middle[1]])
+        return float(abs(offsets).max(initial=0))
+
     def is_coloured(self) -> bool:
         if self.colour is None:
             return False

@@ -39,7 +39,7 @@ def without_labels(cutouts: list[Cutout]) -> tuple[list[Cutout], float | None]:
         )
         aligned = depths[abs(depths - np.median(depths)) < 0.03]
         marks = [label.of(views[index]) for index, label in found.items()]
-        if len(aligned) > len(cutouts) / 2 and _differ(marks):
+        if len(aligned) > len(cutouts) / 2 and are_unlike(marks):
             cleared = list(cutouts)
             for index, label in found.items():
                 cleared[index] = _painted_out(cutouts[index], label, upside_down)
@@ -87,7 +87,7 @@ def _baseline(grey: np.ndarray, label: Block) -> float:
     return label.top + crossing(profile, int(np.flatnonzero(profile > level)[-1]), 1, level)
 
 
-def _differ(marks: list[np.ndarray]) -> bool:
+def are_unlike(marks: list[np.ndarray]) -> bool:
     """Whether the marks are unlike each other, as labels are and a puzzle's own dots are not."""
     import cv2
 

@@ -20,8 +20,12 @@ _LEAST_SIDE = 8
 _Ends = tuple[Span | None, Span | None]
 
 
-def loose_cutouts(pictures: list[Picture], names: list[str]) -> tuple[list[Cutout], str | None]:
+def loose_cutouts(
+    pictures: list[Picture], names: list[str], inset_frames: bool = True
+) -> tuple[list[Cutout], str | None]:
     """Cuts the context's pictures, or the candidates', all to one scale.
+
+    Without `inset_frames`, a square that has a margin round it is a figure and no frame.
 
     Returns:
         The cutouts, and why their edges may be misplaced, if they may.
@@ -46,7 +50,7 @@ def loose_cutouts(pictures: list[Picture], names: list[str]) -> tuple[list[Cutou
             f"{usual[1]:.0f} x {usual[0]:.0f}; crop or scale it to match, or move it away"
         )
     spread = int(np.ptp(shapes, axis=0).max())
-    size = _framed_size(ends, usual, ragged=spread > 0)
+    size = _framed_size(ends, usual, ragged=spread > 0) if inset_frames else None
     if size is None:
         ends = [(_ends(x.grey, stray=True), _ends(x.grey.T, stray=True)) for x in pictures]
         cutouts = [

@@ -11,7 +11,7 @@ from serving.formats.pictures.picture import Picture
 #: A background darker than this is part of the drawing, and no paper.
 DARKEST_PAPER = 160
 #: In a dim photo, paper may be as dark as this.
-_DIMMEST_LIGHT = 90
+DIMMEST_LIGHT = 90
 #: The light is measured at this many places along each side of a panel.
 _LIGHT_STEPS = 24
 
@@ -30,7 +30,7 @@ def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
         for x in cells
     ]
     darker, usual, lighter = (int(quantile(np.array(papers), x)) for x in (0.15, 0.5, 1))
-    if usual < _DIMMEST_LIGHT or darker >= 254 or (lighter - darker < 3 and usual > DARKEST_PAPER):
+    if usual < DIMMEST_LIGHT or darker >= 254 or (lighter - darker < 3 and usual > DARKEST_PAPER):
         return picture
     area = hull(cells).clean.within(picture.grey)
     steps = _LIGHT_STEPS / max(cell.side for cell in cells)

@@ -12,6 +12,7 @@ from serving.formats.npz import read_bytes
 from serving.formats.pictures import picture, sheet
 from serving.formats.pictures.cleaning import Parts, cleaned_puzzle
 from serving.formats.pictures.cutout import Cutout, is_gap
+from serving.formats.pictures.geometry import alike
 from serving.formats.pictures.loose_panels import loose_cutouts
 from serving.formats.pictures.picture import Picture
 from serving.formats.pictures.picture_order import CONTEXT_COUNTS, in_order
@@ -93,8 +94,8 @@ def _parts(
         pictures = _matrix_first(pictures)
         context, warnings = _guessed_context(pictures, names, source)
 
-    def loose(part: list[Picture]) -> tuple[list[Cutout], str | None]:
-        return loose_cutouts(part, [names[x.index] for x in part])
+    def loose(part: list[Picture], inset_frames: bool = True) -> tuple[list[Cutout], str | None]:
+        return loose_cutouts(part, [names[x.index] for x in part], inset_frames)
 
     first, rest = pictures[:context], pictures[context:]
     if context == 1:
@@ -115,6 +116,11 @@ def _parts(
     if len(candidates) > MAX_CANDIDATES:
         raise UserError(f"{source}: has over {MAX_CANDIDATES} candidates; leave some out")
     if context > 1 and not several:
+        of_one_size = len({x.grey.shape for x in pictures}) == 1
+        if of_one_size and not alike(cells[0].size[0], candidates[0].size[0]):
+            # A square that only one half has in every panel belongs to the puzzle.
+            cells, _ = loose(first[: len(cells)], inset_frames=False)
+            candidates, _ = loose(rest, inset_frames=False)
         candidates = _at_one_scale(cells, candidates)
     return Parts(cells, gap, candidates, warnings, unsure or also_unsure, loose=True)
 

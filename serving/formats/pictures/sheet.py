@@ -16,7 +16,8 @@ from serving.formats.pictures.stated_grid import EXAMPLE, Grid, checked_box
 from serving.formats.puzzle import CONTEXT_PANELS, MATRIX_SHAPES, Puzzle
 
 if TYPE_CHECKING:
-    from serving.formats.pictures.finding.search import Box, Found, Wanted
+    from serving.formats.pictures.finding.arranging import Wanted
+    from serving.formats.pictures.finding.search import Box, Found
 
 _STATE_IT = f'or state the grid, like "{EXAMPLE}"'
 _AS_STATED = "no frames or dividers were found where the grid was stated"
@@ -48,7 +49,7 @@ def parse_sheet(data: bytes, source: str, grid: Grid | None = None) -> Puzzle:
     if found is None:
         raise UserError(
             f"{source}: found no grid of panels with an empty last cell and candidates below or "
-            f"beside it; give an upright picture of one whole puzzle, with square panels of "
+            f"beside it; give an upright picture of one whole puzzle, with panels of "
             f"{MIN_SIDE} pixels or more, {_STATE_IT}; for panels, give their folder"
         )
     matrix, candidates = found.layout
@@ -79,12 +80,12 @@ def matrix_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
     found = None if grid.side else _search(sheet, "matrix", box)
     cells = found.layout.matrix if found else []
     fits = not grid.matrix or len(cells) == grid.matrix[0] * grid.matrix[1]
-    if found and fits and not found.bare and _fill(box, sheet, cells):
+    if found and fits and not found.bare and _fill(box, found.picture, cells):
         return Half(_cut(found.picture, cells), found.unsure)
     if found and fits and found.bare:
         grid = replace(grid, matrix=MATRIX_SHAPES[len(cells) - 1])
     stated = grid.scaled_to(sheet).context_cells(sheet.grey, source)
-    return _as_stated(sheet, stated, cells if found and found.bare else [])
+    return _as_stated(sheet, stated, found if found and found.bare else None)
 
 
 def candidates_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
@@ -100,10 +101,10 @@ def candidates_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
     # The default of 2 x 4 gives way to what is found. Numbers that the user chose do not.
     by_default = (grid.rows, grid.columns, grid.count) == (Grid.rows, Grid.columns, None)
     fits = by_default or len(cells) in (grid.rows * grid.columns, grid.count)
-    if found and fits and not found.bare and _fill(box, sheet, cells):
+    if found and fits and not found.bare and _fill(box, found.picture, cells):
         return Half(_cut(found.picture, cells[: grid.count]), found.unsure)
     stated = grid.scaled_to(sheet).candidate_cells(sheet.grey, source)
-    return _as_stated(sheet, stated, cells if found and found.bare else [])
+    return _as_stated(sheet, stated, found if found and found.bare else None)
 
 
 def _search(sheet: Picture, wanted: "Wanted", box: "Box" = ()) -> "Found | None":
@@ -127,13 +128,18 @@ def _fill(box: "Box", sheet: Picture, cells: list[Cell]) -> bool:
     return area > 0.3 * (right - left) * (bottom - top)
 
 
-def _as_stated(sheet: Picture, stated: list[Cell], by_gaps: list[Cell]) -> Half:
+def _as_stated(sheet: Picture, stated: list[Cell], by_gaps: "Found | None") -> Half:
     """A box drawn tightly round bare shapes misplaces the cells. Then the gaps guide better."""
-    if len(by_gaps) == len(stated):
-        places = np.array([[(x.y.middle, x.x.middle) for x in part] for part in (stated, by_gaps)])
-        if np.ptp(places, axis=0).max() > 0.08 * stated[0].side:
-            return Half(_cut(sheet, by_gaps), _AS_STATED)
-    return Half(_cut(sheet, stated), _AS_STATED)
+    as_stated = _cut(sheet, stated)
+    if by_gaps:
+        found = _cut(by_gaps.picture, by_gaps.layout.matrix + by_gaps.layout.candidates)
+        if len(found) == len(stated):
+            # (way of cutting, panel, corner, 2)
+            corners = np.array([[x.outline()[1] for x in part] for part in (as_stated, found)])
+            apart = np.ptp(corners.mean(axis=2), axis=0).max()
+            if apart > 0.08 * np.ptp(corners[0, 0, :, 0]):
+                return Half(found, _AS_STATED)
+    return Half(as_stated, _AS_STATED)
 
 
 def _cut(sheet: Picture, cells: list[Cell]) -> list[Cutout]:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from serving.formats.pictures.geometry import Cell, hull
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES
+
+Wanted = Literal["puzzle", "matrix", "candidates"]
 
 USUAL_COUNT = 8
 #: How large a candidate may be, as a share of a context panel.
@@ -26,6 +28,17 @@ class Layout(NamedTuple):
 
     matrix: list[Cell]
     candidates: list[Cell]
+
+
+def arranged(
+    groups: list[list[Cell]], wanted: Wanted, is_empty: Callable[[Cell], bool]
+) -> Layout | None:
+    """Returns a whole puzzle or one half of it, from groups of cells that are alike."""
+    if wanted == "puzzle":
+        return whole_puzzle(groups, is_empty)
+    if wanted == "matrix":
+        return matrix_alone(groups, is_empty)
+    return candidates_alone(groups)
 
 
 def matrices(groups: list[list[Cell]], is_empty: Callable[[Cell], bool]) -> list[list[Cell]]:
@@ -98,7 +111,10 @@ def candidates_alone(groups: list[list[Cell]]) -> Layout | None:
         return None
     widest = max(hull(cells).x.size for cells in options)
     full = [cells for cells in options if hull(cells).x.size > 0.9 * widest]
-    return Layout([], max(full, key=lambda x: (len(x) == USUAL_COUNT, len(x), x[0].side)))
+    best = max(full, key=lambda x: (len(x) == USUAL_COUNT, len(x), x[0].side))
+    # Where a crop has opened a row's frames, cells that take in a gutter fit too.
+    same = [x for x in full if len(x) == len(best) and x[0].side > 0.85 * best[0].side]
+    return Layout([], min(same, key=lambda x: x[0].side))
 
 
 def in_rows(cells: list[Cell]) -> list[Cell] | None:
@@ -108,7 +124,7 @@ def in_rows(cells: list[Cell]) -> list[Cell] | None:
     rows = rows_of(cells)
     steps = [b.x.middle - a.x.middle for row in rows for a, b in pairwise(row)] or [0]
     full = all(len(row) == len(rows[0]) for row in rows[:-1]) and len(rows[-1]) <= len(rows[0])
-    even = np.ptp(steps) < 0.12 * cells[0].side
+    even = np.ptp(steps) < 0.12 * cells[0].side and max(steps) < _FURTHEST * cells[0].side
     return [cell for row in rows for cell in row] if full and even else None
 
 

@@ -1,10 +1,12 @@
-"""Finds panels that have neither frames nor dividers, from the blank space between them."""
+"""Finds panels that have neither frames nor dividers, from the blank space between them.
+
+Marks are `(marks, 2, 2)`: each figure's start and stop, down and then across.
+"""
 
 from collections.abc import Callable, Iterator
 from itertools import combinations, product
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from serving.formats.pictures.finding.arranging import Layout
@@ -12,7 +14,9 @@ from serving.formats.pictures.geometry import MIN_SIDE, Cell, Span
 from serving.formats.puzzle import MATRIX_SHAPES
 
 _MOST_MARKS, _MOST_GAPS = 600, 8
-_CANDIDATE_SHAPES = ((2, 4), (1, 8), (4, 2), (2, 3), (3, 2), (1, 6), (1, 5), (1, 4), (2, 2))
+_CANDIDATE_SHAPES = ((2, 4), (4, 2), (2, 3), (3, 2), *((1, x) for x in range(8, 3, -1)), (2, 2))
+#: The shorter step as a share of the longer. It may be less where frames give the panels' side.
+_SQUARENESS, _FRAMED_SQUARENESS = 0.78, 0.55
 _STEP_SHARES = np.linspace(0.85, 1.15, 61)
 
 
@@ -20,23 +24,6 @@ class _Bands(NamedTuple):
     middles: np.ndarray
     step: float
     width: float
-
-
-def find_marks(grey: np.ndarray, scale: int) -> np.ndarray:
-    """Returns `(marks, 2, 2)`: each mark's start and stop, down and across, but no letter's."""
-    paper = float(np.median(grey[::8, ::8]))
-    ink = (grey < paper - 20).view(np.uint8)
-    if paper < 160 or cv2.countNonZero(ink) > 0.4 * ink.size:
-        return np.empty((0, 2, 2))
-    contours, _ = cv2.findContours(ink, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if len(contours) > 5 * _MOST_MARKS:
-        return np.empty((0, 2, 2))
-    boxes = np.array([cv2.boundingRect(x) for x in contours], float).reshape(-1, 4)
-    starts, sizes = boxes[:, 1::-1], boxes[:, :1:-1]
-    usual = np.percentile(np.sort(sizes.max(axis=1))[-12:], 50) if len(boxes) else 0
-    large = sizes.max(axis=1) > max(0.3 * min(usual, 0.06 * max(grey.shape)), 6)
-    marks = scale * np.stack([starts, starts + sizes], axis=2)[large]
-    return marks if len(marks) <= _MOST_MARKS else marks[:0]
 
 
 def bare_puzzle(marks: np.ndarray, is_empty: Callable[[Cell], bool]) -> Layout | None:
@@ -54,19 +41,59 @@ def bare_puzzle(marks: np.ndarray, is_empty: Callable[[Cell], bool]) -> Layout |
     return None
 
 
-def bare_matrix(marks: np.ndarray, is_empty: Callable[[Cell], bool]) -> Layout | None:
+def bare_matrix(
+    marks: np.ndarray, is_empty: Callable[[Cell], bool], side: float | None = None
+) -> list[Cell] | None:
+    """Returns a matrix's cells. `side` is theirs, if the other half of the puzzle tells it."""
     for shape in sorted(MATRIX_SHAPES.values(), reverse=True):
-        if (matrix := _lattice(marks, shape)) and is_empty(matrix[-1]):
-            return Layout(matrix, [])
+        if (matrix := _lattice(marks, shape, side)) and is_empty(matrix[-1]):
+            return matrix
     return None
 
 
-def bare_candidates(marks: np.ndarray) -> Layout | None:
-    return next((Layout([], cells) for cells in _lattices(marks)), None)
+def bare_candidates(marks: np.ndarray, side: float | None = None) -> list[Cell] | None:
+    return next(_lattices(marks, side), None)
 
 
-def _lattices(marks: np.ndarray) -> Iterator[list[Cell]]:
-    return filter(None, (_lattice(marks, shape) for shape in _CANDIDATE_SHAPES))
+def placed_like(
+    matrix: list[Cell], marks: np.ndarray, known: np.ndarray, gap: Cell | None
+) -> list[Cell]:
+    """Moves a matrix's rows and columns until its marks stand in their cells as others do.
+
+    Args:
+        matrix: The cells, roughly placed.
+        marks: Those in the matrix.
+        known: The marks of framed panels, each counted from the middle of its frame.
+        gap: The frame of the last cell, if it has one.
+    """
+    side, middles = matrix[0].side, []
+    moves = side * np.linspace(-0.35, 0.35, 71)
+    for axis in (0, 1):
+        rough = np.unique([cell[axis].middle for cell in matrix])
+        last_moves = [gap[axis].middle - rough[-1]] if gap else moves
+        first, last = np.array(list(product(moves, last_moves))).T
+        trials = rough + np.linspace(first, last, len(rough), axis=1)  # (trial, band)
+        spans = marks[:, axis]
+        bands = abs(spans.mean(axis=1)[:, None] - rough).argmin(axis=1)
+        places = spans.mean(axis=1) - trials[:, bands]  # (trial, mark)
+        usual = np.unique(known[:, axis].mean(axis=1).round())
+        distances = abs(places[..., None] - usual).min(axis=2).clip(max=0.05 * side)
+        cut_off = (abs(places) + np.ptp(spans, axis=1) / 2 - side / 2).clip(0).max(axis=1)
+        costs = distances.mean(axis=1) + cut_off + 0.02 * (abs(first) + abs(last))
+        middles.append(trials[costs.argmin()])
+    return [square(y, x, side) for y, x in product(*middles)]
+
+
+def square(y: float, x: float, side: float) -> Cell:
+    """Returns the cell that has this middle."""
+    return Cell(Span.of(y - side / 2, y + side / 2), Span.of(x - side / 2, x + side / 2))
+
+
+def _lattices(marks: np.ndarray, side: float | None = None) -> Iterator[list[Cell]]:
+    """Yields each way to take the marks for rows of candidates. The last row may be short."""
+    for shape in _CANDIDATE_SHAPES:
+        if cells := _lattice(marks, shape, side):
+            yield cells if _is_inked(cells[-1], marks) else cells[:-1]
 
 
 def _gaps(spans: np.ndarray) -> np.ndarray:
@@ -100,27 +127,30 @@ def _even_bands(spans: np.ndarray, count: int) -> _Bands | None:
     return _Bands(first + steps[best] * places, steps[best], widths[best])
 
 
-def _lattice(marks: np.ndarray, shape: tuple[int, int]) -> list[Cell] | None:
+def _lattice(
+    marks: np.ndarray, shape: tuple[int, int], side: float | None = None
+) -> list[Cell] | None:
     """Returns even, square cells, if blank bands part the marks into so many."""
-    if len(marks) < max(shape[0] * shape[1] - 1, 3):
+    if not max(shape[0] * shape[1] - 1, 3) <= len(marks) <= _MOST_MARKS:
         return None
     down, across = (_even_bands(marks[:, axis], count) for axis, count in enumerate(shape))
     if down is None or across is None:
         return None
-    middles = [down.middles, across.middles]
     steps = [bands.step for bands in (down, across) if len(bands.middles) > 1]
-    side = min(steps)
-    if side < max(MIN_SIDE, down.width, across.width, 0.8 * max(steps)):
+    squareness = _SQUARENESS if side is None else _FRAMED_SQUARENESS
+    if min(steps) < squareness * max(steps) or (side and not 0.9 < min(steps) / side < 1.8):
         return None
-    cells = [_square(y, x, side) for y, x in product(*middles)]
-    centres = marks.mean(axis=2)
-    inked = [abs(centres - place).max(axis=1).min() < side / 2 for place in product(*middles)]
-    return cells if np.mean(inked) >= 0.75 else None
+    side = side or min(steps)
+    if side < max(MIN_SIDE, down.width, across.width):
+        return None
+    cells = [square(y, x, side) for y, x in product(down.middles, across.middles)]
+    return cells if np.mean([_is_inked(cell, marks) for cell in cells]) >= 0.75 else None
+
+
+def _is_inked(cell: Cell, marks: np.ndarray) -> bool:
+    offsets = abs(marks.mean(axis=2) - (cell.y.middle, cell.x.middle))
+    return bool(offsets.max(axis=1).min() < cell.side / 2)
 
 
 def _sized(cells: list[Cell], side: float) -> list[Cell]:
-    return [_square(cell.y.middle, cell.x.middle, side) for cell in cells]
-
-
-def _square(y: float, x: float, side: float) -> Cell:
-    return Cell(Span.of(y - side / 2, y + side / 2), Span.of(x - side / 2, x + side / 2))
+    return [square(cell.y.middle, cell.x.middle, side) for cell in cells]

@@ -1,24 +1,26 @@
-"""Searches a picture for cells: as it is, then straightened, then by blank space alone."""
+"""Searches a picture for cells: as it is, then straightened, then by outlines and blank space."""
 
 import math
 from collections import ChainMap
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout, is_gap
-from serving.formats.pictures.finding import arranging, bare
-from serving.formats.pictures.finding.arranging import USUAL_COUNT, Layout
+from serving.formats.pictures.finding import arranging, unruled
+from serving.formats.pictures.finding.arranging import USUAL_COUNT, Layout, Wanted
 from serving.formats.pictures.finding.edges import SHORTEST, Edges, Steps
+from serving.formats.pictures.finding.marks import Page
 from serving.formats.pictures.finding.squares import Square, find_squares, measured
 from serving.formats.pictures.finding.straightening import straightened
 from serving.formats.pictures.finding.tables import find_tables
-from serving.formats.pictures.geometry import MIN_SIDE, Cell, hull
+from serving.formats.pictures.geometry import MIN_SIDE, Cell, Span, hull
 from serving.formats.pictures.picture import Picture
 
-Wanted = Literal["puzzle", "matrix", "candidates"]
 #: The left, top, right and bottom of a part of the picture as it was given.
 Box = tuple[int, ...]
 
@@ -32,6 +34,7 @@ _STRETCH, _PHOTO_STRETCH = 0.06, 0.2
 _LEVEL = 0.002
 #: Where more edges than this are clear, the faint ones are not worth a search.
 _PATTERN = 900
+_STRAIGHTENED = "the picture had to be straightened"
 
 
 class Found(NamedTuple):
@@ -44,9 +47,20 @@ class Found(NamedTuple):
 
 
 class _Reading(NamedTuple):
+    """What the straight lines show.
+
+    Attributes:
+        slope: That of the longest lines.
+        has_lines: Whether some of them frame or divide many cells.
+        is_busy: Whether there are so many that a second search is not worth its time.
+        matrix: One for which they show no candidates.
+    """
+
     layout: Layout | None
     slope: float
     has_lines: bool
+    is_busy: bool
+    matrix: list[Cell] | None
 
 
 def search(picture: Picture, wanted: Wanted, box: Box = ()) -> Found | None:
@@ -56,23 +70,25 @@ def search(picture: Picture, wanted: Wanted, box: Box = ()) -> Found | None:
     upright = _read(picture, wanted, box, _STRETCH)
     if upright.layout and upright.slope < _LEVEL:
         return Found(picture, upright.layout, _if_cut_off(picture, upright.layout))
-    if not upright.layout and upright.has_lines and upright.slope == 0:
-        return None
+    if not upright.layout and (upright.has_lines or upright.is_busy) and upright.slope == 0:
+        return _read_unruled(picture, wanted, box, upright)
     straight = straightened(picture)
     turned = _read(straight, wanted, box, _PHOTO_STRETCH) if straight else upright
     if straight and turned.layout and _count(turned.layout) >= _count(upright.layout):
-        return Found(straight, turned.layout, "the picture had to be straightened")
+        return Found(straight, turned.layout, _STRAIGHTENED)
     if upright.layout:
         return Found(picture, upright.layout, "the picture is not quite straight")
-    if turned.has_lines or not (layout := _read_bare(picture, wanted, box)):
-        return None
-    return Found(picture, layout, "the panels have no frames or dividers", bare=True)
+    # Lines within bare figures may have seemed to slant, so the picture as given is tried too.
+    is_slanted = straight is not None and (upright.slope >= _LEVEL or turned.has_lines)
+    if straight and is_slanted and (found := _read_unruled(straight, wanted, box, turned, False)):
+        return found._replace(unsure=found.unsure or _STRAIGHTENED)
+    return _read_unruled(picture, wanted, box, upright._replace(has_lines=turned.has_lines))
 
 
 def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Reading:
     small, scale = _reduced(picture.grey)
     steps, is_empty = Steps(small), _gap_test(picture, wanted, box)
-    best, slopes, has_lines = None, [], False
+    best, slopes, has_lines, lone_matrix = None, [], False, None
     edge_count = 0
     for contrast in _CONTRASTS:
         edges, slope = steps.edges(contrast)
@@ -88,21 +104,28 @@ def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Readin
         groups = [[x for x in group if _lies_in(box, picture, x)] for group in groups]
         groups = [x for x in groups if len(x) > 1 and x[0].side > MIN_SIDE - 2]
         has_lines |= _covers_much(groups)
-        layout = _arranged(groups, wanted, is_empty)
+        layout = arranging.arranged(groups, wanted, is_empty)
+        rough = ChainMap(*squares)
+        if not layout and wanted == "puzzle" and (half := arranging.matrix_alone(groups, is_empty)):
+            lone_matrix = _measured(half, rough, picture, scale).matrix
         if layout and _count(layout) > _count(best) and not _goes_on(layout, edges, scale, small):
-            rough = ChainMap(*squares)
-            matrix, candidates = (
-                [measured(rough[x], picture.grey, scale) if x in rough else x for x in part]
-                for part in layout
-            )
-            best = Layout(matrix, candidates)
+            best = _measured(layout, rough, picture, scale)
         # At the wrong contrast only some of the panels show.
         if best and (len(best.candidates) >= USUAL_COUNT or wanted == "matrix"):
             break
         if edge_count > _PATTERN:
-            has_lines = True
             break
-    return _Reading(best, slopes[0] or slopes[-1] / 2, has_lines)
+    return _Reading(
+        best, slopes[0] or slopes[-1] / 2, has_lines, edge_count > _PATTERN, lone_matrix
+    )
+
+
+def _measured(layout: Layout, rough: Mapping[Cell, Square], picture: Picture, scale: int) -> Layout:
+    matrix, candidates = (
+        [measured(rough[x], picture.grey, scale) if x in rough else x for x in part]
+        for part in layout
+    )
+    return Layout(matrix, candidates)
 
 
 def _either(tables: list[list[Cell]], squares: list[dict[Cell, Square]]) -> list[list[Cell]]:
@@ -115,32 +138,43 @@ def _either(tables: list[list[Cell]], squares: list[dict[Cell, Square]]) -> list
     ]
 
 
-def _arranged(
-    groups: list[list[Cell]], wanted: Wanted, is_empty: Callable[[Cell], bool]
-) -> Layout | None:
-    if wanted == "puzzle":
-        return arranging.whole_puzzle(groups, is_empty)
-    if wanted == "matrix":
-        return arranging.matrix_alone(groups, is_empty)
-    return arranging.candidates_alone(groups)
+def _read_unruled(
+    picture: Picture, wanted: Wanted, box: Box, lines: _Reading, by_space: bool = True
+) -> Found | None:
+    """Goes on where straight lines showed no puzzle, or only its matrix."""
+
+    def gap_test(painted: Picture) -> Callable[[Cell], bool]:
+        return _gap_test(painted, wanted, ())
+
+    grey, scale = _reduced(picture.grey)
+    colour = None if picture.colour is None else _reduced(picture.colour)[0]
+    to_given = picture.to_given @ np.diag([scale, scale, 1])
+    small = replace(picture, grey=grey, colour=colour, to_given=to_given)
+    page = Page.of(small, counts=partial(_are_in, box, small))
+    found = unruled.by_outlines(page, wanted, gap_test)
+    if not found and lines.matrix:
+        found = unruled.beside_matrix(page, [_scaled(cell, scale) for cell in lines.matrix])
+    if found:
+        return Found(*found)
+    if by_space and not lines.has_lines:
+        found = unruled.by_blank_space(page, wanted, gap_test)
+    return Found(*found, bare=True) if found else None
 
 
-def _read_bare(picture: Picture, wanted: Wanted, box: Box) -> Layout | None:
-    marks = bare.find_marks(*_reduced(picture.grey))
-    if box:
-        y, x = (marks.mean(axis=2) * picture.to_given[0, 0]).T
-        marks = marks[(box[0] < x) & (x < box[2]) & (box[1] < y) & (y < box[3])]
-    if wanted == "puzzle":
-        return bare.bare_puzzle(marks, _gap_test(picture, wanted, ()))
-    if wanted == "matrix":
-        return bare.bare_matrix(marks, _gap_test(picture, wanted, ()))
-    return bare.bare_candidates(marks)
+def _scaled(cell: Cell, scale: int) -> Cell:
+    """Returns a cell's place in a picture that is so many times smaller."""
+    y, x = (
+        Span(span.start / scale, span.stop / scale, -(-span.first // scale), span.last // scale)
+        for span in cell
+    )
+    return Cell(y, x)
 
 
 def _reduced(grey: np.ndarray) -> tuple[np.ndarray, int]:
     """Returns the picture at the size that is searched, and how many times smaller that is."""
-    scale = min(math.ceil(math.sqrt(grey.size / _SEARCHED_PIXELS)), *grey.shape)
-    height, width = (length // scale for length in grey.shape)
+    shape = grey.shape[:2]
+    scale = min(math.ceil(math.sqrt(math.prod(shape) / _SEARCHED_PIXELS)), *shape)
+    height, width = (length // scale for length in shape)
     whole = grey[: height * scale, : width * scale]
     if scale == 1:
         return grey, 1
@@ -165,11 +199,17 @@ def _is_among(cell: Cell, others: list[Cell]) -> bool:
     )
 
 
-def _lies_in(box: Box, picture: Picture, cell: Cell) -> bool:
+def _are_in(box: Box, picture: Picture, middles: np.ndarray) -> np.ndarray:
+    """Tells which of a picture's `(y, x)` places lie in the box, if there is one."""
     if not box:
-        return True
-    x, y, depth = picture.to_given @ (cell.x.middle, cell.y.middle, 1)
-    return bool(box[0] < x / depth < box[2] and box[1] < y / depth < box[3])
+        return np.ones(len(middles), bool)
+    x, y, depth = picture.to_given @ np.vstack([middles.T[::-1], np.ones(len(middles))])
+    x, y = x / depth, y / depth
+    return (box[0] < x) & (x < box[2]) & (box[1] < y) & (y < box[3])
+
+
+def _lies_in(box: Box, picture: Picture, cell: Cell) -> bool:
+    return not box or bool(_are_in(box, picture, np.array([(cell.y.middle, cell.x.middle)]))[0])
 
 
 def _covers_much(groups: list[list[Cell]]) -> bool:

@@ -30,7 +30,22 @@ def pgm_framing(panels: np.ndarray) -> Framing | None:
     fine = _fit_spines(spines, zooms, np.arange(-9.0, 10))
     if fine.misfit > best.misfit - 0.25:
         fine = best
-    return fine if fine.misfit < _MOST_MISFIT else None
+    return fine._replace(has_rival=rough.has_rival) if fine.misfit < _MOST_MISFIT else None
+
+
+def could_be_pgm(panels: np.ndarray) -> bool:
+    """Whether reframed panels are free of hairlines, and of lines that stop halfway across."""
+    y, x = abs(np.indices(panels.shape[1:]) + 0.5 - HALF)
+    # Beyond the shapes there are only lines, and each looks the same upside down.
+    is_rim = (np.maximum(x, y) > 62) & (np.maximum(x, y) < 72)
+    block, reach = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
+    dark, ink = panels < 180, (panels < 245).view(np.uint8)
+    near_ink = np.array([cv2.dilate(panel, reach) for panel in ink]) > 0
+    near_thick = np.array([cv2.dilate(cv2.erode(panel, block), reach) for panel in ink]) > 0
+    unmatched = np.count_nonzero(dark & is_rim & ~near_ink[:, ::-1, ::-1])
+    hairlines = np.count_nonzero(dark & ~near_thick)
+    is_symmetric = unmatched < 100 + 0.25 * np.count_nonzero(dark & is_rim)
+    return bool(is_symmetric and hairlines <= 0.15 * np.count_nonzero(dark))
 
 
 def _spine(panel: np.ndarray) -> np.ndarray:
@@ -92,4 +107,6 @@ def _fit_spines(spines: list[np.ndarray], zooms: np.ndarray, steps: np.ndarray) 
         too_thick = np.mean(points[:, 2] * zoom > 21) > 0.05
         framing = Framing(zoom, chosen / zoom, np.inf if too_thick else misfit)
         fits.append((costs.min(axis=1).mean() + 0.3 * abs(np.log(zoom)), framing))
-    return min(fits, key=lambda fit: fit[0])[1]
+    least, best = min(fits, key=lambda fit: fit[0])
+    others = (cost for cost, other in fits if abs(np.log(other.zoom / best.zoom)) > 0.1)
+    return best._replace(has_rival=min(others, default=np.inf) < least + 0.1)

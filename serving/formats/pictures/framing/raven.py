@@ -11,6 +11,8 @@ from serving.formats.puzzle import PANEL_SIDE
 
 #: The greys that fill its shapes are this far apart, from black on.
 GREY_STEP = 28
+#: What is darker counts as ink. It lies between two of those greys.
+_INK = 182
 
 
 class _Slots(NamedTuple):
@@ -39,6 +41,8 @@ _NESTED_LAYOUTS = [
 ]
 #: How far a shape's outline reaches beyond its radius.
 _OUTLINE = 1.0
+#: From this radius on, a shape shows clearly whether it is regular and what it is filled with.
+_LARGE = 25
 _ZOOMS = np.exp(np.arange(-24, 130) * 0.005)
 _MOST_MISFIT = 1.0
 
@@ -54,6 +58,8 @@ def raven_framing(panels: np.ndarray, likely_zoom: float) -> Framing | None:
         return None
     if len(shapes) <= len(panels) and np.ptp(shapes[:, 2:], axis=0).max() < 3:
         return None  # Shapes of one size in one place fit any zoom.
+    if _are_centred_by_their_boxes(panels, shapes[depths == 0]):
+        return None
     nested = len(set(owners[depths == 1])) > len(panels) / 3
     if not nested:
         shapes, owners = shapes[depths == 0], owners[depths == 0]
@@ -79,7 +85,7 @@ def _regular_shapes(panels: np.ndarray) -> tuple[np.ndarray, int]:
     """
     shapes, strays = [], 0
     for index, panel in enumerate(panels):
-        ink = (panel < 182).view(np.uint8)  # Between two of the greys that fill shapes.
+        ink = (panel < _INK).view(np.uint8)
         contours, tree = cv2.findContours(ink, cv2.RETR_TREE, cv2.CHAIN_APPROX_SIMPLE)
         if len(contours) > 1000:
             return np.empty((0, 5)), 1
@@ -96,13 +102,39 @@ def _regular_shapes(panels: np.ndarray) -> tuple[np.ndarray, int]:
                 continue
             convex = area > 0.85 * cv2.contourArea(cv2.convexHull(contour))
             fullness = area / (np.pi * radius**2)
-            if convex and fullness > 0.36:
+            is_ravens = radius < _LARGE or _is_plain_and_regular(panel, contour)
+            if convex and fullness > 0.36 and is_ravens:
                 # RAVEN rounds a square's size down, and a circle's outline stands out further.
                 radius += 1.1 if 0.59 < fullness < 0.69 else -0.8 if fullness > 0.9 else 0
                 shapes.append((index, depth // 2, x - HALF, y - HALF, radius))
             elif depth == 0:
                 strays += 1
     return np.array(shapes).reshape(-1, 5), strays
+
+
+def _is_plain_and_regular(panel: np.ndarray, contour: np.ndarray) -> bool:
+    """Whether a shape is a circle or a regular polygon, and has one grey away from its middle."""
+    (x, y), radius = cv2.minEnclosingCircle(contour)
+    moments = cv2.moments(contour)
+    off_centre = np.hypot(moments["m10"] / moments["m00"] - x, moments["m01"] / moments["m00"] - y)
+    stretch = np.hypot(moments["mu20"] - moments["mu02"], 2 * moments["mu11"])
+    if off_centre > 1 + 0.04 * radius or stretch > 0.1 * (moments["mu20"] + moments["mu02"]):
+        return False
+    # Smaller shapes may stand in its middle, so only the ring between them and its outline counts.
+    ring = cv2.drawContours(np.zeros(panel.shape, np.uint8), [contour], 0, 1, cv2.FILLED)
+    cv2.drawContours(ring, [contour], 0, 0, 11)
+    cv2.circle(ring, (round(x), round(y)), round(0.58 * radius), 0, cv2.FILLED)
+    greys = panel[ring > 0].astype(int)
+    return len(greys) < 30 or bool(np.mean(abs(greys - np.median(greys)) > 40) < 0.06)
+
+
+def _are_centred_by_their_boxes(panels: np.ndarray, shapes: np.ndarray) -> bool:
+    """Other authors put the middle of a lone triangle's height where RAVEN puts its centre."""
+    if len(shapes) != len(panels):
+        return False
+    boxes = np.array([cv2.boundingRect((panel < _INK).view(np.uint8)) for panel in panels])
+    by_boxes = np.ptp(boxes[:, :2] + boxes[:, 2:] / 2, axis=0).max()
+    return bool(np.ptp(shapes[:, 2:4], axis=0).max() > by_boxes + 3 and by_boxes < 6)
 
 
 def _fit_layout(
@@ -124,7 +156,7 @@ def _fit_layout(
     wrong_place = np.linalg.norm(offsets - shifts[:, owners], axis=2)
     misfits = np.minimum(np.hypot(wrong_place, wrong_size), 4).mean(axis=1)
     distances = np.linalg.norm(shifts, axis=2)
-    misfits[(distances.mean(axis=1) > 18) | (distances.max(axis=1) > 26)] = np.inf
+    misfits[(distances.mean(axis=1) > 23) | (distances.max(axis=1) > 28)] = np.inf
     surprise = np.minimum(abs(np.log(zooms)), 0.01 + abs(np.log(zooms / likely_zoom)))
     costs = misfits + 0.06 * distances.mean(axis=1) + np.minimum(5 * surprise, 0.25)
     costs[zooms < 0.96] += 0.15  # Margins are added more often than panels are cut into.

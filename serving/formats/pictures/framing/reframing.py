@@ -7,7 +7,7 @@ import numpy as np
 
 from serving.formats.pictures.cutout import Cutout
 from serving.formats.pictures.framing.framing import Framing
-from serving.formats.pictures.framing.pgm import pgm_framing
+from serving.formats.pictures.framing.pgm import could_be_pgm, pgm_framing
 from serving.formats.pictures.framing.raven import GREY_STEP, raven_framing
 from serving.formats.pictures.geometry import alike
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE
@@ -42,7 +42,8 @@ class Reframed(NamedTuple):
 def as_first_drawn(cutouts: list[Cutout], panels: np.ndarray, leeway: Leeway) -> Reframed | None:
     """Returns RAVEN's or PGM's cutouts in their family's framing, and None for any others."""
     whole = _reframed(cutouts, panels, leeway)
-    if whole and alike(cutouts[0].size[0], cutouts[-1].size[0]):
+    of_one_size = alike(cutouts[0].size[0], cutouts[-1].size[0])
+    if whole and of_one_size:
         return whole
     # The context and the candidates may have been padded differently.
     first = CONTEXT_PANELS
@@ -54,7 +55,9 @@ def as_first_drawn(cutouts: list[Cutout], panels: np.ndarray, leeway: Leeway) ->
     if whole and whole.misfit < misfit + _CLEAR_GAIN:
         return whole
     both = context.cutouts + candidates.cutouts
-    return Reframed(both, misfit, context.is_certain and candidates.is_certain)
+    # Halves that one picture shows at one size should not have needed framings of their own.
+    is_odd = cutouts[0].index == cutouts[-1].index and of_one_size
+    return Reframed(both, misfit, context.is_certain and candidates.is_certain and not is_odd)
 
 
 def _reframed(cutouts: list[Cutout], panels: np.ndarray, leeway: Leeway) -> Reframed | None:
@@ -76,6 +79,8 @@ def _reframed(cutouts: list[Cutout], panels: np.ndarray, leeway: Leeway) -> Refr
     zoom = unscaled if abs(framing.zoom / unscaled - 1) < 0.012 else framing.zoom
     pairs = zip(cutouts, framing.shifts / PANEL_SIDE, strict=True)
     moved = [cutout.reframed(1 / zoom, shift) for cutout, shift in pairs]
+    if not as_raven and not could_be_pgm(np.stack([cutout.panel() for cutout in moved])):
+        return None
     return Reframed(moved, framing.misfit, is_certain=not framing.has_rival)
 
 
