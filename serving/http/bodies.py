@@ -63,6 +63,8 @@ async def read(request: Request, hold: Callable[[int], None]) -> list[bytes]:
 async def until_hung_up(request: Request) -> AsyncIterator[None]:
     """Cancels the work within if the client leaves. The body must have been read."""
 
+    pending: asyncio.TimerHandle | asyncio.Task
+
     async def watch() -> None:
         await request.receive()  # After the body, the only message is that the client has left.
         limit.reschedule(0)
@@ -71,7 +73,6 @@ async def until_hung_up(request: Request) -> AsyncIterator[None]:
         nonlocal pending
         pending = asyncio.create_task(watch())
 
-    pending: asyncio.TimerHandle | asyncio.Task
     try:
         async with asyncio.timeout(None) as limit:
             pending = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, start_watching)

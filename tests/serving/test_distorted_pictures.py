@@ -1,20 +1,21 @@
 """Screenshots, crops, scans and photos give the panels that were drawn, or else a warning."""
 
-import io
 import subprocess
 import sys
-import tarfile
 from functools import cache
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from benchmarks.booklet_styles import BOOKLET_STYLES
+from benchmarks.course import problems
 from benchmarks.distortions import DISTORTIONS, Upload
-from benchmarks.pictures import KINDS, generated_cases
+from benchmarks.likeness import are_the_same
+from benchmarks.pictures import KINDS, drawn_case, generated_cases
 from benchmarks.sheet_styles import STYLES, draw_sheet
 from serving import ShippedScorer, UserError
-from serving.formats import Grid, read_puzzles
+from serving.formats import Grid, Puzzle, read_puzzles
 from serving.formats.pictures.sheet import parse_sheet
 from tests.serving.sheets import boxed, encoded, panels, ruled
 
@@ -91,6 +92,41 @@ def test_shapes_of_other_puzzles_are_neither_zoomed_nor_moved(greys, step):
     np.testing.assert_array_equal(tiles_of(puzzle), drawn)
 
 
+@pytest.mark.parametrize("style", [*BOOKLET_STYLES, "dividers"])
+@pytest.mark.parametrize("index", [1, 13], ids=["textured", "scattered"])
+def test_drawn_puzzles_are_read_from_booklets(style, index):
+    # With no lines at all, nothing tells where scattered shapes stand in their panels.
+    case = drawn_case(2 if (style, index) == ("no lines", 13) else index, style)
+    assert are_the_same(case.upload("clean", 0, index).read(), case.puzzle)
+
+
+def test_likeness_sees_a_frame_a_swap_and_a_panel_out_of_line():
+    drawn = drawn_case(1, "").puzzle
+    framed, shifted = drawn.candidates.copy(), drawn.candidates.copy()
+    framed[:, :3], shifted[0] = 0, np.roll(shifted[0], 6, axis=1)
+    for candidates in (framed, shifted, drawn.candidates[::-1], drawn.candidates[:-1]):
+        assert not are_the_same(Puzzle(drawn.context, candidates), drawn)
+
+
+@pytest.mark.parametrize("index", [1, 64, 79, 83, 120, 225, 437])
+def test_drawn_puzzles_that_resemble_raven_or_pgm_are_left_as_they_are(index):
+    drawn = drawn_case(index, "").puzzle.panels
+    puzzle = Upload([encoded(Image.fromarray(panel)) for panel in drawn], 8).read()
+    np.testing.assert_array_equal(puzzle.panels, drawn)
+
+
+def test_a_square_round_every_candidate_alone_is_no_frame():
+    drawn = odd_panels(9)
+    drawn[3:, [12, 147], 12:148] = drawn[3:, 12:148, [12, 147]] = 0
+    puzzle = Upload([encoded(Image.fromarray(panel)) for panel in drawn], 3).read()
+    np.testing.assert_array_equal(puzzle.panels, drawn)
+
+
+def test_pale_lines_in_a_photo_get_a_warning():
+    case = list(generated_cases("pgm", 14, seed=2))[13]
+    assert "so pale" in case.upload("photo", 2, 13).read().warnings[-1]
+
+
 def test_outlines_follow_a_turned_picture():
     page = ImageOps.expand(boxed(panels(1)), 100, 255)
     turned = page.rotate(8, Image.Resampling.BICUBIC, fillcolor=255)
@@ -141,17 +177,11 @@ def test_awkward_pictures_are_answered_rightly(reference):
 
 
 def test_the_course_sheets_give_their_loose_panels(reference):
-    with tarfile.open(reference / "course-matrices.tar.gz") as archive:
-        files = {x.name: archive.extractfile(x).read() for x in archive if x.isfile()}
-    sheets = [name for name in files if name.endswith(".PNG")]
-    assert len(sheets) == 48
-    for name in sheets:
-        puzzle, folder = parse_sheet(files[name], name), name.rpartition("/")[0]
-        # The sheets number their candidates down the columns.
-        order = {3: "ABC142536", 8: "ABCDEFGH15263748"}[len(puzzle.context)]
-        loose = (Image.open(io.BytesIO(files[f"{folder}/{x}.png"])).convert("L") for x in order)
-        drawn = np.array([image.resize((160, 160), Image.Resampling.LANCZOS) for image in loose])
+    found = list(problems(reference / "course-matrices.tar.gz"))
+    assert len(found) == 48
+    for problem in found:
+        puzzle, name = problem.sheet.read(), problem.drawn.source
         # Greys are lighter on some sheets than in their loose panels.
-        found, drawn = (np.where(x < 215, 0, 255) for x in (tiles_of(puzzle), drawn))
-        assert moved_ink(found, drawn) < 0.15, name
-        assert not puzzle.warnings, name
+        cut, drawn = (np.where(tiles_of(x) < 215, 0, 255) for x in (puzzle, problem.drawn))
+        assert moved_ink(cut, drawn) < 0.15, name
+        assert are_the_same(puzzle, problem.drawn) and not puzzle.warnings, name

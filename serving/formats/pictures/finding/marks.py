@@ -57,7 +57,7 @@ class Page:
             contours, spans, is_hole = _contours(ink)
         sizes, outlines = np.ptp(spans, axis=2), []
         is_wanted = is_hole & (sizes.min(axis=1) >= MIN_SIDE) & counts(spans.mean(axis=2))
-        for index in np.flatnonzero(is_wanted):
+        for index in np.flatnonzero(is_wanted).tolist():
             hull = cv2.convexHull(contours[index])
             if cv2.contourArea(hull) > _LEAST_FULLNESS * np.prod(sizes[index] - 1):
                 # A hole's contour runs along the ink round it.

@@ -162,8 +162,11 @@ def _areas_before(candidates: list[Cell], boxes: list[Cell]) -> Iterator[Cell]:
     """Yields where the matrix may lie: in a box, above the candidates, or to their left."""
     yield from (box for box in boxes if not box.holds(candidates[0]))
     (y, x), (height, width) = hull(candidates), (span.size for span in candidates[0])
-    yield Cell(Span.of(y.start - 6 * height, y.start), Span.of(x.start - width, x.stop + width))
-    yield Cell(Span.of(y.start - height, y.stop + height), Span.of(x.start - 6 * width, x.start))
+    # The candidates' labels may stand just before their frames.
+    above = Span.of(y.start - 6 * height, y.start - 0.12 * height)
+    to_the_left = Span.of(x.start - 6 * width, x.start - 0.12 * width)
+    yield Cell(above, Span.of(x.start - width, x.stop + width))
+    yield Cell(Span.of(y.start - height, y.stop + height), to_the_left)
 
 
 def _divided_row(dividers: np.ndarray, side: float) -> list[Cell] | None:
@@ -191,7 +194,7 @@ def _side_for(page: Page, cells: list[Cell]) -> float:
 
 def _squared(frame: Cell, side: float) -> Cell:
     """Returns a square round a frame's middle. Only what lies within the frame counts as clean."""
-    square = bare.square(*_middle(frame), side)
+    square = bare.square(frame.y.middle, frame.x.middle, side)
     y, x = (
         span._replace(first=max(span.first, own.first), last=min(span.last, own.last))
         for span, own in zip(square, frame, strict=True)
