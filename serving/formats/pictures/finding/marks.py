@@ -107,16 +107,20 @@ class Page:
             cv2.rectangle(erased, (left - 2, top - 2), (right + 1, bottom + 1), 255, cv2.FILLED)
         return self._painted(erased)
 
-    def without_text(self) -> Self:
-        """Paints out titles and captions that have a line of the page to themselves."""
+    def without_text(self, highest: float | None = None) -> Self:
+        """Paints out titles and captions that have a line of the page to themselves.
+
+        Such a line is lower than `highest`, or by default much lower than the figures.
+        """
         inked = np.zeros(len(self.paper), bool)
         for top, bottom in self.marks[:, 0].astype(int):
             inked[top:bottom] = True
         tallest = np.ptp(self.marks[:, 0], axis=1).max(initial=0)
+        highest = highest or min(0.5 * tallest, 0.05 * max(self.paper.shape))
         lines = [
             self.marks[(top <= self.marks[:, 0, 0]) & (self.marks[:, 0, 1] <= bottom)]
             for top, bottom in runs(inked)
-            if bottom - top < min(0.5 * tallest, 0.05 * max(self.paper.shape))
+            if bottom - top < highest
         ]
         text = [line for line in lines if self._is_text(line)]
         # A lone label over a short last row is known by being as high as the others.

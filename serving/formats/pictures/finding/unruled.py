@@ -135,7 +135,7 @@ def _open_matrix(page: Page, framed: list[Cell], gap_test: GapTest) -> Unruled |
             continue
         side = _side_for(page, candidates)
         for area in _areas_before(candidates, [box.cell for box in boxes]):
-            plain = replace(page, marks=within(page.marks, area)).without_text()
+            plain = replace(page, marks=within(page.marks, area)).without_text(0.18 * side)
             figures = within(plain.figures, area)
             figures = figures[np.ptp(figures, axis=2).max(axis=1) < 1.5 * side]
             figures = figures[~_are_in(figures, gap)] if gap else figures
