@@ -5,17 +5,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.xla import LESS_OPTIMISED
+
 # As in the training commands. Their subprocesses do not inherit it.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 # Each of the two pytest workers has one core, which the other's idle threads would spin on.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# Most tests run a compiled program only a few times, and with these flags XLA compiles it in
-# under half the time. A test that passes `XLA_FLAGS=""` to a command gets what users get.
-os.environ.setdefault(
-    "XLA_FLAGS",
-    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
-    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters",
-)
+os.environ.setdefault("XLA_FLAGS", LESS_OPTIMISED)
 
 #: These files start first, longest first, so that neither worker is left alone with one.
 LONGEST = [

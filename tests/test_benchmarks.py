@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.targets import TARGETS
 from tests.helpers import assert_one_line, python, succeed
+from tests.xla import UNOPTIMISED
 
 
 def test_a_target_is_met_or_missed_on_the_right_side():
@@ -35,4 +36,5 @@ def test_the_table_has_a_figure_or_the_reason_for_none(tmp_path):
     ],
 )
 def test_those_that_drive_the_loop_print_their_row(command, row):
-    assert row in succeed("-m", *f"benchmarks.{command} --rounds 1".split()).stdout
+    done = succeed("-m", *f"benchmarks.{command} --rounds 1".split(), XLA_FLAGS=UNOPTIMISED)
+    assert row in done.stdout

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import succeed
+from tests.xla import UNOPTIMISED
 from training.data import pgm, raven
 from training.data.generated import open_generated
 from training.data.pgm.regimes import REGIMES
@@ -122,4 +123,4 @@ assert (damaged["context"] != inputs["context"]).any()
 def test_jax_makes_them_too(tmp_path):
     pytest.importorskip("jax")
     (tmp_path / "script.py").write_text(ON_JAX)
-    succeed(tmp_path / "script.py")
+    succeed(tmp_path / "script.py", XLA_FLAGS=UNOPTIMISED)

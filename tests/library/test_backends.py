@@ -9,12 +9,14 @@ import pytest
 from keras_relational import models
 from tests.helpers import FIXTURES, panels, succeed
 from tests.library.cases import CASES, save_with_call
+from tests.xla import UNOPTIMISED
 
 LAYERS = FIXTURES / "layers-v1"
 
 
 def assert_all_work(folder, backend, *options, but=()):
-    done = succeed("-m", "tests.library.fresh_process", folder, *options, KERAS_BACKEND=backend)
+    command = ("-m", "tests.library.fresh_process", folder, *options)
+    done = succeed(*command, KERAS_BACKEND=backend, XLA_FLAGS=UNOPTIMISED)
     verdicts = json.loads(done.stdout)
     assert verdicts.pop("backend") == backend
     assert set(verdicts) == {path.stem for path in folder.glob("*.keras")}

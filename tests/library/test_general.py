@@ -12,6 +12,7 @@ from keras_relational.models.general import SIDES, grid
 from keras_relational.models.general.reader import InkReader
 from tests.helpers import succeed
 from tests.library.cases import assert_close
+from tests.xla import UNOPTIMISED
 from training.common.precision import architecture_of, from_architecture
 
 SIDE = models.GENERAL_SIDE
@@ -162,4 +163,4 @@ def test_reload_and_compiled_fit_in_a_fresh_process(backend, tmp_path):
     solver().save(files[0])
     np.savez(files[1], **puzzles(5, 3))
     np.save(files[2], solver()(puzzles(5, 3)))
-    succeed("-c", _FIT, *files, KERAS_BACKEND=backend)
+    succeed("-c", _FIT, *files, KERAS_BACKEND=backend, XLA_FLAGS=UNOPTIMISED)

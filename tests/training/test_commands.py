@@ -19,6 +19,7 @@ from tests.helpers import (
 )
 from tests.in_process import run_module
 from tests.training.processes import finish, start
+from tests.xla import UNOPTIMISED
 from training.export import export_model
 from training.families.opening import open_source
 from training.loop.starting import start_from
@@ -75,7 +76,7 @@ def test_a_run_leaves_its_folder_and_prints_only_the_result(trained):
 def test_the_same_command_resumes_on_two_compiled_replicas(trained):
     folder, _ = trained
     flags = ("--replicas", 2, "--xla", "on", "--steps", 9, *SHORT)
-    done = finish("training.pgm", *flags, cwd=folder.parent.parent)
+    done = finish("training.pgm", *flags, cwd=folder.parent.parent, XLA_FLAGS=UNOPTIMISED)
     assert "Resuming at step 6" in done.stderr
     results = read(folder / "results.json")
     assert (results["steps"], results["replicas"], results["xla"]) == (9, 2, True)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.helpers import evaluate
 from tests.training.processes import finish
+from tests.xla import UNOPTIMISED
 from training.studies.comparators.pgm import SHRUNK
 from training.studies.frar.students import LOGIC_ALONE
 
@@ -56,6 +57,7 @@ def test_the_paper_sizes_train_on_two_compiled_replicas(model, tmp_path):
         *("training.pgm", "--model", model, "--size", "paper", "--replicas", 2, "--xla", "on"),
         *("--steps", 3, "--batch-size", 8, "--set", "validation_size=8", "--set", "test_size=8"),
         *("--set", f"pretrain_steps={2 * (model == 'comparator')}", "--out", tmp_path),
+        XLA_FLAGS=UNOPTIMISED,
     )
     config = json.loads((tmp_path / "config.json").read_text())
     assert config["supervision"] == "rules"

@@ -11,6 +11,7 @@ import tensorflow as tf
 from serving import UserError
 from tests.helpers import FIXTURES, succeed
 from tests.training.toy import ResidentTask, ToyTask, toy_config, toy_trainer, train
+from tests.xla import UNOPTIMISED
 from training.common import hashing
 from training.data.source import Batch
 from training.loop.batches import training_batch
@@ -153,7 +154,9 @@ print(json.dumps(ends))
 def test_jax_makes_the_same_updates_as_tensorflow(alone):
     code = ELSEWHERE.format(settings=CLIPPED, changes={})
     code += "assert type(runs[0]._runner).__name__ == 'JaxStep'"
-    found = json.loads(succeed("-c", code, alone[1], KERAS_BACKEND="jax").stdout)
+    found = json.loads(
+        succeed("-c", code, alone[1], KERAS_BACKEND="jax", XLA_FLAGS=UNOPTIMISED).stdout
+    )
     np.testing.assert_allclose(found, alone[0], atol=1e-5)
 
 
