@@ -7,18 +7,17 @@ Every method learns from the rows whose target is in the lower 60%, and is teste
 import argparse
 import csv
 from collections import defaultdict
-from collections.abc import Callable
+from functools import partial
 from importlib.metadata import distribution
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
-from scipy.stats import spearmanr
 from sklearn.datasets import load_diabetes
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
 
+from benchmarks import ranking
+from benchmarks.ranking import Network, Pairs, Ranker, list_correlation, pair_accuracy
 from keras_relational.layers import MLP, ComparatorAttention, LowDimComparator
 
 #: For each of plotnine's files: the target, the numeric columns, and the columns of categories.
@@ -30,10 +29,6 @@ PLOTNINE = {
 }
 TABLES = (*PLOTNINE, "diabetes")
 LOWER_SHARE, LIST_LENGTH, BATCH = 0.6, 8, 128
-
-#: From the features of lists, `(lists, length, features)`, to logits `(lists, length, length)`
-#: that row i has a larger target than row j.
-Ranker = Callable[[np.ndarray], np.ndarray]
 
 
 def load(name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -58,15 +53,6 @@ def draw(rows: np.ndarray, targets: np.ndarray, count: int, length: int, rng: An
     return lists[targets[lists[:, 0]] != targets[lists[:, 1]]][:count]
 
 
-def all_pairs(judge: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Ranker:
-    def ranker(lists: np.ndarray) -> np.ndarray:
-        a, b = np.broadcast_arrays(lists[:, :, None], lists[:, None])
-        logits = judge(*(x.reshape(-1, lists.shape[-1]) for x in (a, b)))
-        return logits.reshape(a.shape[:3])
-
-    return ranker
-
-
 def comparator(features: int) -> keras.Model:
     pair = [keras.Input((features,)), keras.Input((features,))]
     return keras.Model(pair, LowDimComparator(combiner_units=(16, 1), antisymmetric=True)(pair))
@@ -84,69 +70,33 @@ def attention(features: int) -> keras.Model:
     return keras.Model(rows, scores - ops.transpose(scores, (0, 2, 1)))
 
 
-class Network:
-    """Trains one compiled model again and again, since compiling takes longer than training."""
-
-    def __init__(self, build: Callable[[int], keras.Model], features: int, steps: int) -> None:
-        self.fresh_weights = lambda: build(features).get_weights()
-        self.model = build(features)
-        optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.01, steps))
-        loss = keras.losses.BinaryCrossentropy(from_logits=True)
-        self.model.compile(optimizer, loss, steps_per_execution=50, jit_compile=False)
-
-    def fit(self, inputs: Any, labels: np.ndarray, batch_size: int) -> keras.Model:
-        self.model.set_weights(self.fresh_weights())
-        for variable in self.model.optimizer.variables:
-            variable.assign(ops.zeros_like(variable))
-        self.model.fit(inputs, labels, batch_size=batch_size, shuffle=False, verbose=0)
-        return self.model
-
-
 def train_all(
     networks: dict[str, Network], x: np.ndarray, y: np.ndarray, steps: int, rng: Any
 ) -> dict[str, Ranker]:
     rows = np.arange(len(x))
     pairs = rng.choice(rows, (2 * steps * BATCH, 2))
     first, second = pairs[y[pairs[:, 0]] != y[pairs[:, 1]]][: steps * BATCH].T
-    a, b, larger = x[first], x[second], y[first] > y[second]
-
-    def network(name: str) -> Ranker:
-        model = networks[name].fit([a, b], larger, BATCH)
-        return all_pairs(lambda a, b: model.predict_on_batch([a, b]))
-
-    linear = LogisticRegression(fit_intercept=False, max_iter=1000).fit(a - b, larger)
-    trees = HistGradientBoostingClassifier(random_state=int(rng.integers(2**31)))
-    trees.fit(np.hstack([a, b, a - b]), larger)
+    training = Pairs(x[first], x[second], y[first] > y[second])
+    seed_of_trees = int(rng.integers(2**31))
     # A step of the list model sees as many rows as a step of the others.
-    lists_a_step = 2 * BATCH // LIST_LENGTH
-    lists = rng.choice(rows, (steps * lists_a_step, LIST_LENGTH))
+    lists = rng.choice(rows, (steps * 2 * BATCH // LIST_LENGTH, LIST_LENGTH))
     labels = (np.sign(y[lists][:, :, None] - y[lists][:, None]) + 1) / 2
     return {
-        "comparator": network("comparator"),
-        "attention": networks["attention"].fit(x[lists], labels, lists_a_step).predict_on_batch,
-        "MLP": network("MLP"),
-        "linear": all_pairs(lambda a, b: linear.decision_function(a - b)),
-        "trees": all_pairs(lambda a, b: trees.decision_function(np.hstack([a, b, a - b]))),
+        "comparator": networks["comparator"](training),
+        "attention": networks["attention"].fit(x[lists], labels).predict_on_batch,
+        "MLP": networks["MLP"](training),
+        "linear": ranking.linear(training),
+        "trees": ranking.trees(training, random_state=seed_of_trees),
     }
-
-
-def pair_accuracy(ranker: Ranker, x: np.ndarray, y: np.ndarray) -> float:
-    return float(np.mean((ranker(x)[:, 0, 1] > 0) == (y[:, 0] > y[:, 1])))
-
-
-def list_correlation(ranker: Ranker, x: np.ndarray, y: np.ndarray) -> float:
-    """Orders a list by each row's summed logits against the others, in both orders."""
-    logits = ranker(x)
-    scores = logits.sum(axis=2) - logits.sum(axis=1)
-    each = [spearmanr(*pair).statistic for pair in zip(scores, y, strict=True)]
-    return float(np.mean(np.nan_to_num(each)))
 
 
 def measure(table: str, seeds: int, steps: int) -> dict[str, dict[str, list[float]]]:
     """Returns each seed's figure, by measure and method."""
     features, y = load(table)
     builders = {"comparator": comparator, "MLP": mlp, "attention": attention}
-    networks = {name: Network(build, features.shape[1], steps) for name, build in builders.items()}
+    networks = {
+        name: Network(partial(build, features.shape[1]), steps) for name, build in builders.items()
+    }
     is_lower = y <= np.quantile(y, LOWER_SHARE)
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for seed in range(seeds):
@@ -176,11 +126,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=200)
     flags = parser.parse_args()
     results = {table: measure(table, flags.seeds, flags.steps) for table in flags.table}
-    for title, methods in results[flags.table[0]].items():
-        print(f"\n| {title} | {' | '.join(methods)} |\n|---{'|---' * len(methods)}|")
-        for table, figures in results.items():
-            cells = [f"{np.mean(x):.1f} ({np.std(x):.1f})" for x in figures[title].values()]
-            print(f"| {table} | {' | '.join(cells)} |")
+    for title in results[flags.table[0]]:
+        ranking.print_table(title, {table: figures[title] for table, figures in results.items()})
 
 
 if __name__ == "__main__":

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from benchmarks import tables
+from benchmarks import ranking, tables
 
 
 @pytest.mark.parametrize("sign, accuracy", [(1, 1), (-1, 0)])
 def test_a_perfect_and_a_reversed_judge(sign, accuracy):
     targets = np.arange(30.0)
     lists = tables.draw(np.arange(30), targets, 20, 8, np.random.default_rng(0))
-    ranker = tables.all_pairs(lambda a, b: sign * (a - b))
+    ranker = ranking.all_pairs(lambda a, b: sign * (a - b))
     sample = (targets[lists, None], targets[lists])
-    assert tables.pair_accuracy(ranker, *sample) == accuracy
-    assert tables.list_correlation(ranker, *sample) == pytest.approx(sign)
+    assert ranking.pair_accuracy(ranker, *sample) == accuracy
+    assert ranking.list_correlation(ranker, *sample) == pytest.approx(sign)
