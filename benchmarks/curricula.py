@@ -21,6 +21,7 @@ from training.curricula.simulated.controls import CATEGORIES, CONTROLS
 from training.curricula.simulated.students import teach
 from training.curricula.standing import Standing
 from training.settings import LoopSettings
+from training.studies.findings import Cell
 from training.studies.frar import teaching, trials
 
 CURRICULA = ("ddpg", "follow-loss", "learning-progress")
@@ -101,7 +102,7 @@ def row(case: str, name: str, taught: Sequence[Run], uniform: Sequence[Run]) -> 
     cells = [
         case,
         name,
-        *(f"{x.mean():.1f} ± {x.std(ddof=min(len(x) - 1, 1)):.1f}" for x in (before, after)),
+        *(Cell(case, name, x.tolist(), []).text(".1f") for x in (before, after)),
         f"{gains.mean():+.1f} ({', '.join(f'{gain:+.1f}' for gain in gains)})",
         f"{gains.mean() / (100 - before.mean()):.0%}",
         "not reached" if needed is None else f"{needed:.0%}",
