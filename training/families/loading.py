@@ -115,12 +115,12 @@ def examples(
         found = _SpriteTaker(data, count, seed)
         return Examples(len(found.rows), found, partial(_SpriteTaker, data, count, seed))
     opener = partial(open_source, family, regime=regime, variant=variant, seed=seed, **settings)
-    source = opener(data, workers=workers)
+    source = opener(data=data, workers=workers)
     size = min(source.size(split), count or source.size(split))
     if not size:
         raise UserError(f"{data}: no file's name says '{split}'; choose another split")
     # Other processes read the files as they are prepared now, and do not prepare them again.
-    again = partial(opener, source.folder if isinstance(source, ShardedPuzzles) else data)
+    again = partial(opener, data=source.folder if isinstance(source, ShardedPuzzles) else data)
     take = _PuzzleTaker(lambda: source, split, supervision)
     return Examples(size, take, partial(_PuzzleTaker, again, split, supervision))
 
