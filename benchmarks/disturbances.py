@@ -82,11 +82,20 @@ def outcomes(scorer: Scorer, puzzles: Sequence[Puzzle]) -> tuple[float, float, f
     return right.mean(), (~right & ~warned).mean(), warned.mean()
 
 
+def _print_table(scorers: dict[str, Scorer], puzzles: Sequence[Puzzle], seed: int) -> None:
+    print(f"| change | {' | '.join(scorers)} |\n|---|{'---|' * len(scorers)}")
+    for title, change in CHANGES.items():
+        case = changed(puzzles, change, seed)
+        shares = (100 * np.array(outcomes(x, case)) for x in scorers.values())
+        cells = ("{:.1f} ({:.1f}; {:.1f})".format(*row) for row in shares)
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
 def _print_times(scorers: dict[str, Scorer], puzzles: Sequence[Puzzle]) -> None:
-    for size in (1, 32):
+    for size in (1, 16):
         batch = np.stack([(x.context, x.candidates) for x in puzzles[:size]], axis=1)
         calls = {name: partial(scorer.score, *batch) for name, scorer in scorers.items()}
-        first, *_ = (seconds := median_seconds(calls, rounds=max(200 // size, 9))).values()
+        first, *_ = (seconds := median_seconds(calls, rounds=max(60 // size, 3))).values()
         ratios = (f"{name} {x / first:.2f} x" for name, x in seconds.items())
         print(f"time to score a batch of {size}: {', '.join(ratios)}")
 
@@ -95,24 +104,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the outside sets")
     for name in SETS:
-        versions = [f"{name}:1", f"{name}:2"]
-        parser.add_argument(f"--{name}", nargs="*", default=versions, help="the models to compare")
+        parser.add_argument(f"--{name}", nargs="*", default=[name], help="the models to compare")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only-times", action="store_true", help="leave out the table")
+    parser.add_argument("--count", type=int, help="so many puzzles of each set, evenly spread")
     flags = parser.parse_args()
     for family, (path, *_) in SETS.items():
         scorers = {name: Scorer.load(name, threads=1) for name in getattr(flags, family)}
         if not scorers:
             continue
         puzzles = list(read_puzzles(flags.folder / path))
-        if not flags.only_times:
-            print(f"\n{path}, in %: right (wrong with no warning; warned of)\n")
-            print(f"| change | {' | '.join(scorers)} |\n|---|{'---|' * len(scorers)}")
-            for title, change in CHANGES.items():
-                case = changed(puzzles, change, flags.seed)
-                shares = (100 * np.array(outcomes(x, case)) for x in scorers.values())
-                cells = ("{:.1f} ({:.1f}; {:.1f})".format(*row) for row in shares)
-                print(f"| {title} | {' | '.join(cells)} |", flush=True)
+        if flags.count:
+            puzzles = puzzles[:: max(len(puzzles) // flags.count, 1)][: flags.count]
+        print(f"\n{len(puzzles)} of {path}, in %: right (wrong with no warning; warned of)\n")
+        _print_table(scorers, puzzles, flags.seed)
         if len(scorers) > 1:
             _print_times(scorers, puzzles)
 

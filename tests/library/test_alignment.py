@@ -1,5 +1,6 @@
 """Windows that follow a puzzle's pose, the layer that finds it, and what teaches that layer."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -7,7 +8,7 @@ import tensorflow as tf
 from benchmarks.disturbances import tinted, warped
 from keras_relational import models
 from keras_relational.layers import WindowSampler
-from keras_relational.models.slots import aligns
+from keras_relational.models.slots import aligner_of
 from keras_relational.models.slots.aligner import Aligner
 from keras_relational.models.slots.families import RAVEN
 from keras_relational.models.slots.pose import LIMITS, PosedPanels
@@ -15,6 +16,7 @@ from tests.library.cases import assert_close, randomize
 from training.data.disturbance import disturbed
 from training.data.generated import open_generated
 from training.settings import Settings
+from training.tasks.aligning import train_aligner
 from training.tasks.slots import SlotTask
 
 SOURCE = open_generated("raven", by_slot=True)
@@ -66,7 +68,8 @@ def test_a_pose_stays_within_its_limits_and_depends_on_no_other_puzzle():
     aligner.build(PUZZLES["context"].shape)
     pose, estimates = randomize(aligner)(PUZZLES["context"])
     assert np.abs(estimates).max() > LIMITS.max()
-    assert_close(pose[:, :4], np.clip(estimates[:, -1], *LIMITS))
+    rounding = np.abs(pose[:, :4] - np.clip(estimates[:, -1], *LIMITS))
+    assert (rounding <= np.array([1 / 16, 1 / 16, 1 / 1024, 1 / 256]) + 1e-6).all()
     assert_close(aligner(PUZZLES["context"][2:])[1], estimates[2:], 1e-3)
 
 
@@ -74,9 +77,9 @@ def test_disturbance_brings_an_aligner_which_fine_tuning_keeps():
     def task(**settings):
         return SlotTask(SOURCE, "slots", "compact", "attributes", Settings(**settings), "raven")
 
-    disturbing, plain = task(disturbance=1), task()
+    disturbing, plain = task(disturbance=1, aligner_steps=0), task()
     model = disturbing.build_model()
-    assert aligns(plain.build_model(model)) and not aligns(models.build("slots"))
+    assert aligner_of(plain.build_model(model)) and not aligner_of(models.build("slots"))
 
     batch = disturbing.draw([0, 1], np.random.default_rng(0))
     assert disturbing.prepare(batch.inputs, batch.labels, None)[0] is batch.inputs
@@ -85,3 +88,13 @@ def test_disturbance_brings_an_aligner_which_fine_tuning_keeps():
     perfect = {**outputs, "poses": tf.stack([labels["poses"]] * 3, axis=1)}
     guessed, known = (disturbing.measure(x, labels).objective for x in (outputs, perfect))
     assert (known < guessed).numpy().all()
+
+
+@pytest.mark.slow
+def test_an_aligner_trained_alone_finds_the_shifts_of_new_puzzles():
+    keras.utils.set_random_seed(0)
+    aligner, context = Aligner(), SOURCE.take("val", range(28)).inputs["context"]
+    aligner.build(context.shape)
+    train_aligner(aligner, SOURCE, Settings(disturbance=1, aligner_steps=300))
+    found, _ = aligner(np.stack([warped(panels, (5, -4)) for panels in context]))
+    assert np.median(np.abs(found[:, :2] - [5, -4])) < 1.5

@@ -13,6 +13,8 @@ def unread_keys(request: Request, config: RunConfig, solver: Solver) -> dict[str
     unread = config.settings.unread() | curricula.unread(config.curriculum, config.settings)
     for key in {key for other in SOLVERS.values() for key in other.reads} - set(solver.reads):
         unread[key] = f"the model is {solver.name}"
+    if not config.settings.disturbance:
+        unread.setdefault("aligner_steps", "disturbance is 0")
     supervision = f"the supervision is {config.supervision}"
     if config.supervision != "attributes":
         unread["attribute_weight"] = supervision

@@ -15,13 +15,13 @@ _SHAPE = (PANEL_SIDE, PANEL_SIDE)
 _LETTERS = list("ABCDEFGHKMNRSWXYZabcdefghkmnrstwxyz0123456789?&%#")
 #: The kinds of foreign panel, and how likely each is.
 KINDS = {
-    "other": 0.2,
-    "inverted": 0.03,
-    "texture": 0.1,
-    "doodle": 0.1,
-    "flat": 0.05,
-    "drawn": 0.27,
-    "strokes": 0.25,
+    "other": 0.15,
+    "inverted": 0.02,
+    "texture": 0.08,
+    "doodle": 0.06,
+    "flat": 0.04,
+    "drawn": 0.25,
+    "strokes": 0.4,
 }
 #: This kind is drawn over the puzzle's own panels. The others take their place.
 OVERLAID = "strokes"

@@ -43,6 +43,7 @@ class FeedingSettings:
     variety: float = number(0.0, most=1)
     outliers: float = number(0.0, most=1)
     disturbance: float = number(0.0, most=1)
+    aligner_steps: int = whole(4000)
     random_labels: str = ""
 
     @field_validator("random_labels")

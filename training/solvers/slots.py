@@ -9,7 +9,7 @@ _EXPLAINING = {"attribute_weight": 1.0, "rule_weight": 10.0, "outliers": 0.02}
 _SLOTS = Solver(
     "slots",
     {"compact": compact(3200, **_EXPLAINING)},
-    reads=("outliers", "disturbance"),
+    reads=("outliers", "disturbance", "aligner_steps"),
     families=("pgm", "raven"),
     because="knows where the shapes of PGM and RAVEN stand",
     slots=True,

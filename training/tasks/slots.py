@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 import keras_relational
-from keras_relational.models.slots import aligns, names_in
+from keras_relational.models.slots import aligner_of, names_in
 from training.common import hashing
 from training.data.device_outliers import with_outliers
 from training.data.disturbance import disturbed
@@ -16,6 +16,7 @@ from training.data.outliers import COUNTS, spoilt
 from training.data.source import Batch, PuzzleSource, labels_for
 from training.settings import Settings
 from training.tasks import slot_losses
+from training.tasks.aligning import train_aligner
 from training.tasks.puzzles import OUTLIER_STREAM, PuzzleTask
 from training.tasks.task import Measures, Tensors
 
@@ -45,14 +46,18 @@ class SlotTask(PuzzleTask):
         self._disturbance = settings.disturbance if model == "slots" else 0.0
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
-        return keras_relational.models.build(
+        starts_aligned = bool(start and aligner_of(start))
+        model = keras_relational.models.build(
             self._model,
             self._size,
             rule_bits=self._source.label_bits.get("rules", 0),
             family=self._family,
             explain=self._detailed or bool(start and names_in(start)),
-            align=bool(self._disturbance or (start and aligns(start))),
+            align=starts_aligned or self._disturbance > 0,
         )
+        if (aligner := aligner_of(model)) and not starts_aligned and self._settings.aligner_steps:
+            train_aligner(aligner, self._source, self._settings)
+        return model
 
     def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:
         inputs, labels = super().prepare(inputs, labels, keys)

@@ -75,9 +75,9 @@ def verdict_of(model: keras.Model) -> Verdict | None:
     return next((layer for layer in model.layers if isinstance(layer, Verdict)), None)
 
 
-def aligns(model: keras.Model) -> bool:
-    """Tells whether a model's windows follow the puzzle."""
-    return any(isinstance(layer, Aligner) for layer in model.layers)
+def aligner_of(model: keras.Model) -> Aligner | None:
+    """Returns the layer that finds a puzzle's pose, if the model has one."""
+    return next((layer for layer in model.layers if isinstance(layer, Aligner)), None)
 
 
 def names_in(model: keras.Model) -> dict[str, Any] | None:

@@ -12,6 +12,10 @@ from keras_relational.layers.base import Tensor, built, constant, register, sett
 from keras_relational.layers.window_sampler import sample_edges
 from keras_relational.models.slots.pose import LIMITS, coverage
 
+#: Estimates are rounded to these fractions of a pixel and of a logarithm, and the paper to this
+#: fraction of a grey level, or each pass would enlarge the last digits in which runtimes differ.
+_PARTS, _PAPER_PARTS = np.array([8, 8, 512, 128]), 8
+
 
 @register
 class Aligner(keras.layers.Layer):
@@ -78,20 +82,28 @@ class Aligner(keras.layers.Layer):
         self.step_head = network("step_head", width, 3, head=True)
 
     def call(self, inputs: Tensor) -> list[Tensor]:
-        paper, profiles = self._profiles(inputs)
-        darkest = ops.max(profiles[:, inputs.shape[1] :], axis=2, keepdims=True)
-        least, most = (constant(limit, like=paper) for limit in LIMITS)
-        estimate, estimates = ops.zeros_like(paper) * least, []
+        paper, profiles = self.measure(inputs)
+        estimate, estimates = self.refine(profiles, ops.tile(ops.zeros_like(paper), (1, 4)))
+        return [ops.concatenate([estimate, paper], axis=1), estimates]
+
+    def refine(self, profiles: Tensor, estimate: Tensor) -> tuple[Tensor, Tensor]:
+        """Corrects `(batch, 4)`. Returns the result, within `LIMITS`, and each pass's estimate."""
+        _, _, count, side = profiles.shape
+        # Here and below, `axes` counts two for each puzzle: down, and then across.
+        profiles = ops.reshape(profiles, (-1, count, side))  # (axes, profiles, side)
+        darkest = ops.max(profiles[:, count // 2 :], axis=2, keepdims=True)
+        least, most, parts = (constant(x, like=estimate) for x in (*LIMITS, _PARTS))
+        estimates = []
         for _ in range(self.passes):
             estimates.append(estimate + self._correction(profiles, darkest, estimate))
-            estimate = ops.stop_gradient(ops.minimum(ops.maximum(estimates[-1], least), most))
-        return [ops.concatenate([estimate, paper], axis=1), ops.stack(estimates, axis=1)]
+            rounded = ops.round(ops.stop_gradient(estimates[-1]) * parts) / parts
+            estimate = ops.minimum(ops.maximum(rounded, least), most)
+        return estimate, ops.stack(estimates, axis=1)
 
-    def _profiles(self, panels: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the paper's grey `(batch, 1)`, and ink from 0 to 1 `(axes, profiles, side)`.
+    def measure(self, panels: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the paper's grey `(batch, 1)`, and ink from 0 to 1 `(batch, 2, profiles, side)`.
 
-        Here and below, `axes` counts two for each puzzle: down, and then across. The profiles
-        are all the panels' means, and then all their darkest pixels.
+        For each axis, the profiles are all the panels' means, and then all their darkest pixels.
         """
         _, count, side, _ = panels.shape
         pixels, blocks = ops.cast(panels, "float32"), side // self.block
@@ -101,7 +113,7 @@ class Aligner(keras.layers.Layer):
         column_means = ops.mean(ops.reshape(strips, (-1, count, blocks, side)), axis=2)
         down = [ops.mean(pixels, axis=3), ops.min(pixels, axis=3)]
         greys = ops.concatenate([*down, column_means, ops.min(pixels, axis=2)], axis=1)
-        return paper, ops.reshape(1 - greys / ops.expand_dims(paper, -1), (-1, 2 * count, side))
+        return paper, ops.reshape(1 - greys / ops.expand_dims(paper, -1), (-1, 2, 2 * count, side))
 
     def _paper(self, squares: Tensor) -> Tensor:
         """Averages the light squares. The lightest alone is too light wherever there is noise."""
@@ -109,7 +121,8 @@ class Aligner(keras.layers.Layer):
         shortfalls = lightest - squares
         weights = ops.relu(self.paper_spread - shortfalls)
         total, weight = (ops.sum(x, axis=1, keepdims=True) for x in (weights * shortfalls, weights))
-        return ops.maximum(lightest - total / weight, self.darkest_paper)
+        paper = ops.round((lightest - total / weight) * _PAPER_PARTS) / _PAPER_PARTS
+        return ops.maximum(paper, self.darkest_paper)
 
     def _correction(self, profiles: Tensor, darkest: Tensor, estimate: Tensor) -> Tensor:
         """Returns `(batch, 4)`. `darkest` is each panel's most ink, `(axes, panels, 1)`."""
