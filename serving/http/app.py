@@ -17,7 +17,7 @@ from serving.common.errors import UserError
 from serving.http import open_inference, score, tf_serving
 from serving.http.access_log import AccessLog
 from serving.http.bodies import Json
-from serving.http.middleware import Courteous, Guarded, Recorded
+from serving.http.middleware import Guarded, Recorded, RefusalsDelivered
 from serving.http.service import Service, service_of
 
 PAGE = Path(__file__).with_name("page")
@@ -39,7 +39,7 @@ _PAGE_HEADERS = {
 def build_app(service: Service, token: str | None = None, log: AccessLog | None = None) -> ASGIApp:
     """With a token, only the health routes and the page's own files are open to all."""
     page = [_file_route(file) for file in PAGE.iterdir() if file.suffix in _TYPES]
-    middleware = [Middleware(Courteous)]
+    middleware = [Middleware(RefusalsDelivered)]
     if token:
         public = {*open_inference.HEALTH, *(route.path for route in page)}
         middleware.append(Middleware(Guarded, token, public))

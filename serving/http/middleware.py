@@ -22,7 +22,7 @@ _ID_HEADER = b"x-request-id"
 _USABLE_ID = re.compile(rb"[A-Za-z0-9_.:;=+/@|-]{1,128}")
 
 
-class Courteous:
+class RefusalsDelivered:
     """Sees that a client gets its refusal, and not a reset connection or a 500."""
 
     def __init__(self, app: ASGIApp) -> None:
