@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from benchmarks.shipped import SETS, through_jpeg
 from benchmarks.timing import median_seconds
@@ -24,7 +25,7 @@ Change = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 _SHAPE = (PANEL_SIDE, PANEL_SIDE)
 
 
-def warped(panels: np.ndarray, shift: Sequence[float] = (0, 0), scale: float = 1) -> np.ndarray:
+def warped(panels: np.ndarray, shift: ArrayLike = (0, 0), scale: float = 1) -> np.ndarray:
     """Scales about the middle, and then moves down and right. White comes in at the edge."""
     down, right = np.add(shift, (1 - scale) * (PANEL_SIDE - 1) / 2)
     matrix = np.array([[scale, 0, right], [0, scale, down]])

@@ -4,6 +4,7 @@ from training import curricula
 from training.commands.request import Request
 from training.families.opening import GENERATED
 from training.runs.config import RunConfig
+from training.settings import Settings
 from training.solvers.solver import Solver
 from training.solvers.table import SOLVERS
 
@@ -13,7 +14,7 @@ def unread_keys(request: Request, config: RunConfig, solver: Solver) -> dict[str
     unread = config.settings.unread() | curricula.unread(config.curriculum, config.settings)
     for key in {key for other in SOLVERS.values() for key in other.reads} - set(solver.reads):
         unread[key] = f"the model is {solver.name}"
-    if not config.settings.disturbance:
+    if isinstance(config.settings, Settings) and not config.settings.disturbance:
         unread.setdefault("aligner_steps", "disturbance is 0")
     supervision = f"the supervision is {config.supervision}"
     if config.supervision != "attributes":

@@ -77,13 +77,13 @@ def _line_drawings(count: int, rng: np.random.Generator) -> np.ndarray:
     """Panels of one puzzle of the family `drawn`."""
     scene = DrawnGenerator().scene("train", int(rng.integers(2**62)))
     panels = rng.choice(np.concatenate(scene.draw()), count)
-    return np.stack([Image.fromarray(x).resize(_SHAPE, Image.Resampling.LANCZOS) for x in panels])
+    return np.array([Image.fromarray(x).resize(_SHAPE, Image.Resampling.LANCZOS) for x in panels])
 
 
 def _strokes(rng: np.random.Generator) -> np.ndarray:
     """Straight lines, most of them level or upright, which could follow a rule of their own."""
     picture = Image.new("L", _SHAPE, 255)
-    ink, width = int(rng.choice([0, rng.integers(100)])), int(rng.choice([1, 2, 2, 3]))
+    ink, width = int(rng.choice([0, int(rng.integers(100))])), int(rng.choice([1, 2, 2, 3]))
     for _ in range(rng.integers(1, 7)):
         # They keep clear of the edge, where a bit of frame is no reason for doubt.
         ends = rng.integers(8, PANEL_SIDE - 8, size=(2, 2))
