@@ -9,9 +9,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers import MLP, LowDimComparator, checks
+from keras_relational.layers import LowDimComparator, checks
 from keras_relational.layers.base import Tensor, register
 from keras_relational.models.general import grid
+from keras_relational.models.general.judges import network
 
 _PAIRS = list(combinations(range(9), 2))
 _FIRST_CELLS, _SECOND_CELLS = np.array(_PAIRS, "int32").T
@@ -96,17 +97,6 @@ class GridReasoner(keras.layers.Layer):
             layer.build([(None, inputs)] * 2)
             return layer
 
-        def network(name: str, inputs: int, units: Sequence[int]) -> MLP:
-            layer = MLP(
-                units,
-                activate_final=True,
-                kernel_initializer="he_uniform",
-                name=name,
-                dtype=self.dtype_policy,
-            )
-            layer.build((None, inputs))
-            return layer
-
         self.tags = self.add_weight(
             (features, self.tag_units), "random_normal", autocast=False, name="tags"
         )
@@ -116,12 +106,12 @@ class GridReasoner(keras.layers.Layer):
         )
         # A feature's judge sees 9 values, 3 comparisons of rows, 2 marks of shape and a tag.
         seen = 9 + 3 * self.line_projections + 2 + self.tag_units
-        self.feature_judge = network("feature_judge", seen, self.feature_units)
-        self.pixel_judge = network("pixel_judge", 9, self.pixel_units)
-        self.distance_judge = network("distance_judge", len(_PAIRS), self.distance_units)
+        self.feature_judge = network(self, "feature_judge", seen, self.feature_units)
+        self.pixel_judge = network(self, "pixel_judge", 9, self.pixel_units)
+        self.distance_judge = network(self, "distance_judge", len(_PAIRS), self.distance_units)
         self._distance_findings = (self.spaces + _VIEWS) * self.distance_units[-1]
         findings = 2 * self.feature_units[-1] + self.pixel_units[-1] + self._distance_findings
-        self.combiner = network("combiner", findings, (self.units,))
+        self.combiner = network(self, "combiner", findings, (self.units,))
 
     def call(
         self,

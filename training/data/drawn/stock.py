@@ -55,6 +55,11 @@ def random_stock(dice: Dice) -> Stock:
     return Stock(shapes, bold, roomy, pointers, dice.pick(fills), textures[1:])
 
 
+def patch_fills(dice: Dice, stock: Stock) -> list[Fill]:
+    """Returns three fills that show without an outline, for a part of a shape."""
+    return [1.0, 0.45, dice.pick([x for x in stock.textures if x not in HALVES])]
+
+
 def uniform(dice: Dice, low: float, high: float) -> float:
     return low + (high - low) * dice.random()
 

@@ -11,7 +11,7 @@ from training.data.drawn.outlines import SQUARE, around, turned
 from training.data.drawn.rich import marks
 from training.data.drawn.rich.marks import DOT, Mark, curves, doodle, draw_mark, kit
 from training.data.drawn.rich.pen import RichPen
-from training.data.drawn.stock import Stock, arc, uniform
+from training.data.drawn.stock import Stock, arc, patch_fills, uniform
 
 _BOX = np.sign(SQUARE)
 
@@ -260,7 +260,7 @@ def pictured(dice: Dice, stock: Stock) -> Figure:
 def divided(dice: Dice, stock: Stock) -> Figure:
     """A shape cut into quarters or bands, of which some are filled."""
     shapes, lines = dice.sample(stock.roomy, 3), dice.chance(0.5)
-    fills = [1.0, 0.45, dice.pick([x for x in stock.textures if "half" not in str(x)])]
+    fills = patch_fills(dice, stock)
     if dice.chance(0.7):
         start = dice.pick((0, 1))
         regions = [turned(_BOX + 1, start + 2 * quarter) for quarter in range(4)]

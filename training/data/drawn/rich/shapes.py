@@ -11,7 +11,7 @@ from training.data.drawn.laws import Attribute
 from training.data.drawn.outlines import SQUARE, around, turned
 from training.data.drawn.rich.marks import curves, doodle, draw_mark
 from training.data.drawn.rich.pen import RichPen
-from training.data.drawn.stock import Stock, arc, profile, uniform
+from training.data.drawn.stock import Stock, arc, patch_fills, profile, uniform
 
 FIVE_LEVELS = Attribute("level", 5)
 _ANGLE, _IDENTITY = Attribute("angle", 8), Attribute("identity", 3)
@@ -77,7 +77,7 @@ def morphed(dice: Dice, stock: Stock) -> Figure:
 def filling(dice: Dice, stock: Stock) -> Figure:
     """A shape that fills up from one side, round its centre, or from within."""
     shapes, way = dice.sample(stock.roomy, 4), dice.pick(("side", "side", "round", "within"))
-    fills = [1.0, 0.45, dice.pick([x for x in stock.textures if "half" not in str(x)])]
+    fills = patch_fills(dice, stock)
 
     def draw(pen: RichPen, amount: int, shape: int, fill: int) -> None:
         share, outline = (amount + 1) / 5 if way == "side" else amount / 4, shapes[shape]
@@ -123,7 +123,7 @@ def tilted(dice: Dice, stock: Stock) -> Figure:
 def wedged(dice: Dice, stock: Stock) -> Figure:
     """A shape with one sector filled or cut away, which travels round it."""
     shapes, reach = dice.sample(stock.roomy, 3), dice.pick((1 / 16, 1 / 8, 1 / 8, 1 / 4))
-    fills = [1.0, 0.45, dice.pick([x for x in stock.textures if "half" not in str(x)])]
+    fills = patch_fills(dice, stock)
     start, end = dice.pick([(-reach, reach), (reach, 1 - reach)])
     sector, outlined = np.concatenate([[[0, 0]], arc(start, end, 1.6)]), dice.chance(0.7)
 
