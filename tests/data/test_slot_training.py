@@ -144,3 +144,15 @@ def test_the_labels_number_ravens_slots_as_the_models_number_their_windows():
     for component, first in FIRST_SLOTS.items():
         for window, box in zip(windows[first:], component.boxes, strict=False):
             assert window == pytest.approx((*centre(box), 2 * component.unit), abs=2.01)
+
+
+@pytest.mark.parametrize("family, overlays", [("raven", True), ("pgm", False)])
+def test_strokes_are_drawn_over_only_the_family_that_has_no_lines(family, overlays):
+    def shows_through(seed):
+        black, white = (np.full((1, 160, 160), grey, np.uint8) for grey in (0, 255))
+        on_black, on_white = (
+            spoilt(x, family, np.random.default_rng(seed)) for x in (black, white)
+        )
+        return not np.array_equal(on_black, on_white)
+
+    assert any(map(shows_through, range(20))) == overlays

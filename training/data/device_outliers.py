@@ -12,7 +12,7 @@ from keras import ops
 
 from training.common import hashing
 from training.data.lookups import Tensor, look_up
-from training.data.outliers import COUNTS, KINDS, OVERLAID, panels_of_kind
+from training.data.outliers import COUNTS, FOREIGN, OVERLAID, panels_of_kind
 
 #: The stock has this many runs of panels, and each run is of one kind and one puzzle.
 _RUNS, _RUN_LENGTH = 300, 3
@@ -74,7 +74,7 @@ def _stock(family: str) -> tuple[np.ndarray, ...]:
     rng = np.random.default_rng(0)
     panels: list[np.ndarray] = []
     starts, lengths, overlaid = [], [], []
-    for kind, chance in KINDS.items():
+    for kind, chance in FOREIGN[family].kinds.items():
         first, runs = len(panels), round(chance * _RUNS)
         for _ in range(runs):
             # Flat panels of one puzzle have one grey. Other kinds mix all their runs.

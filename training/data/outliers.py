@@ -13,16 +13,6 @@ from training.data.drawn import DrawnGenerator
 _PGM = pgm.PgmGenerator()
 _SHAPE = (PANEL_SIDE, PANEL_SIDE)
 _LETTERS = list("ABCDEFGHKMNRSWXYZabcdefghkmnrstwxyz0123456789?&%#")
-#: The kinds of foreign panel, and how likely each is.
-KINDS = {
-    "other": 0.15,
-    "inverted": 0.02,
-    "texture": 0.08,
-    "doodle": 0.06,
-    "flat": 0.04,
-    "drawn": 0.25,
-    "strokes": 0.4,
-}
 #: This kind is drawn over the puzzle's own panels. The others take their place.
 OVERLAID = "strokes"
 #: A foreign puzzle has one of these numbers of foreign panels.
@@ -39,27 +29,55 @@ def _raven_puzzle(rng: np.random.Generator) -> np.ndarray:
     return raven.draw(scene.layout, scene.panels)
 
 
-class _Foreign(NamedTuple):
-    """What is foreign to one family: another's puzzles, and perhaps an empty panel."""
+class Foreign(NamedTuple):
+    """What is foreign to one family.
+
+    Attributes:
+        other_puzzle: Draws a puzzle of the other family.
+        white: Whether an empty panel is foreign.
+        kinds: The kinds of foreign panel, and how likely each is.
+    """
 
     other_puzzle: Callable[[np.random.Generator], np.ndarray]
     white: bool
+    kinds: dict[str, float]
 
 
-#: By the names of the slot models' families.
-_FOREIGN = {"pgm": _Foreign(_raven_puzzle, white=False), "raven": _Foreign(_pgm_puzzle, white=True)}
+#: By the names of the slot models' families. PGM's own panels have lines, so a model that is
+#: taught to call strokes foreign unlearns how to read those.
+FOREIGN = {
+    "pgm": Foreign(
+        _raven_puzzle,
+        white=False,
+        kinds={"other": 0.4, "inverted": 0.05, "texture": 0.2, "doodle": 0.25, "flat": 0.1},
+    ),
+    "raven": Foreign(
+        _pgm_puzzle,
+        white=True,
+        kinds={
+            "other": 0.15,
+            "inverted": 0.02,
+            "texture": 0.08,
+            "doodle": 0.06,
+            "flat": 0.04,
+            "drawn": 0.25,
+            "strokes": 0.4,
+        },
+    ),
+}
 
 
 def spoilt(panels: np.ndarray, family: str, rng: np.random.Generator) -> np.ndarray:
     """Returns foreign panels of one random kind, for up to 16 of the family's uint8 panels."""
-    kind = rng.choice(list(KINDS), p=list(KINDS.values()))
+    kinds = FOREIGN[family].kinds
+    kind = rng.choice(list(kinds), p=list(kinds.values()))
     foreign = panels_of_kind(kind, family, len(panels), rng)
     return np.minimum(panels, foreign) if kind == OVERLAID else foreign
 
 
 def panels_of_kind(kind: str, family: str, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Returns up to 16 uint8 panels of one of the `KINDS`."""
-    foreign = _FOREIGN[family]
+    """Returns up to 16 uint8 panels of one of the family's foreign `kinds`."""
+    foreign = FOREIGN[family]
     if kind == "other":
         return foreign.other_puzzle(rng)[:count]
     if kind == "inverted":
