@@ -85,9 +85,17 @@ def test_disturbance_brings_an_aligner_which_fine_tuning_keeps():
     assert disturbing.prepare(batch.inputs, batch.labels, None)[0] is batch.inputs
     inputs, labels = disturbing.prepare(batch.inputs, batch.labels, tf.range(2))
     outputs = model(inputs)
-    perfect = {**outputs, "poses": tf.stack([labels["poses"]] * 3, axis=1)}
-    guessed, known = (disturbing.measure(x, labels).objective for x in (outputs, perfect))
-    assert (known < guessed).numpy().all()
+
+    def objective(pose_error, **changed):
+        poses = tf.stack([labels["poses"] + pose_error] * 3, axis=1)
+        return disturbing.measure({**outputs, "poses": poses, **changed}, labels).objective.numpy()
+
+    right, moved, too_pale = [0, 0, 0, 0], [2, 0, 0, 0], [0, 0, 0, -0.1]
+    np.testing.assert_allclose(objective(moved) - objective(right), 0.2, atol=1e-3)
+    # What was read counts only where the contrast was found.
+    misread = -outputs["objects"]
+    assert (objective(right, objects=misread) != objective(right)).all()
+    assert (objective(too_pale, objects=misread) == objective(too_pale)).all()
 
 
 @pytest.mark.slow

@@ -6,6 +6,9 @@ from keras import ops
 
 #: For the two shifts, the logarithm of the scale, and that of the contrast.
 _POSE_WEIGHTS = (0.5, 0.5, 50.0, 25.0)
+#: An error of this much in the contrast's logarithm moves black by a third of the way to the next
+#: of a family's ten greys.
+_CONTRAST_TOLERANCE = 0.035
 
 
 def binary(labels: Any, logits: Any) -> Any:
@@ -38,6 +41,12 @@ def poses(labels: Any, estimates: Any) -> Any:
     """
     errors = ops.abs(estimates - labels[:, None]) * ops.convert_to_tensor(_POSE_WEIGHTS)
     return ops.mean(ops.sum(errors, axis=-1), axis=1)
+
+
+def contrast_found(labels: Any, estimates: Any) -> Any:
+    """Is 1 where the last pass found the ink's contrast, and 0 where it did not."""
+    error = ops.abs(estimates[:, -1, 3] - labels[:, 3])
+    return ops.cast(error < _CONTRAST_TOLERANCE, "float32")
 
 
 def reasons(labels: dict[str, Any], outputs: dict[str, Any]) -> Any:

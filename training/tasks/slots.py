@@ -73,6 +73,9 @@ class SlotTask(PuzzleTask):
             detail = slot_losses.objects(labels["objects"], outputs["objects"])
             detail += slot_losses.reasons(labels, outputs)
             objective += self._settings.attribute_weight * detail
+        if "poses" in labels:
+            # Under a misjudged contrast each grey looks like another, so its label would mislead.
+            objective *= slot_losses.contrast_found(labels["poses"], outputs["poses"])
         if "known" in labels and isinstance(outputs, dict) and "known" in outputs:
             # A puzzle with foreign panels in it teaches nothing else.
             objective *= ops.min(labels["known"], axis=1)
