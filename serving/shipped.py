@@ -9,7 +9,7 @@ from serving.scorer import Result, Scorer
 
 FAMILIES = ("raven", "pgm")
 GENERAL = "general"
-#: A specialist that knows this share of the panels answers, and warns of the others.
+#: Where every model has doubts, a specialist that knows this share of the panels answers.
 _MOST_PANELS = 0.75
 
 
@@ -25,9 +25,9 @@ class ShippedScorer:
         for name in likeliest_first(puzzle):
             result = self.scorer(name).score_puzzle(puzzle)
             results.append(result)
-            if is_at_home(result):
+            if settles(result, puzzle):
                 break
-        return most_at_home(results)
+        return best_of(results, puzzle)
 
 
 def likeliest_first(puzzle: Puzzle) -> list[str]:
@@ -36,17 +36,34 @@ def likeliest_first(puzzle: Puzzle) -> list[str]:
     return [*sorted(specialists, key=lambda family: family != puzzle.family), GENERAL]
 
 
-def is_at_home(result: Result) -> bool:
-    """Whether a specialist knows every panel so well that no other model need be asked."""
+def settles(result: Result, puzzle: Puzzle) -> bool:
+    """Whether a specialist fits so well that no other model need be asked.
+
+    Some drawings look like a specialist's panels and follow other rules, which shows as a doubt.
+    """
+    return _is_at_home(result) and (result.model == puzzle.family or _is_sure(result, puzzle))
+
+
+def best_of(results: Sequence[Result], puzzle: Puzzle) -> Result:
+    """Prefers a model with no doubt, then the one that knows most panels, then the first."""
+
+    def rank(result: Result) -> tuple[bool, bool, bool, float]:
+        sure, at_home = _is_sure(result, puzzle), _is_at_home(result)
+        return settles(result, puzzle), sure, at_home, _known_share(result)
+
+    return max(results, key=rank)
+
+
+def _is_sure(result: Result, puzzle: Puzzle) -> bool:
+    """Doubts about how a picture was read are the same for every model, and do not count."""
+    return set(result.warnings) <= set(puzzle.warnings)
+
+
+def _is_at_home(result: Result) -> bool:
     return "familiarity" in result.outputs and bool(result.outputs["familiarity"].min() > 0.9)
 
 
-def most_at_home(results: Sequence[Result]) -> Result:
-    """Where none knows more of the panels than another, the first stands."""
-
-    def known_share(result: Result) -> float:
-        if "familiarity" not in result.outputs:
-            return _MOST_PANELS
-        return float((result.outputs["familiarity"] > 0.5).mean())
-
-    return max(results, key=lambda result: (is_at_home(result), known_share(result)))
+def _known_share(result: Result) -> float:
+    if "familiarity" not in result.outputs:
+        return _MOST_PANELS
+    return float((result.outputs["familiarity"] > 0.5).mean())

@@ -10,10 +10,11 @@ import pytest
 from PIL import Image
 
 import keras_relational  # noqa: F401
+from benchmarks.disturbances import CHANGES, changed, outcomes
 from benchmarks.shipped import rule_agreement, through_jpeg
 from serving import Scorer, model_folder
 from serving.evaluation import evaluate
-from serving.formats import read_puzzles
+from serving.formats import Puzzle, read_puzzles
 from tests.helpers import ROOT, npz_bytes, succeed, write_files
 from training.data.generated import open_generated
 from training.families.opening import open_source
@@ -71,6 +72,23 @@ def test_pgm_on_outside_files(reference):
     assert evaluate(scorer, read_puzzles(reference / "pgm-published"))["accuracy"] == 1
 
 
+def test_raven_reads_the_outside_sheets_with_no_doubt(reference):
+    """Their wrong candidates mix several sizes or greys, whose mean may be the right one."""
+    assert outcomes(Scorer.load("raven"), list(read_puzzles(reference / "sheets"))) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_version_2_answers_disturbed_panels_that_defeat_version_1(name):
+    batch = fresh(name, 70)
+    pairs = zip(whole(batch), batch.labels["answers"], strict=True)
+    clean = [Puzzle(panels[:8], panels[8:], answer=answer) for panels, answer in pairs]
+    disturbed = changed(clean, CHANGES["any shift, scale and paper up to those"], seed=0)
+    first, second = Scorer.load(f"{name}:1"), Scorer.load(name)
+    assert outcomes(first, clean)[0] == 1 and outcomes(first, disturbed)[0] < 0.5
+    right, wrong_unwarned, _ = outcomes(second, disturbed)
+    assert right >= 0.95 and wrong_unwarned <= 0.01
+
+
 @every_model
 def test_the_three_files_of_a_folder_agree(name):
     source = open_source("mixed", side=80) if name == "general" else None
@@ -84,7 +102,7 @@ def test_the_three_files_of_a_folder_agree(name):
     np.testing.assert_allclose(model(inputs)["logits"], onnx.logits, rtol=1e-3, atol=1e-3)
 
 
-@every_model
+@pytest.mark.parametrize("name", [*model_folder.SHIPPED_NAMES, "raven:1", "pgm:1"])
 def test_the_manual_gives_the_cards_command(name):
     card = Scorer.load(name).card
     assert (

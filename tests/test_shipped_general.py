@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.general import COURSE, I_RAVEN
-from serving import Scorer, ShippedScorer
+from serving import Result, Scorer, ShippedScorer
 from serving.formats import Puzzle, read_puzzles
+from serving.shipped import best_of
 from tests.test_shipped import fresh, photographs, whole
 from training.data.mixed import MixedGenerator
 
@@ -41,6 +42,30 @@ def test_blank_panels_noise_and_photographs_are_warned_of():
             result = general.score_puzzle(puzzle)
             assert words in result.warnings[0] and result.explanation is None
             assert words in shipped.score(puzzle).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "known, specialist_doubts, general_doubts, family, expected",
+    [
+        (16, False, False, None, "raven"),
+        (16, True, False, None, "general"),
+        (16, True, False, "raven", "raven"),
+        (16, True, True, None, "raven"),
+        (12, True, False, "raven", "general"),
+        (12, True, True, None, "raven"),
+        (11, True, True, "raven", "general"),
+    ],
+)
+def test_who_answers(known, specialist_doubts, general_doubts, family, expected):
+    panels = np.zeros((8, 160, 160), np.uint8)
+    puzzle = Puzzle(panels, panels, family=family, warnings=("the picture was straightened",))
+
+    def result(model, doubts, **outputs):
+        warnings = ("unsure",) if doubts else ()
+        return Result(0, np.ones(1), np.ones(1), None, warnings, outputs).of(puzzle, model)
+
+    specialist = result("raven", specialist_doubts, familiarity=1.0 * (np.arange(16) < known))
+    assert best_of([specialist, result("general", general_doubts)], puzzle).model == expected
 
 
 def test_a_specialist_answers_its_own_family_and_general_the_rest():

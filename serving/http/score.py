@@ -70,15 +70,15 @@ def _described(model: Model, intake: Intake) -> dict[str, Any]:
 async def _best_result(
     service: Service, models: list[Model], puzzle: Puzzle
 ) -> tuple[Model, Result]:
-    """Tries the models in turn, until one knows the panels. Else the one that knows most wins."""
+    """Tries the models in turn, and chooses among them as `ShippedScorer` does."""
     tried: dict[Result, Model] = {}
     for model in models:
         assert model.intake
         inputs = await service.in_thread(model.intake.of_puzzle, puzzle)
         (result,) = read_outputs(model.card, inputs, await service.run(model, inputs))
         result = result.of(puzzle, model.name)
-        if len(models) == 1 or shipped.is_at_home(result):
+        if len(models) == 1 or shipped.settles(result, puzzle):
             return model, result
         tried[result] = model
-    best = shipped.most_at_home(list(tried))
+    best = shipped.best_of(list(tried), puzzle)
     return tried[best], best

@@ -10,13 +10,7 @@ from keras_relational.layers import MLP, LowDimComparator, checks
 from keras_relational.layers.base import Tensor, built, register, settings_of
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.general import grid
-from keras_relational.models.general.judges import (
-    LineJudge,
-    PairJudge,
-    by_rows_and_columns,
-    network,
-    pooled,
-)
+from keras_relational.models.general.judges import LineJudge, PairJudge, network, pooled
 from keras_relational.models.general.views import VIEWS, view_distances
 
 COMPARISONS = ("features", "places", "pixels", "distances", "views")
@@ -202,7 +196,7 @@ class DeepReasoner(keras.layers.Layer):
         relative = ops.minimum(pixels / (darkest + self.faint), self.limit)
         # An empty cell is -1, since 0 is blank paper.
         cells = ops.cast(ops.where(filled, relative, -1.0), self.compute_dtype)
-        cells = by_rows_and_columns(cells)  # (grids * 2, 9, pixels)
+        cells = grid.both_ways(cells)  # (grids * 2, 9, pixels)
         judged = self.pixel_judge(ops.transpose(cells, (0, 2, 1)))
         # In the mean, a pixel counts by the most ink that any panel has there.
         ink = ops.max(cells, axis=1)[:, :, None]

@@ -61,7 +61,7 @@ def filled_cells(panel_in_cell: Tensor, candidates: Tensor) -> Tensor:
 
 
 def both_ways(grids: Tensor, readings: np.ndarray = READINGS) -> Tensor:
-    """Maps `(grids, cells, width)` to `(grids * 2, cells, width)`: by rows, then by columns."""
+    """Maps `(grids, cells, ...)` to `(grids * 2, cells, ...)`: by rows, then by columns."""
     return ops.reshape(ops.take(grids, readings.ravel(), axis=1), (-1, *grids.shape[1:]))
 
 

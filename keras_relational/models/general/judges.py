@@ -12,6 +12,7 @@ from keras import ops
 
 from keras_relational.layers import MLP, LowDimComparator, checks
 from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.models.general.grid import both_ways
 
 
 def network(owner: keras.layers.Layer, name: str, inputs: int, units: Sequence[int]) -> MLP:
@@ -24,14 +25,6 @@ def network(owner: keras.layers.Layer, name: str, inputs: int, units: Sequence[i
         dtype=owner.dtype_policy,
     )
     return built(layer, inputs)
-
-
-def by_rows_and_columns(grids: Tensor) -> Tensor:
-    """Maps `(grids, 9, ...)` to `(grids * 2, 9, ...)`: each as it is, and then transposed."""
-    rest = grids.shape[2:]
-    square = ops.reshape(grids, (ops.shape(grids)[0], 3, 3, -1))
-    both = ops.stack([square, ops.transpose(square, (0, 2, 1, 3))], axis=1)
-    return ops.reshape(both, (-1, 9, *rest))
 
 
 def twice(values: Tensor) -> Tensor:
@@ -64,7 +57,7 @@ class Judge(keras.layers.Layer):
 
     def _judged(self, seen: Sequence[Tensor], filled: Tensor) -> Tensor:
         """Adds the matrix's shape and the tags to each `(grids * 2, things, width)` of `seen`."""
-        cells = ops.cast(by_rows_and_columns(filled), self.compute_dtype)
+        cells = ops.cast(both_ways(filled), self.compute_dtype)
         has_top_row, has_left_column = cells[:, 2:3], cells[:, 6:7]
         for_each = ops.zeros_like(seen[0][:, :, :1])
         known = [for_each + x for x in (has_top_row, has_left_column, self.tags)]
@@ -105,10 +98,10 @@ class LineJudge(Judge):
 
     def call(self, values: Tensor, summaries: Tensor, filled: Tensor) -> Tensor:
         _, _, things, dimensions = values.shape
-        cells = ops.transpose(by_rows_and_columns(values), (0, 2, 1, 3))
+        cells = ops.transpose(both_ways(values), (0, 2, 1, 3))
         cells = ops.reshape(cells, (-1, things, 9 * dimensions))
         top, middle, bottom = map(self.comparator.project, ops.split(cells, 3, axis=-1))
-        has_top_row = by_rows_and_columns(filled)[:, 2:3]
+        has_top_row = both_ways(filled)[:, 2:3]
         gaps = [self.comparator.compare(bottom, middle)]
         for row in (bottom, middle):
             gap = self.comparator.compare(row, top)
