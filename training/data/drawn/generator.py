@@ -3,6 +3,7 @@
 Since the answer is drawn evenly once the candidates are fixed, nothing in them can betray it.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -123,12 +124,23 @@ def _candidates(dice: Dice, figure: Figure, plans: dict[str, Plan]) -> list[Pane
     """Returns 4 to 8 different mixes of a few values of each attribute."""
     count = dice.between(4, MOST_CANDIDATES)
     pools = {name: pool_of(dice, attribute) for name, attribute in figure.attributes.items()}
-    offered = {name: 2 if name in plans else 1 for name in pools}
-    while prod(offered.values()) < count:
+    return dice.sample(mixes_of(dice, pools, plans, at_least=count, favour=4), count)
+
+
+def mixes_of(
+    dice: Dice, pools: dict[str, list[int]], changing: Container[str], at_least: int, favour: int
+) -> list[Panel]:
+    """Returns every mix of the first few values of each pool, taking values until there are enough.
+
+    A changing attribute starts with two values, and is `favour` times as likely to get the next.
+    """
+    offered = {name: 2 if name in changing else 1 for name in pools}
+    while prod(offered.values()) < at_least:
         growing = [name for name in pools if offered[name] < len(pools[name])]
-        offered[growing[dice.weighted([4 if name in plans else 1 for name in growing])]] += 1
-    mixes = list(product(*(pools[name][: offered[name]] for name in pools)))
-    return [dict(zip(pools, mix, strict=True)) for mix in dice.sample(mixes, count)]
+        weights = [favour if name in changing else 1 for name in growing]
+        offered[growing[dice.weighted(weights)]] += 1
+    mixes = product(*(pools[name][: offered[name]] for name in pools))
+    return [dict(zip(pools, mix, strict=True)) for mix in mixes]
 
 
 def pool_of(dice: Dice, attribute: Attribute) -> list[int]:

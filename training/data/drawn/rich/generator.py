@@ -4,7 +4,7 @@ Nothing is thrown away once the answer is drawn, so nothing in the candidates ca
 """
 
 from dataclasses import dataclass, field
-from itertools import combinations, product
+from itertools import combinations
 from math import prod
 
 import cv2
@@ -14,7 +14,7 @@ from serving.common.errors import UserError
 from training.data.dice import Dice
 from training.data.drawn import rules
 from training.data.drawn.figures import Figure
-from training.data.drawn.generator import MOST_CANDIDATES, Panel, pool_of
+from training.data.drawn.generator import MOST_CANDIDATES, Panel, mixes_of, pool_of
 from training.data.drawn.laws import Attribute
 from training.data.drawn.pen import SIDE
 from training.data.drawn.rich.composing import HELD_OUT, LOOK, MAKERS, compose
@@ -129,14 +129,9 @@ def _candidates(dice: Dice, attributes: dict[str, Attribute], changing: list[str
     count = min(
         dice.pick((4, 5, 6, 6, 7, 8, 8, 8)), MOST_CANDIDATES, prod(map(len, pools.values()))
     )
-    offered = {name: 2 if name in changing else 1 for name in pools}
     # Mixes of just enough values are alike and hard. Mixes of many are varied, as people's are.
     wanted = min(count * dice.pick((1, 1, 2, 4)), prod(map(len, pools.values())))
-    while prod(offered.values()) < wanted:
-        growing = [name for name in pools if offered[name] < len(pools[name])]
-        offered[growing[dice.weighted([3 if name in changing else 1 for name in growing])]] += 1
-    mixes = list(product(*(pools[name][: offered[name]] for name in pools)))
-    return [dict(zip(pools, mix, strict=True)) for mix in dice.sample(mixes, count)]
+    return dice.sample(mixes_of(dice, pools, changing, at_least=wanted, favour=3), count)
 
 
 def _pool(dice: Dice, attribute: Attribute) -> list[int]:
