@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from serving.formats import Puzzle
-from serving.scorer import Result, Scorer
+from serving.scorer import Result, Scorer, pinned_name
 from serving.shipped import ShippedScorer
 
 #: A report has a table `by_NAME` for each.
@@ -74,7 +74,7 @@ def summarise(scorer: Solver, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """Returns what `evaluate --json` prints. A puzzle counts towards each of its rules."""
     rights, confidences = [x.right for x in outcomes], [x.confidence for x in outcomes]
     overall = _accuracy(rights)
-    models = {f"{x.model}:{x.version}" if x.version else str(x.model) for x in outcomes}
+    models = {pinned_name(x.model, x.version) for x in outcomes}
     calibration = None if np.isnan(confidences).any() else calibration_error(confidences, rights)
     return {
         **overall,

@@ -60,6 +60,11 @@ class Result:
         }
 
 
+def pinned_name(model: str | None, version: str | None) -> str:
+    """Returns a name such as `raven:2`, or the model's alone if its folder has no number."""
+    return f"{model}:{version}" if version else str(model)
+
+
 class Scorer:
     """A loaded puzzle model. Make one with `Scorer.load`.
 

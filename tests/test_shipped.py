@@ -160,3 +160,4 @@ def test_score_picks_the_model_by_the_panels_and_gives_reasons(tmp_path):
     assert "warning: photograph.npz: the context panels do not look like drawings" in done.stderr
     text = succeed("-m", "serving", "score", "pgm/0.npz", "--explain", cwd=tmp_path).stdout
     assert lines[7]["explanation"]["rules"][0]["text"] in text and text.count(" breaks ") == 7
+    assert text.endswith("  answered by pgm:2\n")

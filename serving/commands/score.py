@@ -16,7 +16,7 @@ from serving.formats.npz import read_bytes
 from serving.formats.pictures.picture_folder import are_sheets, is_picture
 from serving.formats.puzzle import letter_of
 from serving.plot import candidate_name, check_plot_path, save_plot, verdict
-from serving.scorer import Result
+from serving.scorer import Result, pinned_name
 
 _MOST_PLOTTED = 16
 _COLUMNS = ("source", "answer", "letter", "probability", "target", "model", "version", "warnings")
@@ -25,7 +25,7 @@ _COLUMNS = ("source", "answer", "letter", "probability", "target", "model", "ver
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("paths", nargs="+", type=Path, metavar="PATH", help=common.PATH_HELP)
-    flag("--explain", action="store_true", help="also print the rules and what breaks them")
+    flag("--explain", action="store_true", help="also print the reasons and the solver")
     flag("--candidates", type=Path, metavar="FILE", help="their picture, if PATH is the context's")
     flag("--plot", type=Path, metavar="FILE", help="draw the puzzles and the scores")
     common.add_flags(parser)
@@ -92,12 +92,15 @@ def _print(puzzle: Puzzle, result: Result, flags: argparse.Namespace) -> None:
         print_row([puzzle.source, *chosen, puzzle.answer, *origin, "; ".join(result.warnings)])
     else:
         print(f"{printable(puzzle.source)}: {verdict(puzzle, result)}")
-        if flags.explain and result.explanation:
+        if flags.explain:
             for line in _reasons(result):
                 print(f"  {printable(line)}")
 
 
 def _reasons(result: Result) -> list[str]:
+    solver = f"answered by {pinned_name(result.model, result.version)}"
+    if not result.explanation:
+        return [solver]
     objections = map(result.explanation.objection, range(len(result.logits)))
     rejected = [f"{candidate_name(index)} {x}" for index, x in enumerate(objections) if x]
-    return [*result.explanation.rule_lines(), *rejected]
+    return [*result.explanation.rule_lines(), *rejected, solver]
