@@ -12,7 +12,8 @@ _EDGE = 4
 #: An answer is unsure below this probability, and a near tie if another has this share of its.
 _SURE, _NEAR = 0.75, 0.6
 #: In drawings, at least this share of all pixels is within `_FLAT` grey levels of one tone.
-_LEAST_PAPER = 0.3
+#: Generated puzzles have 0.49 or more, and pieces of a portrait photograph about 0.3.
+_LEAST_PAPER = 0.4
 
 
 def blank(context: np.ndarray, candidates: np.ndarray) -> list[str]:

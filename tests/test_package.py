@@ -116,4 +116,7 @@ def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
         text = (page.parent / (file or page)).read_text(errors="replace")  # it may be a picture
         headings = re.findall("^#+ (.+)", text, re.MULTILINE)
-        assert anchor in ["", *(x.lower().replace(" ", "-") for x in headings)], (file, anchor)
+        assert anchor in [
+            "",
+            *(re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings),
+        ], (file, anchor)
