@@ -9,7 +9,7 @@ from serving.scorer import Result, Scorer
 
 FAMILIES = ("raven", "pgm")
 GENERAL = "general"
-#: Where every model has doubts, a specialist that knows this share of the panels answers.
+#: Where every model has doubts, a specialist must know this share of the panels to answer.
 _MOST_PANELS = 0.75
 
 
@@ -45,11 +45,12 @@ def settles(result: Result, puzzle: Puzzle) -> bool:
 
 
 def best_of(results: Sequence[Result], puzzle: Puzzle) -> Result:
-    """Prefers a model with no doubt, then the one that knows most panels, then the first."""
+    """Prefers a model with no doubt, then one that knows the panels, then the likeliest answer."""
 
-    def rank(result: Result) -> tuple[bool, bool, bool, float]:
-        sure, at_home = _is_sure(result, puzzle), _is_at_home(result)
-        return settles(result, puzzle), sure, at_home, _known_share(result)
+    def rank(result: Result) -> tuple[float, ...]:
+        trust = settles(result, puzzle), _is_sure(result, puzzle)
+        knowledge = _is_at_home(result), _knows_most_panels(result)
+        return *trust, *knowledge, float(result.probabilities.max())
 
     return max(results, key=rank)
 
@@ -63,7 +64,7 @@ def _is_at_home(result: Result) -> bool:
     return "familiarity" in result.outputs and bool(result.outputs["familiarity"].min() > 0.9)
 
 
-def _known_share(result: Result) -> float:
+def _knows_most_panels(result: Result) -> bool:
     if "familiarity" not in result.outputs:
-        return _MOST_PANELS
-    return float((result.outputs["familiarity"] > 0.5).mean())
+        return True
+    return bool((result.outputs["familiarity"] > 0.5).mean() >= _MOST_PANELS)

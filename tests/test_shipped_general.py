@@ -45,24 +45,26 @@ def test_blank_panels_noise_and_photographs_are_warned_of():
 
 
 @pytest.mark.parametrize(
-    "known, specialist_doubts, general_doubts, family, expected",
+    "known, specialist_doubts, general_doubts, likelier, family, expected",
     [
-        (16, False, False, None, "raven"),
-        (16, True, False, None, "general"),
-        (16, True, False, "raven", "raven"),
-        (16, True, True, None, "raven"),
-        (12, True, False, "raven", "general"),
-        (12, True, True, None, "raven"),
-        (11, True, True, "raven", "general"),
+        (16, False, False, "general", None, "raven"),
+        (16, True, False, "raven", None, "general"),
+        (16, True, False, "general", "raven", "raven"),
+        (16, True, True, "general", None, "raven"),
+        (12, True, False, "raven", "raven", "general"),
+        (12, True, True, "raven", None, "raven"),
+        (12, True, True, "general", None, "general"),
+        (11, True, True, "raven", "raven", "general"),
     ],
 )
-def test_who_answers(known, specialist_doubts, general_doubts, family, expected):
+def test_who_answers(known, specialist_doubts, general_doubts, likelier, family, expected):
     panels = np.zeros((8, 160, 160), np.uint8)
     puzzle = Puzzle(panels, panels, family=family, warnings=("the picture was straightened",))
 
     def result(model, doubts, **outputs):
         warnings = ("unsure",) if doubts else ()
-        return Result(0, np.ones(1), np.ones(1), None, warnings, outputs).of(puzzle, model)
+        chances = np.array([0.9, 0.1] if model == likelier else [0.6, 0.4])
+        return Result(0, chances, np.log(chances), None, warnings, outputs).of(puzzle, model)
 
     specialist = result("raven", specialist_doubts, familiarity=1.0 * (np.arange(16) < known))
     assert best_of([specialist, result("general", general_doubts)], puzzle).model == expected
@@ -74,8 +76,10 @@ def test_a_specialist_answers_its_own_family_and_general_the_rest():
         for panels in whole(fresh(name, 7)):
             assert shipped.score(Puzzle(panels[:8], panels[8:])).model == name
     pictures = [MixedGenerator(seed=77).scene("test", index, "drawn") for index in range(60)]
-    models = [shipped.score(Puzzle(x.context, x.candidates)).model for x in pictures]
-    assert models.count("general") >= 59
+    results = [(shipped.score(Puzzle(x.context, x.candidates)), x.answer) for x in pictures]
+    # A few drawings are of a specialist's own shapes and rules. It may take those, but no others.
+    taken = [result.answer == answer for result, answer in results if result.model != "general"]
+    assert len(taken) <= 2 and all(taken)
 
 
 @pytest.mark.slow

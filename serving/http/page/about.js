@@ -34,7 +34,7 @@ function limits(solvers) {
   const missing = MATRICES.map(named).filter((shape) => !taken.includes(shape));
   if (solvers.some((solver) => solver.family === "mixed")) {
     return [
-      element("b", {}, "Puzzles that people drew are harder than generated ones."),
+      element("b", {}, "Your own puzzles may be harder than generated ones."),
       " Expect some wrong answers there, and heed the warnings.",
     ];
   }
