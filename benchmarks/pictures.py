@@ -1,15 +1,14 @@
 """`python -m benchmarks.pictures`: how well distorted pictures of puzzles are read.
 
-RAVEN's and PGM-like puzzles count as right if the shipped solvers answer them rightly. Drawn ones
-count as right if their panels come out as they were drawn, so that no solver is needed.
+A picture counts as right if the shipped solvers answer it rightly. Puzzles that they get wrong from
+their own panels are left out.
 """
 
 import argparse
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,9 +17,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.booklet_styles import BOOKLET_STYLES, draw_booklet
-from benchmarks.course import compare_with_loose_panels
+from benchmarks.course import compare_with_loose_panels, problems
 from benchmarks.distortions import DISTORTIONS, Upload
-from benchmarks.likeness import are_the_same
 from benchmarks.refusals import time_refusals
 from benchmarks.sheet_styles import STYLES, Sheet, draw_sheet
 from serving import ShippedScorer, UserError
@@ -30,10 +28,10 @@ from serving.formats.puzzle import PANEL_SIDE
 from training.data.drawn import DrawnGenerator
 from training.data.generated import open_generated
 
-#: Says of the puzzle that was read, and the one that was drawn, "right", "warned" or "silent".
-Judge = Callable[[Puzzle, Puzzle], str]
 #: Sheets with neither frames nor dividers are counted apart, since they are much harder.
 KINDS = (*DISTORTIONS, "bare")
+#: These need no knowledge of where the matrix and the candidates lie on a sheet.
+_OF_WHOLE_SHEETS = ("clean", "screenshot", "scan", "crooked_scan", "photo")
 
 
 class Case(NamedTuple):
@@ -80,20 +78,14 @@ def outside_cases(folder: Path) -> Iterator[Case]:
         yield Case(puzzle, "outside", sheet)
 
 
-def by_answer(scorer: ShippedScorer, found: Puzzle, drawn: Puzzle) -> str:
-    result = scorer.score(found)
-    if result.answer == drawn.answer:
-        return "right"
-    return "warned" if result.warnings else "silent"
+def course_cases(archive: Path) -> Iterator[Case]:
+    for problem in problems(archive):
+        image = Image.open(io.BytesIO(problem.sheet.files[0])).convert("L")
+        whole = (0, 0, *image.size)
+        yield Case(problem.drawn, "course", Sheet(image, whole, whole))
 
 
-def by_panels(found: Puzzle, drawn: Puzzle) -> str:
-    if are_the_same(found, drawn):
-        return "right"
-    return "warned" if found.warnings else "silent"
-
-
-def measure(cases: list[Case], kind: str, seed: int, judge: Judge) -> str:
+def measure(cases: list[Case], kind: str, seed: int, scorer: ShippedScorer) -> str:
     """Returns a line of what became of the cases, and of the processor time to read one."""
     counts: Counter[str] = Counter()
     seconds = []
@@ -103,9 +95,14 @@ def measure(cases: list[Case], kind: str, seed: int, judge: Judge) -> str:
             start = time.process_time()
             found = upload.read()
             seconds.append(time.process_time() - start)
-            counts[judge(found, case.puzzle)] += 1
         except UserError:
             counts["refused"] += 1
+            continue
+        result = scorer.score(found)
+        if result.answer == case.puzzle.answer:
+            counts["right"] += 1
+        else:
+            counts["warned" if result.warnings else "silent"] += 1
     return (
         f"  {kind:18} right {counts['right']:3}, refused {counts['refused']:2}, wrong with "
         f"a warning {counts['warned']:2}, without {counts['silent']:2}; "
@@ -131,6 +128,8 @@ def main() -> None:
     if not options.kinds:
         return
     sets = {family: list(generated_cases(family, count, seed)) for family in ("raven", "pgm")}
+    for name, styles in {"drawn": STYLES, "drawn, as in booklets": tuple(BOOKLET_STYLES)}.items():
+        sets[name] = [drawn_case(x, styles[x % len(styles)], seed) for x in range(count)]
     if options.sheets:
         sets["outside"] = list(outside_cases(options.sheets))
     for name, cases in sets.items():
@@ -138,12 +137,7 @@ def main() -> None:
         solved = [x for x in cases if scorer.score(x.puzzle).answer == x.puzzle.answer]
         print(f"{name}: {len(solved)} of {len(cases)} are answered rightly from their own panels")
         for kind in options.kinds:
-            print(measure(solved, kind, seed, partial(by_answer, scorer)), flush=True)
-    for name, styles in {"drawn": STYLES, "drawn, as in booklets": tuple(BOOKLET_STYLES)}.items():
-        print(f"{name}: {count} puzzles")
-        cases = [drawn_case(index, styles[index % len(styles)], seed) for index in range(count)]
-        for kind in options.kinds:
-            print(measure(cases, kind, seed, by_panels), flush=True)
+            print(measure(solved, kind, seed, scorer), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Screenshots, crops, scans and photos give the panels that were drawn, or else a warning."""
 
+import io
 import subprocess
 import sys
 from functools import cache
@@ -98,6 +99,37 @@ def test_drawn_puzzles_are_read_from_booklets(style, index):
     # With no lines at all, nothing tells where scattered shapes stand in their panels.
     case = drawn_case(2 if (style, index) == ("no lines", 13) else index, style)
     assert are_the_same(case.upload("clean", 0, index).read(), case.puzzle)
+
+
+@pytest.mark.parametrize(
+    "style, kind, index",
+    [
+        ("boxed matrix", "screenshot", 3),
+        ("boxed matrix", "photo", 51),
+        ("open matrix", "photo", 38),
+        ("tabs", "stated", 4),
+        ("tabs", "two_crops", 4),
+        ("dividers", "trimmed", 18),
+        ("dividers", "two_crops", 66),
+        ("dividers", "stated", 42),
+    ],
+)
+def test_puzzles_with_few_lines_are_read_from_pages_photos_and_crops(style, kind, index):
+    """Those with dividers have their candidates in one row, so that no lines cross there."""
+    case = drawn_case(index, style, seed=11)
+    found = case.upload(kind, 11, index).read()
+    assert len(found.candidates) == len(case.puzzle.candidates)
+    assert ShippedScorer().score(found).answer == case.puzzle.answer
+
+
+def test_two_sheets_on_a_dark_page_are_refused():
+    sheet = Image.open(io.BytesIO(drawn_case(38, "open matrix").upload("clean", 0, 0).files[0]))
+    page = Image.new("L", (2 * sheet.width + 900, sheet.height + 200), 40)
+    page.paste(sheet, (100, 100))
+    assert len(parse_sheet(encoded(page), "").context) in (3, 5, 8)
+    page.paste(sheet, (sheet.width + 800, 100))
+    with pytest.raises(UserError, match="found no grid"):
+        parse_sheet(encoded(page), "")
 
 
 def test_likeness_sees_a_frame_a_swap_and_a_panel_out_of_line():

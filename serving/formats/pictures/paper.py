@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout, rim_of
-from serving.formats.pictures.geometry import Cell, hull, quantile
+from serving.formats.pictures.geometry import Block, Cell, hull, quantile
 from serving.formats.pictures.picture import Picture
 
 #: A background darker than this is part of the drawing, and no paper.
@@ -23,8 +23,6 @@ def paper_of(cutouts: list[Cutout]) -> float:
 
 def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
     """Divides out the light over these cells, if their paper is lighter in some than in others."""
-    import cv2
-
     papers = [
         quantile(x.clean.within(picture.grey).of(picture.grey)[::6, ::6].ravel(), 0.9)
         for x in cells
@@ -33,7 +31,14 @@ def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
     if usual < DIMMEST_LIGHT or darker >= 254 or (lighter - darker < 3 and usual > DARKEST_PAPER):
         return picture
     area = hull(cells).clean.within(picture.grey)
-    steps = _LIGHT_STEPS / max(cell.side for cell in cells)
+    return without_shadows(picture, area, max(cell.side for cell in cells))
+
+
+def without_shadows(picture: Picture, area: Block, side: float) -> Picture:
+    """Divides out the light over an area in which no dark shape is larger than `side`."""
+    import cv2
+
+    steps = _LIGHT_STEPS / side
     size = (max(round(area.width * steps), 1), max(round(area.height * steps), 1))
     small = cv2.resize(area.of(picture.grey), size, interpolation=cv2.INTER_AREA)
     light = cv2.resize(_light_on(small).round().astype(np.uint8), (area.width, area.height))

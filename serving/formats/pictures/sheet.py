@@ -1,5 +1,6 @@
 """Cuts a matrix and its candidates out of one picture, or out of one each."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -42,10 +43,10 @@ def parse_sheet(data: bytes, source: str, grid: Grid | None = None) -> Puzzle:
     sheet = picture.decode(data, source)
     if grid and not (grid.context and grid.candidates):
         raise UserError(f'{source}: a sheet needs both boxes; write the grid like "{EXAMPLE}"')
-    if grid:
+    found = _found_as_stated(sheet, source, grid) if grid else _search(sheet, "puzzle")
+    if grid and found is None:
         halves = matrix_of(sheet, source, grid), candidates_of(sheet, source, grid)
         return _puzzle(*halves, source, stated=True)
-    found = _search(sheet, "puzzle")
     if found is None:
         raise UserError(
             f"{source}: found no grid of panels with an empty last cell and candidates below or "
@@ -55,7 +56,28 @@ def parse_sheet(data: bytes, source: str, grid: Grid | None = None) -> Puzzle:
     matrix, candidates = found.layout
     cutouts = _cut(found.picture, matrix + candidates)
     halves = Half(cutouts[: len(matrix)], found.unsure), Half(cutouts[len(matrix) :])
-    return _puzzle(*halves, source, stated=False)
+    return _puzzle(*halves, source, stated=grid is not None)
+
+
+def _found_as_stated(sheet: Picture, source: str, grid: Grid) -> "Found | None":
+    """Searches both boxes as one, since the lines of one half can place the other's bare panels."""
+    from serving.formats.pictures.finding.search import lies_in  # Late, as in `_search`.
+
+    context = checked_box(grid.context, *sheet.given_size, f"{source}: the context's box")
+    options = checked_box(grid.candidates, *sheet.given_size, f"{source}: the candidates' box")
+    both = (*map(min, context[:2], options[:2]), *map(max, context[2:], options[2:]))
+    found = None if grid.side else _search(sheet, "puzzle", both)
+    if found is None or found.bare:
+        return None
+    matrix, candidates = found.layout
+    for box, cells in ((context, matrix), (options, candidates)):
+        if not _fill(box, found.picture, cells):
+            return None
+        if not all(lies_in(box, found.picture, cell) for cell in cells):
+            return None
+    matrix_fits = not grid.matrix or len(matrix) == math.prod(grid.matrix)
+    candidates_fit = len(candidates) == (grid.count or grid.rows * grid.columns)
+    return found if matrix_fits and candidates_fit else None
 
 
 def cut_pair(first: Picture, second: Picture, source: str, grid: Grid | None) -> Puzzle:

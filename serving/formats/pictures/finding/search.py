@@ -14,6 +14,7 @@ from serving.formats.pictures.cutout import Cutout, is_gap
 from serving.formats.pictures.finding import arranging, unruled
 from serving.formats.pictures.finding.arranging import USUAL_COUNT, Layout, Wanted
 from serving.formats.pictures.finding.edges import SHORTEST, Edges, Steps
+from serving.formats.pictures.finding.isolating import sheet_alone
 from serving.formats.pictures.finding.marks import Page
 from serving.formats.pictures.finding.squares import Square, find_squares, measured
 from serving.formats.pictures.finding.straightening import straightened
@@ -35,6 +36,7 @@ _LEVEL = 0.002
 #: Where more edges than this are clear, the faint ones are not worth a search.
 _PATTERN = 900
 _STRAIGHTENED = "the picture had to be straightened"
+_CUT_OUT = "the sheet had to be cut out of the picture"
 
 
 class Found(NamedTuple):
@@ -65,6 +67,14 @@ class _Reading(NamedTuple):
 
 def search(picture: Picture, wanted: Wanted, box: Box = ()) -> Found | None:
     """Looks for a whole puzzle or one half of it, in the whole picture or within a box."""
+    found = _search(picture, wanted, box)
+    if found or wanted != "puzzle" or (sheet := sheet_alone(picture)) is None:
+        return found
+    found = _search(sheet, wanted, box)
+    return found._replace(unsure=found.unsure or _CUT_OUT) if found else None
+
+
+def _search(picture: Picture, wanted: Wanted, box: Box) -> Found | None:
     if min(picture.grey.shape) < MIN_SIDE:
         return None
     upright = _read(picture, wanted, box, _STRETCH)
@@ -101,7 +111,7 @@ def _read(picture: Picture, wanted: Wanted, box: Box, stretch: float) -> _Readin
             for group in find_squares(edges, small.shape, stretch)
         ]
         groups = _either(find_tables(edges, picture.grey, scale, stretch), squares)
-        groups = [[x for x in group if _lies_in(box, picture, x)] for group in groups]
+        groups = [[x for x in group if lies_in(box, picture, x)] for group in groups]
         groups = [x for x in groups if len(x) > 1 and x[0].side > MIN_SIDE - 2]
         has_lines |= _covers_much(groups)
         layout = arranging.arranged(groups, wanted, is_empty)
@@ -208,7 +218,7 @@ def _are_in(box: Box, picture: Picture, middles: np.ndarray) -> np.ndarray:
     return (box[0] < x) & (x < box[2]) & (box[1] < y) & (y < box[3])
 
 
-def _lies_in(box: Box, picture: Picture, cell: Cell) -> bool:
+def lies_in(box: Box, picture: Picture, cell: Cell) -> bool:
     return not box or bool(_are_in(box, picture, np.array([(cell.y.middle, cell.x.middle)]))[0])
 
 

@@ -11,7 +11,7 @@ from serving.formats.pictures.geometry import quantile
 from serving.formats.pictures.picture import Picture
 
 #: The longest side at which lines are looked for, and at which a picture is straightened.
-_SEARCHED, _KEPT = 1000, 2200
+_SEARCHED, KEPT = 1000, 2200
 _STEEPEST = 0.36
 #: Lines that differ by less than this in slope point at the same place.
 _SAME_SLOPE = 0.008
@@ -20,13 +20,12 @@ _MOST_LINES = 40
 
 def straightened(picture: Picture) -> Picture | None:
     """Returns the picture with its long lines level and upright, unless they are so already."""
-    small = _shrunk(picture.grey, _SEARCHED)
+    small = shrunk(picture.grey, _SEARCHED)
     fans = [_fan(_slanted_lines(rows)) for rows in (small, cv2.transpose(small))]
     if fans[0] is None or fans[1] is None or abs(np.array(fans)).max() < 0.001:
         return None
     (slope, spread), (lean, flare) = fans[0], fans[1]
-    grey = _shrunk(picture.grey, _KEPT)
-    height, width = grey.shape
+    width, height = shrunk_size(picture.grey, KEPT)
     unit = max(height, width) / 2
     from_centred = np.array([[unit, 0, width / 2], [0, unit, height / 2], [0, 0, 1]])
     # The first two columns are the points at which the level and the upright lines meet.
@@ -38,31 +37,43 @@ def straightened(picture: Picture) -> Picture | None:
     reach = reach.clip(-unit / 2, (width + unit / 2, height + unit / 2))
     to_slanted = to_slanted @ _moving(*np.floor(reach.min(axis=0)))
     size = np.ceil(np.ptp(reach, axis=0)).astype(int).clip(1).tolist()
+    return warped(picture, to_slanted, size)
 
-    def warped(pixels: np.ndarray) -> np.ndarray:
+
+def warped(picture: Picture, to_kept: np.ndarray, size: list[int]) -> Picture:
+    """Returns a picture of this width and height. `to_kept` leads from it to the old, at `KEPT`."""
+
+    def warp(pixels: np.ndarray) -> np.ndarray:
         # OpenCV counts from the middle of the first pixel, and we from its corner.
-        matrix = _moving(-0.5, -0.5) @ to_slanted @ _moving(0.5, 0.5)
+        matrix = _moving(-0.5, -0.5) @ to_kept @ _moving(0.5, 0.5)
         surround = np.atleast_1d(np.median(rim_of(pixels), axis=0)).tolist()
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         return cv2.warpPerspective(pixels, matrix, size, flags=flags, borderValue=surround)
 
-    enlarging = np.diag([picture.grey.shape[1] / width, picture.grey.shape[0] / height, 1])
-    colour = None if picture.colour is None else warped(_shrunk(picture.colour, _KEPT))
-    to_given = picture.to_given @ enlarging @ to_slanted
-    return replace(picture, grey=warped(grey), colour=colour, to_given=to_given)
+    height, width = picture.grey.shape
+    kept_width, kept_height = shrunk_size(picture.grey, KEPT)
+    enlarging = np.diag([width / kept_width, height / kept_height, 1])
+    grey = warp(shrunk(picture.grey, KEPT))
+    colour = None if picture.colour is None else warp(shrunk(picture.colour, KEPT))
+    to_given = picture.to_given @ enlarging @ to_kept
+    return replace(picture, grey=grey, colour=colour, to_given=to_given)
 
 
 def _moving(x: float, y: float) -> np.ndarray:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]])
 
 
-def _shrunk(pixels: np.ndarray, longest: int) -> np.ndarray:
+def shrunk(pixels: np.ndarray, longest: int) -> np.ndarray:
+    return cv2.resize(pixels, shrunk_size(pixels, longest), interpolation=cv2.INTER_AREA)
+
+
+def shrunk_size(pixels: np.ndarray, longest: int) -> tuple[int, int]:
+    """Returns a width and a height of at most `longest`. What is only a little larger stays so."""
     height, width = pixels.shape[:2]
     share = longest / max(height, width)
     if share > 0.8:
-        return pixels
-    size = (max(round(width * share), 1), max(round(height * share), 1))
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+        return width, height
+    return max(round(width * share), 1), max(round(height * share), 1)
 
 
 def _slanted_lines(grey: np.ndarray) -> np.ndarray:

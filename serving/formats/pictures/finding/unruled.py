@@ -56,13 +56,10 @@ def beside_matrix(page: Page, matrix: list[Cell]) -> Unruled | None:
     page, area, side = page.without_text(), hull(matrix), matrix[0].side
     for axis in (0, 1):
         marks = page.figures[page.figures[:, axis, 0] > area[axis].stop + 0.05 * side]
-        if not len(marks) or (marks[:, :, 1] >= page.paper.shape).any():
-            continue
-        heights, widths = np.ptp(marks, axis=2).T
-        dividers = marks[(widths < 0.05 * side) & (abs(heights / side - 1) < 0.05)]
-        if cells := _divided_row(dividers, side):
-            return Unruled(page.without_marks(dividers).picture, Layout(matrix, cells))
-        if cells := bare.bare_candidates(marks, side):
+        if row := _divided_row(page, marks, side):
+            return row._replace(layout=Layout(matrix, row.layout.candidates))
+        is_cut_off = (marks[:, :, 1] >= page.paper.shape).any()
+        if not is_cut_off and (cells := bare.bare_candidates(marks, side)):
             return Unruled(page.picture, Layout(matrix, cells), _OPEN_CANDIDATES)
     return None
 
@@ -70,14 +67,43 @@ def beside_matrix(page: Page, matrix: list[Cell]) -> Unruled | None:
 def by_blank_space(page: Page, wanted: Wanted, gap_test: GapTest) -> Unruled | None:
     """Looks for figures that stand in even rows and columns."""
     page = page.without_outlines(page.boxes()).without_text()
-    is_empty, layout = gap_test(page.picture), None
+    if wanted == "matrix":
+        return _matrix_alone(page, gap_test)
     if wanted == "puzzle":
-        layout = bare.bare_puzzle(page.figures, is_empty)
-    elif wanted == "matrix" and (matrix := bare.bare_matrix(page.figures, is_empty)):
-        layout = Layout(matrix, [])
-    elif wanted == "candidates" and (candidates := bare.bare_candidates(page.figures)):
-        layout = Layout([], candidates)
-    return Unruled(page.picture, layout, _NO_LINES) if layout else None
+        layout = bare.bare_puzzle(page.figures, gap_test(page.picture))
+        return Unruled(page.picture, layout, _NO_LINES) if layout else None
+    tallest = np.ptp(page.figures[:, 0], axis=1).max(initial=1)
+    if row := _divided_row(page, page.figures, tallest):
+        return row
+    candidates = bare.bare_candidates(page.figures)
+    return Unruled(page.picture, Layout([], candidates), _NO_LINES) if candidates else None
+
+
+def _matrix_alone(page: Page, gap_test: GapTest) -> Unruled | None:
+    """Finds a matrix of bare figures. If its gap is framed, that tells the panels' side."""
+    side = None
+    if gap := _framed_gap(page, gap_test):
+        page, side = page.without_outlines([gap]), min(span.size for span in gap.cell)
+    matrix = bare.bare_matrix(_whole_figures(page), gap_test(page.picture), side)
+    return Unruled(page.picture, Layout(matrix, []), _NO_LINES) if matrix else None
+
+
+def _whole_figures(page: Page) -> np.ndarray:
+    """Leaves out what a crop has left of the matrix's box, which is longer than any figure."""
+    shares = np.ptp(page.figures, axis=2) / page.paper.shape
+    return page.figures[shares.max(axis=1) < 0.7]
+
+
+def _framed_gap(page: Page, gap_test: GapTest) -> Outline | None:
+    """Returns an empty outline that has no figure below it, and none to its right."""
+    middles = _whole_figures(page).mean(axis=2)
+    for outline in page.outlines:
+        is_last = (middles < [span.stop for span in outline.cell]).all()
+        inside = _squared(outline.cell, 0.8 * outline.cell.y.size)
+        is_one_cell = outline.cell.side < 0.55 * max(page.paper.shape)
+        if is_last and is_one_cell and gap_test(page.picture)(inside):
+            return outline
+    return None
 
 
 def _like_outlines(page: Page) -> list[list[Outline]]:
@@ -169,16 +195,19 @@ def _areas_before(candidates: list[Cell], boxes: list[Cell]) -> Iterator[Cell]:
     yield Cell(Span.of(y.start - height, y.stop + height), to_the_left)
 
 
-def _divided_row(dividers: np.ndarray, side: float) -> list[Cell] | None:
-    """Returns the cells of one row that has upright dividers and no other line."""
-    if len(dividers) < 3 or np.ptp(dividers[:, 0], axis=0).max() > 0.03 * side:
+def _divided_row(page: Page, marks: np.ndarray, side: float) -> Unruled | None:
+    """Finds one row of candidates that has upright dividers and no other line."""
+    heights, widths = np.ptp(marks, axis=2).T
+    dividers = marks[(widths < 0.05 * side) & (abs(heights / side - 1) < 0.1)]
+    if len(dividers) < 3 or np.ptp(dividers[:, 0], axis=0).max() > 0.06 * side:
         return None
     places = np.sort(dividers[:, 1].mean(axis=1))
     step = (places[-1] - places[0]) / (len(places) - 1)
-    if abs(np.diff(places) / side - 1).max() > 0.05:
+    if abs(np.diff(places) / step - 1).max() > 0.05 or abs(step / side - 1) > 0.1:
         return None
     middles = [places[0] - step / 2, *(places + step / 2)]
-    return [bare.square(dividers[:, 0].mean(), x, side) for x in middles]
+    cells = [bare.square(dividers[:, 0].mean(), x, step) for x in middles]
+    return Unruled(page.without_marks(dividers).picture, Layout([], cells))
 
 
 def _from_middles(marks: np.ndarray, cells: list[Cell]) -> np.ndarray:
