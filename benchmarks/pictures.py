@@ -5,6 +5,7 @@ their own panels are left out.
 """
 
 import argparse
+import io
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -132,12 +133,15 @@ def main() -> None:
         sets[name] = [drawn_case(x, styles[x % len(styles)], seed) for x in range(count)]
     if options.sheets:
         sets["outside"] = list(outside_cases(options.sheets))
+    if options.course:
+        sets["course"] = list(course_cases(options.course))
     for name, cases in sets.items():
         # What a solver gets wrong from its own panels says nothing about reading.
         solved = [x for x in cases if scorer.score(x.puzzle).answer == x.puzzle.answer]
         print(f"{name}: {len(solved)} of {len(cases)} are answered rightly from their own panels")
         for kind in options.kinds:
-            print(measure(solved, kind, seed, scorer), flush=True)
+            if name != "course" or kind in _OF_WHOLE_SHEETS:
+                print(measure(solved, kind, seed, scorer), flush=True)
 
 
 if __name__ == "__main__":
