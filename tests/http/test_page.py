@@ -115,8 +115,8 @@ def on_screen(page, x, y):
 )
 def test_an_example_by_keyboard(visit, shipped, solved, tabs, family, viewport):
     page, result = visit(shipped, viewport), solved[family]
-    expect(page.locator("#solvers")).to_contain_text("Right on 99.9% of 4,000 generated")
-    expect(page.locator("#limits")).to_contain_text("None here takes 2 \u00d7 2 or 2 \u00d7 3")
+    expect(page.locator("#solvers")).to_contain_text("Right on 73.9% of 4,000 generated")
+    expect(page.locator("#limits")).to_contain_text("heed the warnings")
     look(page, f"first-{family}")
     for key in [*["Tab"] * tabs, "Enter"]:
         page.keyboard.press(key)

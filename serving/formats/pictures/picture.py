@@ -5,7 +5,6 @@ import math
 import re
 import warnings
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -94,11 +93,11 @@ def decode(data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0) -> 
     what = "the picture has" if room == MAX_PIXELS else "the puzzle's pictures have"
     too_large = UserError(f"{source}: {what} over {MAX_PIXELS // 10**6} megapixels; scale down")
     try:
-        with Image.open(io.BytesIO(data), formats=_formats()) as image:
+        with Image.open(io.BytesIO(data), formats=list(_FORMATS)) as image:
             if image.width * image.height > room:
                 raise too_large
             image.verify()  # Loading alone skips a PNG's checksums.
-        with Image.open(io.BytesIO(data), formats=_formats()) as image:
+        with Image.open(io.BytesIO(data), formats=list(_FORMATS)) as image:
             return _picture(image, index)
     except UserError:
         raise
@@ -110,12 +109,6 @@ def decode(data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0) -> 
         raise UserError(
             f"{source}: the picture is damaged or cut short; copy or save it again"
         ) from error
-
-
-@cache
-def _formats() -> tuple[str, ...]:
-    Image.init()
-    return tuple(name for name in _FORMATS if name in Image.OPEN)
 
 
 def _why_unreadable(data: bytes) -> str:
