@@ -122,6 +122,14 @@ def test_puzzles_with_few_lines_are_read_from_pages_photos_and_crops(style, kind
     assert ShippedScorer().score(found).answer == case.puzzle.answer
 
 
+def test_a_row_of_candidates_that_the_edge_cuts_through_gets_a_warning():
+    sheet = draw_sheet(odd_panels(8), "dividers", np.random.default_rng(0), 3)
+    assert sheet.rows == 1 and not parse_sheet(encoded(sheet.image), "").warnings
+    left, _, right, _ = sheet.candidates
+    cropped = sheet.image.crop((0, 0, right - (right - left) // 10, sheet.image.height))
+    assert "edge cuts through" in parse_sheet(encoded(cropped), "").warnings[0]
+
+
 def test_two_sheets_on_a_dark_page_are_refused():
     sheet = Image.open(io.BytesIO(drawn_case(38, "open matrix").upload("clean", 0, 0).files[0]))
     page = Image.new("L", (2 * sheet.width + 900, sheet.height + 200), 40)

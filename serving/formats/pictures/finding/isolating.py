@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from serving.formats.pictures.finding.straightening import KEPT, shrunk, shrunk_size, warped
-from serving.formats.pictures.geometry import Block
+from serving.formats.pictures.geometry import MIN_SIDE, Block
 from serving.formats.pictures.paper import DIMMEST_LIGHT, without_shadows
 from serving.formats.pictures.picture import Picture
 
@@ -16,6 +16,7 @@ _SEARCHED = 640
 _STEP = 8
 #: The least share of the picture that a sheet covers.
 _SMALLEST = 0.05
+#: The corners move this share of the way to the middle, or the sheet's edge would pass for a line.
 _INSET = 0.025
 
 
@@ -25,11 +26,12 @@ def sheet_alone(picture: Picture) -> Picture | None:
     sheets = _sheets(cv2.medianBlur(small, 3))
     if len(sheets) != 1:
         return None
-    # The sheet's own edge is left out, since it would be taken for a line.
     inner = sheets[0] + _INSET * (sheets[0].mean(axis=0) - sheets[0])
     corners = (inner + 0.5) * shrunk_size(picture.grey, KEPT) / small.shape[::-1]
     top, right, bottom, left = np.linalg.norm(corners - np.roll(corners, -1, axis=0), axis=1)
     width, height = round((top + bottom) / 2), round((left + right) / 2)
+    if min(width, height) < MIN_SIDE:
+        return None
     upright = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
     to_kept = cv2.getPerspectiveTransform(upright, corners.astype(np.float32))
     sheet = warped(picture, to_kept, [width, height])

@@ -67,6 +67,8 @@ class _Reading(NamedTuple):
 
 def search(picture: Picture, wanted: Wanted, box: Box = ()) -> Found | None:
     """Looks for a whole puzzle or one half of it, in the whole picture or within a box."""
+    if min(picture.grey.shape) < MIN_SIDE:
+        return None
     found = _search(picture, wanted, box)
     if found or wanted != "puzzle" or (sheet := sheet_alone(picture)) is None:
         return found
@@ -75,8 +77,6 @@ def search(picture: Picture, wanted: Wanted, box: Box = ()) -> Found | None:
 
 
 def _search(picture: Picture, wanted: Wanted, box: Box) -> Found | None:
-    if min(picture.grey.shape) < MIN_SIDE:
-        return None
     upright = _read(picture, wanted, box, _STRETCH)
     if upright.layout and upright.slope < _LEVEL:
         return Found(picture, upright.layout, _if_cut_off(picture, upright.layout))
@@ -165,7 +165,7 @@ def _read_unruled(
     if not found and lines.matrix:
         found = unruled.beside_matrix(page, [_scaled(cell, scale) for cell in lines.matrix])
     if found:
-        return Found(*found)
+        return Found(*found._replace(unsure=found.unsure or _if_cut_off(small, found.layout)))
     if by_space and not lines.has_lines:
         found = unruled.by_blank_space(page, wanted, gap_test)
     return Found(*found, bare=True) if found else None
