@@ -1,7 +1,7 @@
 """The papers' models, and runs on files, that take minutes."""
 
 import json
-import tarfile
+import shutil
 
 import pytest
 
@@ -42,8 +42,7 @@ def test_a_regime_trains_with_workers(tmp_path):
 def test_official_raven_files_train_packed_and_resume_unpacked(reference, tmp_path):
     archive, run = reference / "i-raven.tar.gz", tmp_path / "run"
     finish("training.raven", "--data", archive, "--steps", 20, "--out", run)
-    with tarfile.open(archive) as tar:
-        tar.extractall(tmp_path / "data", filter="data")
+    shutil.unpack_archive(archive, tmp_path / "data")
     done = finish("training.raven", "--data", tmp_path / "data", "--steps", 30, "--out", run)
     assert "Resuming at step 20" in done.stderr
     report = evaluate(archive, run)
