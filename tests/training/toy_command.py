@@ -53,7 +53,8 @@ class Reporting(ToyTask):
 
     def examine(self, model):
         weights = [variable.numpy().tolist() for variable in model.weights]
-        print(json.dumps({"weights": weights, "drawn": self.drawn, "points": self.points}))
+        seen = {"weights": weights, "drawn": self.drawn, "points": self.points}
+        print(json.dumps(seen), flush=True)  # before a full disk can refuse it
         return {}
 
 
