@@ -13,7 +13,7 @@ from PIL import Image
 
 from benchmarks.distortions import Upload
 from benchmarks.likeness import are_the_same
-from serving import ShippedScorer, UserError
+from serving import Result, ShippedScorer, UserError
 from serving.formats import Puzzle
 from serving.formats.puzzle import PANEL_SIDE
 
@@ -43,6 +43,13 @@ def problems(archive: Path) -> Iterator[Problem]:
         yield Problem(Upload([files[name]]), Upload(loose, count), drawn)
 
 
+def outcome_of(result: Result, drawn: Puzzle) -> str:
+    """Calls an answer `right`, or wrong and `warned` of, or wrong and `silent`."""
+    if result.answer == drawn.answer:
+        return "right"
+    return "warned" if result.warnings else "silent"
+
+
 def compare_with_loose_panels(archive: Path, scorer: ShippedScorer) -> None:
     """Prints how the sheets and the loose panels are cut and answered."""
     counts: dict[str, Counter[str]] = {"sheets": Counter(), "loose panels": Counter()}
@@ -56,8 +63,7 @@ def compare_with_loose_panels(archive: Path, scorer: ShippedScorer) -> None:
             except UserError:
                 count["refused"] += 1
                 continue
-            is_right = result.answer == problem.drawn.answer
-            count["right" if is_right else "warned" if result.warnings else "silent"] += 1
+            count[outcome_of(result, problem.drawn)] += 1
     print(f"course: {len(found)} problems")
     for name, count in counts.items():
         print(

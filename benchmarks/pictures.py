@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.booklet_styles import BOOKLET_STYLES, draw_booklet
-from benchmarks.course import compare_with_loose_panels, problems
+from benchmarks.course import compare_with_loose_panels, outcome_of, problems
 from benchmarks.distortions import DISTORTIONS, Upload
 from benchmarks.refusals import time_refusals
 from benchmarks.sheet_styles import STYLES, Sheet, draw_sheet
@@ -99,11 +99,7 @@ def measure(cases: list[Case], kind: str, seed: int, scorer: ShippedScorer) -> s
         except UserError:
             counts["refused"] += 1
             continue
-        result = scorer.score(found)
-        if result.answer == case.puzzle.answer:
-            counts["right"] += 1
-        else:
-            counts["warned" if result.warnings else "silent"] += 1
+        counts[outcome_of(scorer.score(found), case.puzzle)] += 1
     return (
         f"  {kind:18} right {counts['right']:3}, refused {counts['refused']:2}, wrong with "
         f"a warning {counts['warned']:2}, without {counts['silent']:2}; "

@@ -63,10 +63,11 @@ def _found_as_stated(sheet: Picture, source: str, grid: Grid) -> "Found | None":
     """Searches both boxes as one, since the lines of one half can place the other's bare panels."""
     from serving.formats.pictures.finding.search import lies_in  # Late, as in `_search`.
 
-    context = checked_box(grid.context, *sheet.given_size, f"{source}: the context's box")
-    options = checked_box(grid.candidates, *sheet.given_size, f"{source}: the candidates' box")
+    if grid.side:
+        return None
+    context, options = _context_box(sheet, source, grid), _candidates_box(sheet, source, grid)
     both = (*map(min, context[:2], options[:2]), *map(max, context[2:], options[2:]))
-    found = None if grid.side else _search(sheet, "puzzle", both)
+    found = _search(sheet, "puzzle", both)
     if found is None or found.bare:
         return None
     matrix, candidates = found.layout
@@ -75,9 +76,8 @@ def _found_as_stated(sheet: Picture, source: str, grid: Grid) -> "Found | None":
             return None
         if not all(lies_in(box, found.picture, cell) for cell in cells):
             return None
-    matrix_fits = not grid.matrix or len(matrix) == math.prod(grid.matrix)
     candidates_fit = len(candidates) == (grid.count or grid.rows * grid.columns)
-    return found if matrix_fits and candidates_fit else None
+    return found if _matrix_fits(grid, matrix) and candidates_fit else None
 
 
 def cut_pair(first: Picture, second: Picture, source: str, grid: Grid | None) -> Puzzle:
@@ -98,10 +98,10 @@ def matrix_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
         if found is None:
             raise _not_found(source, "a matrix alone, with an empty last cell")
         return Half(_cut(found.picture, found.layout.matrix), found.unsure)
-    box = checked_box(grid.context, *sheet.given_size, f"{source}: the context's box")
+    box = _context_box(sheet, source, grid)
     found = None if grid.side else _search(sheet, "matrix", box)
     cells = found.layout.matrix if found else []
-    fits = not grid.matrix or len(cells) == grid.matrix[0] * grid.matrix[1]
+    fits = _matrix_fits(grid, cells)
     if found and fits and not found.bare and _fill(box, found.picture, cells):
         return Half(_cut(found.picture, cells), found.unsure)
     if found and fits and found.bare:
@@ -117,7 +117,7 @@ def candidates_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
         if found is None:
             raise _not_found(source, "candidates alone")
         return Half(_cut(found.picture, found.layout.candidates), found.unsure)
-    box = checked_box(grid.candidates, *sheet.given_size, f"{source}: the candidates' box")
+    box = _candidates_box(sheet, source, grid)
     found = None if grid.side else _search(sheet, "candidates", box)
     cells = found.layout.candidates if found else []
     # The default of 2 x 4 gives way to what is found. Numbers that the user chose do not.
@@ -127,6 +127,18 @@ def candidates_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
         return Half(_cut(found.picture, cells[: grid.count]), found.unsure)
     stated = grid.scaled_to(sheet).candidate_cells(sheet.grey, source)
     return _as_stated(sheet, stated, found if found and found.bare else None)
+
+
+def _context_box(sheet: Picture, source: str, grid: Grid) -> "Box":
+    return checked_box(grid.context, *sheet.given_size, f"{source}: the context's box")
+
+
+def _candidates_box(sheet: Picture, source: str, grid: Grid) -> "Box":
+    return checked_box(grid.candidates, *sheet.given_size, f"{source}: the candidates' box")
+
+
+def _matrix_fits(grid: Grid, cells: list[Cell]) -> bool:
+    return not grid.matrix or len(cells) == math.prod(grid.matrix)
 
 
 def _search(sheet: Picture, wanted: "Wanted", box: "Box" = ()) -> "Found | None":
