@@ -97,6 +97,15 @@ def test_an_advantage_is_the_fall_in_errors_for_a_little_more_of_a_category():
     np.testing.assert_allclose(practice.advantages(students, mixtures), expected, atol=1e-4)
 
 
+def test_a_warm_up_and_an_overlap_slow_a_student_as_stated():
+    plain = {"returns": 1, "transfer": 0, "forgetting": 0, "steepness": 1, "rate": 3}
+    students = Students(1, 2, lessons=2, warm_up=0.5, overlap=0.4, **plain)
+    attention = np.array([0.6 * 2 * 0.9 + 0.4, 0.6 * 2 * 0.1 + 0.4])
+    experience = 1e-3 + 3 * attention * (1 / 2 + 16 / 17) / 2
+    errors = errors_after(students, np.tile([0.9, 0.1], (2, 1, 1)))
+    np.testing.assert_allclose(errors, np.mean(1 / (1 + experience)))
+
+
 def test_the_rivals_follow_the_loss_and_the_change_in_confidence():
     by_loss, by_progress, many = FollowLoss(3), LearningProgress(3), np.full(3, 1e9)
     for progress, confidence in ((0.1, [0.5, 0.5, 0.5]), (0.2, [0.5, 0.8, 0.4])):

@@ -26,6 +26,8 @@ class Students:
         turns: The turns in a lesson. Only the last has a validation pass.
         rate: The experience that the uniform share brings in a run. At 1 skill is halfway.
         steepness: The exponent of the curve of skill. Above 1 it starts with a plateau.
+        warm_up: The part of the run that passes, under any mixture, before learning is half as
+            fast as it gets. A real student spends it on learning to see.
         ceiling: The most skill. A category that cannot be learned has 0.
         head_start: The experience at the start.
         returns: Experience grows with the share to this power.
@@ -40,7 +42,7 @@ class Students:
         chance: The accuracy of guessing.
         doubt: How far confidence lags behind skill. At 1 it does not.
         jitter: The variance of a guess's confidence, as a part of the most that it could be.
-        overlap: The part of a category's measures that comes from the other categories.
+        overlap: The part of a category's examples that were drawn for the other categories.
         frequency: How often a puzzle drawn for any category is also in this one, against the usual.
         examples: The training examples of a category in a run, under uniform sampling.
         validation: The validation examples of a category of weight 1.
@@ -52,6 +54,7 @@ class Students:
     turns: int = 1
     rate: Trait = 2.0
     steepness: Trait = 2.0
+    warm_up: Trait = 0.0
     ceiling: Trait = 1.0
     head_start: Trait = 0.0
     returns: Trait = 0.85
@@ -83,7 +86,7 @@ class Minds:
     """
 
     def __init__(self, students: Students, convert: Callable[[np.ndarray], Any] = np.asarray):
-        self._students = students
+        self._students, self._progress = students, 0.0
         self._experience = convert(np.full(students.shape, 1e-3) + students.head_start)
         self._exposure = convert(np.zeros(students.shape))
         self._averaging = convert(np.full((students.categories, 1), 1 / students.categories))
@@ -111,7 +114,8 @@ class Minds:
         """Trains for one turn."""
         traits, mastery = self._students, self._mastery
         time = 1 / (traits.lessons * traits.turns)
-        attention = mixture * traits.categories
+        # An example that is drawn for one category also teaches the others that it is in.
+        attention = (1 - traits.overlap) * mixture * traits.categories + traits.overlap
         dose = (attention + 0.05) ** traits.returns - 0.05**traits.returns
 
         useful = dose * (1 - traits.wrong) ** 2 * (1 - self.memorised)
@@ -119,6 +123,8 @@ class Minds:
         shared = self._mean(useful * traits.ceiling * (1 - 0.7 * mastery))
         gain = (useful * (1 - traits.transfer) + shared * traits.transfer) * traits.rate
         gain /= 1 + self._mean(attention * traits.wrong) * traits.harm
+        self._progress += time
+        gain /= 1 + (traits.warm_up / self._progress) ** 4
         if traits.needs is not None:
             lacking = ((1 - mastery)[:, None, :] @ traits.needs.transpose(0, 2, 1))[:, 0]
             gain *= 1 - 0.95 * lacking
