@@ -48,6 +48,7 @@ STUDIES = {
     "raven-regimes": Study(
         "A-I-RAVEN", "raven_regimes", "held_out_rules", has_models=True, has_regimes=True
     ),
+    "general-design": Study("the parts of general", "general_design", "ablations", has_rows=True),
     "embedding": Study("FRAR's Figure 4", "frar.embedding", "embedding"),
     "random-labels": Study("the teacher with wrong labels", "frar.teaching", "random_labels"),
     "default-runs": Study("the teacher by default", "frar.teaching", "default_runs", has_rows=True),
