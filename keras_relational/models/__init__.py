@@ -6,7 +6,7 @@ from functools import partial
 import keras
 
 from keras_relational.layers import checks
-from keras_relational.models import comparator, general, logic_embedding, slots
+from keras_relational.models import comparator, general, logic_embedding, pyramid, slots
 from keras_relational.models.baselines import (
     cnn_mlp,
     context_blind,
@@ -67,6 +67,9 @@ SPECS = {
         partial(slots.build, "scale-free"), takes=("family", "explain"), families=("pgm",)
     ),
     "latent": _slot_model(latent.build, takes=("family",)),
+    "pyramid": ModelSpec(
+        pyramid.build, group="pyramid", takes=(), sizes=("compact",), families=("raven",)
+    ),
     "general": ModelSpec(
         general.build,
         group="general",
@@ -114,7 +117,7 @@ def build(
     always returns a dict, with `layouts` `(batch, 7)`, the logits of RAVEN's layouts.
 
     Args:
-        name: One of `NAMES` or `SLOT_NAMES`, or `"general"`.
+        name: One of `NAMES` or `SLOT_NAMES`, `"general"` or `"pyramid"`.
         size: `"compact"`, which learns on two processor cores, or `"paper"` for the papers'
             models. `"general"` also comes in `"medium"` and `"large"`, which take panels of 80
             pixels and have the outputs that `docs/general.md` lists.
@@ -122,7 +125,7 @@ def build(
             12 for PGM, 9 for RAVEN.
         attribute_bits: If not 0, the width of the head for each panel's attribute labels.
         family: The puzzles that a slot model is for: `"pgm"` or `"raven"`.
-            `"resnet-drt"` needs `"raven"`.
+            `"resnet-drt"` and `"pyramid"` need `"raven"`.
         explain: Whether `"slots"` or `"scale-free"` also returns what it found, as
             `docs/models.md` lists.
         latents: The width of a panel's embedding, if not the usual one. It is for

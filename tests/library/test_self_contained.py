@@ -60,6 +60,7 @@ MAKERS = {
     "slots": solver("slots", "raven"),
     "scale-free": solver("scale-free", "pgm"),
     "latent": solver("latent", "pgm"),
+    "pyramid": lambda: (models.build("pyramid", family="raven"), PUZZLE),
     "general": lambda: (models.build("general"), {k: x[..., :64, :64] for k, x in PUZZLE.items()}),
     "deep": lambda: (
         models.build("general", "medium"),

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from training.common import plugins
-from training.solvers import general, papers, slots
+from training.solvers import general, papers, pyramid, slots
 from training.solvers.solver import Solver
 
-SOLVERS = {solver.name: solver for module in (slots, general, papers) for solver in module.SOLVERS}
+_MODULES = (slots, general, pyramid, papers)
+SOLVERS = {solver.name: solver for module in _MODULES for solver in module.SOLVERS}
 SIZES = tuple(dict.fromkeys(size for solver in SOLVERS.values() for size in solver.recipes))
 
 

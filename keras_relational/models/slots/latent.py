@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, LineComparator
-from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.base import Tensor, built, register, settings_of
 from keras_relational.layers.dense import Dense
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.perception import perceive, spread_biases
+from keras_relational.models.rings import Rings
 from keras_relational.models.slots.families import Family, FamilyLike
 from keras_relational.models.slots.readers import Reader
 
@@ -20,19 +20,16 @@ from keras_relational.models.slots.readers import Reader
 class LatentReader(Reader):
     """Describes each slot by a few numbers and a gate, and pools them over the slots.
 
-    A window is first measured along rings around its centre: the mean ink, and the strength
-    of each harmonic. These do not change when a shape turns, and they tell its corners,
-    its radius and whether it is centred. From raw pixels, answers alone teach that slowly.
-    Everything is seen twice, as ink and as a silhouette.
+    A window is first measured by `Rings`, twice: as ink and as a silhouette.
 
     Args:
         family: A `Family`, or `"pgm"` or `"raven"`.
         side: The samples along each side of a window.
         units: The width of the networks.
-        mean_radii: The radii of the thin rings whose mean ink is taken, in samples.
-        wave_radii: The radii of the rings whose harmonics are taken.
-        wave_width: How far those rings reach to either side.
-        harmonics: How many times each wave goes around a ring.
+        mean_radii: As in `Rings`.
+        wave_radii: Likewise.
+        wave_width: Likewise.
+        harmonics: Likewise.
         solid_gain: Ink times this, up to 1, is the silhouette.
         averaged_features: With the pooling `"any"`, how many features are also averaged.
         line_features: How many numbers describe a panel's lines, if the family has lines.
@@ -49,10 +46,10 @@ class LatentReader(Reader):
         *,
         side: int = 20,
         units: int = 96,
-        mean_radii: Sequence[float] = tuple((np.arange(12) + 0.7).tolist()),
-        wave_radii: Sequence[float] = (2.5, 4.0, 5.5, 7.0, 8.5, 10.0),
-        wave_width: float = 1.5,
-        harmonics: Sequence[int] = (1, 2, 3, 4, 5, 6, 8),
+        mean_radii: Sequence[float] = Rings.mean_radii,
+        wave_radii: Sequence[float] = Rings.wave_radii,
+        wave_width: float = Rings.wave_width,
+        harmonics: Sequence[int] = Rings.harmonics,
         solid_gain: float = 8.0,
         averaged_features: int = 8,
         line_features: int = 24,
@@ -70,7 +67,7 @@ class LatentReader(Reader):
         self.averaged_features = averaged_features
         self.line_features = line_features
         self.gate_floor = gate_floor
-        self._rings = len(self.mean_radii) + len(self.harmonics) * len(self.wave_radii)
+        self._rings = Rings(side, self.mean_radii, self.wave_radii, wave_width, self.harmonics)
         self._grids = tuple(span for spans in self.family.grids for span in spans)
         self._width = self._output_width()
 
@@ -89,9 +86,9 @@ class LatentReader(Reader):
             "normalization": family.latent_normalization,
             **policy,
         }
-        per_view = self._rings if family.shapes_turn else self._rings + self.side**2
+        per_view = self._rings.count + (0 if family.shapes_turn else self.side**2)
         self.sampler = self._sampler(family.windows, self.side)
-        self.ring_norm = built(normalization_layer("batch", **policy), 2 * self._rings)
+        self.ring_norm = built(normalization_layer("batch", **policy), 2 * self._rings.count)
         network = MLP((self.units, self.units), activate_final=True, **hidden)
         self.slot_network = built(network, 2 * per_view)
         self.slot_bias = self.add_weight((self._slots, self.units), "zeros", name="slot_bias")
@@ -107,7 +104,7 @@ class LatentReader(Reader):
         # Below, `panels` counts the panels of all puzzles in the batch.
         ink = self._ink(inputs)
         views = self._views(ops.reshape(self.sampler(ink), (-1, self.side**2)))
-        rings = ops.concatenate([self._measure_rings(view) for view in views], axis=-1)
+        rings = ops.concatenate([self._rings.measure(view) for view in views], axis=-1)
         measures = self.ring_norm(rings, training=training)  # (panels * slots, 2 * rings)
         if not self.family.shapes_turn:
             # An upright shape always covers the same pixels, so those help too.
@@ -143,30 +140,6 @@ class LatentReader(Reader):
         """Returns the ink and its silhouette."""
         ink = samples * self.ink_scale
         return [ink, ops.minimum(ink * self.solid_gain, 1)]
-
-    def _measure_rings(self, windows: Tensor) -> Tensor:
-        """Maps `(windows, side * side)` to `(windows, rings)`."""
-        measured = ops.matmul(windows, constant(self._ring_filters(), like=windows))
-        means, real, imaginary = ops.split(measured, [len(self.mean_radii), self._rings], axis=-1)
-        # The second root keeps a faint outline's harmonics near those of a filled shape.
-        strength = ops.sqrt(ops.sqrt(real * real + imaginary * imaginary + 1e-6))
-        return ops.concatenate([means, strength], axis=-1)
-
-    def _ring_filters(self) -> np.ndarray:
-        """Returns a column for each mean, then the waves' real and their imaginary parts."""
-        y, x = (np.mgrid[: self.side, : self.side] + 0.5 - self.side / 2).reshape(2, -1)
-
-        def ring(radius: float, width: float) -> np.ndarray:
-            weights = (1 - np.abs(np.hypot(y, x) - radius) / width).clip(0)
-            return weights / weights.sum()
-
-        means = [ring(radius, 1) for radius in self.mean_radii]
-        waves = [
-            ring(radius, self.wave_width) * np.exp(1j * harmonic * np.arctan2(y, x))
-            for harmonic in self.harmonics
-            for radius in self.wave_radii
-        ]
-        return np.vstack([means, np.real(waves), np.imag(waves)]).T
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return (*input_shape[:2], self._width)

@@ -1,0 +1,146 @@
+"""The eyes of `pyramid`: one network reads sliding windows of three widths."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_relational.layers import MLP, WindowSampler, checks
+from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.mlp import normalization_layer
+from keras_relational.models.rings import Rings
+
+
+def sliding_windows(side: int, division: int) -> list[tuple[float, float, float]]:
+    """Returns the row, column and width of windows of `side / division` that overlap by half."""
+    width = side / division
+    centres = [step * width / 2 for step in range(1, 2 * division)]
+    return [(row, column, width) for row in centres for column in centres]
+
+
+@register
+class PyramidReader(keras.layers.Layer):
+    """Describes each panel by unnamed features. It is not told which windows hold shapes.
+
+    Each window gets a few features and a gate, which can learn to say that a shape is there.
+    A panel's features are those of its wide and middle windows; for the middle and the narrow
+    ones, the sum of the gates, the gated mean of the features and where the gates are open; and
+    what a second network makes of those windows together.
+
+    Args:
+        divisions: The panel's side over that of a wide, a middle and a narrow window.
+        units: The width of the windows' network.
+        window_features: How many numbers describe a window.
+        place_features: How many say where the narrow windows' gates are open.
+        pooled_features: How many the second network makes.
+        rings: The settings of `Rings`.
+        solid_gain: Ink times this, up to 1, is the silhouette, which hardly depends on the grey.
+        gate_floor: Is added to a sum of gates, so that an empty panel has a mean.
+
+    Call arguments:
+        inputs: Panels `(batch, panels, side, side)` from 0 to 255, white is 255.
+
+    Returns:
+        Standardised float32 features `(batch, panels, features)`.
+    """
+
+    def __init__(
+        self,
+        *,
+        divisions: Sequence[int] = (1, 2, 4),
+        units: int = 64,
+        window_features: int = 4,
+        place_features: int = 12,
+        pooled_features: int = 24,
+        rings: Mapping[str, Any] | None = None,
+        solid_gain: float = 8.0,
+        gate_floor: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.divisions = checks.positive_ints("divisions", divisions)
+        self.units = checks.positive_int("units", units)
+        self.window_features = checks.positive_int("window_features", window_features)
+        self.place_features = checks.positive_int("place_features", place_features)
+        self.pooled_features = checks.positive_int("pooled_features", pooled_features)
+        self.solid_gain, self.gate_floor = solid_gain, gate_floor
+        self._rings = Rings(**(rings or {}))
+        self._counts = wide, middle, _ = tuple((2 * x - 1) ** 2 for x in self.divisions)
+        of_levels = 2 * (1 + window_features) + middle + place_features
+        self._width = (wide + middle) * window_features + of_levels + pooled_features
+
+    def build(self, input_shape: Any) -> None:
+        side, units, policy = input_shape[-1], self.units, self.dtype_policy
+
+        def network(name: str, inputs: int, *widths: int, **settings: Any) -> MLP:
+            return built(MLP(widths, name=name, dtype=policy, **settings), inputs)
+
+        def standardiser(name: str, inputs: int, dtype: Any) -> keras.layers.Layer:
+            layer = normalization_layer("batch", center=False, scale=False, name=name, dtype=dtype)
+            return built(layer, inputs)
+
+        windows = [x for division in self.divisions for x in sliding_windows(side, division)]
+        self.sampler = built(WindowSampler(windows, self._rings.side, dtype=policy), side, side)
+        self.ring_scale = standardiser("ring_scale", 2 * self._rings.count, policy)
+        seen = 2 * self._rings.count + self._rings.side**2
+        self.window_network = network("window_network", seen, units, units, activate_final=True)
+        self.level_bias = self.add_weight((3, units), "zeros", name="level_bias")
+        self.window_head = network("window_head", units, 1 + self.window_features)
+        self.place_head = network("place_head", self._counts[-1], self.place_features)
+        self.pooled_network = network(
+            "pooled_network", 3 * units, 2 * units, self.pooled_features, normalization="batch"
+        )
+        self.feature_scale = standardiser("feature_scale", self._width, "float32")
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        # Below, `panels` counts the panels of all puzzles in the batch.
+        hidden = self._read_windows(inputs, training)  # (panels, windows, units)
+        readings = ops.cast(self.window_head(hidden), "float32")
+        ends = np.cumsum(self._counts[:-1]).tolist()
+        gates = ops.split(ops.sigmoid(readings[:, :, :1]), ends, axis=1)[1:]
+        wide, *features = ops.split(readings[:, :, 1:], ends, axis=1)
+
+        described = [_flat(wide), _flat(features[0])]
+        for own_gates, own_features in zip(gates, features, strict=True):
+            count = ops.sum(own_gates, axis=1)
+            total = ops.sum(own_gates * own_features, axis=1)
+            described += [count, total / (count + self.gate_floor)]
+        described += [_flat(gates[0]), self.place_head(_flat(gates[1]))]
+
+        _, middle, narrow = ops.split(hidden, ends, axis=1)
+        pooled = [ops.mean(middle, axis=1), ops.mean(narrow, axis=1), ops.max(narrow, axis=1)]
+        described.append(self.pooled_network(ops.concatenate(pooled, axis=-1), training=training))
+        joined = ops.concatenate([ops.cast(x, "float32") for x in described], axis=-1)
+        standardised = self.feature_scale(joined, training=training)
+        return ops.reshape(standardised, (-1, ops.shape(inputs)[1], self._width))
+
+    def _read_windows(self, panels: Tensor, training: bool | None) -> Tensor:
+        """The network sees a window's pixels, and the rings of its ink and of its silhouette."""
+        greys = ops.cast(ops.reshape(panels, (-1, *panels.shape[2:])), self.compute_dtype)
+        ink = ops.reshape(self.sampler(255 - greys), (-1, self._rings.side**2)) / 256
+        views = (ink, ops.minimum(ink * self.solid_gain, 1))
+        rings = ops.concatenate([self._rings.measure(view) for view in views], axis=-1)
+        rings = self.ring_scale(rings, training=training)
+        product = self.window_network.partial_product(rings, 0)
+        product += self.window_network.partial_product(ink, rings.shape[-1])
+        bias = ops.take(self.level_bias, np.repeat(range(3), self._counts), axis=0)
+        product = ops.reshape(product, (-1, sum(self._counts), self.units)) + bias
+        return self.window_network.from_product(product)
+
+    def compute_output_spec(self, inputs: Tensor, training: bool | None = None) -> Any:
+        return keras.KerasTensor((*inputs.shape[:2], self._width), "float32")
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            **settings_of(self, "divisions", "units", "solid_gain", "gate_floor"),
+            **settings_of(self, "window_features", "place_features", "pooled_features"),
+            "rings": asdict(self._rings),
+        }
+
+
+def _flat(by_window: Tensor) -> Tensor:
+    return ops.reshape(by_window, (-1, by_window.shape[1] * by_window.shape[2]))
