@@ -33,12 +33,12 @@ def random_class(size: int, rng: np.random.Generator) -> Students:
     def scatter(most: float) -> np.ndarray:
         return np.exp(between(0.1 * most, most) * rng.normal(size=shape))
 
-    ease = scatter(1.0)
-    rate = log_between(2, 10) * ease
+    ease = scatter(0.8) / np.where(some_categories(0.5, 0.4), between(2, 4), 1)
+    rate = log_between(2.5, 10) * ease
     # A category is mostly easy because the others teach it too, and hard because they do not.
     own_part = between(0.5, 1) * (ease.min(axis=1, keepdims=True) / ease) ** between(0.4, 1.4)
     ceiling = np.where(some_categories(0.06, 1), rng.uniform(0.3, 1, shape), 1)
-    mislabelled = some_categories(0.2, 0.8)
+    mislabelled = some_categories(0.1, 0.8)
     wrong = np.where(mislabelled, between(0.5, 2).clip(max=1), 0)
     # A fixed set is learned by heart in the end. Labels that follow a wrong rule are learned early.
     memorising = np.where(some_students(0.2), rate * log_between(0.03, 0.4), 0)
@@ -56,9 +56,9 @@ def random_class(size: int, rng: np.random.Generator) -> Students:
         lessons,
         turns,
         rate=rate,
-        steepness=(between(1, 3) * scatter(0.2)).clip(1),
+        steepness=(between(1, 3.5) * scatter(0.2)).clip(1),
         warm_up=np.where(some_students(0.5), between(0, 0.35), 0),
-        ceiling=np.where(some_categories(0.05, 0.7), 0, ceiling),
+        ceiling=np.where(some_categories(0.03, 0.7), 0, ceiling),
         head_start=np.where(some_categories(0.15, 1.5), log_between(0.5, 5) * scatter(0.5), 0),
         returns=between(0.5, 1),
         transfer=1 - own_part,
