@@ -78,3 +78,13 @@ def test_rules_without_directions_are_refused(tmp_path):
     flags = ["--model=general", "--size=large", "--supervision=rules", "--curriculum=uniform"]
     with pytest.raises(UserError, match="use --supervision answers"):
         puzzle_command.plan("raven", flags, tmp_path).make_task()
+
+
+@pytest.mark.parametrize(
+    ("size", "key", "cause"),
+    [("medium", "feature_dim=96", "divide the 48"), ("compact", "comparisons=views", "needs size")],
+)
+def test_a_design_that_the_size_cannot_take_is_the_users_mistake(size, key, cause, tmp_path):
+    flags = ["--model=general", f"--size={size}", f"--set={key}", "--curriculum=uniform"]
+    with pytest.raises(UserError, match=f"--size {size} does not fit.*{cause}"):
+        puzzle_command.plan("raven", flags, tmp_path).make_task().build_model()

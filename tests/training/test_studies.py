@@ -28,7 +28,7 @@ ROWS = {
     "pgm-students": ["wren + type loss"],
     "raven-students": ["cnn-mlp"],
     "default-runs": ["pgm"],
-    "general-design": ["features alone, 8 at a time"],
+    "general-design": ["features alone, 48 at a time"],
 }
 
 

@@ -13,8 +13,8 @@ from training.studies.findings import Cell, Findings
 from training.studies.lab import Lab, Trial
 
 _STEPS = 500
-#: A feature judged in 1 dimension is the design. At 96 one network reads whole panels.
-_FEATURE_DIMS = (1, 8, 96)
+#: A feature judged in 1 dimension is the design. At 48 one network reads `medium`'s whole panels.
+_FEATURE_DIMS = (1, 8, 48)
 
 
 def _designs() -> dict[str, dict[str, object]]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 from keras import ops
 
 from serving.common.errors import UserError
@@ -30,6 +31,13 @@ class GeneralTask(PuzzleTask):
                 f"{self._source.description['name']}: its labels are for another --size of "
                 "general; use --supervision answers"
             )
+
+    def build_model(self, start: keras.Model | None = None) -> keras.Model:
+        try:
+            return super().build_model(start)
+        except ValueError as error:
+            # Only the library knows which `comparisons` and `feature_dim` each size can take.
+            raise UserError(f"--size {self._size} does not fit a --set key: {error}") from error
 
     def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:
         inputs, labels = super().prepare(inputs, labels, keys)
