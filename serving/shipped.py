@@ -11,6 +11,8 @@ FAMILIES = ("raven", "pgm")
 GENERAL = "general"
 #: Where every model has doubts, a specialist must know this share of the panels to answer.
 _MOST_PANELS = 0.75
+#: A specialist knows every panel if each has a higher familiarity. Its own are often below 0.9.
+_AT_HOME = 0.8
 
 
 class ShippedScorer:
@@ -61,7 +63,8 @@ def _is_sure(result: Result, puzzle: Puzzle) -> bool:
 
 
 def _is_at_home(result: Result) -> bool:
-    return "familiarity" in result.outputs and bool(result.outputs["familiarity"].min() > 0.9)
+    familiarity = result.outputs.get("familiarity")
+    return familiarity is not None and bool(familiarity.min() > _AT_HOME)
 
 
 def _knows_most_panels(result: Result) -> bool:

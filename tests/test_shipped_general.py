@@ -6,7 +6,7 @@ import pytest
 from benchmarks.general import COURSE, I_RAVEN
 from serving import Result, Scorer, ShippedScorer
 from serving.formats import Puzzle, read_puzzles
-from serving.shipped import best_of
+from serving.shipped import best_of, settles
 from tests.test_shipped import fresh, photographs, whole
 from training.data.mixed import MixedGenerator
 
@@ -68,6 +68,14 @@ def test_who_answers(known, specialist_doubts, general_doubts, likelier, family,
 
     specialist = result("raven", specialist_doubts, familiarity=1.0 * (np.arange(16) < known))
     assert best_of([specialist, result("general", general_doubts)], puzzle).model == expected
+
+
+@pytest.mark.parametrize("lowest, expected", [(0.85, True), (0.75, False)])
+def test_one_fairly_familiar_panel_does_not_load_the_other_solvers(lowest, expected):
+    panels, chances = np.zeros((8, 160, 160), np.uint8), np.array([0.99, 0.01])
+    puzzle, outputs = Puzzle(panels, panels), {"familiarity": np.array([*[1.0] * 15, lowest])}
+    result = Result(0, chances, np.log(chances), None, (), outputs).of(puzzle, "raven")
+    assert settles(result, puzzle) == expected
 
 
 def test_a_specialist_answers_its_own_family_and_general_the_rest():
