@@ -23,6 +23,9 @@ def _designs() -> dict[str, dict[str, object]]:
     for left_out in COMPARISONS:
         kept = [name for name in COMPARISONS if name != left_out]
         designs[f"without {left_out}"] = {"comparisons": ",".join(kept)}
+    for name in COMPARISONS:
+        if name != "features":  # it has the rows below
+            designs[f"{name} alone"] = {"comparisons": name}
     for size in _FEATURE_DIMS:
         designs[f"features alone, {size} at a time"] = {
             "comparisons": "features",
