@@ -6,7 +6,7 @@ from training.curricula.simulated.students import Students
 
 
 def random_class(size: int, rng: np.random.Generator) -> Students:
-    """About half of the students have a trouble below, each in some of their categories.
+    """Most students have one or two of the troubles below, each in some of their categories.
 
     These odds are what the teacher believes before it has evidence. If hopeless categories were
     common, it would starve every category that is slow to leave chance.
