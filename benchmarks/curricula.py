@@ -20,11 +20,17 @@ from training.curricula.revising import Revising
 from training.curricula.simulated.controls import CATEGORIES, CONTROLS
 from training.curricula.simulated.students import teach
 from training.curricula.standing import Standing
-from training.settings import LoopSettings
+from training.settings import Settings
 from training.studies.findings import Cell
 from training.studies.frar import teaching, trials
 
-CURRICULA = ("ddpg", "follow-loss", "learning-progress")
+#: By its name in the tables, a curriculum and its settings.
+CURRICULA: dict[str, tuple[str, dict[str, Any]]] = {
+    "ddpg": ("ddpg", {}),
+    "bold": ("ddpg", {"teacher": "bold"}),
+    "follow-loss": ("follow-loss", {}),
+    "learning-progress": ("learning-progress", {}),
+}
 _STUDENTS = 32
 #: By case, the family and what is asked of its command.
 CASES = {
@@ -63,8 +69,8 @@ def _uniform(standing: Standing) -> np.ndarray:
 
 def print_controls() -> None:
     rules: dict[str, Callable[[Standing], np.ndarray]] = {"uniform": _uniform}
-    for name in CURRICULA:
-        rules[name] = cast(Revising, curricula.build(name, CATEGORIES, LoopSettings(), 0)).shares
+    for name, (kind, own) in CURRICULA.items():
+        rules[name] = cast(Revising, curricula.build(kind, CATEGORIES, Settings(**own), 0)).shares
     print(f"Means of {_STUDENTS} simulated students: the deserving share, and the final errors\n")
     print(f"| half of the categories are | {' | '.join(rules)} |\n|---|{'---|' * len(rules)}")
     for name, control in CONTROLS.items():
@@ -78,7 +84,9 @@ def print_controls() -> None:
 
 def train(case: str, curriculum: str, seed: int, root: Path) -> Run:
     family, request = CASES[case]
-    job = plan_request(family, replace(request, curriculum=curriculum, seed=seed), root)
+    kind, own = CURRICULA.get(curriculum, (curriculum, {}))
+    request = replace(request, curriculum=kind, seed=seed, settings={**request.settings, **own})
+    job = plan_request(family, request, root)
     results = job.results() or job.run(export=False)
     lines = job.folder.metrics.read_text().splitlines()
     return Run(results["test_accuracy"], list(map(json.loads, lines)))

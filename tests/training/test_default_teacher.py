@@ -18,7 +18,7 @@ from training.curricula.simulated.students import Classroom, Students, errors_af
 from training.curricula.standing import Standing
 from training.runs import report
 from training.runs.given_up import given_up
-from training.settings import LoopSettings
+from training.settings import LoopSettings, Settings
 
 TROUBLES = [name for name in CONTROLS if name not in ("all alike", "locked")]
 
@@ -27,9 +27,9 @@ def build(categories):
     return curricula.build("ddpg", categories, LoopSettings(), 0)
 
 
-@pytest.fixture(scope="module")
-def teacher():
-    return build(CATEGORIES)
+@pytest.fixture(scope="module", params=["practised", "bold"])
+def teacher(request):
+    return curricula.build("ddpg", CATEGORIES, Settings(teacher=request.param), 0)
 
 
 def errors_with(students, deserving_share):

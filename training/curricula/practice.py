@@ -1,4 +1,4 @@
-"""`python -m training.curricula.practice`: trains the default teacher on simulated students.
+"""`python -m training.curricula.practice`: trains the teacher `bold` on simulated students.
 
 A real run gives tens of noisy rewards, and DDPG needs many thousands. A simulated one can be
 differentiated, which tells what every category's share in every turn did for the final errors.

@@ -15,7 +15,7 @@ from training.curricula.shared_teacher import SharedTeacher
 from training.curricula.teacher import Teacher
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
-from training.settings.curricula import TeacherSettings
+from training.settings.curricula import SHIPPED_TEACHERS, TeacherSettings
 
 #: Version 1 holds a `SharedTeacher`, and version 2 the actor of a `PractisedTeacher`.
 FORMAT_VERSION = 2
@@ -31,7 +31,8 @@ def build_teacher(
         return SharedTeacher(categories, settings, seed)
     if resuming:
         return cast(Curriculum, _Resuming(categories, settings, seed))
-    path = PRACTISED if settings.teacher == "practised" else Path(settings.teacher).expanduser()
+    name = settings.teacher
+    path = PRACTISED.with_stem(name) if name in SHIPPED_TEACHERS else Path(name).expanduser()
     state = _read(path)
     try:
         if _learns(state):
@@ -91,7 +92,7 @@ def _read(path: Path) -> dict[str, np.ndarray]:
         if newest := checkpoint.load_newest(RunFolder(path).checkpoints):
             return newest.curriculum
         raise UserError(
-            f"--set teacher={path}: no such run or file; give one, or paper, new or practised"
+            f"--set teacher={path}: no such run or file; give one, or bold, paper, new or practised"
         )
     try:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:

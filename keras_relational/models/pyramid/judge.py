@@ -77,9 +77,9 @@ class RowJudge(keras.layers.Layer):
         tried = ops.concatenate([offered, (compare(bottom, top) + compare(bottom, middle)) / 2], -1)
 
         # What the context shows serves all candidates, and so is multiplied once.
-        product = self.judge.partial_product(ops.cast(known, self.compute_dtype), 0)
-        product += self.judge.partial_product(ops.cast(tried, self.compute_dtype), known.shape[-1])
-        judged = ops.cast(self.judge.from_product(product), "float32")
+        shared = self.judge.partial_product(ops.cast(known, self.compute_dtype), 0)
+        own = self.judge.partial_product(ops.cast(tried, self.compute_dtype), known.shape[-1])
+        judged = ops.cast(self.judge.from_product(shared + own), "float32")
         judged = ops.reshape(judged, (-1, features, count))
         weighted = self._feature_weights(context)[:, :, None] * judged
         return self.score_scale * ops.sum(weighted, axis=1)

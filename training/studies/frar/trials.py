@@ -19,7 +19,7 @@ _SHORT_LESSONS = {"lesson_steps": 25, "validation_size": 96}
 #: A curriculum's flag and settings, by its name in the tables.
 UNIFORM, TEACHER, PAPERS_TEACHER = "uniform", "teacher", "the paper's teacher"
 _TEACHERS: dict[str, dict[str, Any]] = {
-    TEACHER: {},
+    TEACHER: {"teacher": "bold"},
     PAPERS_TEACHER: {"teacher": "paper", "teacher_reward": "accuracy"},
 }
 
@@ -58,8 +58,6 @@ def trial(
             shared |= _SHORT_LESSONS
     else:
         supervision = "answers" if supervision == "attributes" else supervision
-        if curriculum == TEACHER:
-            shared["teacher"] = "practised"  # the paper size brings the paper's teacher
     request = replace(
         request or Request(),
         model=model,
