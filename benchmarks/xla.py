@@ -12,6 +12,7 @@ from training.commands.puzzle_command import plan_request
 from training.commands.request import Request
 from training.common import backend
 from training.solvers.recipes import RECIPES
+from training.solvers.table import SOLVERS
 
 
 def main() -> None:
@@ -32,7 +33,7 @@ def main() -> None:
     print(f"Puzzles a second in batches of {flags.batch_size}; {jax_device('auto').hardware}\n")
     print("| model | precision | scoring | training |\n|---|---|---|---|")
     for name, size in chosen:
-        family = "raven" if name == "resnet-drt" else "pgm"
+        family = (SOLVERS[name].families or ("pgm",))[0]
         request = Request(
             model=name, size=size, batch_size=flags.batch_size, backend="jax", curriculum="uniform"
         )

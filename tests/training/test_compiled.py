@@ -22,14 +22,11 @@ PGM, RAVEN = (partial(puzzle_command.plan, family) for family in ("pgm", "raven"
 PLANS = {
     **{
         f"{model}-{size}": partial(
-            RAVEN if model == "resnet-drt" else PGM, ["--model", model, "--size", size]
+            RAVEN if model in ("resnet-drt", "pyramid") else PGM, ["--model", model, "--size", size]
         )
         for model, size in RECIPES
     },
-    **{
-        f"raven-{model}": partial(RAVEN, ["--model", model])
-        for model in ("slots", "latent", "pyramid")
-    },
+    **{f"raven-{model}": partial(RAVEN, ["--model", model]) for model in ("slots", "latent")},
     **{f"sets-{model}": partial(sets.plan, ["--model", model]) for model in SET_MODELS},
     **{f"sprites-{model}": partial(sprites.plan, ["--model", model]) for model in SPRITE_MODELS},
     "vae": lambda: PGM(["--model", "vae-wren"]).pretraining,
