@@ -9,6 +9,11 @@ from keras import ops
 from keras_relational.layers.base import Tensor, constant
 
 
+def ink_and_silhouette(ink: Tensor, solid_gain: float) -> list[Tensor]:
+    """The silhouette is the ink times `solid_gain`, up to 1, and so hardly depends on the grey."""
+    return [ink, ops.minimum(ink * solid_gain, 1)]
+
+
 @dataclass(frozen=True)
 class Rings:
     """The mean ink along rings around a window's centre, and the strength of each harmonic.
@@ -41,6 +46,10 @@ class Rings:
         # The second root keeps a faint outline's harmonics near those of a filled shape.
         strength = ops.sqrt(ops.sqrt(real * real + imaginary * imaginary + 1e-6))
         return ops.concatenate([means, strength], axis=-1)
+
+    def measure_each(self, views: Sequence[Tensor]) -> Tensor:
+        """Measures several views of the same windows: `(windows, views * count)`."""
+        return ops.concatenate([self.measure(view) for view in views], axis=-1)
 
     def _filters(self) -> np.ndarray:
         """Returns a column for each mean, then the waves' real and their imaginary parts."""

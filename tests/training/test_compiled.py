@@ -15,6 +15,7 @@ from training.commands import puzzle_command
 from training.loop import missing_gpu
 from training.loop.rig import Rig
 from training.solvers.recipes import RECIPES, SET_MODELS, SPRITE_MODELS
+from training.solvers.table import SOLVERS
 from training.tasks.task import Feeding
 
 LEAVES_THE_DEVICE = re.compile(r" (infeed|outfeed|send|recv)\(|callback", re.IGNORECASE)
@@ -22,7 +23,8 @@ PGM, RAVEN = (partial(puzzle_command.plan, family) for family in ("pgm", "raven"
 PLANS = {
     **{
         f"{model}-{size}": partial(
-            RAVEN if model in ("resnet-drt", "pyramid") else PGM, ["--model", model, "--size", size]
+            RAVEN if SOLVERS[model].families == ("raven",) else PGM,
+            ["--model", model, "--size", size],
         )
         for model, size in RECIPES
     },

@@ -1,5 +1,7 @@
 """What `general` is trained with: varied drawings, and the deep sizes' own losses."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -87,4 +89,11 @@ def test_rules_without_directions_are_refused(tmp_path):
 def test_a_design_that_the_size_cannot_take_is_the_users_mistake(size, key, cause, tmp_path):
     flags = ["--model=general", f"--size={size}", f"--set={key}", "--curriculum=uniform"]
     with pytest.raises(UserError, match=f"--size {size} does not fit.*{cause}"):
+        puzzle_command.plan("raven", flags, tmp_path).make_task().build_model()
+
+
+def test_a_fault_of_our_own_is_not_blamed_on_the_user(tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_relational.models.build", Mock(side_effect=ValueError("our fault")))
+    flags = ["--model=general", "--curriculum=uniform"]
+    with pytest.raises(ValueError, match=r"^our fault"):
         puzzle_command.plan("raven", flags, tmp_path).make_task().build_model()

@@ -14,6 +14,7 @@ from training.tasks.task import Measures, Tensors
 _VARIETY_STREAM = 104
 _FAULT_WEIGHT = 0.2
 _LEVEL_SPAN = 3.5
+_DESIGN_KEYS = ("comparisons", "feature_dim")
 
 
 class GeneralTask(PuzzleTask):
@@ -36,7 +37,9 @@ class GeneralTask(PuzzleTask):
         try:
             return super().build_model(start)
         except ValueError as error:
-            # Only the library knows which `comparisons` and `feature_dim` each size can take.
+            # Only the library knows which values each size can take. It names the key at fault.
+            if not any(f"`{key}`" in str(error) for key in _DESIGN_KEYS):
+                raise
             raise UserError(f"--size {self._size} does not fit a --set key: {error}") from error
 
     def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:

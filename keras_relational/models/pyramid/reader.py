@@ -11,7 +11,7 @@ from keras import ops
 from keras_relational.layers import MLP, WindowSampler, checks
 from keras_relational.layers.base import Tensor, built, register, settings_of
 from keras_relational.layers.mlp import normalization_layer
-from keras_relational.models.rings import Rings
+from keras_relational.models.rings import Rings, ink_and_silhouette
 
 
 def sliding_windows(side: int, division: int) -> list[tuple[float, float, float]]:
@@ -121,8 +121,7 @@ class PyramidReader(keras.layers.Layer):
         """The network sees a window's pixels, and the rings of its ink and of its silhouette."""
         greys = ops.cast(ops.reshape(panels, (-1, *panels.shape[2:])), self.compute_dtype)
         ink = ops.reshape(self.sampler(255 - greys), (-1, self._rings.side**2)) / 256
-        views = (ink, ops.minimum(ink * self.solid_gain, 1))
-        rings = ops.concatenate([self._rings.measure(view) for view in views], axis=-1)
+        rings = self._rings.measure_each(ink_and_silhouette(ink, self.solid_gain))
         rings = self.ring_scale(rings, training=training)
         product = self.window_network.partial_product(rings, 0)
         product += self.window_network.partial_product(ink, rings.shape[-1])

@@ -11,7 +11,7 @@ from keras_relational.layers.base import Tensor, built, register, settings_of
 from keras_relational.layers.dense import Dense
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.perception import perceive, spread_biases
-from keras_relational.models.rings import Rings
+from keras_relational.models.rings import Rings, ink_and_silhouette
 from keras_relational.models.slots.families import Family, FamilyLike
 from keras_relational.models.slots.readers import Reader
 
@@ -104,7 +104,7 @@ class LatentReader(Reader):
         # Below, `panels` counts the panels of all puzzles in the batch.
         ink = self._ink(inputs)
         views = self._views(ops.reshape(self.sampler(ink), (-1, self.side**2)))
-        rings = ops.concatenate([self._rings.measure(view) for view in views], axis=-1)
+        rings = self._rings.measure_each(views)
         measures = self.ring_norm(rings, training=training)  # (panels * slots, 2 * rings)
         if not self.family.shapes_turn:
             # An upright shape always covers the same pixels, so those help too.
@@ -137,9 +137,7 @@ class LatentReader(Reader):
         return pooled
 
     def _views(self, samples: Tensor) -> list[Tensor]:
-        """Returns the ink and its silhouette."""
-        ink = samples * self.ink_scale
-        return [ink, ops.minimum(ink * self.solid_gain, 1)]
+        return ink_and_silhouette(samples * self.ink_scale, self.solid_gain)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return (*input_shape[:2], self._width)
