@@ -28,6 +28,7 @@ from training.studies.frar import teaching, trials
 CURRICULA: dict[str, tuple[str, dict[str, Any]]] = {
     "ddpg": ("ddpg", {}),
     "bold": ("ddpg", {"teacher": "bold"}),
+    "cautious": ("ddpg", {"teacher": "cautious"}),
     "follow-loss": ("follow-loss", {}),
     "learning-progress": ("learning-progress", {}),
 }

@@ -19,6 +19,7 @@ from training.curricula.standing import Standing
 from training.runs import report
 from training.runs.given_up import given_up
 from training.settings import LoopSettings, Settings
+from training.settings.curricula import SHIPPED_TEACHERS
 
 TROUBLES = [name for name in CONTROLS if name not in ("all alike", "locked")]
 
@@ -27,7 +28,7 @@ def build(categories):
     return curricula.build("ddpg", categories, LoopSettings(), 0)
 
 
-@pytest.fixture(scope="module", params=["practised", "bold"])
+@pytest.fixture(scope="module", params=SHIPPED_TEACHERS)
 def teacher(request):
     return curricula.build("ddpg", CATEGORIES, Settings(teacher=request.param), 0)
 

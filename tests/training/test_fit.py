@@ -1,5 +1,6 @@
 """The teacher under plain `model.fit`. The guide's example runs with the manual's."""
 
+import json
 import shutil
 
 import keras
@@ -57,8 +58,9 @@ def test_a_run_avoids_wrong_labels_and_resumes_as_an_unbroken_one(tmp_path):
     np.testing.assert_equal(resumed.get_weights(), unbroken.get_weights())
 
 
-def test_a_stored_file_is_read_up_to_the_epoch_or_else_refused(tmp_path):
-    path = shutil.copy(FIXTURES / "fit-teacher-v1.json", tmp_path / "teacher.json")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_file_is_read_up_to_the_epoch_or_else_refused(version, tmp_path):
+    path = shutil.copy(FIXTURES / f"fit-teacher-v{version}.json", tmp_path / "teacher.json")
     sampler = GroupSampler(X, Y, GROUPS)
     teacher = TeacherCallback(sampler, (X, Y, GROUPS), path)
     teacher.on_epoch_begin(1)
@@ -73,6 +75,20 @@ def test_a_stored_file_is_read_up_to_the_epoch_or_else_refused(tmp_path):
         teacher.on_train_begin()
         with pytest.raises(UserError, match=cause):
             teacher.on_epoch_begin(1)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_resumed_run_keeps_the_teacher_that_it_began_with(version, tmp_path):
+    """Each record holds the mixture that its release chose after the epoch before."""
+    path = shutil.copy(FIXTURES / f"fit-teacher-v{version}.json", tmp_path / "teacher.json")
+    chosen_then = json.loads(path.read_text())["history"][1]["mixture"]
+    for _ in range(2):  # The second time reads what the first wrote.
+        _, teacher, _ = fit(path, initial_epoch=1)
+        assert teacher.history[1]["mixture"] == pytest.approx(chosen_then, abs=1e-4)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"teacher": "paper"}))
+    with pytest.raises(UserError, match="a teacher that this release lacks"):
+        fit(path, initial_epoch=1)
+    assert fit(path)[1].history == fit(None)[1].history, "a run from epoch 0 starts anew"
 
 
 def test_the_sampler_draws_by_its_shares_and_keeps_rows_together():

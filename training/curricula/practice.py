@@ -1,4 +1,4 @@
-"""`python -m training.curricula.practice`: trains the teacher `bold` on simulated students.
+"""`python -m training.curricula.practice`: trains the default teacher on simulated students.
 
 A real run gives tens of noisy rewards, and DDPG needs many thousands. A simulated one can be
 differentiated, which tells what every category's share in every turn did for the final errors.
@@ -23,10 +23,10 @@ from training.curricula.standing import Standing
 if TYPE_CHECKING:
     from training.curricula.practised_teacher import PractisedTeacher
 
-_STUDENTS, _CLASS_SIZE = 7200, 48
+_STUDENTS, _CLASS_SIZE = 12_000, 48
 #: The replay buffer holds this many classes, and this many decisions of each, whatever its size.
-_CLASSES_KEPT, _DECISIONS_KEPT = 24, 6000
-_UPDATES_PER_CLASS, _BATCH = 20, 512
+_CLASSES_KEPT, _DECISIONS_KEPT = 20, 6000
+_UPDATES_PER_CLASS, _BATCH = 40, 1024
 #: The standard deviation of the actions that the critic is shown, around the actor's own.
 _EXPLORATION = 0.4
 

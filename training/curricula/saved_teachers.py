@@ -92,7 +92,7 @@ def _read(path: Path) -> dict[str, np.ndarray]:
         if newest := checkpoint.load_newest(RunFolder(path).checkpoints):
             return newest.curriculum
         raise UserError(
-            f"--set teacher={path}: no such run or file; give one, or bold, paper, new or practised"
+            f"--set teacher={path}: no such run or file; give one, or practised, paper or new"
         )
     try:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:

@@ -14,9 +14,11 @@ from training.common.writing import write_json
 from training.curricula.fit.measuring import measure
 from training.curricula.fit.sampler import Grouped, GroupSampler
 from training.runs.given_up import given_up
-from training.settings import LoopSettings
+from training.settings import Settings
+from training.settings.curricula import SHIPPED_TEACHERS
 
-FORMAT_VERSION = 1
+#: Version 2 names its teacher. That of version 1 is the one now called `cautious`.
+FORMAT_VERSION = 2
 #: `fit` does not tell each example's loss, so this many of a group are measured after the epoch.
 _MOST_MEASURED = 256
 _MEASURES = ("loss", "confidence", "accuracy")
@@ -49,9 +51,8 @@ class TeacherCallback(keras.callbacks.Callback):
         self._held_out = [np.flatnonzero(self._validation.groups == x) for x in sampler.names]
         if unknown := sorted(set(self._validation.groups.tolist()) - set(sampler.names)):
             raise ValueError(f"the validation group {unknown[0]!r} has no training examples")
-        self._teacher = curricula.build(curricula.choose("ddpg"), sampler.names, LoopSettings(), 0)
-        self._at_first = self._teacher.get_state()
         self.history: list[dict[str, Any]] = []
+        self._replay(Settings().teacher, [])
         self._starting = True
 
     @property
@@ -86,7 +87,8 @@ class TeacherCallback(keras.callbacks.Callback):
         self._observe(record)
         if self._path:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            write_json(self._path, {"format_version": FORMAT_VERSION, "history": self.history})
+            header = {"format_version": FORMAT_VERSION, "teacher": self._teacher_name}
+            write_json(self._path, header | {"history": self.history})
 
     def _observe(self, record: dict[str, Any]) -> None:
         def values(key: str) -> np.ndarray:
@@ -105,28 +107,40 @@ class TeacherCallback(keras.callbacks.Callback):
         self.history.append(record)
 
     def _go_back_to(self, epoch: int) -> None:
-        """The teacher's state follows from the records, so any earlier epoch can be restored."""
-        stored = epoch > 0 and self._path and self._path.exists()
-        records, self.history = self._read() if stored else self.history, []
-        self._teacher.set_state(self._at_first)
-        for record in records:
-            if record["epoch"] < epoch:
-                self._observe(record)
+        """A resumed run keeps the teacher that it began with."""
+        name, records = self._teacher_name, self.history
+        if epoch == 0:
+            name = Settings().teacher
+        elif self._path and self._path.exists():
+            name, records = self._read()
+        self._replay(name, [record for record in records if record["epoch"] < epoch])
 
-    def _read(self) -> list[dict[str, Any]]:
+    def _replay(self, teacher_name: str, records: list[dict[str, Any]]) -> None:
+        """The teacher's state follows from the records, so any earlier epoch can be restored."""
+        settings = Settings(teacher=teacher_name)
+        self._teacher = curricula.build(curricula.choose("ddpg"), self._sampler.names, settings, 0)
+        self._teacher_name, self.history = teacher_name, []
+        for record in records:
+            self._observe(record)
+
+    def _read(self) -> tuple[str, list[dict[str, Any]]]:
+        """Returns the name of the file's teacher, and its records."""
         assert self._path
         try:
             stored = json.loads(self._path.read_bytes())
             version = int(stored["format_version"])
             require_known_version(self._path, version, FORMAT_VERSION)
             names = list(stored["history"][0]["mixture"])
+            teacher_name = stored["teacher"] if version > 1 else "cautious"
         except UserError:
             raise
         except (ValueError, LookupError, TypeError) as error:
             raise UserError(f"{self._path}: is damaged, or no teacher's; give another") from error
         if names != self._sampler.names:
             raise UserError(f"{self._path}: is for other groups than the sampler's; give another")
-        return stored["history"]
+        if teacher_name not in SHIPPED_TEACHERS:
+            raise UserError(f"{self._path}: names a teacher that this release lacks; upgrade")
+        return teacher_name, stored["history"]
 
     def _by_name(self, values: np.ndarray) -> dict[str, float]:
         pairs = zip(self._sampler.names, values.tolist(), strict=True)
