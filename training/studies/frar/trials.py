@@ -19,7 +19,7 @@ _SHORT_LESSONS = {"lesson_steps": 25, "validation_size": 96}
 #: A curriculum's flag and settings, by its name in the tables.
 UNIFORM, TEACHER, PAPERS_TEACHER = "uniform", "teacher", "the paper's teacher"
 _TEACHERS: dict[str, dict[str, Any]] = {
-    TEACHER: {},
+    TEACHER: {"teacher": "practised"},  # named, since the paper size brings the paper's teacher
     PAPERS_TEACHER: {"teacher": "paper", "teacher_reward": "accuracy"},
 }
 
