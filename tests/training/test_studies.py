@@ -83,6 +83,13 @@ def test_a_study_warns_only_of_a_key_that_none_of_its_runs_reads(tmp_path, capsy
     ]
 
 
+@pytest.mark.parametrize("size", ["compact", "paper"])
+def test_the_rows_of_the_two_teachers_keep_their_own_at_either_size(size, tmp_path):
+    own = lab("trajectories", "--size", size, "--out", tmp_path)
+    jobs = [own._plan(frar.trial(own, x), 0) for x in (frar.TEACHER, frar.PAPERS_TEACHER)]
+    assert [job.config.settings.teacher for job in jobs] == ["practised", "paper"]
+
+
 def test_a_cell_reports_the_spread_and_the_seeds_without_a_value():
     assert Cell("a", "b", [1, 2, 6], [], 9.5).text(".1f") == "3.0 ± 2.6 [-3.6, 9.6] (paper: 9.5)"
     assert Cell("a", "b", [4, None], []).text(".0f") == "4 in 1 of 2"

@@ -51,8 +51,9 @@ class TeacherCallback(keras.callbacks.Callback):
         self._held_out = [np.flatnonzero(self._validation.groups == x) for x in sampler.names]
         if unknown := sorted(set(self._validation.groups.tolist()) - set(sampler.names)):
             raise ValueError(f"the validation group {unknown[0]!r} has no training examples")
+        # The teacher is made when `fit` starts, but a missing tf-agents is reported now.
+        self._curriculum_name, self._teacher_name = curricula.choose("ddpg"), Settings().teacher
         self.history: list[dict[str, Any]] = []
-        self._replay(Settings().teacher, [])
         self._starting = True
 
     @property
@@ -118,7 +119,7 @@ class TeacherCallback(keras.callbacks.Callback):
     def _replay(self, teacher_name: str, records: list[dict[str, Any]]) -> None:
         """The teacher's state follows from the records, so any earlier epoch can be restored."""
         settings = Settings(teacher=teacher_name)
-        self._teacher = curricula.build(curricula.choose("ddpg"), self._sampler.names, settings, 0)
+        self._teacher = curricula.build(self._curriculum_name, self._sampler.names, settings, 0)
         self._teacher_name, self.history = teacher_name, []
         for record in records:
             self._observe(record)
