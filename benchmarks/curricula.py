@@ -37,6 +37,14 @@ _STUDENTS = 32
 CASES = {
     "pgm": ("pgm", Request(steps=1000)),
     "raven": ("raven", Request(steps=250, settings={"test_size": 2000})),
+    "raven-answers": (
+        "raven",
+        Request(
+            supervision="answers",
+            steps=900,
+            settings={"lesson_steps": 50, "validation_size": 36, "test_size": 700},
+        ),
+    ),
     "drawn": ("drawn", Request(steps=250, settings={"test_size": 2000})),
     "random-labels": (
         "pgm",
