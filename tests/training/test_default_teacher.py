@@ -139,6 +139,7 @@ def test_it_steers_a_real_student_away_from_wrong_labels_turn_by_turn():
     assert [record["step"] for record in history] == list(range(25, 201, 25))
     assert np.ptp(mixtures[0]) > 0.01, "the first lesson has a second turn"
     assert mixtures[-1, 1] < 0.15
+    assert sum(history[-1]["val_count_by_category"].values()) == task.held_out_size("val")
     drawn = [np.bincount(rows) / rows.size for rows in np.reshape(task.drawn, (8, -1))]
     np.testing.assert_allclose(mixtures, drawn, atol=0.03)
 
@@ -153,6 +154,31 @@ def test_the_report_names_what_was_given_up_on_and_not_what_was_mastered():
     assert [x.name for x in given_up([record])] == ["<b>random</b>", "memorised"]
     row = "<th>&lt;b&gt;random&lt;/b&gt;</th><td>0.20 x</td><td>10.0%</td><td>none</td>"
     assert row in report._given_up([record])
+
+
+@pytest.mark.parametrize("count, named", [(0, []), (3, []), (5, ["starved"]), (200, ["starved"])])
+@pytest.mark.parametrize("split, key", [("train", "drawn"), ("val", "val_count_by_category")])
+def test_bad_luck_on_a_few_examples_names_no_category(split, key, count, named):
+    """The mixture scores 0.5, so the gap of 0.5 is two standard errors at 4 examples."""
+    record = {
+        "mixture": {"taught": 0.8, "starved": 0.2},
+        f"{split}_accuracy_by_category": {"taught": 0.625} | ({"starved": 0.0} if count else {}),
+        key: {"taught": 500, "starved": count},
+    }
+    assert [x.name for x in given_up([record])] == named
+
+
+def test_lessons_add_up_their_training_examples_but_share_their_validation_examples():
+    def named(split):
+        record = {
+            "mixture": {"taught": 0.8, "starved": 0.2},
+            f"{split}_accuracy_by_category": {"taught": 0.625, "starved": 0.0},
+            "drawn": {"taught": 500, "starved": 3},
+            "val_count_by_category": {"taught": 500, "starved": 3},
+        }
+        return [x.name for x in given_up([record] * 9)]
+
+    assert (named("train"), named("val")) == (["starved"], [])
 
 
 def test_the_puzzles_needed_are_read_off_the_validation_curve():

@@ -264,6 +264,7 @@ class Trainer:
             "drawn": self.by_name(train.counts),
             f"train_{metric}_by_category": self.by_name(train.by_category.score),
             f"val_{metric}_by_category": self.by_name(val.by_category.score),
+            "val_count_by_category": self.by_name(val.counts),
         }
         if self._runner.program.scales_loss:
             record["loss_scale"] = float(self._runner.get_state().loss_scale[0])

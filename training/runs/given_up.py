@@ -12,6 +12,8 @@ History = Sequence[dict[str, Any]]
 _LOW_SHARE = 0.5
 #: and its accuracy is this far below that of the mixture, in training or in validation.
 _FAR_BELOW = 0.15
+#: With few examples, luck can open such a gap. So it must also exceed this many standard errors.
+_BEYOND_LUCK = 2
 
 
 class GivenUp(NamedTuple):
@@ -29,6 +31,13 @@ def by_lesson(history: History, key: str) -> np.ndarray:
     return np.array([[record.get(key, {}).get(x, np.nan) for x in names] for record in history])
 
 
+def _examples_measured(history: History) -> np.ndarray:
+    """Returns the training and validation examples of each category, masked where not recorded."""
+    # Every lesson draws its own training examples, but validates on the same ones.
+    drawn = by_lesson(history, "drawn").sum(axis=0)
+    return np.ma.masked_invalid([drawn, by_lesson(history, "val_count_by_category")[-1]])
+
+
 def given_up(history: History) -> list[GivenUp]:
     names, late = list(history[0]["mixture"]), history[2 * len(history) // 3 :]
     shares = by_lesson(late, "mixture").mean(axis=0) * len(names)
@@ -36,7 +45,9 @@ def given_up(history: History) -> list[GivenUp]:
         [by_lesson(late, f"{split}_accuracy_by_category") for split in ("train", "val")]
     ).mean(axis=1)
     taught = np.ma.average(accuracies, axis=1, weights=shares, keepdims=True)
-    behind = (accuracies < taught - _FAR_BELOW).filled(False).any(axis=0)
+    standard_error = np.ma.sqrt(taught * (1 - taught) / _examples_measured(late))
+    margin = np.maximum(_FAR_BELOW, _BEYOND_LUCK * standard_error.filled(0))
+    behind = (accuracies < taught - margin).filled(False).any(axis=0)
     return [
         GivenUp(names[index], float(shares[index]), *accuracies.filled(np.nan)[:, index].tolist())
         for index in np.flatnonzero(behind & (shares < _LOW_SHARE))

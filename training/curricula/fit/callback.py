@@ -49,6 +49,7 @@ class TeacherCallback(keras.callbacks.Callback):
         self._sampler, self._validation = sampler, Grouped(*validation)
         self._path = Path(path) if path else None
         self._held_out = [np.flatnonzero(self._validation.groups == x) for x in sampler.names]
+        self._val_counts = np.array([len(rows) for rows in self._held_out])
         if unknown := sorted(set(self._validation.groups.tolist()) - set(sampler.names)):
             raise ValueError(f"the validation group {unknown[0]!r} has no training examples")
         # The teacher is made when `fit` starts, but a missing tf-agents is reported now.
@@ -79,6 +80,7 @@ class TeacherCallback(keras.callbacks.Callback):
             "progress": (epoch + 1) / self.params["epochs"],
             "examples": self.params["steps"] * sampler.batch_size,
             "mixture": self._by_name(self._teacher.mixture()),
+            "val_count_by_category": self._by_name(self._val_counts),
         }
         splits = {"train": (sampler.examples, some), "val": (self._validation, self._held_out)}
         for split, (examples, members) in splits.items():
@@ -102,7 +104,7 @@ class TeacherCallback(keras.callbacks.Callback):
             confidence=values("train_confidence_by_category"),
             val_loss=values("val_loss_by_category"),
             val_accuracy=values("val_accuracy_by_category"),
-            val_count=np.array([len(rows) for rows in self._held_out]),
+            val_count=self._val_counts,
         )
         self._teacher.observe(feedback)
         self.history.append(record)
