@@ -27,6 +27,7 @@ from training.studies.frar import teaching, trials
 #: By its name in the tables, a curriculum and its settings.
 CURRICULA: dict[str, tuple[str, dict[str, Any]]] = {
     "ddpg": ("ddpg", {}),
+    "restless": ("ddpg", {"teacher": "restless"}),
     "bold": ("ddpg", {"teacher": "bold"}),
     "cautious": ("ddpg", {"teacher": "cautious"}),
     "follow-loss": ("follow-loss", {}),

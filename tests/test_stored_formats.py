@@ -43,7 +43,7 @@ def test_every_registered_layer_is_in_a_stored_file():
     assert missing == {"RAdam", *parts_of_other_layers}
 
 
-@pytest.mark.parametrize("name", ["teacher-v1.npz", "teacher-v2.npz"])
+@pytest.mark.parametrize("name", ["teacher-v1.npz", "teacher-v2.npz", "teacher-v3.npz"])
 def test_a_saved_teacher(name):
     with np.load(FIXTURES / f"expected-{name}") as expected:
         mixture = teacher(FIXTURES / name).mixture()

@@ -11,6 +11,7 @@ from benchmarks.curricula import Run, puzzles_needed
 from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
 from training.curricula import Feedback, practice
+from training.curricula.practised_teacher import PractisedTeacher, to_mixture
 from training.curricula.revising import FollowLoss, LearningProgress
 from training.curricula.simulated.controls import CATEGORIES, CONTROLS, DESERVING
 from training.curricula.simulated.population import random_class
@@ -52,6 +53,13 @@ def test_it_does_no_harm_where_all_categories_are_alike(teacher):
     rng = np.random.default_rng(7)
     students = CONTROLS["all alike"].students(8, rng)
     assert teach(students, teacher.shares, rng).errors.mean() < errors_with(students, 0.5) + 0.005
+
+
+def test_a_logit_near_the_median_counts_as_the_median():
+    logits = np.array([[-1.0, 0.2, 0.5, 0.8, 1.0], [0.3, 0.0, -0.3, 0.1, 0.0]])
+    weights = np.exp([[-1.5, 0, 0, 0, 0.5], [0, 0, 0, 0, 0]])
+    expected = 0.1 / 5 + 0.9 * weights / weights.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(to_mixture(logits / 2, dead_zone=0.4), expected)
 
 
 def test_it_passes_the_control_with_a_student_of_another_make():
@@ -131,13 +139,19 @@ def test_each_turn_of_a_lesson_counts_once():
     np.testing.assert_allclose(in_turns.mixture(), in_lessons.mixture())
 
 
-def test_it_steers_a_real_student_away_from_wrong_labels_turn_by_turn():
-    task = ToyTask(misleading=[1])
+def test_it_steers_a_real_student_away_from_wrong_labels_turn_by_turn(monkeypatch):
+    task, shares, decided_at = ToyTask(misleading=[1]), PractisedTeacher.shares, []
+
+    def noting_the_time(teacher, standing):
+        decided_at.append(standing.progress[0])
+        return shares(teacher, standing)
+
+    monkeypatch.setattr(PractisedTeacher, "shares", noting_the_time)
     config = toy_config({"lesson_steps": 25}, curriculum="ddpg", steps=200, batch_size=128)
     history = train(task, config).history
     mixtures = np.array([list(record["mixture"].values()) for record in history])
     assert [record["step"] for record in history] == list(range(25, 201, 25))
-    assert np.ptp(mixtures[0]) > 0.01, "the first lesson has a second turn"
+    assert len(set(decided_at)) == 16, "every lesson has two turns"
     assert mixtures[-1, 1] < 0.15
     assert sum(history[-1]["val_count_by_category"].values()) == task.held_out_size("val")
     drawn = [np.bincount(rows) / rows.size for rows in np.reshape(task.drawn, (8, -1))]

@@ -58,7 +58,7 @@ def test_a_run_avoids_wrong_labels_and_resumes_as_an_unbroken_one(tmp_path):
     np.testing.assert_equal(resumed.get_weights(), unbroken.get_weights())
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_file_is_read_up_to_the_epoch_or_else_refused(version, tmp_path):
     path = shutil.copy(FIXTURES / f"fit-teacher-v{version}.json", tmp_path / "teacher.json")
     sampler = GroupSampler(X, Y, GROUPS)
@@ -77,7 +77,7 @@ def test_a_stored_file_is_read_up_to_the_epoch_or_else_refused(version, tmp_path
             teacher.on_epoch_begin(1)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_resumed_run_keeps_the_teacher_that_it_began_with(version, tmp_path):
     """Each record holds the mixture that its release chose after the epoch before."""
     path = shutil.copy(FIXTURES / f"fit-teacher-v{version}.json", tmp_path / "teacher.json")

@@ -48,7 +48,7 @@ def test_practice_saves_a_teacher_in_a_versioned_file(tmp_path, monkeypatch):
     assert practice.main([f"--out={path}"]) == 0
     assert practised.agent.get_weights()["updates/0"] > 0
     loaded = build(5, teacher=str(path))
-    np.testing.assert_equal(*(x.agent.get_weights("actor/") for x in (loaded, practised)))
+    np.testing.assert_equal(*(x.get_policy() for x in (loaded, practised)))
     monkeypatch.setattr(saved_teachers, "FORMAT_VERSION", 1)
     with pytest.raises(UserError, match="newer release"):
         build(5, teacher=str(path))
@@ -71,6 +71,18 @@ def test_a_resumed_run_has_the_kind_of_teacher_that_its_checkpoint_holds(begun_w
         teacher.observe(feedback)
     assert resumed.revises == unbroken.revises == (begun_with == "practised")
     np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
+
+
+@pytest.mark.parametrize("begun_with, stays_uniform", [("practised", True), ("restless", False)])
+def test_a_checkpoint_from_before_the_dead_zone_resumes_without_one(begun_with, stays_uniform):
+    state = build(2, teacher=begun_with).get_state()
+    if begun_with == "restless":
+        del state["dead_zone"]
+    resumed = curricula.build("ddpg", 2, Settings(), 0, True)
+    resumed.set_state(state)
+    losses, scores = np.array([1.0, 1.05]), np.array([0.5, 0.48])
+    resumed.observe(Feedback(0.5, np.full(2, 400), losses, scores, losses, scores))
+    assert (np.ptp(resumed.mixture()) == 0) == stays_uniform
 
 
 def test_what_holds_no_teacher_is_refused_unless_the_run_has_its_own(tmp_path):

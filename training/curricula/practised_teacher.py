@@ -24,10 +24,17 @@ _SHARPNESS = 2.0
 _FLOOR = 0.1
 #: The part of the agent that teaching needs.
 ACTOR = "actor/"
+#: Slight preferences pay with simulated students, but cost real ones accuracy where no mixture is
+#: better. So outside practice, a logit that is this near to the median counts as the median.
+DEAD_ZONE = 0.4
 
 
-def to_mixture(actions: np.ndarray) -> np.ndarray:
-    return in_proportion(np.exp(_SHARPNESS * actions), _FLOOR)
+def to_mixture(actions: np.ndarray, dead_zone: float = 0.0) -> np.ndarray:
+    logits = _SHARPNESS * actions
+    if dead_zone:
+        leads = logits - np.median(logits, axis=-1, keepdims=True)
+        logits = np.where(np.abs(leads) < dead_zone, 0, leads)
+    return in_proportion(np.exp(logits), _FLOOR)
 
 
 class PractisedTeacher(Revising):
@@ -39,16 +46,26 @@ class PractisedTeacher(Revising):
     def __init__(self, categories: int, seed: int = 0) -> None:
         super().__init__(categories)
         self.agent = Ddpg(self._standing.features().shape[-1], 1, seed, _DESIGN)
+        self._dead_zone = DEAD_ZONE
 
     def actions(self, features: np.ndarray) -> np.ndarray:
         return self.agent.act(features).reshape(features.shape[:-1])
 
     def shares(self, standing: Standing) -> np.ndarray:
-        return to_mixture(self.actions(standing.features()))
+        return to_mixture(self.actions(standing.features()), self._dead_zone)
+
+    def get_policy(self) -> dict[str, np.ndarray]:
+        """Returns what carries over to another student."""
+        return self.agent.get_weights(ACTOR) | {"dead_zone": np.array(self._dead_zone)}
+
+    def set_policy(self, policy: Mapping[str, np.ndarray]) -> None:
+        """The teachers of earlier releases have no dead zone, and go on without one."""
+        self.agent.set_weights(policy, ACTOR)
+        self._dead_zone = float(policy.get("dead_zone", 0.0))
 
     def get_state(self) -> dict[str, np.ndarray]:
-        return super().get_state() | self.agent.get_weights(ACTOR)
+        return super().get_state() | self.get_policy()
 
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         super().set_state(state)
-        self.agent.set_weights(state, ACTOR)
+        self.set_policy(state)

@@ -10,15 +10,15 @@ from serving.common.errors import UserError
 from serving.common.versions import require_known_version
 from training.common.writing import replacing
 from training.curricula.curriculum import Curriculum
-from training.curricula.practised_teacher import ACTOR, PractisedTeacher
+from training.curricula.practised_teacher import PractisedTeacher
 from training.curricula.shared_teacher import SharedTeacher
 from training.curricula.teacher import Teacher
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
 from training.settings.curricula import SHIPPED_TEACHERS, TeacherSettings
 
-#: Version 1 holds a `SharedTeacher`, and version 2 the actor of a `PractisedTeacher`.
-FORMAT_VERSION = 2
+#: Version 1 holds a `SharedTeacher`, 2 the actor of a `PractisedTeacher`, and 3 its dead zone too.
+FORMAT_VERSION = 3
 PRACTISED = Path(__file__).with_name("practised.npz")
 
 
@@ -38,7 +38,7 @@ def build_teacher(
         if _learns(state):
             return _shared_teacher(state, categories, settings, seed)
         teacher = PractisedTeacher(categories)
-        teacher.agent.set_weights(state, ACTOR)
+        teacher.set_policy(state)
     except KeyError as error:
         raise UserError(
             f"{path}: holds no teacher to reuse; save one with --set teacher=new"
@@ -47,9 +47,9 @@ def build_teacher(
 
 
 def save_teacher(teacher: PractisedTeacher, path: Path) -> None:
-    actor = teacher.agent.get_weights(ACTOR)
+    policy = teacher.get_policy()
     with replacing(path) as file:
-        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **actor)
+        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **policy)
 
 
 class _Resuming:

@@ -17,8 +17,10 @@ from training.runs.given_up import given_up
 from training.settings import Settings
 from training.settings.curricula import SHIPPED_TEACHERS
 
-#: Version 2 names its teacher. That of version 1 is the one now called `cautious`.
-FORMAT_VERSION = 2
+#: A file names its teacher from version 2 on.
+FORMAT_VERSION = 3
+#: By version, today's name for the teacher that was the default then.
+_EARLIER_DEFAULTS = {1: "cautious", 2: "restless"}
 #: `fit` does not tell each example's loss, so this many of a group are measured after the epoch.
 _MOST_MEASURED = 256
 _MEASURES = ("loss", "confidence", "accuracy")
@@ -134,13 +136,15 @@ class TeacherCallback(keras.callbacks.Callback):
             version = int(stored["format_version"])
             require_known_version(self._path, version, FORMAT_VERSION)
             names = list(stored["history"][0]["mixture"])
-            teacher_name = stored["teacher"] if version > 1 else "cautious"
+            teacher_name = stored["teacher"] if version > 1 else "practised"
         except UserError:
             raise
         except (ValueError, LookupError, TypeError) as error:
             raise UserError(f"{self._path}: is damaged, or no teacher's; give another") from error
         if names != self._sampler.names:
             raise UserError(f"{self._path}: is for other groups than the sampler's; give another")
+        if teacher_name == "practised":
+            teacher_name = _EARLIER_DEFAULTS.get(version, teacher_name)
         if teacher_name not in SHIPPED_TEACHERS:
             raise UserError(f"{self._path}: names a teacher that this release lacks; upgrade")
         return teacher_name, stored["history"]
