@@ -53,7 +53,7 @@ def test_generated_raven_teaches_official_raven(reference, tmp_path):
 def test_latent_learns_from_answers_alone_under_jax(tmp_path):
     """A shorter run ends where accuracy climbs so steeply that rounding errors decide the test.
 
-    The seed and the teacher are a pair that leaves the first plateau in time. Under any curriculum,
+    The seed and the teacher are a pair that leaves the first plateau in time. Uniform or taught,
     some seeds take longer.
     """
     flags = ("--supervision", "answers", "--backend", "jax", "--steps", 900, "--out", tmp_path)
