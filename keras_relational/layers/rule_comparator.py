@@ -203,7 +203,7 @@ class RuleComparator(WeightedLayer):
     def _read_steps(self, sets: Tensor) -> Tensor:
         """Embeds how the mean value and the number of values change from panel to panel."""
         mass = ops.sum(sets, axis=-1)  # (triples, 3)
-        value_sums = ops.sum(sets * ops.arange(self._values, dtype=sets.dtype), axis=-1)
+        value_sums = ops.sum(sets * constant(np.arange(self._values), like=sets), axis=-1)
         levels = value_sums / ops.maximum(mass, self.least_mass)
         points = ops.stack([levels, mass], axis=-1)
         steps = self.steps([points[:, 1:], points[:, :2]])  # (triples, 2, 2)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, WindowSampler
-from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.base import Tensor, built, constant, register, settings_of
 from keras_relational.models.slots.families import Family, FamilyLike
 from keras_relational.models.slots.pose import PosedPanels
 
@@ -17,7 +18,7 @@ PROPERTIES = 3
 
 def bins(levels: Tensor, values: int, sharpness: float) -> Tensor:
     """Returns logits over `values` whole numbers that peak at each level."""
-    return -sharpness * ops.square(levels[..., None] - ops.arange(values, dtype=levels.dtype))
+    return -sharpness * ops.square(levels[..., None] - constant(np.arange(values), like=levels))
 
 
 class Reader(keras.layers.Layer):
