@@ -4,6 +4,7 @@
 #   docker run --publish 127.0.0.1:8501:8501 --stop-timeout 30 keras-relational
 
 FROM python:3.11-slim AS build
+ENV PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/serving
@@ -11,6 +12,7 @@ RUN /opt/serving/bin/pip install --no-cache-dir --constraint constraints.txt ./d
 
 FROM python:3.11-slim
 COPY --from=build /opt/serving /opt/serving
+ENV ORT_DISABLE_TELEMETRY=1
 WORKDIR /
 USER 65532:65532
 EXPOSE 8501

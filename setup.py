@@ -17,7 +17,7 @@ TRAINING = [
     "scikit-learn",
     "tensorboard",
     "tensorflow>=2.21",
-    "tensorflow-datasets",
+    "tensorflow-datasets>=4.9.10",  # checked not to look for datasets in Google's bucket
     "tf2onnx>=1.17",
     "tqdm",
 ]

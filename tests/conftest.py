@@ -12,6 +12,8 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 # Each of the two pytest workers has one core, which the other's idle threads would spin on.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("XLA_FLAGS", LESS_OPTIMISED)
+# Some tests import ONNX Runtime before `serving`, which would set this.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 #: These files start first, longest first, so that neither worker is left alone with one.
 LONGEST = [
