@@ -1,5 +1,7 @@
 """The reasons not to trust an answer."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from serving.explanation import Explanation
@@ -30,7 +32,9 @@ def blank(context: np.ndarray, candidates: np.ndarray) -> list[str]:
     return warnings
 
 
-def unfamiliar(family: str, familiarity: np.ndarray) -> list[str]:
+def unfamiliar(
+    family: str, familiarity: np.ndarray, names: Sequence[str] | None = None
+) -> list[str]:
     """Names the panels that a model does not take for its family's."""
     parts = {
         "context panel": familiarity[:CONTEXT_PANELS],
@@ -42,7 +46,7 @@ def unfamiliar(family: str, familiarity: np.ndarray) -> list[str]:
         if len(foreign) == len(chances):
             warnings.append(f"no {name} looks like a {family.upper()} panel")
         elif foreign:
-            which = _listed(name, foreign)
+            which = _listed(name, foreign, names)
             warnings.append(f"{which}: unlike any {family.upper()} panel")
     return warnings
 
@@ -56,11 +60,11 @@ def unsolved(explanation: Explanation, answer: int) -> list[str]:
     return []
 
 
-def undecided(probabilities: np.ndarray) -> list[str]:
+def undecided(probabilities: np.ndarray, names: Sequence[str] | None = None) -> list[str]:
     """Says so if the best candidate is hardly ahead of the next, or is not likely enough."""
     best, *others = np.argsort(-probabilities, kind="stable").tolist()
     if others and probabilities[others[0]] >= _NEAR * probabilities[best]:
-        return [f"a near tie between {_listed('candidate', sorted([best, others[0]]))}"]
+        return [f"a near tie between {_listed('candidate', sorted([best, others[0]]), names)}"]
     if probabilities[best] < _SURE:
         return [f"unsure: the best candidate has a probability of only {probabilities[best]:.0%}"]
     return []
@@ -82,7 +86,9 @@ def no_drawings(context: np.ndarray, candidates: np.ndarray) -> list[str]:
     return warnings
 
 
-def _listed(name: str, places: list[int]) -> str:
-    labels = [f"{x} ({letter_of(x)})" if name == "candidate" else str(x) for x in places]
-    plural = "s" if len(places) > 1 else ""
-    return f"{name}{plural} {', '.join(labels)}"
+def _listed(kind: str, places: list[int], names: Sequence[str] | None) -> str:
+    """Counts as people do: context panels from 1, and candidates by their `names` or from A."""
+    if kind == "candidate" and names:
+        return " and ".join(names[x] for x in places)
+    labels = [letter_of(x) if kind == "candidate" else str(x + 1) for x in places]
+    return f"{kind}{'s' * (len(places) > 1)} {' and '.join(labels)}"

@@ -76,8 +76,7 @@ def draw_sheet(puzzle: Puzzle, result: Result | None) -> Image.Image:
         chosen = bool(index == (result or puzzle).answer)
         _place(sheet, panel, x, y, chosen)
         if result is None:
-            caption = f"{letter_of(index)}: the answer" if chosen else letter_of(index)
-            draw.text((x, y + PANEL_SIDE + 8), caption, _INK, _font(16))
+            _name(draw, puzzle, index, ": the answer" * chosen, x, y + PANEL_SIDE + 8)
         else:
             _caption(draw, puzzle, result, index, x, y + PANEL_SIDE + 8)
     return sheet
@@ -101,11 +100,22 @@ def _place(
         sheet.paste(Image.fromarray(panel), (x, y))
 
 
+def _name(draw: ImageDraw.ImageDraw, puzzle: Puzzle, index: int, rest: str, x: int, y: int) -> None:
+    """Writes a candidate's name and then `rest`, small and short enough for the panel's width."""
+    names = puzzle.candidate_names
+    name = printable(names[index]).replace(", column ", ", col ") if names else letter_of(index)
+    if puzzle.candidate_files:
+        name = Path(name).stem
+    text = (name if len(name) <= 14 else f"...{name[-11:]}") + rest
+    size = next((x for x in range(16, 10, -1) if _font(x).getlength(text) < _STEP - 6), 10)
+    draw.text((x, y), text, _INK, _font(size))
+
+
 def _caption(
     draw: ImageDraw.ImageDraw, puzzle: Puzzle, result: Result, index: int, x: int, y: int
 ) -> None:
     """Draws a candidate's probability as a bar and in figures, and what it breaks."""
-    text, probability = letter_of(index), float(result.probabilities[index])
+    text, probability = "", float(result.probabilities[index])
     if not math.isnan(probability):  # A file of predictions gives none.
         text += f": {probability:.1%}"
         draw.rectangle((x, y, x + PANEL_SIDE - 1, y + 9), _TRACK)
@@ -114,7 +124,7 @@ def _caption(
             draw.rectangle((x, y, x + length - 1, y + 9), color)
     if index == puzzle.answer:
         text += " (labelled)"
-    draw.text((x, y + 13), text, _INK, _font(16))
+    _name(draw, puzzle, index, text, x, y + 13)
     if result.explanation and (reason := result.explanation.objection(index)):
         lines = textwrap.wrap(reason, 24, max_lines=_REASON_LINES, placeholder=" ...")
         for line, part in enumerate(lines):
@@ -136,7 +146,7 @@ def _wrapped(texts: Iterable[str]) -> list[str]:
 def _labels(puzzle: Puzzle) -> list[str]:
     answer = "no answer given"
     if puzzle.answer is not None:
-        answer = f"answer {candidate_name(puzzle.answer)}"
+        answer = f"answer {candidate_name(puzzle, puzzle.answer)}"
     groups = {"rules": puzzle.rules}
     matrix = puzzle.labels.get("meta_matrix")
     if puzzle.family == "raven" and matrix is not None and matrix.ndim == 2 and matrix[4:].any():
@@ -147,23 +157,23 @@ def _labels(puzzle: Puzzle) -> list[str]:
     return _wrapped([printable(first), *texts])
 
 
-def candidate_name(index: int) -> str:
-    """Returns `6 (G)`: the number that programs use, and the letter that a sheet shows."""
-    return f"{index} ({letter_of(index)})"
+def candidate_name(puzzle: Puzzle, index: int) -> str:
+    """Returns a picture's name for it, or else `6 (G)`: its index, and its letter in a plot."""
+    names = puzzle.candidate_names
+    return printable(names[index]) if names else f"{index} ({letter_of(index)})"
 
 
 def verdict(puzzle: Puzzle, result: Result) -> str:
     """Says in a few words what was chosen, and whether the file's label agrees."""
     answer, count = int(result.answer), len(puzzle.candidates)
-    probability = float(result.probabilities[answer])
-    if math.isnan(probability):
-        text = f"answer {candidate_name(answer)}"
-    else:
-        text = f"answer {answer} ({letter_of(answer)}, {probability:.1%})"
+    text = f"answer {candidate_name(puzzle, answer)}"
+    if not math.isnan(probability := float(result.probabilities[answer])):
+        text = f"{text} (" if puzzle.candidate_names else f"{text.removesuffix(')')}, "
+        text += f"{probability:.1%})"
     if count != 8:  # A sheet that has lost a row of candidates still reads as a puzzle.
         text += f" among {count} candidates"
     if puzzle.answer is None:
         return text
     if puzzle.answer == answer:
         return f"{text}, right"
-    return f"{text}, label is {candidate_name(puzzle.answer)}"
+    return f"{text}, label is {candidate_name(puzzle, puzzle.answer)}"

@@ -1,6 +1,7 @@
 """Scores answer candidates with an exported model."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -137,32 +138,43 @@ class Scorer:
 
     def score_puzzle(self, puzzle: Puzzle) -> Result:
         """Scores a puzzle that was read from a file, with its panels resized to suit the model."""
-        (result,), _ = self._run(self._intake.of_puzzle(puzzle))
+        (result,), _ = self._run(self._intake.of_puzzle(puzzle), puzzle.candidate_names)
         return result.of(puzzle)
 
-    def _run(self, inputs: dict[str, np.ndarray]) -> tuple[list[Result], Outputs]:
+    def _run(
+        self, inputs: dict[str, np.ndarray], names: Sequence[str] | None = None
+    ) -> tuple[list[Result], Outputs]:
         outputs = in_pieces(self._runtime, inputs)
-        results = read_outputs(self.card, inputs, outputs)
+        results = read_outputs(self.card, inputs, outputs, names)
         return [replace(x, model=self.name, version=self.version) for x in results], outputs
 
 
 def read_outputs(
-    card: dict[str, Any], inputs: dict[str, np.ndarray], outputs: Outputs
+    card: dict[str, Any],
+    inputs: dict[str, np.ndarray],
+    outputs: Outputs,
+    names: Sequence[str] | None = None,
 ) -> list[Result]:
-    """Makes a result for each puzzle of a batch."""
+    """Makes a result for each puzzle of a batch. Warnings call the candidates by `names`."""
     return [
-        _result(card, {name: x[i] for name, x in outputs.items()}, *puzzle)
-        for i, puzzle in enumerate(zip(inputs["context"], inputs["candidates"], strict=True))
+        _result(card, {name: x[i] for name, x in outputs.items()}, context, candidates, names)
+        for i, (context, candidates) in enumerate(
+            zip(inputs["context"], inputs["candidates"], strict=True)
+        )
     ]
 
 
 def _result(
-    card: dict[str, Any], outputs: Outputs, context: np.ndarray, candidates: np.ndarray
+    card: dict[str, Any],
+    outputs: Outputs,
+    context: np.ndarray,
+    candidates: np.ndarray,
+    candidate_names: Sequence[str] | None,
 ) -> Result:
     answer, warnings = int(outputs["logits"].argmax()), doubts.blank(context, candidates)
     explanation: Explanation | None = None
     if names := card.get("explanation"):
-        warnings += doubts.unfamiliar(names["family"], outputs["familiarity"])
+        warnings += doubts.unfamiliar(names["family"], outputs["familiarity"], candidate_names)
         if outputs["familiarity"][:CONTEXT_PANELS].min() >= 0.5:
             explanation = explain(names, outputs)
             warnings = warnings or doubts.unsolved(explanation, answer)
@@ -173,7 +185,7 @@ def _result(
         if not warnings:
             explanation = explain_general(data.get("rule_names", ()), outputs)
             warnings = doubts.poor_fit(outputs["fit_probabilities"][answer])
-    warnings = warnings or doubts.undecided(outputs["probabilities"])
+    warnings = warnings or doubts.undecided(outputs["probabilities"], candidate_names)
     scores = (outputs["probabilities"], outputs["logits"])
     return Result(answer, *scores, explanation, tuple(warnings), outputs)
 

@@ -139,7 +139,7 @@ def test_one_foreign_candidate_is_named_and_loses(name):
     context, candidates, answer = *(x[0] for x in batch.inputs.values()), batch.labels["answers"][0]
     result = Scorer.load(name).score(context, [*candidates, photographs()[5]])
     assert result.answer == answer and result.probabilities[8] < 0.01
-    assert result.warnings == (f"candidate 8 (I): unlike any {name.upper()} panel",)
+    assert result.warnings == (f"candidate I: unlike any {name.upper()} panel",)
 
 
 def test_score_picks_the_model_by_the_panels_and_gives_reasons(tmp_path):

@@ -1,4 +1,4 @@
-"""Print the answer to each puzzle, as its number from 0 and its letter from A."""
+"""Print the answer to each puzzle, by the file name, the place or the number of the candidate."""
 
 import argparse
 import json
@@ -93,14 +93,14 @@ def _print(puzzle: Puzzle, result: Result, flags: argparse.Namespace) -> None:
     else:
         print(f"{printable(puzzle.source)}: {verdict(puzzle, result)}")
         if flags.explain:
-            for line in _reasons(result):
+            for line in _reasons(puzzle, result):
                 print(f"  {printable(line)}")
 
 
-def _reasons(result: Result) -> list[str]:
+def _reasons(puzzle: Puzzle, result: Result) -> list[str]:
     solver = f"answered by {pinned_name(result.model, result.version)}"
     if not result.explanation:
         return [solver]
     objections = map(result.explanation.objection, range(len(result.logits)))
-    rejected = [f"{candidate_name(index)} {x}" for index, x in enumerate(objections) if x]
+    rejected = [f"{candidate_name(puzzle, index)} {x}" for index, x in enumerate(objections) if x]
     return [*result.explanation.rule_lines(), *rejected, solver]

@@ -55,7 +55,8 @@ class FailuresPage:
         if self._count > MOST_SHOWN:
             return
         assert puzzle.answer is not None
-        choice = f"Chose {letter_of(int(result.answer))}; the answer is {letter_of(puzzle.answer)}."
+        names = puzzle.candidate_names or [*map(letter_of, range(len(puzzle.candidates)))]
+        choice = _text(f"Chose {names[int(result.answer)]}; the answer is {names[puzzle.answer]}.")
         facts = {
             "Missed": self._missed(puzzle, result),
             "Rules in the file": ", ".join(puzzle.rules),

@@ -40,6 +40,7 @@ class Puzzle:
             candidate lies: the index of its picture, and its four `(x, y)` corners in that upright
             picture, clockwise from the top left. The gap's is None if no picture shows it.
         ignored: The optional keys of its file that were not understood, and so left out.
+        candidate_files: If each candidate came as a picture of its own, their file names.
     """
 
     context: np.ndarray
@@ -58,6 +59,7 @@ class Puzzle:
         default=None, repr=False
     )
     ignored: tuple[str, ...] = ()
+    candidate_files: tuple[str, ...] = ()
 
     @property
     def panels(self) -> np.ndarray:
@@ -72,9 +74,33 @@ class Puzzle:
         return MATRIX_SHAPES[len(self.context)]
 
     @property
+    def candidate_names(self) -> tuple[str, ...] | None:
+        """How the user finds each candidate: by its file's name, or by its place in the picture.
+
+        A sheet's own labels may run in any order, so ours would mislead. None for arrays.
+        """
+        if self.candidate_files:
+            return self.candidate_files
+        outlines = list(filter(None, (self.outlines or ())[len(self.context) + 1 :]))
+        if len({picture for picture, _ in outlines}) != 1:
+            return None
+        return _rows_and_columns(np.array([corners for _, corners in outlines]))
+
+    @property
     def split(self) -> str | None:
         """`"train"`, `"val"` or `"test"`, if the file's name tells."""
         return split_of(self.source)
+
+
+def _rows_and_columns(corners: np.ndarray) -> tuple[str, ...]:
+    """Takes `(panels, 4, 2)` in reading order. A row ends where the next is not to the right."""
+    top_edge = corners[0, 1] - corners[0, 0]
+    lefts = corners[:, 0] @ top_edge / (top_edge @ top_edge)  # in widths of a panel
+    names, row, column = [], 0, 0
+    for step in np.diff(lefts, prepend=np.inf):
+        row, column = (row, column + 1) if step > 0.5 else (row + 1, 1)
+        names.append(f"row {row}, column {column}")
+    return tuple(names)
 
 
 def file_of(source: str) -> str:

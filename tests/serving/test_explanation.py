@@ -67,7 +67,7 @@ def test_general_names_the_answers_rules_and_where_the_others_go_wrong():
     [
         ([1.0], []),
         ([0.1, 0.8, 0.1], []),
-        ([0.4, 0.05, 0.55], ["a near tie between candidates 0 (A), 2 (C)"]),
+        ([0.4, 0.05, 0.55], ["a near tie between candidates A and C"]),
         ([0.2, 0.6, 0.2], ["unsure: the best candidate has a probability of only 60%"]),
     ],
 )
@@ -85,7 +85,7 @@ def test_blank_and_foreign_panels_are_named():
     ]
     assert doubts.unfamiliar("pgm", np.array([0.1] * 8 + [1, 0.2, 0.3])) == [
         "no context panel looks like a PGM panel",
-        "candidates 1 (B), 2 (C): unlike any PGM panel",
+        "candidates B and C: unlike any PGM panel",
     ]
 
 

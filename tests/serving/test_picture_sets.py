@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from serving import UserError
+from serving import Scorer, UserError
 from serving.formats import Grid, read_pictures, read_puzzles
 from serving.formats.pictures import picture
+from serving.formats.pictures.picture_order import in_order
 from serving.formats.pictures.picture_sets import parse_pictures
+from serving.formats.puzzle import letter_of
 from tests.helpers import assert_one_line, write_files
 from tests.serving.sheets import (
     boxed,
@@ -95,7 +97,9 @@ def test_a_grid_that_cannot_be_is_refused(grid, cause):
     "names",
     [
         [f"{i}.png" for i in range(1, 17)],
-        [f"{x}.png" for x in "ABCDEFGH12345678"],
+        [*(f"{i}.png" for i in range(1, 9)), *(f"opt{x}.png" for x in "ABCDEFGH")],
+        [*(f"context{i}.png" for i in range(1, 9)), *(f"choice{i}.png" for i in range(9, 17))],
+        [f"{kind}/{i}.png" for kind in ("context", "answers") for i in range(1, 9)],
         [*(f"q{i}.png" for i in range(8)), *(f"{x}.png" for x in "ABCDEFGH")],
         [f"Panel {i}.PNG" if i % 2 else f"panel {i}.webp" for i in range(16)],
         [f"{kind}_{i}.png" for kind in ("context", "candidate") for i in range(8)],
@@ -124,6 +128,13 @@ def numbered(*series):
         ([*numbered(("q", 8)), *"ABCEFGH"], "the panel after c is missing"),
         (numbered(("context", 7), ("choice", 8)), "do not say which"),
         ([*numbered(("context", 8), ("choice", 8)), "answer"], "keep only the panels"),
+        ([*numbered(("q", 8)), *"ABEFGH"], "the panel after b is missing"),
+        ([*numbered(("q", 8)), *"BCDEFGH"], "the panel before b is missing"),
+        ([*numbered(("q", 8)), *numbered(("choice", 9))[3:]], "the panel before choice3 is"),
+        (numbered(("", 17))[2:], "the panel before 2 is missing"),
+        ([*numbered(("q", 8)), *"ABCD", "d"], "has both"),
+        ([*"12345678ABCDEFGH"], "either a to h or 1 to 8 could be the matrix"),
+        ([*"123ABCDE"], "either a to e or 1 to 3 could be the matrix"),
         ([x for x in numbered(("", 16)) if x != "3"], "the panel after 2 is missing"),
         (numbered(("context", 9), ("choice", 6)), "ninth context panel is not empty"),
     ],
@@ -196,3 +207,36 @@ def test_score_takes_pictures_in_every_way(model, tmp_path, command, monkeypatch
     assert [line["source"] for line in lines[:3]] == ["pair", "sheets/2.png", "sheets/10.png"]
     assert [line["probabilities"] for line in lines] == [lines[0]["probabilities"]] * 8
     assert_one_line(command(*score, "pair/context.png"), "state the grid")
+
+
+@pytest.mark.parametrize("context, candidates", [("123", "ABCDEF"), ("ABC", "123456")])
+def test_the_series_that_has_the_length_of_a_matrix_is_the_context(context, candidates):
+    names = sorted(f"{x}.png" for x in context + candidates)
+    indices, count = in_order(names, "")
+    assert ("".join(names[i][0] for i in indices), count) == (context + candidates, 3)
+
+
+def test_letters_go_on_past_z():
+    names = [*numbered(("q", 3)), *map(letter_of, range(64))]
+    assert in_order(names[::-1], "") == (list(range(67))[::-1], 3)
+
+
+def test_an_answer_is_named_as_the_user_knows_it(model, tmp_path, command):
+    names = [*numbered(("context", 8)), *(f"choice-{i}" for i in range(1, 9))]
+    tiles = (encoded(Image.fromarray(x)) for x in panels(1))
+    files = {f"p/{name}.png": tile for name, tile in zip(names, tiles, strict=True)}
+    write_files(tmp_path, files | {"sheet.png": encoded(boxed(panels(1)))})
+    index = int(Scorer.load(model).score(panels(1)[:8], panels(1)[8:]).answer)
+    place = f"row {index // 4 + 1}, column {index % 4 + 1}"
+    for path, name in {"p": f"choice-{index + 1}.png", "sheet.png": place}.items():
+        done = command("score", tmp_path / path, "--model", model)
+        assert f": answer {name} (" in done.stdout
+        assert name in done.stderr.partition("a near tie between")[2]
+
+
+def test_a_keys_letter_that_could_mean_two_files_is_refused(tmp_path):
+    tile = encoded(Image.fromarray(panels(3)[0]))
+    names = [*(f"context-{x}" for x in "ABC"), *(f"candidate-{x}" for x in "DEFGH")]
+    write_files(tmp_path, {f"p/{x}.png": tile for x in names} | {"answers.tsv": b"p\tD"})
+    with pytest.raises(UserError, match=r"could mean candidate-D\.png or candidate number 4"):
+        list(read_puzzles(tmp_path))

@@ -16,7 +16,7 @@ from serving.formats import answer_key
 from serving.formats.answer_key import Label
 from serving.formats.entry import Entry
 from serving.formats.pictures import picture
-from serving.formats.pictures.picture_order import in_order, natural
+from serving.formats.pictures.picture_order import in_order, mark_of, natural
 from serving.formats.pictures.picture_sets import MOST_PICTURES, Named, check_count, parse_pictures
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.pictures.stated_grid import Grid
@@ -24,7 +24,7 @@ from serving.formats.puzzle import Puzzle, letter_of
 from serving.formats.stored import Listing, StoredFile, plain_name
 
 #: Subfolders with these names hold the two halves of the puzzle above them.
-_HALVES = ("context", "candidates", "choices", "options")
+_HALVES = ("context", "candidates", "choices", "options", "answers")
 #: So many of a folder's pictures are searched for a grid before all count as loose panels.
 _MOST_SEARCHED = 9
 
@@ -255,9 +255,16 @@ def _course_order(names: list[str], source: str) -> tuple[list[str], int]:
 def _with_label(puzzle: Puzzle, label: Label | None) -> Puzzle:
     if label is None:
         return puzzle
+    letter, marks = letter_of(label.answer), [*map(mark_of, puzzle.candidate_files)]
+    if letter in marks and marks.index(letter) != label.answer:
+        raise UserError(
+            f"{puzzle.source}: the answer {letter} in {label.origin} could mean "
+            f"{puzzle.candidate_files[marks.index(letter)]} or candidate number "
+            f"{label.answer + 1}; letter the candidates' files from A"
+        )
     if label.answer >= len(puzzle.candidates):
         raise UserError(
             f"{puzzle.source}: shows {len(puzzle.candidates)} candidates, too few for the answer "
-            f"{letter_of(label.answer)} in {label.origin}; correct one of them"
+            f"{letter} in {label.origin}; correct one of them"
         )
     return replace(puzzle, answer=label.answer, category=label.category)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -63,9 +64,11 @@ def parse_pictures(
         room -= math.prod(pictures[-1].given_size)
     if len(pictures) == 2:
         return sheet.cut_pair(pictures[0], pictures[1], source, grid)
-    return cleaned_puzzle(
-        _parts(pictures, [name for name, _ in files], source, grid, context), source
-    )
+    names = [name for name, _ in files]
+    puzzle = cleaned_puzzle(_parts(pictures, names, source, grid, context), source)
+    outlines = filter(None, (puzzle.outlines or ())[len(puzzle.context) + 1 :])
+    own = tuple(re.split(r"[/\\:]", names[index])[-1] for index, _ in outlines)
+    return replace(puzzle, candidate_files=own) if len(set(own)) == len(own) > 1 else puzzle
 
 
 def check_count(count: int, source: str) -> None:
