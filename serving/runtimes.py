@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from serving import model_folder
+from serving.common.cores import cores
 from serving.common.errors import UserError
 from serving.common.quiet import load_tensorflow
 
@@ -31,7 +32,10 @@ def check_provider(provider: str) -> None:
     import onnxruntime
 
     if PROVIDERS[provider] not in onnxruntime.get_available_providers():
-        raise UserError(f"ONNX Runtime has no {provider} provider; install onnxruntime-gpu instead")
+        raise UserError(
+            f"ONNX Runtime has no {provider} provider; in an environment without TensorFlow, run: "
+            'pip uninstall onnxruntime && pip install "onnxruntime-gpu[cuda,cudnn]"'
+        )
 
 
 def onnx_session(path: Path, threads: int | None, provider: str = "cpu") -> Any:
@@ -41,7 +45,10 @@ def onnx_session(path: Path, threads: int | None, provider: str = "cpu") -> Any:
     if not path.is_file():
         raise UserError(f"{path}: no such file; check the path")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or 0
+    # Left to itself, it counts the host's cores and pins threads to them, allowed or not.
+    options.intra_op_num_threads = threads or cores()
+    if provider == "cuda":
+        onnxruntime.preload_dlls()  # finds the CUDA that pip has installed
     try:
         session = onnxruntime.InferenceSession(path, options, providers=[PROVIDERS[provider]])
     except Exception as error:  # ONNX Runtime's errors have no base class of their own.

@@ -7,8 +7,10 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def cores() -> int:
-    """Returns how many processor cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Returns how many cores this process may use, under `taskset` or `docker run --cpus` too."""
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 def memory() -> int:

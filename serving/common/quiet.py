@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
+from serving.common.cores import cores
 from serving.common.errors import UserError
 
 
@@ -29,6 +30,10 @@ def held_stderr() -> Iterator[None]:
 
 def load_tensorflow() -> ModuleType:
     """Imports TensorFlow. `TF_CPP_MIN_LOG_LEVEL=0` or `1` brings its own messages back."""
+    # It would take all of a GPU's memory, and leave none for anything else.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    if "tensorflow" not in sys.modules:  # its own count ignores a container's quota
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(cores()))
     try:
         if "tensorflow" in sys.modules or os.environ.get("TF_CPP_MIN_LOG_LEVEL") in ("0", "1"):
             import tensorflow

@@ -30,7 +30,7 @@ def rows_of(arrays):
     [
         ({}, False, False, 500, None, (False, 0)),
         ({}, False, True, 500, None, (True, 0)),
-        ({}, True, False, 500, None, (True, 500)),
+        ({}, True, False, 500, None, (False, 0)),
         ({}, True, True, 10**7, None, (True, 1_200_000)),
         ({}, True, True, None, None, (True, 1_200_000)),
         ({}, True, True, 4, None, (True, 18)),
@@ -50,6 +50,15 @@ def test_the_feeding_follows_the_device(settings, gpu, xla, examples, earlier, e
     assert task.epoch_size == (settings.get("train_size") or 42_000)
     if not all(expected):
         assert task.resident_set() is None
+
+
+@pytest.mark.parametrize("settings, cached", [({}, False), ({"train_size": 20}, True)])
+def test_only_a_set_that_was_asked_for_is_cached(settings, cached, tmp_path, monkeypatch):
+    monkeypatch.delenv("KERAS_RELATIONAL_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    task = task_of(**settings)
+    task.choose_feeding(True, True, 20, None)
+    assert len(task.resident_set().membership) == 20 and any(tmp_path.iterdir()) == cached
 
 
 def test_fresh_scenes_are_the_puzzles_that_the_host_would_draw():

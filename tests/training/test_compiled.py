@@ -38,11 +38,15 @@ PLANS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("name", PLANS)
 def test_a_step_is_one_xla_program_that_is_traced_once(name):
-    """An operation that XLA lacks stops the translation. Making machine code would take minutes."""
+    """An operation that XLA lacks stops the translation. Making machine code would take minutes.
+
+    Of the precisions, float16 has the fewest operations.
+    """
     job = PLANS[name]()
+    settings = replace(job.config.settings, precision="float16")
     task = job.make_task()
     task.choose_feeding(gpu=False, xla=True, examples=None, earlier_size=None)
-    rig = Rig(task, replace(job.config, batch_size=2, xla="on"), most_steps=2)
+    rig = Rig(task, replace(job.config, batch_size=2, xla="on", settings=settings), most_steps=2)
     steps = rig.step.replicas[0].steps
     program = steps.experimental_get_compiler_ir(rig.examples()[0], rig.orders())(stage="hlo")
     assert " dot(" in program and not LEAVES_THE_DEVICE.search(program)

@@ -1,6 +1,8 @@
 """One step, and many to a call: on one device or two, compiled or not, on either backend."""
 
 import json
+import re
+from collections import Counter
 from unittest.mock import Mock
 
 import keras
@@ -102,7 +104,7 @@ def test_a_resident_set_is_sampled_by_the_mixture():
     membership = np.arange(60)[:, None] % [2, 3, 5, 7] == 0
     whole = ResidentSet.of(Batch({"row": np.arange(60)}, {}, membership))
     keys = hashing.derive(tf.constant(0), tf.range(20_000))
-    drawn = whole.batch(0, keys, np.float32([0.5, 0.1, 0.4, 0]))
+    drawn = whole.batch(keys, np.float32([0.5, 0.1, 0.4, 0]))
     rows, categories = drawn.inputs["row"].numpy(), drawn.labels["category"].numpy()
     assert (
         membership[rows, categories].all() and (drawn.membership == membership[rows]).numpy().all()
@@ -184,9 +186,12 @@ tf.distribute.ReplicaContext.all_reduce = lambda self, op, value, **options: (
 )[1]
 """
     code = spy + ELSEWHERE.format(settings=CLIPPED, changes=changes) + checks
-    np.testing.assert_allclose(
-        json.loads(succeed("-c", code, alone[1]).stdout), alone[0], atol=1e-5
-    )
+    talkative = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "device_compilation_profiler=1"}
+    done = succeed("-c", code, alone[1], **talkative)
+    np.testing.assert_allclose(json.loads(done.stdout), alone[0], atol=1e-5)
+    # Two runs on two devices compile each function four times, however many steps a call makes.
+    compiled = re.findall(r"[Cc]ompiled \S*?inference_+([a-z_]+?)_\d+", done.stderr)
+    assert Counter(compiled) == {"contribute": 4, "update": 4, "evaluate": 4}
 
 
 def test_a_checkpoint_of_version_2_resumes_with_its_fixed_set():

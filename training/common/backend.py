@@ -17,10 +17,10 @@ BACKENDS = ("tensorflow", "jax")
 def start(backend: str = "tensorflow") -> None:
     """Loads Keras's backend, whichever one the user's other work has set."""
     if backend == "jax" and find_spec("jax") is None:
-        raise UserError('jax is not installed; run: pip install jax, or "jax[cuda13]" for a GPU')
+        raise UserError('jax is not installed; run: pip install jax, or "jax[cuda12]" for a GPU')
     os.environ["KERAS_BACKEND"] = backend
-    # TensorFlow would take all of a GPU's memory, and leave none for a second run.
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    # JAX would take most of a GPU's memory, and leave too little for a second run.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
         # TensorFlow leaves oneDNN off on older processors, where it too speeds up convolutions.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

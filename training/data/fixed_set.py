@@ -1,5 +1,6 @@
 """A fixed set of generated training puzzles, which `--set train_size` asks for."""
 
+import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from serving.common.cores import cores, memory
 from serving.common.errors import UserError
 from training.data.fitted import FittedPuzzles
 from training.data.generated import GeneratedPuzzles, ScenePuzzles
-from training.data.set_cache import SetCache
+from training.data.set_cache import CACHE_VARIABLE, SetCache
 from training.data.source import PuzzleSource, Request
 from training.data.workers import Arrays, Workers
 
@@ -61,10 +62,16 @@ class FixedSet:
     """The first puzzles of a generator's training split. A smaller set starts a larger one.
 
     The very first are drawn from each category in turn, so that no category is empty.
+
+    Args:
+        source: The generator.
+        size: How many puzzles.
+        cached: Whether to keep them on disk. Naming a cache folder asks for that too.
     """
 
-    def __init__(self, source: GeneratedPuzzles, size: int) -> None:
+    def __init__(self, source: GeneratedPuzzles, size: int, cached: bool = True) -> None:
         self._source, self.size = source, size
+        self._cached = cached or bool(os.environ.get(CACHE_VARIABLE))
         self._pools: list[np.ndarray] = []
 
     def requests(self, rows: Sequence[int]) -> list[Request]:
@@ -86,26 +93,32 @@ class FixedSet:
     def arrays(self) -> Arrays:
         """Returns the source's `summarise` of every puzzle, from the cache as far as it goes."""
         arrays = self._allocate()
-        cache = SetCache(self._source)
         workers = Workers(cores() if self.size > 4 * _CHUNK else 0, self._source.recipe())
-        announced = False
         try:
-            for start in range(0, self.size, PART):
-                part = {name: array[start : start + PART] for name, array in arrays.items()}
-                with cache.lock():
-                    if cache.read(start, part):
-                        continue
-                    if not announced:
-                        note(
-                            f"Making {self.size:,} training puzzles once, in {cache.folder}; "
-                            "KERAS_RELATIONAL_CACHE moves that."
-                        )
-                        announced = True
-                    self._make(start, part, workers)
-                    cache.write(start, part)
+            if self._cached:
+                self._read_or_make(arrays, workers)
+            else:
+                note(f"Making {self.size:,} training puzzles; --set train_size=N would cache them.")
+                self._make(0, arrays, workers)
         finally:
             workers.stop()
         return arrays
+
+    def _read_or_make(self, arrays: Arrays, workers: Workers) -> None:
+        cache, announced = SetCache(self._source), False
+        for start in range(0, self.size, PART):
+            part = {name: array[start : start + PART] for name, array in arrays.items()}
+            with cache.lock():
+                if cache.read(start, part):
+                    continue
+                if not announced:
+                    note(
+                        f"Making {self.size:,} training puzzles once, in {cache.folder}; "
+                        f"{CACHE_VARIABLE} moves that."
+                    )
+                    announced = True
+                self._make(start, part, workers)
+                cache.write(start, part)
 
     def _allocate(self) -> Arrays:
         sample = self._source.summarise(self.requests([0]))

@@ -21,12 +21,13 @@ from training.data.workers import Arrays
 #: Raise it when the files, the arrays in them or the choice of puzzles change. It is part of the
 #: folder's name, so that releases which share a cache never meet each other's files.
 FORMAT_VERSION = 1
+CACHE_VARIABLE = "KERAS_RELATIONAL_CACHE"
 
 
 def cache_root() -> Path:
     """Returns the folder for everything that is slow to make and can be made again."""
     home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("KERAS_RELATIONAL_CACHE") or Path(home, "keras-relational"))
+    return Path(os.environ.get(CACHE_VARIABLE) or Path(home, "keras-relational"))
 
 
 class SetCache:

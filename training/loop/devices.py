@@ -1,5 +1,6 @@
 """Chooses the devices, the precision and whether to compile."""
 
+import os
 import platform
 from dataclasses import dataclass, field
 from functools import cache
@@ -91,7 +92,19 @@ def choose_devices(config: RunConfig) -> Devices:
     strategy = workers.strategy if workers else _strategy(config.strategy, kind, replicas)
     team = workers or Team()
     policy = team.from_chief(lambda: _policy(config.settings.precision, fastest))
+    if xla and not gpus and policy == "mixed_bfloat16":
+        _keep_sums_from_ynnpack()
     return Devices("tensorflow", strategy, bool(gpus), xla, policy, hardware, team)
+
+
+def _keep_sums_from_ynnpack() -> None:
+    """XLA hands a CPU's reductions to that library, which makes NaN of some in bfloat16.
+
+    XLA reads its flags when it first compiles.
+    """
+    flags, flag = os.environ.get("XLA_FLAGS", ""), "--xla_cpu_experimental_ynn_fusion_type"
+    if flag not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} {flag}=dot".strip()
 
 
 def gpu_precision(capability: float) -> str:

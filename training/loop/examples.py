@@ -25,13 +25,17 @@ class Arrays(NamedTuple):
     def nbytes(self) -> int:
         return sum(array.nbytes for array in keras.tree.flatten(self))
 
+    def batch(self, keys: Any, mixture: Any) -> "Arrays":
+        """The host has sampled these already."""
+        return self
+
 
 class Stack(NamedTuple):
     """The batches of one call's steps, along a new first axis."""
 
     arrays: Arrays
 
-    def batch(self, turn: Any, keys: Any, mixture: Any) -> Arrays:
+    def of_step(self, turn: Any) -> Arrays:
         """Returns the batch of the call's step number `turn`."""
         return keras.tree.map_structure(lambda stack: stack[turn], self.arrays)
 
@@ -57,9 +61,12 @@ class ResidentSet(NamedTuple):
         sizes = np.array([len(category_rows) for category_rows in rows])
         return cls(Arrays.of(whole), np.concatenate(rows), np.cumsum(sizes) - sizes, sizes)
 
-    def batch(self, turn: Any, keys: Any, mixture: Any) -> Arrays:
+    def of_step(self, turn: Any) -> "ResidentSet":
+        return self
+
+    def batch(self, keys: Any, mixture: Any) -> Arrays:
         """Draws a category from the mixture for each key, and then one of its examples."""
-        # A draw falls in the category after as many ends of shares as it has passed.
+        # Inverse-CDF sampling.
         ends = ops.cumsum(mixture)
         passed = hashing.uniform(keys, 0)[:, None] >= ends[:-1] / ends[-1]
         categories = ops.sum(ops.cast(passed, "int32"), axis=1)
@@ -69,4 +76,6 @@ class ResidentSet(NamedTuple):
         return drawn._replace(labels={**drawn.labels, "category": categories})
 
 
+#: What a call of several steps samples from, and what one step does.
 Examples = Stack | ResidentSet
+StepExamples = Arrays | ResidentSet

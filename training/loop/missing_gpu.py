@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from importlib.util import find_spec
+from importlib.metadata import distributions
 
 _LIST_GPUS = "import tensorflow as tf; tf.config.list_physical_devices('GPU')"
 _COMPLAINT = re.compile(r"\] (.*(?:dlopen|Could not load dynamic library|cuInit|cuda drivers).*)")
@@ -12,7 +12,7 @@ _COMPLAINT = re.compile(r"\] (.*(?:dlopen|Could not load dynamic library|cuInit|
 
 def has_cuda_packages() -> bool:
     """Tells whether pip has installed NVIDIA's libraries, as the `gpu` extra does."""
-    return find_spec("nvidia") is not None and find_spec("nvidia.cudnn") is not None
+    return any(distributions(name="nvidia-cudnn-cu12"))
 
 
 def why_no_gpu() -> list[str]:

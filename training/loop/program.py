@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from training.common import hashing
 from training.loop import loss_scale
-from training.loop.examples import Arrays, Examples
+from training.loop.examples import Arrays, Examples, StepExamples
 from training.loop.flat import flatten, unflatten
 from training.loop.optimization import FlatOptimizer
 from training.loop.state import State
@@ -90,11 +90,11 @@ class Program:
         self, state: State, examples: Examples, orders: Orders, turn: Tensor
     ) -> tuple[State, Tensor]:
         """Makes the call's step number `turn`, where there is only one replica."""
-        parts, others = self.contribute(state, examples, orders, turn, replica=0)
+        parts, others = self.contribute(state, examples.of_step(turn), orders, turn, replica=0)
         return self.update(state._replace(others=others), parts, orders.rates[turn])
 
     def contribute(
-        self, state: State, examples: Examples, orders: Orders, turn: Tensor, replica: int
+        self, state: State, examples: StepExamples, orders: Orders, turn: Tensor, replica: int
     ) -> tuple[list[Tensor], list[Tensor]]:
         """Runs one replica's part of a batch forward and backward.
 
@@ -161,7 +161,7 @@ class Program:
         self, state: State, examples: Examples, orders: Orders, replica: int
     ) -> dict[str, Tensor]:
         """Measures the batch of the call's first step in inference, for a curriculum to weigh."""
-        batch = self._training_batch(examples, orders, 0, replica)
+        batch = self._training_batch(examples.of_step(0), orders, 0, replica)
         _, measures = self._infer(state, batch.inputs, batch.labels)
         return {"measures": measures, "membership": batch.membership}
 
@@ -169,13 +169,13 @@ class Program:
         return slice(replica * self._replica_batch, (replica + 1) * self._replica_batch)
 
     def _training_batch(
-        self, examples: Examples, orders: Orders, turn: Tensor, replica: int
+        self, examples: StepExamples, orders: Orders, turn: Tensor, replica: int
     ) -> Arrays:
         """An example's key comes from its row in the whole batch, whichever replica holds it."""
         rows = self._rows(replica)
         step_key = hashing.derive(orders.seed, orders.first_step + turn)
         keys = hashing.derive(step_key, ops.arange(rows.start, rows.stop, dtype="int32"))
-        batch = examples.batch(turn, hashing.derive(keys, 0), orders.mixture)
+        batch = examples.batch(hashing.derive(keys, 0), orders.mixture)
         inputs, labels = self._task.prepare(
             dict(batch.inputs), dict(batch.labels), hashing.derive(keys, 1)
         )

@@ -27,6 +27,8 @@ from training.tasks.task import Measures, Task
 
 #: About how long one call of the compiled program may take. Signals are heard between calls.
 _CALL_SECONDS = 1.0
+#: Sizes the fixed set of a run in minutes, so that making it takes a small part of that time.
+_EXAMPLES_A_MINUTE = 40_000
 #: For a curriculum that revises, a lesson has up to this many turns, of at least this many steps.
 _MOST_TURNS, _LEAST_TURN_STEPS = 10, 10
 
@@ -65,7 +67,8 @@ class Trainer:
             self._architecture, values = resume.architecture, resume.model
         else:
             self._architecture, values = self._team.from_chief(lambda: new_model(task, config))
-        examples = config.steps and config.steps * config.batch_size
+        examples = (config.steps or 0) * config.batch_size
+        examples = examples or math.ceil((config.minutes or 0) * _EXAMPLES_A_MINUTE)
         earlier_size = resume.train_size if resume else None
         self.feeding = task.choose_feeding(devices.gpu, devices.xla, examples, earlier_size)
         self._model, self._runner = assemble(task, self._architecture, values, devices, config)

@@ -39,8 +39,9 @@ class Supply:
         """Does what `Task.choose_feeding` describes."""
         if self._generated is None:
             return None
-        # Without XLA, a CPU spends tens of times as long on the drawing as NumPy does.
-        wanted = (gpu or xla) if self._drawing == "auto" else self._drawing == "device"
+        # Without XLA, a CPU spends tens of times as long on the drawing as NumPy does, and a GPU
+        # hands it back to the CPU: it has no kernels for much of the integer arithmetic.
+        wanted = xla if self._drawing == "auto" else self._drawing == "device"
         self._scenes = scenes_in(self._source) if wanted else None
         if earlier_size == 0 or (earlier_size and self._asked_size is not None):
             self._fix(earlier_size)
@@ -98,7 +99,8 @@ class Supply:
     def _fix(self, size: int) -> None:
         if size != self.train_size:
             assert self._generated is not None
-            self._fixed = FixedSet(self._generated, size) if size else None
+            asked = bool(self._asked_size)
+            self._fixed = FixedSet(self._generated, size, cached=asked) if size else None
 
     def _batch(self, requests: Sequence[Request]) -> Batch:
         if self._scenes:

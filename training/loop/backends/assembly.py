@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
+from training.common.cudnn import turn_off_cudnn
 from training.common.precision import from_architecture
 from training.loop.backends.step import Step
 from training.loop.devices import Devices
@@ -34,6 +35,8 @@ def assemble(
 ) -> Assembly:
     """Builds the step, and starts it from `values`: an array for each of the model's variables."""
     model = from_architecture(architecture, devices.policy)
+    if devices.xla:
+        turn_off_cudnn(model)
     module, name = _STEPS[devices.backend]
     kind = getattr(import_module(f"{__package__}.{module}"), name)
     step: Step = kind(task, model, devices, config.settings, config.batch_size)

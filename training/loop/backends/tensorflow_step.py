@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from training.loop.backends.step import Placed, Step
-from training.loop.examples import Arrays, Examples
+from training.loop.examples import Arrays, Examples, StepExamples
 from training.loop.flat import flatten, unflatten
 from training.loop.program import Orders, Program
 from training.loop.state import State
@@ -49,15 +49,15 @@ class Replica:
         self.write(state)
         return records
 
-    def _contribute(self, examples: Examples, orders: Orders, turn: tf.Tensor) -> tf.Tensor:
+    def _contribute(self, examples: StepExamples, orders: Orders, turn: tf.Tensor) -> tf.Tensor:
         parts, others = self._program.contribute(self.read(), examples, orders, turn, self._number)
         tf.nest.map_structure(_assign, self._variables.others, others)
         self._part_shapes = [part.shape for part in parts]
         return flatten(parts)
 
-    def _update(self, total: tf.Tensor, orders: Orders, turn: tf.Tensor) -> tf.Tensor:
+    def _update(self, total: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
         parts = unflatten(total, self._part_shapes)
-        state, record = self._program.update(self.read(), parts, orders.rates[turn])
+        state, record = self._program.update(self.read(), parts, rate)
         self.write(state)
         return record
 
@@ -118,9 +118,11 @@ class TensorFlowStep(Step):
         )
 
         def on_replica(index: int, turn: tf.Tensor) -> tf.Tensor:
-            vector = self.replicas[index].contribute(examples[index], orders, turn)
+            # Indexed out here, since XLA would compile anew for each value of an index argument.
+            own, rate = examples[index].of_step(turn), tf.gather(orders.rates, turn)
+            vector = self.replicas[index].contribute(own, orders, turn)
             total = tf.distribute.get_replica_context().all_reduce("SUM", vector)
-            return self.replicas[index].update(total, orders, turn)
+            return self.replicas[index].update(total, rate)
 
         def step(no_state: tuple[()], turn: Any) -> tuple[tuple[()], tf.Tensor]:
             records = strategy.run(on_replica, (indices, tf.convert_to_tensor(turn)))
