@@ -10,6 +10,7 @@ from serving.commands import common
 from serving.common import cli
 from serving.common.csv_output import print_row
 from serving.common.errors import UserError, printable
+from serving.common.outputs import check_apart
 from serving.evaluation import score_puzzle
 from serving.formats import Grid, Puzzle, read_pictures, read_puzzles
 from serving.formats.npz import read_bytes
@@ -36,9 +37,7 @@ def run(flags: argparse.Namespace) -> int:
     solver = common.load_solver(flags.model, flags, flags.paths)
     if flags.plot:
         check_plot_path(flags.plot)
-        inputs = filter(None, [*flags.paths, flags.candidates])
-        if flags.plot.resolve() in {path.resolve() for path in inputs}:
-            raise UserError(f"{flags.plot}: is the puzzle itself; choose another --plot")
+        check_apart(flags.plot, filter(None, [*flags.paths, flags.candidates]), "--plot")
     failures, plotted, count = cli.Failures(), [], 0
     for puzzle in _puzzles(flags, failures):
         try:

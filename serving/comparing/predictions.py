@@ -10,14 +10,31 @@ import numpy as np
 
 from serving.common.csv_output import unguarded
 from serving.common.errors import UserError
+from serving.formats.answer_key import is_key
 from serving.formats.npz import read_bytes
 from serving.formats.pictures.picture_folder import is_picture
+from serving.formats.pictures.picture_order import mark_of
 from serving.formats.puzzle import Puzzle, index_of
 from serving.formats.stored import plain_name
-from serving.formats.tables import NAME_TITLES, Row, column_of, from_header, read_rows
+from serving.formats.tables import (
+    NAME_TITLES,
+    Row,
+    column_of,
+    from_header,
+    is_header,
+    read_rows,
+    titles_of,
+)
 from serving.scorer import Result
 
 _ANSWER_TITLES = ("prediction", "predicted", "pred", "answer", "choice", "letter")
+#: Titles that say whose answers a column holds. `answer` says neither.
+_PREDICTED = re.compile("pred|guess|chosen|output|response|yhat|modelanswer")
+_TRUE = re.compile("true|truth|gold|correct|right|solution|expected|actual|^gt")
+#: These hold the truth beside another column of answers, and a competition's entry alone.
+_USUALLY_TRUE = re.compile("target|label")
+#: How what `score --csv` prints begins.
+_OWN_TITLES = ["source", "answer", "letter"]
 
 #: A path as its folders and its last name, without a suffix.
 _Parts = tuple[str, ...]
@@ -31,6 +48,7 @@ class _Prediction(NamedTuple):
     line: int
     parts: _Parts
     answer: int
+    is_number: bool
 
 
 class Predictions:
@@ -49,7 +67,10 @@ class Predictions:
         self._by_last_name: dict[str, list[_Prediction]] = defaultdict(list)
         #: The puzzle that each line has answered.
         self._used: dict[int, str] = {}
+        if is_key(path.name) and path.resolve().is_relative_to(data.resolve()):
+            raise UserError(f"{path}: is the answer key itself; give a model's predictions")
         self._predictions = _read(path)
+        self._has_zero = any(x.is_number and not x.answer for x in self._predictions)
         for prediction in self._predictions:
             self._by_last_name[prediction.parts[-1]].append(prediction)
 
@@ -64,6 +85,12 @@ class Predictions:
             raise UnusablePredictions(
                 f"{where} answers {prediction.answer}, but {puzzle.source} has the candidates 0 to "
                 f"{count - 1}; count from 0, or give letters from A"
+            )
+        marks = [mark_of(name) for name in puzzle.candidate_files]
+        if prediction.is_number and marks[:1] == ["1"] and not self._has_zero:
+            raise UnusablePredictions(
+                f"{where} answers {prediction.answer}, which may count from 0 or, as the files of "
+                f"{puzzle.source} do, from 1; give letters from A"
             )
         unknown = np.full(count, np.nan, np.float32)
         return Result(prediction.answer, unknown, unknown, model=self._path.name).of(puzzle)
@@ -95,20 +122,49 @@ class Predictions:
 
 
 def _read(path: Path) -> list[_Prediction]:
-    rows = from_header(read_rows(read_bytes(path), str(path)), _ANSWER_TITLES)
-    name_column, answer_column = 0, 1
-    if rows and (titled := column_of(rows[0], _ANSWER_TITLES)) is not None:
-        named = column_of(rows.pop(0), NAME_TITLES)
-        name_column, answer_column = int(titled == 0) if named is None else named, titled
-    elif rows and len(rows[0].cells) > 2:
+    rows = from_header(read_rows(read_bytes(path), str(path)))
+    header = rows.pop(0) if rows and _is_header(rows[0]) else None
+    if not rows:
+        raise UserError(f"{path}: is empty; write a line for each puzzle, with its name and answer")
+    if header is None and len(rows[0].cells) > 2:
         raise rows[0].mistake(
             str(path), "with over two columns, title them 'file' and 'prediction' in a first row"
         )
-    elif rows and re.fullmatch(r"[^\W\d][\w ]{2,}", rows[0].cell(1)):
-        rows.pop(0)  # Two titles of the user's own.
-    if not rows:
-        raise UserError(f"{path}: is empty; write a line for each puzzle, with its name and answer")
-    return [_prediction(row, name_column, answer_column, path) for row in rows]
+    columns = _columns(header, rows, path) if header else (0, 1)
+    return [_prediction(row, *columns, path) for row in rows]
+
+
+def _is_header(row: Row) -> bool:
+    if is_header(row) or column_of(row, _ANSWER_TITLES) is not None:
+        return True
+    return len(row.cells) > 1 and all(re.fullmatch(r"[^\W\d].{2,}", x) for x in row.cells[1:])
+
+
+def _columns(header: Row, rows: list[Row], path: Path) -> tuple[int, int]:
+    """Finds the names and the predictions, in a table that may hold the true answers too."""
+    titles = titles_of(header)
+    if titles[:3] == _OWN_TITLES:
+        return 0, 2
+    answers = {at: [_answer(row.cell(at)) for row in rows] for at in range(len(titles))}
+    filled = [at for at, values in answers.items() if values.count(None) < len(rows) / 2]
+    name = column_of(header, NAME_TITLES)
+    if name is None:
+        name = next((at for at in answers if at not in filled), 0)
+    # pandas writes its row numbers under an empty title.
+    others = [at for at in answers if at != name and header.cells[at]]
+    predicted = [at for at in others if _PREDICTED.search(titles[at])]
+    possible = predicted or [at for at in others if not _TRUE.search(titles[at])]
+    possible = [at for at in possible if at in filled] or possible[:1]
+    possible = [at for at in possible if not _USUALLY_TRUE.search(titles[at])] or possible
+    if not possible:
+        raise header.mistake(str(path), "no column holds predictions; title one 'prediction'")
+    if any(answers[at] != answers[possible[0]] for at in possible):
+        listed = " and ".join(repr(header.cells[at]) for at in possible)
+        raise UserError(
+            f"{path}: the columns {listed} could each hold the predictions; "
+            "title only the right one 'prediction'"
+        )
+    return name, possible[0]
 
 
 def _prediction(row: Row, name_column: int, answer_column: int, path: Path) -> _Prediction:
@@ -118,7 +174,7 @@ def _prediction(row: Row, name_column: int, answer_column: int, path: Path) -> _
         raise row.mistake(
             str(path), "expected a puzzle's name, then a whole number from 0 or a letter from A"
         )
-    return _Prediction(row.line, parts, answer)
+    return _Prediction(row.line, parts, answer, is_number=index_of(text) is None)
 
 
 def _answer(text: str) -> int | None:

@@ -21,6 +21,7 @@ PROBLEM_ANSWER = "problemanswer.txt"
 
 _ANSWER_TITLES = ("answer", "correctanswer", "letter", "solution", "correct", "target", "label")
 _CATEGORY_TITLES = ("category", "group", "kind", "type", "class", "rule")
+_ENCODING = " (the cause may be an encoding: save the key, and pack any archive, in UTF-8)"
 
 
 class Label(NamedTuple):
@@ -76,7 +77,7 @@ def parse_answer_key(data: bytes, source: str, names: Names) -> tuple[dict[str, 
     Raises:
         UserError: The key is empty, or a row is unclear.
     """
-    rows = from_header(read_rows(data, source), _ANSWER_TITLES)
+    rows = from_header(read_rows(data, source))
     header = rows.pop(0) if rows and _is_header(rows[0], names) else None
     name_column, answer_column, category_column = _columns(header)
     if not rows:
@@ -96,7 +97,8 @@ def parse_answer_key(data: bytes, source: str, names: Names) -> tuple[dict[str, 
         label = Label(answer, category, f"line {row.line} of {source}")
         paths = names.find(name)
         if not paths:
-            strays.append(f"{source}: line {row.line} names {name}, which is no picture or folder")
+            stray = f"{source}: line {row.line} names {name}, which is no picture or folder"
+            strays.append(stray if name.isascii() else stray + _ENCODING)
         elif len(paths) > 1:
             raise row.mistake(source, f"that fits {paths[0]} and {paths[1]}, so name one in full")
         elif (earlier := labels.setdefault(paths[0], label))[:2] != label[:2]:

@@ -7,14 +7,14 @@ from typing import NoReturn
 
 from serving.common.cli import note
 from serving.common.errors import UserError
-from serving.formats.archives.members import archive_listing, tar_files
+from serving.formats.archives import archive_listing, tar_files
 from serving.formats.entry import Entry
 from serving.formats.folders import folder_files, stored_file
 from serving.formats.parquet import parquet_entries
 from serving.formats.pictures.picture_folder import PictureFolders, is_picture
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.pictures.stated_grid import Grid
-from serving.formats.prepared import MANIFEST, SHARD_PATTERN
+from serving.formats.prepared import INDEX, MANIFEST, SHARD_PATTERN
 from serving.formats.stored import Listing, StoredFile, explaining, is_temporary, plain_name
 
 NoteHandler = Callable[[str], None]
@@ -98,6 +98,8 @@ def _entries(path: Path, ordered: bool, grid: Grid | None, left_out: _LeftOut) -
     if (path / MANIFEST).is_file():
         for shard in sorted(path.glob(SHARD_PATTERN)):
             yield from (Entry(x.source, x.name, x.read) for x in tar_files(shard))
+    elif (path / INDEX).is_file():
+        raise UserError(f"{path}: is only partly prepared; run the same prepare command again")
     elif path.is_dir():
         yield from _listed_entries(path, partial(folder_files, path, ordered), grid, left_out)
     elif path.suffix.lower() == ".npz":

@@ -4,3 +4,4 @@
 MANIFEST = "prepared.json"
 SHARD = "shard-{:05d}.tar"
 SHARD_PATTERN = "shard-*.tar"
+INDEX = "index.sqlite"

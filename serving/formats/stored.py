@@ -45,6 +45,16 @@ def plain_name(name: str) -> str:
     return "/".join(part for part in name.replace("\\", "/").split("/") if part not in ("", "."))
 
 
+def decoded(data: bytes, encodings: list[str]) -> str | None:
+    """Returns the text in the likeliest of `encodings`. Among all, short texts are misjudged."""
+    import chardet
+
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=encodings)[
+        "encoding"
+    ]
+    return data.decode(encoding, "replace") if encoding else None
+
+
 def is_litter(name: str) -> bool:
     """Recognises what macOS, Windows and other programs leave beside a user's own files."""
     *folders, file = name.replace("\\", "/").split("/")

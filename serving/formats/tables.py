@@ -2,12 +2,14 @@
 
 import csv
 import io
-import json
 import re
 from typing import NamedTuple
 
 from serving.common.errors import UserError
+from serving.formats.stored import decoded
 
+#: What editors and Excel save: its Unicode text is UTF-16, and its plain CSV is Windows-1252.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 #: Where two split as many lines, the earlier is taken: a name may hold a comma, but hardly a tab.
 _SEPARATORS = "\t;,|"
 #: Spaces that editors and web pages leave around a cell, some of them invisible.
@@ -34,13 +36,16 @@ class Row(NamedTuple):
 def read_rows(data: bytes, source: str) -> list[Row]:
     """Returns the rows that are neither empty nor comments, which start with `# `.
 
-    The text may be UTF-8, or the UTF-16 of Excel's Unicode text. Cells may be quoted, and are
-    separated by tabs, semicolons, commas or bars, or else by spaces.
+    Cells may be quoted, and are separated by tabs, semicolons, commas or bars, or else by spaces.
     """
-    text = re.sub("\r*\n|\r", "\n", _decoded(data, source))
+    text = decoded(data, _ENCODINGS)
+    if text is None or "\0" in text:
+        raise UserError(f"{source}: is not plain text; save it as CSV in UTF-8")
+    text = re.sub("\r*\n|\r", "\n", text)
     # Excel's `sep=;` goes with the comments. Both leave an empty line, to keep the numbering.
     text = re.sub(r'(?m)^("?sep=.?"?|#( .*)?)$', "", text)
     lines = text.split("\n")
+    # `csv.Sniffer` gives up on a title, and on rows of different lengths.
     separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
@@ -59,18 +64,27 @@ def read_rows(data: bytes, source: str) -> list[Row]:
     return rows
 
 
+def titles_of(header: Row) -> list[str]:
+    """Returns the cells in lower case, without spaces or punctuation."""
+    return [re.sub(r"[\W_]", "", cell.lower()) for cell in header.cells]
+
+
 def column_of(header: Row, names: tuple[str, ...]) -> int | None:
-    """Finds the column with the earliest of `names` as its title, whatever the case and spaces."""
-    titles = [re.sub("[^a-z0-9]", "", cell.lower()) for cell in header.cells]
+    """Finds the column with the earliest of `names` as its title."""
+    titles = titles_of(header)
     return next((titles.index(name) for name in names if name in titles), None)
 
 
-def from_header(rows: list[Row], titles: tuple[str, ...]) -> list[Row]:
-    """Drops any title above a header that has one of `titles`, beside one of `NAME_TITLES`."""
-    for place, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if column_of(row, titles) is not None and column_of(row, NAME_TITLES) is not None:
-            return rows[place:]
-    return rows
+def is_header(row: Row) -> bool:
+    """Whether a row has one of `NAME_TITLES`, and no answer, as a puzzle called `image` has."""
+    has_answer = any(re.fullmatch("[A-Za-z]|[0-9.]+", cell) for cell in row.cells)
+    return len(row.cells) > 1 and column_of(row, NAME_TITLES) is not None and not has_answer
+
+
+def from_header(rows: list[Row]) -> list[Row]:
+    """Drops any title above the header, which may itself have a word such as `puzzle` in it."""
+    places = [place for place, row in enumerate(rows[:_MOST_TITLE_ROWS]) if is_header(row)]
+    return rows[max(places, default=0) :]
 
 
 def _split_by_spaces(text: str, line: int, source: str) -> list[str]:
@@ -78,14 +92,3 @@ def _split_by_spaces(text: str, line: int, source: str) -> list[str]:
         raise UserError(f"{source}: line {line} opens a quotation mark; close or remove it")
     # Wide gaps, as an editor puts for a tab, leave the single spaces within a name alone.
     return re.split(r"\s{2,}" if "  " in text else r"\s", text)
-
-
-def _decoded(data: bytes, source: str) -> str:
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = len(data[: error.start + 1].splitlines())
-        raise UserError(f"{source}: line {line} is not UTF-8; save the file as UTF-8") from error
-    if "\0" in text:
-        raise UserError(f"{source}: is not plain text; save it as CSV or tab-separated text")
-    return text

@@ -120,7 +120,7 @@ def test_show_writes_a_sheet_or_the_panels(tmp_path):
         ("show pgm --out a.gif", ["unknown picture format"]),
         ("audit nowhere", ["no such file"]),
         ("prepare nowhere", ["no such file"]),
-        ("prepare one.npz --out one.npz", ["holds no prepared data"]),
+        ("prepare one.npz --out one.npz", ["is one of the inputs"]),
     ],
 )
 def test_a_mistake_gets_one_line(tmp_path, arguments, words):

@@ -3,7 +3,6 @@
 import io
 import os
 import tarfile
-import zipfile
 
 import numpy as np
 import pytest
@@ -32,10 +31,6 @@ def write(kind, puzzle, path, count):
         (path / names[0]).write_bytes(puzzle)
         for name in names[1:]:
             os.link(path / names[0], path / name)
-    elif kind == "zip":
-        with zipfile.ZipFile(path, "w") as archive:
-            for name in names:
-                archive.writestr(name, puzzle)
     else:
         with tarfile.open(path, "w:gz") as archive:
             for member in map(tarfile.TarInfo, names):
@@ -59,10 +54,9 @@ def test_a_commands_peak_is_its_own_and_not_its_parents():
     assert idle < 50 < ballast.nbytes / 2**20 and busy - idle == pytest.approx(100, abs=5)
 
 
-@pytest.mark.parametrize("kind, fewer", [("tar", 1000), ("zip", 2000), ("folder", 500)])
+@pytest.mark.parametrize("kind, fewer", [("tar", 1000), ("folder", 500)])
 def test_memory_does_not_grow_with_the_files(tmp_path, kind, fewer):
     small, large = (prepare_and_read(kind, 16, x, tmp_path)[1] for x in (fewer, 10 * fewer))
-    # At this size, keeping every zip header would add only 15%, so the bound is tighter.
     assert (large <= 1.1 * small).all(), (small, large)
 
 

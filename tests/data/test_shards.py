@@ -113,6 +113,8 @@ def test_a_stopped_run_goes_on_where_it_was(request, whole, tmp_path, kind, stop
         prepare(replace(feed, entries=lambda: entries(stop)), tmp_path / "a")
     with pytest.raises(UserError, match="only partly prepared"):
         open_source("raven", tmp_path / "a")
+    with pytest.raises(UserError, match="only partly prepared"):
+        next(read_puzzles(tmp_path / "a"))
     done = 8 * len(list((tmp_path / "a").glob("shard-*")))
     loaded.clear()
     assert prepare(replace(feed, entries=entries), tmp_path / "a") == prepare(feed, whole / kind)

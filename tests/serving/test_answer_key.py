@@ -22,6 +22,7 @@ RESAVES = {
     "Notepad": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "Excel's Unicode text": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "Excel's CSV": ("sep=;\n" + CLEAN.replace("\t", ";").replace("007.png", "7")).encode(),
+    "Excel's plain CSV": CLEAN.replace("\t", ",").replace("\n", "\r\n").encode("cp1252"),
     "old Mac": CLEAN.replace("\n", "\r").encode(),
     "commas and spaces": CLEAN.replace("\t", ", ").encode(),
     "spaces for tabs": CLEAN.replace("\t", "    ").encode(),
@@ -64,9 +65,9 @@ def test_an_unclear_key_is_refused_with_its_line_and_the_cause(text, cause):
         read(text.encode())
 
 
-def test_another_encoding_is_refused_at_its_first_odd_letter():
-    with pytest.raises(UserError, match="line 3 is not UTF-8"):
-        read(CLEAN.encode("cp1252"))
+def test_an_encoding_that_is_not_known_is_named_as_a_cause():
+    _, (stray,) = read("007.png\tA\nłódź\tB".encode("cp1250"))
+    assert "the cause may be an encoding" in stray
 
 
 def test_a_row_that_names_nothing_is_reported_and_the_others_count():

@@ -135,7 +135,8 @@ def test_evaluate_leaves_out_bad_and_unlabelled_files(command, model, data):
         ("evaluate model --model model", "holds no .npz files"),
         ("evaluate nowhere --model model", "no such file or folder"),
         ("score data --json --csv", "not allowed with"),
-        ("score a.png --plot ./a.png", "is the puzzle itself"),
+        ("score a.png --plot ./a.png", "is one of the inputs"),
+        ("score data --plot data/answer.png", "lies in data"),
         ("score data --input-layout pixels=0..1", "describes an ONNX file"),
         ("score data --model a.onnx", "a.onnx: no such file"),
         ("evaluate data --failures a.png", "end the name in .html"),
@@ -187,3 +188,11 @@ def test_a_plot_shows_any_matrix_in_its_shape_and_colours(context, left, rows):
     np.testing.assert_array_equal(picture[240:400, left : left + 160], second_row)
     top = 64 + 176 * rows + 16
     np.testing.assert_array_equal(picture[top : top + 160, 16:176], arrays["candidates"][0])
+
+
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_a_plot_does_not_replace_an_input_that_has_another_name(command, data, link):
+    (original := data.parent / "sheet.png").write_bytes(b"mine")
+    link(data / "sheet.png", original)
+    assert_one_line(command("score", data, "--plot", original), "is one of the inputs")
+    assert original.read_bytes() == b"mine"

@@ -16,7 +16,7 @@ from serving.comparing.paired import compare
 from serving.formats import Puzzle
 from serving.formats.npz import from_arrays
 from tests.helpers import assert_one_line, panels, write_files
-from tests.serving.own_puzzles import own_arrays, own_bytes
+from tests.serving.own_puzzles import own_arrays, own_bytes, png
 
 NAMES = ["a/0.npz", "a/1.npz", "b/1.npz", "b/=3.npz"]
 #: The targets are 0 to 3, so the last is wrong.
@@ -42,6 +42,9 @@ def predicted(command, data, text, *flags):
         CLEAN.partition("\n")[2].replace(",", "\t").replace(".npz", ""),
         "\ufeffMy model\r\n\r\n" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
         CLEAN.replace("file,prediction", "Datei,Vorhersage").replace(",", " "),
+        "file,answer,predicted_answer\na/0,A,A\na/1,B,B\nb/1,C,C\n=3,D,E\n",
+        "file,label,answer,correct\na/0,0,0,1\na/1,1,1,1\nb/1,2,2,1\n=3,3,4,0\n",
+        "y_true,y_pred,pred_prob,id\n0,0,.9,a/0\n1,1,.8,a/1\n2,2,1,b/1\n3,4,.5,=3\n",
         "a/0,A\na/1,b\nb/1,C\n'=3,E\n",
         ",target,pred,path\n0,0,0e+00,a\\0\n1,1,1.0,/x/a/1.npz\n2,2,2,d.zip:b/1.npz\n3,3,4,data/b/=3\n",
     ],
@@ -64,6 +67,9 @@ def test_predictions_give_the_same_report_however_they_are_written(command, data
         (CLEAN.replace(",4", ",5"), "line 5 answers 5"),
         (CLEAN.replace(",2", ",0.7"), "line 4 is"),
         ("a/0,1,0,0,0,0\n", "over two columns"),
+        ("file,answer,mine\na/0,A,B\n", "the columns 'answer' and 'mine' could each"),
+        ("file,pred_1,pred_2\na/0,A,B\n", "the columns 'pred_1' and 'pred_2' could each"),
+        ("file,correct answer\na/0,A\n", "no column holds predictions"),
         ("file,prediction\n", "is empty"),
     ],
 )
@@ -76,6 +82,15 @@ def test_a_missing_puzzle_and_a_stray_row_are_named(command, data):
     missing, stray = done.stderr.splitlines()
     assert "has no row for data/b/1.npz" in missing and "line 4" in stray
     assert done.returncode == 2 and "on 3 puzzles" in done.stdout and "errors: 1" in done.stdout
+
+
+def test_predictions_for_pictures_are_not_the_key_nor_numbers_with_two_meanings(command, data):
+    names = [*(f"context{i}" for i in range(3)), *(f"choice{i}" for i in (1, 2, 3))]
+    files = {f"p/{name}.png": png(x) for name, x in zip(names, panels(), strict=False)}
+    own = write_files(data.parent / "own", files | {"answers.csv": b"p,B"})
+    assert_one_line(command("evaluate", own, "--predictions", own / "answers.csv"), "key itself")
+    assert_one_line(predicted(command, own, "p,1"), "may count from 0 or")
+    assert predicted(command, own, "p,B").stdout.startswith("accuracy 100.0% on 1")
 
 
 def write_brightest(path, inputs, steps):

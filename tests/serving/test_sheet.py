@@ -185,7 +185,7 @@ def test_every_mode_gives_the_same_greys(mode):
     "suffix", ["gif", "bmp", "tiff", "avif", "jfif", "jp2", "pgm", "tga", "pcx", "qoi", "sgi"]
 )
 def test_every_still_format_is_read(suffix):
-    assert f".{suffix}" in picture.SUFFIXES
+    assert f".{suffix}" in picture.suffixes()
     kind = Image.registered_extensions()[f".{suffix}"]
     data = encoded(
         Image.fromarray(RAMP).convert("RGB"),

@@ -1,6 +1,7 @@
 import os
 import shutil
 import tarfile
+import zipfile
 from collections import Counter
 
 import numpy as np
@@ -135,3 +136,14 @@ def test_outside_pgm_files_are_not_scrambled(reference):
         assert set(puzzle.rules) <= set(PGM_RULES) and (puzzle.context[:, 159, 0] <= 44).all()
     real = next(read_puzzles(reference / "pgm-published/PGM_neutral_train_1073149.npz"))
     assert (real.rules, real.answer) == (("shape position OR", "line type OR"), 0)
+
+
+@pytest.mark.parametrize(
+    "name, encoding", [("задача", "cp866"), ("größe", "cp850"), ("№1", "utf-8"), ("题目", "gbk")]
+)
+def test_a_zip_that_does_not_state_the_encoding_of_its_names(tmp_path, name, encoding):
+    raw, path = name.encode(encoding), tmp_path / "a.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"set/{'#' * len(raw)}/puzzle.npz", pgm_bytes())
+    path.write_bytes(path.read_bytes().replace(b"set/" + b"#" * len(raw), b"set/" + raw))
+    assert [x.source for x in read_puzzles(path)] == [f"{path}:set/{name}/puzzle.npz"]

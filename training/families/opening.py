@@ -18,7 +18,7 @@ from training.data import sprites
 from training.data.fitted import FittedPuzzles
 from training.data.set_cache import cache_root
 from training.data.shards import Feed, ShardedPuzzles, path_feed, prepare
-from training.data.shards.index import FORMAT_VERSION, INDEX, read_manifest
+from training.data.shards.index import FORMAT_VERSION, read_manifest
 from training.data.shards.preparing import SKIPPED, holds
 from training.data.source import PuzzleSource
 from training.data.tfds import reading as tfds
@@ -180,8 +180,6 @@ def open_feed(data: Data, family: str = "pgm", config: str | None = None) -> Fee
         return tfds.puzzle_feed(dataset, family)
     if (Path(data) / MANIFEST).exists():
         raise UserError(f"{data}: is prepared already; give it to a training command as --data")
-    if (Path(data) / INDEX).exists():
-        raise UserError(f"{data}: is only partly prepared; run the same prepare command again")
     return path_feed(Path(data))
 
 

@@ -2,9 +2,9 @@
 
 import io
 import math
-import re
 import warnings
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -16,46 +16,13 @@ MAX_PIXELS = 100_000_000
 #: A picture with more pixels than this is scaled down as it is decoded.
 _WORKING_PIXELS = 9_000_000
 
-#: Pillow's still formats, with their suffixes. EPS, WMF and IPTC are left out on purpose: they
-#: hand the file, or a part of it, to another program.
-_FORMATS = {
-    "PNG": "png apng",
-    "JPEG": "jpg jpeg jpe jfif mpo",
-    "WEBP": "webp",
-    "GIF": "gif",
-    "BMP": "bmp",
-    "DIB": "dib",
-    "TIFF": "tif tiff",
-    "AVIF": "avif",
-    "JPEG2000": "jp2 j2k j2c jpc jpf jpx",
-    "PPM": "pbm pgm ppm pnm pfm",
-    "SGI": "sgi bw rgb rgba",
-    "SUN": "ras",
-    "FITS": "fits fit",
-    "FTEX": "ftc ftu",
-    "PIXAR": "pxr",
-    **{name: name.lower() for name in ("BLP", "CUR", "DCX", "DDS", "GBR", "ICNS", "ICO", "MSP")},
-    **{name: name.lower() for name in ("PCX", "PSD", "QOI", "XBM", "XPM", "IM", "PCD")},
-    **dict.fromkeys(("IMT", "MCIDAS", "SPIDER", "XVTHUMB"), ""),
-    "TGA": "tga icb vda vst",  # It has no signature, so it is tried last.
-}
-_SCREENSHOT = "take a screenshot of the puzzle, or export it as PNG"
-#: What people take for pictures but Pillow does not read: its first bytes, its name, the remedy.
-_FOREIGN = (
-    (rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", "a HEIC photo", "export it as JPEG or PNG"),
-    (rb"%PDF", "a PDF document", _SCREENSHOT),
-    (rb"%!PS|\xc5\xd0\xd3\xc6", "a PostScript drawing", _SCREENSHOT),
-    (rb"(\xef\xbb\xbf)?\s*(<[?!].*)?<svg", "an SVG drawing", _SCREENSHOT),
-    (rb"\xd7\xcd\xc6\x9a|.{40} EMF", "a Windows metafile", _SCREENSHOT),
-    (rb"\xff\x0a|....JXL ", "a JPEG XL picture", "export it as JPEG or PNG"),
-    (rb"....ftyp(?!avi)|\x1a\x45\xdf\xa3", "a video", "take a screenshot of the puzzle"),
-)
-#: The suffixes of pictures. Those that cannot be read are among them, so that they are refused
-#: with their remedy and not passed over.
-SUFFIXES = tuple(
-    f".{suffix}"
-    for suffixes in (*_FORMATS.values(), "heic heif pdf eps svg wmf emf jxl")
-    for suffix in suffixes.split()
+#: The formats that Pillow hands to another program, or recognises and cannot decode.
+_NOT_READ = {"EPS", "WMF", "IPTC", "BUFR", "GRIB", "HDF5", "MPEG"}
+#: What people take for pictures. They are refused with the remedy, and not passed over.
+_FOREIGN_SUFFIXES = (".heic", ".heif", ".pdf", ".eps", ".svg", ".wmf", ".emf", ".jxl")
+_UNREADABLE = (
+    "not a readable picture; export a HEIC photo as JPEG, and take a screenshot of a PDF, SVG or "
+    "PostScript file"
 )
 
 # Pillow warns of odd metadata, and of sizes a little under this module's limit. The filter is set
@@ -82,6 +49,19 @@ class Picture:
     index: int = 0
 
 
+@cache
+def _formats() -> list[str]:
+    Image.init()
+    return [name for name in Image.ID if name not in _NOT_READ]
+
+
+@cache
+def suffixes() -> frozenset[str]:
+    """Returns the suffixes of pictures, with their dots."""
+    known = Image.registered_extensions()
+    return frozenset([*(x for x in known if known[x] not in _NOT_READ), *_FOREIGN_SUFFIXES])
+
+
 def decode(data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0) -> Picture:
     """Returns the picture, upright by its EXIF tag. Of several frames or pages, it is the first.
 
@@ -93,31 +73,23 @@ def decode(data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0) -> 
     what = "the picture has" if room == MAX_PIXELS else "the puzzle's pictures have"
     too_large = UserError(f"{source}: {what} over {MAX_PIXELS // 10**6} megapixels; scale down")
     try:
-        with Image.open(io.BytesIO(data), formats=list(_FORMATS)) as image:
+        with Image.open(io.BytesIO(data), formats=_formats()) as image:
             if image.width * image.height > room:
                 raise too_large
             image.verify()  # Loading alone skips a PNG's checksums.
-        with Image.open(io.BytesIO(data), formats=list(_FORMATS)) as image:
+        with Image.open(io.BytesIO(data), formats=_formats()) as image:
             return _picture(image, index)
     except UserError:
         raise
     except Image.DecompressionBombError as error:
         raise too_large from error
     except UnidentifiedImageError as error:
-        raise UserError(f"{source}: {_why_unreadable(data)}") from error
+        cause = _UNREADABLE if data else "the file is empty; copy or save it again"
+        raise UserError(f"{source}: {cause}") from error
     except Exception as error:  # Pillow's parsers raise a dozen kinds.
         raise UserError(
             f"{source}: the picture is damaged or cut short; copy or save it again"
         ) from error
-
-
-def _why_unreadable(data: bytes) -> str:
-    if not data:
-        return "the file is empty; copy or save it again"
-    for signature, name, remedy in _FOREIGN:
-        if re.match(signature, data[:1024], re.DOTALL):
-            return f"is {name}, which cannot be read; {remedy}"
-    return "not a readable picture; save it as PNG, JPEG, WebP, GIF, BMP, TIFF or AVIF"
 
 
 def _picture(image: Image.Image, index: int) -> Picture:

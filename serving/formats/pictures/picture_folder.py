@@ -33,7 +33,7 @@ _Content = bytes | UserError
 
 
 def is_picture(path: PurePath) -> bool:
-    return path.suffix.lower() in picture.SUFFIXES
+    return path.suffix.lower() in picture.suffixes()
 
 
 def are_sheets(contents: Sequence[_Content], grid: Grid | None) -> bool:

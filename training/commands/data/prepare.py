@@ -5,6 +5,7 @@ from pathlib import Path
 
 from serving.common import cli
 from serving.common.errors import printable
+from serving.common.outputs import check_apart
 from training.data.shards import ShardedPuzzles, prepare
 from training.families import table as families
 from training.families.opening import cache_folder, open_feed, report_faults
@@ -20,6 +21,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> int:
     feed = open_feed(flags.data, families.having(flags.regime).name, flags.regime)
     folder = flags.out or cache_folder(feed, flags.regime)
+    if flags.out:
+        check_apart(flags.out, [Path(flags.data)], "--out")
     prepare(feed, folder, flags.regime)
     manifest = ShardedPuzzles(folder).manifest  # an earlier run's folder may have lost files
     counts = ", ".join(f"{count} {split}" for split, count in manifest["puzzles"].items())

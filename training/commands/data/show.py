@@ -8,6 +8,7 @@ from PIL import Image
 
 from serving.common import cli
 from serving.common.errors import UserError, printable
+from serving.common.outputs import check_apart
 from serving.formats import Puzzle
 from serving.formats.puzzle import SPLITS, split_of
 from serving.formats.sources import raise_error
@@ -20,17 +21,19 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     common.add_data_argument(parser)
     flag("--index", type=cli.integer_from(0), default=0, metavar="N", help="from 0; default: 0")
     flag("--split", choices=SPLITS, help="default: any for files, test for a generator")
-    flag("--out", type=Path, metavar="FILE", help="the sheet; default: puzzle.png")
+    flag("--out", type=Path, metavar="FILE", help="the sheet; default: a new puzzle.png")
     flag("--panels", type=Path, metavar="DIR", help="write the panels here, as 0.png, 1.png...")
     common.add_generator_flags(parser)
 
 
 def run(flags: argparse.Namespace) -> int:
-    sheet = flags.out or (None if flags.panels else Path("puzzle.png"))
+    sheet = flags.out or (None if flags.panels else _free_name())
+    inputs = [] if flags.data in common.generators() else [Path(flags.data)]
     if sheet:
         check_plot_path(sheet)
-        if sheet.exists() and Path(flags.data).exists() and sheet.samefile(flags.data):
-            raise UserError(f"{sheet}: is the puzzle itself; choose another --out")
+        check_apart(sheet, inputs, "--out")
+    if flags.panels:
+        check_apart(flags.panels, inputs, "--panels")
     puzzle = _find(flags)
     if flags.panels:
         _write_panels(puzzle, flags.panels)
@@ -39,6 +42,12 @@ def run(flags: argparse.Namespace) -> int:
         save_plot(sheet, [(puzzle, None)])
         print(printable(sheet))
     return 0
+
+
+def _free_name() -> Path:
+    """A `puzzle.png` that is there already may well be the user's own."""
+    names = (Path(f"puzzle-{number}.png" if number > 1 else "puzzle.png") for number in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def _find(flags: argparse.Namespace) -> Puzzle:

@@ -10,14 +10,13 @@ from typing import Any
 
 from serving.common.errors import UserError
 from serving.common.versions import require_known_version
-from serving.formats.prepared import MANIFEST
+from serving.formats.prepared import INDEX, MANIFEST
 from serving.formats.puzzle import CONTEXT_PANELS, SPLITS
 from serving.formats.rules import PGM_RULES, RAVEN_RULES
 
 #: It is also part of every cache folder's name, so raise it whenever the same files would be
 #: read as other puzzles. Version 1 held only grey 3 x 3 puzzles with 8 candidates.
 FORMAT_VERSION = 2
-INDEX = "index.sqlite"
 #: The category of puzzles whose files name no category and no known rule.
 UNLABELLED = "unlabelled"
 _MANIFEST_KEYS = {

@@ -1,4 +1,4 @@
-"""Lists the files of a tar or zip archive, in the archive's own order."""
+"""Lists the files of a tar or zip archive, in the archive's own order, without extracting them."""
 
 import tarfile
 import zipfile
@@ -8,9 +8,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from serving.common.errors import UserError
-from serving.formats.archives import zip_stream
 from serving.formats.npz import check_size
-from serving.formats.stored import Listing, StoredFile, damaged, explaining, is_litter
+from serving.formats.stored import Listing, StoredFile, damaged, decoded, explaining, is_litter
+
+#: A zip header may leave a name's encoding unsaid. macOS then means UTF-8, and Windows the DOS
+#: code page of its language.
+_NAME_ENCODINGS = ["utf-8", "cp850", "cp866", "cp932", "gb18030"]
+_SAYS_UTF_8 = 0x800
 
 
 def archive_listing(path: Path) -> Listing | None:
@@ -24,11 +28,16 @@ def archive_listing(path: Path) -> Listing | None:
 
 
 def zip_files(path: Path) -> Iterator[StoredFile]:
-    with path.open("rb") as file:
-        for info in zip_stream.members(file):
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        unsaid = [x for x in members if not x.flag_bits & _SAYS_UTF_8 and not x.filename.isascii()]
+        raw = b"\n\n".join(x.orig_filename.encode("cp437") for x in unsaid)
+        if unsaid and (names := decoded(raw, _NAME_ENCODINGS)):
+            for info, name in zip(unsaid, names.split("\n\n"), strict=True):
+                info.filename = name
+        for info in members:
             if not info.filename.endswith(("/", "\\")) and not is_litter(info.filename):
-                opener = partial(zip_stream.open_member, file, info)
-                yield _member(path, info.filename, info.file_size, opener)
+                yield _member(path, info.filename, info.file_size, partial(archive.open, info))
 
 
 def tar_files(path: Path) -> Iterator[StoredFile]:

@@ -1,1 +1,0 @@
-"""Streams the members of tar and zip archives, without extracting them."""
