@@ -51,6 +51,7 @@ BENCHMARKS = {
     "fast_path": Benchmark(),
     "scenes": Benchmark(),
     "teaching": Benchmark(modules=("tf_agents",)),
+    "fit_teacher": Benchmark(),
     "startup": Benchmark(),
     "scoring": Benchmark(modules=_PEER, extra="benchmark"),
     "race": Benchmark((f"{{data}}/{_RAVEN[0]}",), _PEER, "benchmark", _RAVEN[:1]),

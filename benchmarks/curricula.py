@@ -16,23 +16,11 @@ from training import curricula
 from training.commands.puzzle_command import plan_request
 from training.commands.request import Request
 from training.common import backend
-from training.curricula.revising import Revising
-from training.curricula.simulated.controls import CATEGORIES, CONTROLS
-from training.curricula.simulated.students import teach
-from training.curricula.standing import Standing
 from training.settings import Settings
 from training.studies.findings import Cell
 from training.studies.frar import teaching, trials
 
-#: By its name in the tables, a curriculum and its settings.
-CURRICULA: dict[str, tuple[str, dict[str, Any]]] = {
-    "ddpg": ("ddpg", {}),
-    "restless": ("ddpg", {"teacher": "restless"}),
-    "bold": ("ddpg", {"teacher": "bold"}),
-    "cautious": ("ddpg", {"teacher": "cautious"}),
-    "follow-loss": ("follow-loss", {}),
-    "learning-progress": ("learning-progress", {}),
-}
+CURRICULA = ("ddpg", "follow-loss", "learning-progress")
 _STUDENTS = 32
 #: By case, the family and what is asked of its command.
 CASES = {
@@ -73,14 +61,17 @@ class Run(NamedTuple):
     history: list[dict[str, Any]]
 
 
-def _uniform(standing: Standing) -> np.ndarray:
-    return np.full(standing.drawn.shape, 1 / CATEGORIES)
-
-
 def print_controls() -> None:
-    rules: dict[str, Callable[[Standing], np.ndarray]] = {"uniform": _uniform}
-    for name, (kind, own) in CURRICULA.items():
-        rules[name] = cast(Revising, curricula.build(kind, CATEGORIES, Settings(**own), 0)).shares
+    # These load Keras, which has to wait for `backend.start`.
+    from training.curricula.revising import Revising
+    from training.curricula.simulated.controls import CATEGORIES, CONTROLS
+    from training.curricula.simulated.students import teach
+
+    rules: dict[str, Callable[[Any], np.ndarray]] = {
+        "uniform": lambda state: np.full(state.drawn.shape, 1 / CATEGORIES)
+    }
+    for name in CURRICULA:
+        rules[name] = cast(Revising, curricula.build(name, CATEGORIES, Settings(), 0)).shares
     print(f"Means of {_STUDENTS} simulated students: the deserving share, and the final errors\n")
     print(f"| half of the categories are | {' | '.join(rules)} |\n|---|{'---|' * len(rules)}")
     for name, control in CONTROLS.items():
@@ -94,8 +85,7 @@ def print_controls() -> None:
 
 def train(case: str, curriculum: str, seed: int, root: Path) -> Run:
     family, request = CASES[case]
-    kind, own = CURRICULA.get(curriculum, (curriculum, {}))
-    request = replace(request, curriculum=kind, seed=seed, settings={**request.settings, **own})
+    request = replace(request, curriculum=curriculum, seed=seed)
     job = plan_request(family, request, root)
     results = job.results() or job.run(export=False)
     lines = job.folder.metrics.read_text().splitlines()

@@ -60,6 +60,10 @@ TARGETS: dict[str, dict[str, Target]] = {
         x: _most(0.12, _SHARE, f"time that teaching adds to `training.{x}`", "uniform sampling")
         for x in _FAMILIES
     },
+    "fit_teacher": {
+        x: _most(0.05, _SHARE, f"time that the teacher adds to a small {x.upper()}", "plain `fit`")
+        for x in ("mlp", "cnn")
+    },
     "startup": {
         x: _most(
             3, _TIMES, f"time of `serving score`, one {x.upper()} file", "`import onnxruntime`"

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from serving import UserError
+from tests.helpers import FIXTURES
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
 from training import curricula
 from training.commands.puzzle_command import plan
@@ -126,7 +127,7 @@ def test_weights_scale_each_examples_gradient():
         ("fixed", {"order": "1, 2, all"}),
         ("mentornet-pd", {}),
         ("learning-to-teach", {}),
-        ("ddpg", {"teacher": "new", "teacher_updates": 1}),
+        ("ddpg", {"teacher": str(FIXTURES / "teacher-v1.npz"), "teacher_updates": 1}),
         ("ddpg", {"lesson_steps": 20}),
         ("follow-loss", {"lesson_steps": 20}),
     ],

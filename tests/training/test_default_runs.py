@@ -50,19 +50,13 @@ def test_generated_raven_teaches_official_raven(reference, tmp_path):
     assert official > 0.85 and official == pytest.approx(generated, abs=0.05)
 
 
-def test_latent_learns_from_answers_alone_under_jax(tmp_path):
-    """A shorter run ends where accuracy climbs so steeply that rounding errors decide the test.
-
-    The seed and the teacher are a pair that leaves the first plateau in time. Uniform or taught,
-    some seeds take longer.
-    """
-    flags = ("--supervision", "answers", "--backend", "jax", "--steps", 900, "--out", tmp_path)
-    lessons = ("--set=validation_size=36", "--set=lesson_steps=50", "--set=teacher=cautious")
-    quicker = ("--set", "test_size=700", "--set", "drawing=host")
-    succeed("-m", "training.raven", *flags, *lessons, *quicker, XLA_FLAGS="")
+def test_a_run_under_jax_is_taught_and_exported(tmp_path):
+    """`test_step.py` checks that its updates are TensorFlow's."""
+    flags = ("--model", "len", "--backend", "jax", "--steps", 4, "--out", tmp_path)
+    short = ("--set=validation_size=18", "--set=lesson_steps=2", "--set=test_size=16")
+    succeed("-m", "training.raven", *flags, *short, "--set=drawing=host")
     card = json.loads((tmp_path / "export/1/card.json").read_text())
-    assert (card["model"], card["results"]["backend"]) == ("latent", "jax")
-    assert card["results"]["test_accuracy"] > 0.4
+    assert card["results"]["backend"] == "jax" and max(card["parity"].values()) < 1e-3
 
 
 @pytest.mark.parametrize("data", ["generated", "pgm-like.tar.gz"])

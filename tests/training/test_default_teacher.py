@@ -8,19 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.curricula import Run, puzzles_needed
+from keras_relational.teacher.given_up import given_up
+from keras_relational.teacher.policy import next_mixture, to_mixture
+from keras_relational.teacher.state import TeacherState
 from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
 from training.curricula import Feedback, practice
-from training.curricula.practised_teacher import PractisedTeacher, to_mixture
+from training.curricula.practised_teacher import PractisedTeacher
 from training.curricula.revising import FollowLoss, LearningProgress
 from training.curricula.simulated.controls import CATEGORIES, CONTROLS, DESERVING
 from training.curricula.simulated.population import random_class
 from training.curricula.simulated.students import Classroom, Students, errors_after, teach
-from training.curricula.standing import Standing
 from training.runs import report
-from training.runs.given_up import given_up
-from training.settings import LoopSettings, Settings
-from training.settings.curricula import SHIPPED_TEACHERS
+from training.settings import LoopSettings
 
 TROUBLES = [name for name in CONTROLS if name not in ("all alike", "locked")]
 
@@ -29,9 +29,9 @@ def build(categories):
     return curricula.build("ddpg", categories, LoopSettings(), 0)
 
 
-@pytest.fixture(scope="module", params=SHIPPED_TEACHERS)
-def teacher(request):
-    return curricula.build("ddpg", CATEGORIES, Settings(teacher=request.param), 0)
+@pytest.fixture(scope="module")
+def teacher():
+    return build(CATEGORIES)
 
 
 def errors_with(students, deserving_share):
@@ -53,6 +53,17 @@ def test_it_does_no_harm_where_all_categories_are_alike(teacher):
     rng = np.random.default_rng(7)
     students = CONTROLS["all alike"].students(8, rng)
     assert teach(students, teacher.shares, rng).errors.mean() < errors_with(students, 0.5) + 0.005
+
+
+@pytest.mark.parametrize("name", TROUBLES)
+def test_the_librarys_teacher_chooses_the_mixtures_that_tf_agents_does(name, teacher):
+    students = CONTROLS[name].students(2, np.random.default_rng(7))
+    ours, theirs = (
+        teach(students, shares, np.random.default_rng(1)).mixtures
+        for shares in (next_mixture, teacher.shares)
+    )
+    assert np.ptp(ours) > 0.02
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def test_a_logit_near_the_median_counts_as_the_median():
@@ -82,10 +93,10 @@ def test_it_passes_the_control_with_a_student_of_another_make():
 def test_any_student_gives_the_agent_a_bounded_state(seed):
     rng = np.random.default_rng(seed)
     students = random_class(2, rng)
-    room, standing = Classroom(students, rng), Standing.at_first(*students.shape)
+    room, state = Classroom(students, rng), TeacherState.zeros(*students.shape)
     for _ in range(3):
-        standing.add(room.turn(rng.dirichlet(np.full(students.categories, 0.2), 2)))
-        assert np.abs(standing.features()).max() <= 2.5
+        state.update(**vars(room.turn(rng.dirichlet(np.full(students.categories, 0.2), 2))))
+        assert np.abs(state.features()).max() <= 2.5
 
 
 @pytest.mark.parametrize("categories", [1, 300])
@@ -142,9 +153,9 @@ def test_each_turn_of_a_lesson_counts_once():
 def test_it_steers_a_real_student_away_from_wrong_labels_turn_by_turn(monkeypatch):
     task, shares, decided_at = ToyTask(misleading=[1]), PractisedTeacher.shares, []
 
-    def noting_the_time(teacher, standing):
-        decided_at.append(standing.progress[0])
-        return shares(teacher, standing)
+    def noting_the_time(teacher, state):
+        decided_at.append(state.progress[0])
+        return shares(teacher, state)
 
     monkeypatch.setattr(PractisedTeacher, "shares", noting_the_time)
     config = toy_config({"lesson_steps": 25}, curriculum="ddpg", steps=200, batch_size=128)

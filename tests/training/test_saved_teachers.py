@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from keras_relational.teacher import policy
 from serving import UserError
 from tests.helpers import FIXTURES
 from tests.training.toy import ToyTask, toy_config, train
@@ -11,6 +12,8 @@ from training.curricula import Feedback, practice, saved_teachers
 from training.runs import checkpoint
 from training.settings import SHARED_TEACHER, LoopSettings, Settings
 
+LEARNING = str(FIXTURES / "teacher-v1.npz")
+
 
 def build(categories, **settings):
     settings = {"teacher": "practised", **SHARED_TEACHER, **settings}
@@ -18,11 +21,13 @@ def build(categories, **settings):
 
 
 def test_a_lesson_is_a_transition_for_each_category_rewarded_by_the_surprise_in_loss():
-    teacher, rng = build(3, teacher="new"), np.random.default_rng(0)
+    teacher, rng = build(3, teacher=LEARNING, teacher_updates=0), np.random.default_rng(0)
+    stored = len(teacher.get_state()["replay/rewards"])
     for loss in (2.0, 1.9, 1.6):
         before = teacher.get_state()
         logged = teacher.observe(Feedback(0.5, *rng.random((3, 3)), np.full(3, loss), np.ones(3)))
     after = teacher.get_state()
+    after |= {name: after[name][stored:] for name in after if name.startswith("replay/")}
     assert logged["reward"] == pytest.approx(0.3)
     surprise = (0.3 - 0.1) / np.sqrt((0.1**2 + 0.2**2) / 2)
     np.testing.assert_allclose(after["replay/rewards"], [surprise] * 3, rtol=1e-6)
@@ -32,11 +37,11 @@ def test_a_lesson_is_a_transition_for_each_category_rewarded_by_the_surprise_in_
 
 
 def test_a_runs_teacher_takes_on_other_categories(tmp_path):
-    trained = train(ToyTask(), toy_config({"teacher": "new"}, curriculum="ddpg", steps=25))
+    trained = train(ToyTask(), toy_config({"teacher": LEARNING}, curriculum="ddpg", steps=25))
     checkpoint.save(tmp_path / "checkpoints", trained.checkpoint())
     saved, teacher = trained.checkpoint().curriculum, build(7, teacher=str(tmp_path))
     state = teacher.get_state()
-    assert len(state["replay/rewards"]) == 12 and state["agent/updates/0"] > 0
+    assert state["agent/updates/0"] > build(7, teacher=LEARNING).get_state()["agent/updates/0"]
     kept = [name for name in saved if name.startswith(("agent/", "replay/"))]
     np.testing.assert_equal(*([x[name] for name in kept] for x in (state, saved)))
     np.testing.assert_allclose(teacher.mixture(), [1 / 7] * 7)
@@ -56,15 +61,18 @@ def test_practice_saves_a_teacher_in_a_versioned_file(tmp_path, monkeypatch):
 
 def test_a_teacher_that_learns_needs_the_history_that_it_was_saved_with():
     with pytest.raises(UserError, match="needs teacher_history=4"):
-        build(5, teacher=str(FIXTURES / "teacher-v1.npz"), teacher_history=2)
+        build(5, teacher=LEARNING, teacher_history=2)
 
 
-@pytest.mark.parametrize("begun_with", ["practised", str(FIXTURES / "teacher-v1.npz")], ids=len)
-def test_a_resumed_run_has_the_kind_of_teacher_that_its_checkpoint_holds(begun_with):
-    """In earlier releases `practised` was of version 1."""
+@pytest.mark.parametrize(
+    "name, begun_with", [("bold", "practised"), ("new", LEARNING), ("practised", LEARNING)], ids=len
+)
+def test_a_resumed_run_has_the_kind_of_teacher_that_its_checkpoint_holds(name, begun_with):
+    """Earlier releases had more names, and their `practised` was of version 1."""
     unbroken, rng = build(3, teacher=begun_with, teacher_updates=0), np.random.default_rng(0)
     unbroken.observe(Feedback(0.1, *rng.random((5, 3))))
-    resumed = curricula.build("ddpg", 3, Settings(**SHARED_TEACHER, teacher_updates=0), 0, True)
+    settings = Settings(**SHARED_TEACHER, teacher=name, teacher_updates=0)
+    resumed = curricula.build("ddpg", 3, settings, 0, True)
     resumed.set_state(unbroken.get_state())
     feedback = Feedback(0.2, *rng.random((5, 3)))
     for teacher in (unbroken, resumed):
@@ -73,10 +81,10 @@ def test_a_resumed_run_has_the_kind_of_teacher_that_its_checkpoint_holds(begun_w
     np.testing.assert_equal(resumed.get_state(), unbroken.get_state())
 
 
-@pytest.mark.parametrize("begun_with, stays_uniform", [("practised", True), ("restless", False)])
-def test_a_checkpoint_from_before_the_dead_zone_resumes_without_one(begun_with, stays_uniform):
-    state = build(2, teacher=begun_with).get_state()
-    if begun_with == "restless":
+@pytest.mark.parametrize("stays_uniform", [True, False])
+def test_a_checkpoint_from_before_the_dead_zone_resumes_without_one(stays_uniform):
+    state = build(2).get_state()
+    if not stays_uniform:
         del state["dead_zone"]
     resumed = curricula.build("ddpg", 2, Settings(), 0, True)
     resumed.set_state(state)
@@ -86,7 +94,7 @@ def test_a_checkpoint_from_before_the_dead_zone_resumes_without_one(begun_with, 
 
 
 def test_what_holds_no_teacher_is_refused_unless_the_run_has_its_own(tmp_path):
-    (tmp_path / "cut.npz").write_bytes(saved_teachers.PRACTISED.read_bytes()[:999])
+    (tmp_path / "cut.npz").write_bytes(policy.WEIGHTS.read_bytes()[:999])
     checkpoint.save(tmp_path / "checkpoints", train(ToyTask(), toy_config(steps=1)).checkpoint())
     for name, cause in (("cut.npz", "damaged"), ("gone", "no such run"), ("", "no teacher to")):
         with pytest.raises(UserError, match=cause):

@@ -12,7 +12,7 @@ from training.curricula.curriculum import Curriculum, Examples, Feedback, Unifor
 from training.curricula.plugged_in import PluggedIn
 from training.curricula.table import KINDS, Course
 from training.settings import LoopSettings, Settings
-from training.settings.curricula import SHIPPED_TEACHERS, CurriculumSettings, TeacherSettings
+from training.settings.curricula import CurriculumSettings, TeacherSettings
 from training.settings.overrides import keys_of, refuse_for_others
 
 __all__ = ["CURRICULA", "Curriculum", "Examples", "Feedback", "Uniform", "build"]
@@ -56,7 +56,7 @@ def unread(name: str, settings: LoopSettings) -> dict[str, str]:
     reads = KINDS[name].reads if name in KINDS else ()
     found = {x: f"the curriculum is {name}" for x in keys_of(CurriculumSettings) if x not in reads}
     teacher = settings.teacher if isinstance(settings, TeacherSettings) else None
-    if name == "ddpg" and teacher in SHIPPED_TEACHERS:
+    if name == "ddpg" and teacher == "practised":
         reason = "the practised teacher does not learn during a run; --set teacher=paper does"
         found |= {key: reason for key in reads if key != "teacher"}
     return found

@@ -16,12 +16,12 @@ from tqdm import trange
 from serving.common import cli
 from training import curricula
 from training.common import backend
-from training.curricula.simulated.population import random_class
-from training.curricula.simulated.students import Students, errors_after, teach
-from training.curricula.standing import Standing
 
+# These load Keras, which `--help` does without.
 if TYPE_CHECKING:
+    from keras_relational.teacher.state import TeacherState
     from training.curricula.practised_teacher import PractisedTeacher
+    from training.curricula.simulated.students import Students
 
 _STUDENTS, _CLASS_SIZE = 12_000, 48
 #: The replay buffer holds this many classes, and this many decisions of each, whatever its size.
@@ -31,12 +31,14 @@ _UPDATES_PER_CLASS, _BATCH = 40, 1024
 _EXPLORATION = 0.4
 
 
-def advantages(students: Students, mixtures: np.ndarray) -> np.ndarray:
+def advantages(students: "Students", mixtures: np.ndarray) -> np.ndarray:
     """Returns how much more an example of a category was worth than one of its turn's mixture.
 
     The unit is the worth of the student's average example, so that all students count alike.
     """
     import tensorflow as tf
+
+    from training.curricula.simulated.students import errors_after
 
     with tf.device("CPU:0"), tf.GradientTape() as tape:
         shares = tf.constant(mixtures)
@@ -49,15 +51,16 @@ def advantages(students: Students, mixtures: np.ndarray) -> np.ndarray:
 
 
 def _decisions(
-    teacher: "PractisedTeacher", students: Students, rng: np.random.Generator
+    teacher: "PractisedTeacher", students: "Students", rng: np.random.Generator
 ) -> np.ndarray:
     """Teaches a class. Returns some rows of a state, the action taken and its advantage."""
-    from training.curricula.practised_teacher import to_mixture
+    from keras_relational.teacher.policy import to_mixture
+    from training.curricula.simulated.students import teach
 
     states, actions = [], []
 
-    def shares(standing: Standing) -> np.ndarray:
-        states.append(standing.features())
+    def shares(state: "TeacherState") -> np.ndarray:
+        states.append(state.features())
         actions.append(teacher.actions(states[-1]))
         return to_mixture(actions[-1])
 
@@ -69,6 +72,7 @@ def _decisions(
 
 def practise(students: int, seed: int) -> "PractisedTeacher":
     from training.curricula.practised_teacher import PractisedTeacher
+    from training.curricula.simulated.population import random_class
 
     rng, teacher = np.random.default_rng(seed), PractisedTeacher(1, seed)
     replay: deque[np.ndarray] = deque(maxlen=_CLASSES_KEPT)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from keras_relational.teacher.policy import to_mixture
+from keras_relational.teacher.state import TeacherState
 from training.curricula.ddpg import Ddpg, Design
-from training.curricula.revising import Revising, in_proportion
-from training.curricula.standing import Standing
+from training.curricula.revising import Revising
 
 #: In practice a reward already holds all that an action does up to the end of the run.
 _DESIGN = Design(
@@ -18,10 +19,6 @@ _DESIGN = Design(
     actor_rate=1e-3,
     critic_rate=3e-3,
 )
-#: Actions lie in [-1, 1]; the softmax sees them times this.
-_SHARPNESS = 2.0
-#: The part of every mixture that stays uniform, so that a category can always come back.
-_FLOOR = 0.1
 #: The part of the agent that teaching needs.
 ACTOR = "actor/"
 #: Slight preferences pay with simulated students, but cost real ones accuracy where no mixture is
@@ -29,30 +26,22 @@ ACTOR = "actor/"
 DEAD_ZONE = 0.4
 
 
-def to_mixture(actions: np.ndarray, dead_zone: float = 0.0) -> np.ndarray:
-    logits = _SHARPNESS * actions
-    if dead_zone:
-        leads = logits - np.median(logits, axis=-1, keepdims=True)
-        logits = np.where(np.abs(leads) < dead_zone, 0, leads)
-    return in_proportion(np.exp(logits), _FLOOR)
-
-
 class PractisedTeacher(Revising):
-    """Sets each category's logit from that category's standing, with the same weights.
+    """Sets each category's logit from that category's state, with the same weights.
 
     It neither explores nor learns in a real run, whose few rewards would be mostly noise.
     """
 
     def __init__(self, categories: int, seed: int = 0) -> None:
         super().__init__(categories)
-        self.agent = Ddpg(self._standing.features().shape[-1], 1, seed, _DESIGN)
+        self.agent = Ddpg(self._state.features().shape[-1], 1, seed, _DESIGN)
         self._dead_zone = DEAD_ZONE
 
     def actions(self, features: np.ndarray) -> np.ndarray:
         return self.agent.act(features).reshape(features.shape[:-1])
 
-    def shares(self, standing: Standing) -> np.ndarray:
-        return to_mixture(self.actions(standing.features()), self._dead_zone)
+    def shares(self, state: TeacherState) -> np.ndarray:
+        return to_mixture(self.actions(state.features()), self._dead_zone)
 
     def get_policy(self) -> dict[str, np.ndarray]:
         """Returns what carries over to another student."""

@@ -1,4 +1,4 @@
-"""Curricula that set the shares from each category's standing, several times in a lesson.
+"""Curricula that set the shares from each category's state, several times in a lesson.
 
 A batch is measured before the student learns from it. So the training loss on new puzzles is
 held-out data that costs nothing, and a curriculum need not wait for the next validation pass.
@@ -10,31 +10,26 @@ from dataclasses import replace
 
 import numpy as np
 
+from keras_relational.teacher.policy import in_proportion
+from keras_relational.teacher.state import TeacherState, training_sums
 from training.curricula.curriculum import Curriculum, Feedback
-from training.curricula.standing import Standing, training_sums
 
 #: The part of a rival's mixture that stays uniform.
 _RIVALS_FLOOR = 0.2
-
-
-def in_proportion(weights: np.ndarray, floor: float) -> np.ndarray:
-    """Spreads `floor` of the whole evenly along the last axis, and the rest by `weights`."""
-    weights = weights.astype(np.float64) + 1e-9
-    return floor / weights.shape[-1] + (1 - floor) * weights / weights.sum(axis=-1, keepdims=True)
 
 
 class Revising(Curriculum):
     """Starts uniformly, and calls `shares` after every turn."""
 
     def __init__(self, categories: int) -> None:
-        self._standing = Standing.at_first(categories)
+        self._state = TeacherState.zeros(categories)
         # A row for each turn of the current lesson, and the training sums of its finished turns.
         self._mixtures = np.full((1, categories), 1 / categories)
         self._reviewed = np.zeros((3, categories))
 
     @abstractmethod
-    def shares(self, standing: Standing) -> np.ndarray:
-        """Returns the next mixture, for each student that `standing` holds."""
+    def shares(self, state: TeacherState) -> np.ndarray:
+        """Returns the next mixture, for each student that `state` holds."""
 
     @property
     def revises(self) -> bool:
@@ -47,11 +42,12 @@ class Revising(Curriculum):
         return self._mixtures.mean(axis=0)
 
     def review(self, feedback: Feedback) -> None:
-        so_far = training_sums(feedback)
+        so_far = training_sums(feedback.drawn, feedback.confidence, feedback.train_loss)
         drawn, *sums = so_far - self._reviewed
         confidence, loss = np.divide(sums, np.maximum(drawn, 1))
-        self._standing.add(replace(feedback, drawn=drawn, confidence=confidence, train_loss=loss))
-        self._mixtures = np.vstack([self._mixtures, self.shares(self._standing)])
+        turn = replace(feedback, drawn=drawn, confidence=confidence, train_loss=loss)
+        self._state.update(**vars(turn))
+        self._mixtures = np.vstack([self._mixtures, self.shares(self._state)])
         self._reviewed = so_far
 
     def observe(self, feedback: Feedback) -> dict[str, float]:
@@ -60,23 +56,23 @@ class Revising(Curriculum):
         return {}
 
     def get_state(self) -> dict[str, np.ndarray]:
-        return {"mixtures": self._mixtures, "reviewed": self._reviewed, **self._standing.arrays()}
+        return {"mixtures": self._mixtures, "reviewed": self._reviewed, **self._state.arrays()}
 
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         self._mixtures, self._reviewed = np.array(state["mixtures"]), np.array(state["reviewed"])
-        self._standing = Standing(**{x: np.array(state[x]) for x in self._standing.arrays()})
+        self._state = TeacherState(**{x: np.array(state[x]) for x in self._state.arrays()})
 
 
 class FollowLoss(Revising):
     """Gives each category a share in proportion to its smoothed training loss."""
 
-    def shares(self, standing: Standing) -> np.ndarray:
-        return in_proportion(standing.recent_means[1].clip(0), _RIVALS_FLOOR)
+    def shares(self, state: TeacherState) -> np.ndarray:
+        return in_proportion(state.recent_means[1].clip(0), _RIVALS_FLOOR)
 
 
 class LearningProgress(Revising):
     """The bandit of Matiisen et al.: it favours what changes fastest, for better or for worse."""
 
-    def shares(self, standing: Standing) -> np.ndarray:
-        slope = standing.recent_means[0] - standing.long_means[0]
+    def shares(self, state: TeacherState) -> np.ndarray:
+        slope = state.recent_means[0] - state.long_means[0]
         return in_proportion(np.abs(slope), _RIVALS_FLOOR)

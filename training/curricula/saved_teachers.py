@@ -1,4 +1,4 @@
-"""Makes the teacher that `--set teacher` names: a new one, or one saved from earlier students."""
+"""Makes the teacher that `--set teacher` names: the default, the paper's or a saved one."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from keras_relational.teacher import policy
 from serving.common.errors import UserError
 from serving.common.versions import require_known_version
 from training.common.writing import replacing
@@ -15,11 +16,10 @@ from training.curricula.shared_teacher import SharedTeacher
 from training.curricula.teacher import Teacher
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
-from training.settings.curricula import SHIPPED_TEACHERS, TeacherSettings
+from training.settings.curricula import TeacherSettings
 
 #: Version 1 holds a `SharedTeacher`, 2 the actor of a `PractisedTeacher`, and 3 its dead zone too.
 FORMAT_VERSION = 3
-PRACTISED = Path(__file__).with_name("practised.npz")
 
 
 def build_teacher(
@@ -27,12 +27,10 @@ def build_teacher(
 ) -> Curriculum:
     if settings.teacher == "paper":
         return Teacher(categories, settings, seed)
-    if settings.teacher == "new":
-        return SharedTeacher(categories, settings, seed)
     if resuming:
         return cast(Curriculum, _Resuming(categories, settings, seed))
     name = settings.teacher
-    path = PRACTISED.with_stem(name) if name in SHIPPED_TEACHERS else Path(name).expanduser()
+    path = policy.WEIGHTS if name == "practised" else Path(name).expanduser()
     state = _read(path)
     try:
         if _learns(state):
@@ -40,16 +38,14 @@ def build_teacher(
         teacher = PractisedTeacher(categories)
         teacher.set_policy(state)
     except KeyError as error:
-        raise UserError(
-            f"{path}: holds no teacher to reuse; save one with --set teacher=new"
-        ) from error
+        raise UserError(f"{path}: holds no teacher to reuse; give another, or practised") from error
     return teacher
 
 
 def save_teacher(teacher: PractisedTeacher, path: Path) -> None:
-    policy = teacher.get_policy()
+    arrays = teacher.get_policy()
     with replacing(path) as file:
-        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **policy)
+        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
 
 
 class _Resuming:
@@ -77,8 +73,7 @@ def _shared_teacher(
 ) -> SharedTeacher:
     if (history := len(state["losses"])) != settings.teacher_history:
         raise UserError(
-            f"--set teacher={settings.teacher}: needs teacher_history={history}; "
-            "set that, or --set teacher=new"
+            f"--set teacher={settings.teacher}: needs teacher_history={history}; set that too"
         )
     teacher = SharedTeacher(categories, settings, seed)
     teacher.set_state(state)
@@ -92,7 +87,7 @@ def _read(path: Path) -> dict[str, np.ndarray]:
         if newest := checkpoint.load_newest(RunFolder(path).checkpoints):
             return newest.curriculum
         raise UserError(
-            f"--set teacher={path}: no such run or file; give one, or practised, paper or new"
+            f"--set teacher={path}: no such run or file; give one, or practised or paper"
         )
     try:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:

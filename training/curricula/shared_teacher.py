@@ -1,4 +1,4 @@
-"""A teacher whose one small agent judges every category, and so can go from run to run."""
+"""The teacher that saved teachers of version 1, and their checkpoints, hold. None is made anew."""
 
 import numpy as np
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from training.curricula import orders, revising, weighing
+from training.curricula import orders, weighing
 from training.curricula.curriculum import Curriculum, Uniform
 from training.curricula.learning_to_teach import LearningToTeach
 from training.settings.curricula import CurriculumSettings, TeacherSettings
@@ -33,6 +33,18 @@ def _teacher(course: Course) -> Curriculum:
     return build_teacher(len(course.categories), course.settings, course.seed, course.resuming)
 
 
+def _follow_loss(course: Course) -> Curriculum:
+    from training.curricula.revising import FollowLoss  # loads Keras
+
+    return FollowLoss(len(course.categories))
+
+
+def _learning_progress(course: Course) -> Curriculum:
+    from training.curricula.revising import LearningProgress  # loads Keras
+
+    return LearningProgress(len(course.categories))
+
+
 def _fixed(course: Course) -> Curriculum:
     return orders.Fixed(orders.parse_stages(course.settings.order, course.categories))
 
@@ -51,8 +63,8 @@ def _by_loss(kind: Callable[[int, float], Curriculum]) -> Kind:
 KINDS = {
     "ddpg": Kind(_teacher, reads=keys_of(TeacherSettings)),
     "uniform": Kind(lambda course: Uniform(len(course.categories))),
-    "follow-loss": Kind(lambda course: revising.FollowLoss(len(course.categories))),
-    "learning-progress": Kind(lambda course: revising.LearningProgress(len(course.categories))),
+    "follow-loss": Kind(_follow_loss),
+    "learning-progress": Kind(_learning_progress),
     "fixed": Kind(_fixed, reads=("order",)),
     "easy-to-hard": Kind(_easy_to_hard, reads=("order",)),
     "self-paced": _by_loss(weighing.SelfPaced),

@@ -14,9 +14,9 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter, PercentFormatter
 
+from keras_relational.teacher.given_up import History, by_lesson, given_up
 from training.common.writing import write_text
 from training.runs.config import RunConfig
-from training.runs.given_up import History, by_lesson, given_up
 
 #: With more categories than this, the picture of the mixture numbers them.
 _MOST_NAMED = 100

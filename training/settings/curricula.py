@@ -6,9 +6,6 @@ from pydantic.dataclasses import dataclass
 
 from training.settings.fields import CHECKED, number, whole
 
-#: The teachers that come practised, each in the file `training/curricula/NAME.npz`.
-#: The others are those of earlier releases, which users' commands and stored runs name.
-SHIPPED_TEACHERS = ("practised", "restless", "bold", "cautious")
 #: The defaults of a shared teacher that learns during the run.
 SHARED_TEACHER = {"teacher_reward": "loss", "teacher_noise": 0.2, "teacher_floor": 0.1}
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from keras_relational.teacher.state import TeacherState
 from training.curricula.curriculum import Feedback
-from training.curricula.standing import Standing
 
 #: A number for all, or an array that broadcasts to `(students, categories)`.
 Trait = Any
@@ -210,14 +210,14 @@ class Outcome(NamedTuple):
 
 
 def teach(
-    students: Students, shares: Callable[[Standing], np.ndarray], rng: np.random.Generator
+    students: Students, shares: Callable[[TeacherState], np.ndarray], rng: np.random.Generator
 ) -> Outcome:
     """Runs the class under a `Revising` curriculum's `shares`."""
-    room, standing = Classroom(students, rng), Standing.at_first(*students.shape)
+    room, state = Classroom(students, rng), TeacherState.zeros(*students.shape)
     mixtures = [np.full(students.shape, 1 / students.categories)]
     for _ in range(students.lessons * students.turns - 1):
-        standing.add(room.turn(mixtures[-1]))
-        mixtures.append(shares(standing))
+        state.update(**vars(room.turn(mixtures[-1])))
+        mixtures.append(shares(state))
     room.turn(mixtures[-1])
     return Outcome(np.array(mixtures), room.minds.errors[:, 0])
 

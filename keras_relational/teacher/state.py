@@ -1,4 +1,4 @@
-"""How each category stands, from moving averages of all the feedback so far.
+"""The teacher's state: moving averages of each category's losses and accuracy.
 
 Categories lie along the last axis. Any axes before it hold students that are taught side by side.
 """
@@ -8,8 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from training.curricula.curriculum import Feedback
-
 #: The parts of a run after which an observation counts half. So averages suit a run of any length.
 _RECENT, _LONG, _VALIDATION = 0.04, 0.15, 0.1
 #: The validation examples that a category is taken to have, where the feedback does not say.
@@ -17,7 +15,7 @@ _USUAL_COUNT = 20
 
 
 @dataclass
-class Standing:
+class TeacherState:
     """Sums in which old observations fade. Each has its weight in its first row.
 
     Attributes:
@@ -39,32 +37,50 @@ class Standing:
     validation: np.ndarray
 
     @classmethod
-    def at_first(cls, *shape: int) -> Self:
-        return cls(np.zeros(2), *np.zeros((3, *shape)), *np.zeros((3, 3, *shape)))
+    def zeros(cls, *shape: int) -> Self:
+        return cls(
+            progress=np.zeros(2),
+            start=np.zeros(shape),
+            drawn=np.zeros(shape),
+            val_count=np.zeros(shape),
+            recent=np.zeros((3, *shape)),
+            long=np.zeros((3, *shape)),
+            validation=np.zeros((3, *shape)),
+        )
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: np.array(getattr(self, field.name)) for field in fields(self)}
 
-    def add(self, turn: Feedback) -> None:
-        """Takes in the training since the last call, and the validation if there was one."""
-        sums = training_sums(turn)
+    def update(
+        self,
+        *,
+        progress: float,
+        drawn: np.ndarray,
+        train_loss: np.ndarray,
+        confidence: np.ndarray,
+        val_loss: np.ndarray,
+        val_accuracy: np.ndarray,
+        val_count: np.ndarray | None,
+    ) -> None:
+        """Takes in each category's means since the last call. What was not measured is NaN."""
+        sums = training_sums(drawn, confidence, train_loss)
         if not self.drawn.any():
             self.start = np.broadcast_to(_pooled(sums)[0], self.start.shape).copy()
         # A run that is resumed with more steps goes back in its progress.
-        since_turn, since_validation = np.abs(turn.progress - self.progress)
-        self.drawn = self.drawn + turn.drawn
+        since_turn, since_validation = np.abs(progress - self.progress)
+        self.drawn = self.drawn + drawn
         self.recent = self.recent * 0.5 ** (since_turn / _RECENT) + sums
         self.long = self.long * 0.5 ** (since_turn / _LONG) + sums
-        self.progress[0] = turn.progress
+        self.progress[0] = progress
 
-        measured = np.isfinite(turn.val_loss) & np.isfinite(turn.val_accuracy)
+        measured = np.isfinite(val_loss) & np.isfinite(val_accuracy)
         if measured.any():
-            gap = np.log((self.recent_means[1] + 0.1) / (turn.val_loss + 0.1))
-            found = np.where(measured, [np.ones_like(gap), turn.val_accuracy, gap], 0)
+            gap = np.log((self.recent_means[1] + 0.1) / (val_loss + 0.1))
+            found = np.where(measured, [np.ones_like(gap), val_accuracy, gap], 0)
             self.validation = self.validation * 0.5 ** (since_validation / _VALIDATION) + found
-            counts = _USUAL_COUNT if turn.val_count is None else turn.val_count
+            counts = _USUAL_COUNT if val_count is None else val_count
             self.val_count = np.where(measured, counts, 0.0)
-            self.progress[1] = turn.progress
+            self.progress[1] = progress
 
     @property
     def long_means(self) -> np.ndarray:
@@ -114,10 +130,9 @@ class Standing:
         return np.stack(np.broadcast_arrays(*columns), axis=-1).astype(np.float32)
 
 
-def training_sums(feedback: Feedback) -> np.ndarray:
+def training_sums(drawn: np.ndarray, confidence: np.ndarray, loss: np.ndarray) -> np.ndarray:
     """Returns the examples drawn, and the sums of their confidence and of their loss."""
-    means = [np.ones(feedback.drawn.shape), feedback.confidence, feedback.train_loss]
-    return feedback.drawn * np.nan_to_num(means)
+    return drawn * np.nan_to_num([np.ones(drawn.shape), confidence, loss])
 
 
 def _means(sums: np.ndarray, prior: np.ndarray, prior_weight: float) -> np.ndarray:
