@@ -100,7 +100,7 @@ class TeacherCallback(keras.callbacks.Callback):
         sampler, rng = self._sampler, np.random.default_rng([self._sampler.seed, epoch, 2])
         count = int(_MEASURED_PART * self._drawn.sum() / len(sampler.names))
         count = min(max(count, _FEWEST_MEASURED), _MOST_MEASURED)
-        record = {}
+        record: Record = {}
         for split, examples, members in (
             ("train", sampler.examples, sampler.members),
             ("val", self._validation, self._held_out),
