@@ -93,18 +93,18 @@ def choose_devices(config: RunConfig) -> Devices:
     team = workers or Team()
     policy = team.from_chief(lambda: _policy(config.settings.precision, fastest))
     if xla and not gpus and policy == "mixed_bfloat16":
-        _keep_sums_from_ynnpack()
+        _turn_off_ynnpack()
     return Devices("tensorflow", strategy, bool(gpus), xla, policy, hardware, team)
 
 
-def _keep_sums_from_ynnpack() -> None:
-    """XLA hands a CPU's reductions to that library, which makes NaN of some in bfloat16.
+def _turn_off_ynnpack() -> None:
+    """XLA hands a CPU's products and sums to that library, which gets some wrong in bfloat16.
 
     XLA reads its flags when it first compiles.
     """
     flags, flag = os.environ.get("XLA_FLAGS", ""), "--xla_cpu_experimental_ynn_fusion_type"
     if flag not in flags:
-        os.environ["XLA_FLAGS"] = f"{flags} {flag}=dot".strip()
+        os.environ["XLA_FLAGS"] = f"{flags} {flag}=".strip()
 
 
 def gpu_precision(capability: float) -> str:
