@@ -23,7 +23,8 @@ class ComparatorAttention(WeightedLayer):
     the number of objects.
 
     Args:
-        units: The width of each object's result.
+        units: The width of each object's result. Without it, each object gets one logit, for
+            a softmax or a cross-entropy that picks one of them.
         num_projections: The number of one-dimensional projections `p`.
         comparator_units: The layer widths of `c`, which serves all projections.
         hidden_units: The widths of the MLP's hidden layers.
@@ -37,16 +38,19 @@ class ComparatorAttention(WeightedLayer):
 
     Returns:
         Float tensor `(batch, objects, units)`, with the input's mask. Padding gives zeros.
+        Without `units`, logits `(batch, objects)` with no mask. Padding gives a very low logit.
 
     Example:
 
-    >>> tuple(ComparatorAttention(1)(ops.ones((4, 10, 6))).shape)  # a score for each of 10 rows
-    (4, 10, 1)
+    >>> tuple(ComparatorAttention(3)(ops.ones((4, 10, 6))).shape)
+    (4, 10, 3)
+    >>> tuple(ComparatorAttention()(ops.ones((4, 10, 6))).shape)  # which of 10 rows?
+    (4, 10)
     """
 
     def __init__(
         self,
-        units: int,
+        units: int | None = None,
         *,
         num_projections: int = 8,
         comparator_units: Sequence[int] = (8, 2),
@@ -56,7 +60,7 @@ class ComparatorAttention(WeightedLayer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.units = checks.positive_int("units", units)
+        self.units = None if units is None else checks.positive_int("units", units)
         self.num_projections = checks.positive_int("num_projections", num_projections)
         self.comparator_units = checks.positive_ints("comparator_units", comparator_units)
         self.hidden_units = checks.positive_ints("hidden_units", hidden_units)
@@ -76,7 +80,7 @@ class ComparatorAttention(WeightedLayer):
         pair_shape = [(None, features)] * 2
         self.comparator.build(pair_shape)
         summariser = MLP(
-            (*self.hidden_units, self.units),
+            (*self.hidden_units, self.units or 1),
             self.activation,
             **self._sublayer_settings("summariser"),
         )
@@ -88,7 +92,10 @@ class ComparatorAttention(WeightedLayer):
         present = ops.expand_dims(ops.cast(mask, "bool"), -1)
         points = self.comparator.project(ops.where(present, inputs, ops.zeros_like(inputs)))
         outputs = self._attend(points, present)
-        return ops.where(present, outputs, ops.zeros_like(outputs))
+        if self.units:
+            return ops.where(present, outputs, ops.zeros_like(outputs))
+        lowest = -3e4 if self.compute_dtype == "float16" else -1e9
+        return ops.where(present, outputs, ops.full_like(outputs, lowest))[..., 0]
 
     def _attend(self, points: Tensor, present: Tensor) -> Tensor:
         """Takes the projected objects, and `(batch, objects, 1)`: which of them count."""
@@ -100,8 +107,12 @@ class ComparatorAttention(WeightedLayer):
             pooled /= ops.maximum(ops.sum(weights, axis=2), 1)
         return self.summariser(pooled)
 
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None) -> Tensor | None:
+        # A loss over the objects has one value for each set, which their mask would not fit.
+        return previous_mask if self.units else None
+
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
-        return (*input_shape[:2], self.units)
+        return (*input_shape[:2], self.units) if self.units else tuple(input_shape[:2])
 
     def get_config(self) -> dict[str, Any]:
         return {

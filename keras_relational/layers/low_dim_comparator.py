@@ -13,7 +13,7 @@ from keras_relational.layers.low_dim_projection import LowDimProjection
 from keras_relational.layers.mlp import MLP, ResidualMLP
 from keras_relational.layers.parallel_mlp import ParallelMLP
 
-COMPARISONS = ("difference", "absolute", "concat")
+COMPARISONS = ("difference", "absolute", "distance", "concat")
 
 
 @register
@@ -22,15 +22,20 @@ class LowDimComparator(WeightedLayer):
 
     `f(a, b) = g(c_1(p_1(a), p_1(b)) || ... || c_K(p_K(a), p_K(b)))`, equation 1 of Wang,
     Jamnik and Lio, "Extrapolatable Relational Reasoning with Comparators in
-    Low-Dimensional Manifolds". With `"difference"` or `"absolute"`, adding one vector to
-    both objects changes nothing, which is what carries a comparison beyond the training
-    range. `"absolute"` is also symmetric.
+    Low-Dimensional Manifolds". Except with `"concat"`, adding one vector to both objects
+    changes nothing, which is what carries a comparison beyond the training range.
+    `"absolute"` and `"distance"` are also symmetric.
+
+    With `comparison="distance"` the defaults differ, so that the untrained layer orders pairs
+    exactly as their Euclidean distance does: there is one projection, which starts as the
+    identity, and the other kernels start positive.
 
     Args:
-        num_projections: K, the number of linear projections `p_k`.
-        projection_dim: The size of each projection.
+        num_projections: K, the number of linear projections `p_k`. By default 8.
+        projection_dim: The size of each projection. By default 1.
         comparison: What `c_k` is given: `"difference"` is `p(a) - p(b)`, `"absolute"` is
-            `|p(a) - p(b)|` and `"concat"` is `p(a) || p(b)`.
+            `|p(a) - p(b)|`, `"distance"` is its Euclidean length, and `"concat"` is
+            `p(a) || p(b)`.
         comparator_units: The layer widths of each `c_k`. If empty, it is the identity.
         share_comparator: Whether all projections use one comparator network.
         combiner_units: The layer widths of `g`. If empty, it is the identity.
@@ -61,8 +66,8 @@ class LowDimComparator(WeightedLayer):
 
     def __init__(
         self,
-        num_projections: int = 8,
-        projection_dim: int = 1,
+        num_projections: int | None = None,
+        projection_dim: int | None = None,
         comparison: str = "difference",
         comparator_units: Sequence[int] = (),
         share_comparator: bool = False,
@@ -74,18 +79,27 @@ class LowDimComparator(WeightedLayer):
         projection_initializer: Any = None,
         **kwargs: Any,
     ) -> None:
+        if comparison == "distance":
+            projection_initializer = projection_initializer or "identity"
+            kwargs.setdefault("kernel_initializer", keras.initializers.RandomUniform(0.0, 0.5))
+        elif projection_dim is None:
+            projection_dim = 1
+        if num_projections is None:
+            num_projections = 1 if comparison == "distance" else 8
         super().__init__(**kwargs)
         self.num_projections = checks.positive_int("num_projections", num_projections)
-        self.projection_dim = checks.positive_int("projection_dim", projection_dim)
+        if projection_dim is not None:  # or else `build` takes the number of features
+            checks.positive_int("projection_dim", projection_dim)
+        self.projection_dim = projection_dim
         self.comparison = checks.one_of("comparison", comparison, COMPARISONS)
         self.comparator_units = checks.positive_ints("comparator_units", comparator_units)
         self.share_comparator = share_comparator
         self.combiner_units = checks.positive_ints("combiner_units", combiner_units)
         self.activation = keras.activations.get(activation)
-        if antisymmetric and comparison == "absolute":
+        if antisymmetric and comparison in ("absolute", "distance"):
             raise ValueError(
-                "An absolute difference is symmetric, so with `antisymmetric` every result would "
-                "be 0. Received: antisymmetric=True, comparison='absolute'"
+                "This comparison is symmetric, so with `antisymmetric` every result would "
+                f"be 0. Received: antisymmetric=True, comparison={comparison!r}"
             )
         self.antisymmetric = antisymmetric
         self.residual_combiner = residual_combiner
@@ -93,7 +107,8 @@ class LowDimComparator(WeightedLayer):
             projection_initializer or self.kernel_initializer
         )
         self.supports_masking = True
-        self._compared_width = self.projection_dim * (2 if comparison == "concat" else 1)
+        dim = projection_dim or 1
+        self._compared_width = {"distance": 1, "concat": 2 * dim}.get(comparison, dim)
         each_width = self.comparator_units[-1] if self.comparator_units else self._compared_width
         self._joined_width = self.num_projections * each_width
         self._output_width = self.combiner_units[-1] if self.combiner_units else self._joined_width
@@ -107,6 +122,7 @@ class LowDimComparator(WeightedLayer):
                 f"Received: a.shape={tuple(a)}, b.shape={tuple(b)}"
             )
         _broadcast(a, b)
+        self.projection_dim = self.projection_dim or features
         settings = self._sublayer_settings("projection")
         settings["kernel_initializer"] = self.projection_initializer
         self.projection = LowDimProjection(self.num_projections, self.projection_dim, **settings)
@@ -141,6 +157,10 @@ class LowDimComparator(WeightedLayer):
     def _compare_in_order(self, a: Tensor, b: Tensor) -> Tensor:
         if self.comparison == "concat":
             x = ops.concatenate([a + ops.zeros_like(b), ops.zeros_like(a) + b], axis=-1)
+        elif self.comparison == "distance":
+            squares = ops.sum(ops.square(ops.cast(a - b, "float32")), axis=-1, keepdims=True)
+            # The root has no gradient at 0, where equal objects are.
+            x = ops.cast(ops.sqrt(squares + 1e-12), self.compute_dtype)
         else:
             x = a - b if self.comparison == "difference" else ops.abs(a - b)
         # One flat batch in between: tf2onnx merges chained reshapes of several free axes wrongly.

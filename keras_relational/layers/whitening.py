@@ -30,7 +30,10 @@ class Whitening(keras.layers.Layer):
         width = checks.feature_count("inputs", input_shape, rank=2)
 
         def state(name: str, shape: tuple[int, ...], start: str) -> keras.Variable:
-            return self.add_weight(shape, start, trainable=False, autocast=False, name=name)
+            # Replicas average their updates, and so keep the statistics of the whole batch.
+            return self.add_weight(
+                shape, start, trainable=False, autocast=False, aggregation="mean", name=name
+            )
 
         self.batches, self.mean = state("batches", (), "zeros"), state("mean", (width,), "zeros")
         self.covariance = state("covariance", (width, width), "identity")

@@ -19,6 +19,7 @@ from keras_relational.models.baselines import (
     wren,
 )
 from keras_relational.models.pairs import PAIR_NAMES, build_pair_model
+from keras_relational.models.presets import from_preset
 from keras_relational.models.sets import SET_NAMES, build_set_model
 from keras_relational.models.slots import latent
 from keras_relational.models.slots.families import FAMILIES
@@ -38,6 +39,7 @@ __all__ = [
     "build_set_model",
     "build_vae",
     "copy_encoder",
+    "from_preset",
 ]
 
 _WITH_LATENTS = ("size", "latents")

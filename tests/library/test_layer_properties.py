@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 from keras_relational import layers
+from tests.helpers import succeed
 from tests.library.cases import CASES, assert_close, randomize
 
 seeds = st.integers(0, 2**16)
@@ -263,3 +264,54 @@ def test_bad_settings_are_named(make, message):
 def test_bad_shapes_are_named(name, shapes, message):
     with pytest.raises(ValueError, match=message):
         CASES[name].layer()(CASES[name].pack(normal(0, *shapes)))
+
+
+@given(seeds, st.sampled_from([{}, {"combiner_units": (8, 1)}, {"comparator_units": (4, 1)}]))
+def test_an_untrained_comparison_by_distance_is_a_multiple_of_the_plain_one(seed, options):
+    a, b = normal(seed, (5, 6), (5, 6))
+    found = np.array(layers.LowDimComparator(comparison="distance", **options)([a, b]))
+    factors = found[:, 0] / np.linalg.norm(a - b, axis=1)
+    assert factors[0] > 0
+    np.testing.assert_allclose(factors, factors[0] if options else 1, rtol=1e-4)
+
+
+def test_a_comparison_by_distance_trains_on_equal_objects_and_is_saved(tmp_path):
+    inputs, (a, b) = [keras.Input((6,)), keras.Input((6,))], normal(0, (5, 6), (5, 6))
+    model = keras.Model(inputs, layers.LowDimComparator(comparison="distance")(inputs))
+    model.compile("sgd", "mse")
+    model.train_on_batch([np.vstack([a, a]), np.vstack([a, b])], np.ones(10))
+    model.save(tmp_path / "model.keras")
+    expected = np.linalg.norm((a - b) @ model.get_weights()[0], axis=1, keepdims=True)
+    assert_close(keras.saving.load_model(tmp_path / "model.keras")([a, b]), expected)
+
+
+def test_a_softmax_over_attentions_logits_gives_padding_nothing_and_trains():
+    rows, (x,) = keras.Input((None, 3)), normal(0, (2, 5, 3))
+    logits = layers.ComparatorAttention()(keras.layers.Masking()(rows))
+    model = keras.Model(rows, keras.layers.Softmax(axis=1)(logits))
+    x[:, 3:] = 0
+    alone = np.array(model(x[:, :3]))
+    assert_close(model(x), np.pad(alone, [(0, 0), (0, 2)]))
+    model.compile("sgd", "sparse_categorical_crossentropy")
+    loss = model.train_on_batch(x, np.array([0, 2]))
+    assert loss == pytest.approx(-np.log(alone[[0, 1], [0, 2]]).mean(), rel=1e-4)
+
+
+@pytest.mark.slow
+def test_replicas_whiten_by_the_statistics_of_the_whole_batch():
+    code = """
+import keras, numpy as np, tensorflow as tf
+from keras_relational.layers.whitening import Whitening
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+with strategy.scope():
+    model = keras.Sequential([keras.Input((3,)), layer := Whitening(), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+x = np.random.default_rng(0).normal(size=(16, 3)).astype("float32")
+model.fit(x, x[:, 0], batch_size=16, verbose=0)
+for matrix in strategy.experimental_local_results(layer.matrix.value):
+    white = (x - x.mean(axis=0)) @ matrix.numpy()
+    np.testing.assert_allclose(white.T @ white / 16, np.eye(3), atol=1e-3)
+"""
+    succeed("-c", code)

@@ -69,8 +69,21 @@ def test_raven_files_are_named_as_files_and_get_no_figure_of_the_papers(monkeypa
 
     monkeypatch.setattr(Lab, "run", finished)
     table = students.on_raven(lab("raven-students", "--data", "in/i-raven.tar.gz")).table()
-    assert table.startswith("Test accuracy on i-raven.tar.gz") and "paper" not in table
+    assert table.startswith("Test accuracy on i-raven.tar.gz") and "(paper:" not in table
     assert "(paper: 72.9)" in students.on_raven(lab("raven-students")).table()
+
+
+def test_a_papers_figure_stands_beside_its_own_design_and_the_table_says_what_differs(monkeypatch):
+    results = {"test_accuracy": 0.5, "val_accuracy": 0.5, "training_seconds": 1}
+    monkeypatch.setattr(Lab, "run", lambda _, trials: {x: [Run(None, results)] for x in trials})
+    for found, figure, row in (
+        (students.on_pgm(lab("pgm-students")), 79.8, "len + the paper's teacher"),
+        (pgm.extrapolation(lab("pgm-extrapolation")), 25.9, "comparator, dense"),
+    ):
+        assert [cell.row for cell in found.cells if cell.paper == figure] == [row]
+        assert "far easier than PGM's" in found.table() and "no like-for-like" in found.table()
+    at_full_size = pgm.extrapolation(lab("pgm-extrapolation", "--size", "paper"))
+    assert at_full_size.cells[0].paper == 25.9 and "easier" not in at_full_size.table()
 
 
 def test_a_study_warns_only_of_a_key_that_none_of_its_runs_reads(tmp_path, capsys):

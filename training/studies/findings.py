@@ -19,6 +19,10 @@ __all__ = ["Cell", "Findings"]
 
 FORMAT_VERSION = 1
 _LEGEND = "Each cell gives the seeds' mean ± their standard deviation, and the 95% interval."
+_OTHER_SETTING = (
+    " A paper's figure is for its own data, model size and length of training, so it is context "
+    "and no like-for-like comparison."
+)
 _LATEX_START = "% Needs \\usepackage{booktabs,longtable}\n"
 _CSV_HEADINGS = (
     *("row", "column", "measure", "by", "group", "regime", "supervision", "seeds", "diverged"),
@@ -68,7 +72,9 @@ class Findings:
             seeds = ", ".join(dict.fromkeys(str(len(cell.values)) for cell in own.values()))
             texts = [own[name].text(self.style) if name in own else "" for name in columns]
             lines.append(Line([row, supervision], [seeds, *texts]))
-        return Table(f"{self.title}. {_LEGEND}", ["", "supervision", "seeds", *columns], lines)
+        quotes = any(cell.paper is not None for cell in self.cells)
+        caption = f"{self.title}. {_LEGEND}{_OTHER_SETTING if quotes else ''}"
+        return Table(caption, ["", "supervision", "seeds", *columns], lines)
 
     def _detail_tables(self) -> Iterator[Table]:
         for grouping, parts in breakdowns(self.cells).items():

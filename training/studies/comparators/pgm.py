@@ -64,6 +64,8 @@ def _trial(
 def _beyond_and_within(
     lab: Lab, title: str, trials: Mapping[str, Trial], paper: Mapping[str, float]
 ) -> Findings:
+    if lab.compact and lab.generated:
+        title += ", on puzzles far easier than PGM's, with one rule and no distraction"
     cells = []
     for row, runs in lab.run(trials).items():
         cells.append(Cell.of(row, "extrapolation", runs, "test_accuracy", paper.get(row)))
@@ -79,10 +81,13 @@ def extrapolation(lab: Lab) -> Findings:
         "mlrn-p": _trial(lab, "mlrn-p", seeds=5),
         **{model: _trial(lab, model) for model in _MODELS[2:]},
     }
-    if not lab.compact:
+    paper = dict(_TABLE_3)
+    if lab.compact:
+        paper["comparator, dense"] = paper.pop("comparator")
+    else:
         del trials["comparator, dense"]
     trials = {row: trials.get(row) or _trial(lab, row, seeds=5) for row in lab.models(trials)}
-    return _beyond_and_within(lab, "Accuracy in the extrapolation regime, %", trials, _TABLE_3)
+    return _beyond_and_within(lab, "Accuracy in the extrapolation regime, %", trials, paper)
 
 
 def projection_count(lab: Lab) -> Findings:
@@ -114,10 +119,11 @@ def pretraining(lab: Lab) -> Findings:
 def regimes(lab: Lab) -> Findings:
     chosen = lab.regimes(list(_TABLE_11), REGIMES)
     trials = {(m, regime): _trial(lab, m, regime) for m in lab.models(_MODELS) for regime in chosen}
-    cells = [
-        Cell.of(model, regime, runs, "test_accuracy", _TABLE_11.get(regime, {}).get(model))
-        for (model, regime), runs in lab.run(trials).items()
-    ]
+    cells = []
+    for (model, regime), runs in lab.run(trials).items():
+        is_ours = lab.compact and model == "comparator"  # the paper's is the dense design
+        paper = None if is_ours else _TABLE_11.get(regime, {}).get(model)
+        cells.append(Cell.of(model, regime, runs, "test_accuracy", paper))
     return Findings(
         "Test accuracy by regime, %", cells, dot_chart(cells, "accuracy, %", chance=12.5)
     )

@@ -28,6 +28,7 @@ _TYPE_LOSS = "type loss"
 _LAYOUTS = ("Center", "2Grid", "3Grid", "L-R", "U-D", "O-IC", "O-IG")
 
 #: As the paper prints them, although it swaps Barrett et al.'s LSTM and CNN+MLP.
+#: `teacher` is ours, for which it has no figure.
 _TABLE_2 = {
     "context-blind": None,
     "lstm": 33.0,
@@ -47,12 +48,18 @@ _TABLE_2 = {
     "wren + type loss": 75.6,
     "len + type loss": 82.3,
     "t-len + type loss": 84.1,
-    "wren + teacher": 68.9,
-    "len + teacher": 79.8,
-    "t-len + teacher": 85.1,
-    "wren + teacher + type loss": 77.8,
-    "len + teacher + type loss": 85.8,
-    "t-len + teacher + type loss": 88.9,
+    "wren + teacher": None,
+    "wren + the paper's teacher": 68.9,
+    "len + teacher": None,
+    "len + the paper's teacher": 79.8,
+    "t-len + teacher": None,
+    "t-len + the paper's teacher": 85.1,
+    "wren + teacher + type loss": None,
+    "wren + the paper's teacher + type loss": 77.8,
+    "len + teacher + type loss": None,
+    "len + the paper's teacher + type loss": 85.8,
+    "t-len + teacher + type loss": None,
+    "t-len + the paper's teacher + type loss": 88.9,
 }
 _FILES = "files"
 _UNPUBLISHED = (None,) * (1 + len(_LAYOUTS))
@@ -71,7 +78,8 @@ _TABLE_3: dict[str, Sequence[float | None]] = {
     "len + hard-mining": (72.4, 77.8, 56.2, 62.9, 75.6, 77.5, 84.2, 72.7),
     "len + focal": (75.6, 80.4, 55.5, 63.8, 85.2, 83.0, 86.4, 75.3),
     "len + mentornet-pd": (74.4, 80.2, 56.1, 62.8, 81.4, 80.6, 85.5, 74.5),
-    "len + teacher": (78.3, 82.3, 58.5, 64.3, 87.0, 85.5, 88.9, 81.9),
+    "len + teacher": _UNPUBLISHED,
+    "len + the paper's teacher": (78.3, 82.3, 58.5, 64.3, 87.0, 85.5, 88.9, 81.9),
 }
 
 
@@ -117,7 +125,8 @@ def on_pgm(lab: Lab) -> Findings:
     ]
     figure = dot_chart(cells, "%", chance=12.5)
     cells += [trials.seconds(name, runs) for name, runs in found.items()]
-    return Findings("Test accuracy on PGM, %", cells, figure)
+    data = "puzzles far easier than PGM's, with one rule and no distraction" if puzzles else "PGM"
+    return Findings(f"Test accuracy on {data}, %", cells, figure)
 
 
 def on_raven(lab: Lab) -> Findings:

@@ -25,8 +25,8 @@ _TABLE_1 = {
     "A, B, A + B": (81.8, 61.0),
     "A, B, A, A + B": (81.5, 59.6),
     "B, A, B, A + B": (81.3, 62.1),
-    TEACHER: (82.1, 67.6),
-    PAPERS_TEACHER: (None, None),
+    TEACHER: (None, None),
+    PAPERS_TEACHER: (82.1, 67.6),
 }
 _CORRUPTED = (
     *("shape size progression", "shape size consistent_union"),
