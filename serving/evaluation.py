@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.scorer import Result, Scorer, pinned_name
 from serving.shipped import ShippedScorer
@@ -35,12 +36,13 @@ class Outcome(NamedTuple):
     rules: tuple[str, ...]
     layout: str | None
     category: str | None
+    trained_on: bool = False
 
     @classmethod
-    def of(cls, puzzle: Puzzle, result: Result) -> Self:
+    def of(cls, puzzle: Puzzle, result: Result, trained_on: bool = False) -> Self:
         right, confidence = bool(result.answer == puzzle.answer), float(result.probabilities.max())
         answered = (right, confidence, bool(result.warnings), result.model, result.version)
-        return cls(*answered, puzzle.rules, puzzle.layout, puzzle.category)
+        return cls(*answered, puzzle.rules, puzzle.layout, puzzle.category, trained_on)
 
 
 def wilson_interval(accuracy: float, count: int) -> tuple[float, float]:
@@ -64,14 +66,28 @@ def score_puzzle(scorer: Solver, puzzle: Puzzle) -> Result:
     return scorer.score_puzzle(puzzle)
 
 
+def is_trained_on(puzzle: Puzzle, *scorers: Solver) -> bool:
+    return any(isinstance(x, Scorer) and x.was_trained_on(puzzle) for x in scorers)
+
+
 def evaluate(scorer: Solver, puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:
     """Scores puzzles that have answers, and summarises them. Returns None if there are none."""
-    outcomes = [Outcome.of(puzzle, score_puzzle(scorer, puzzle)) for puzzle in puzzles]
+    outcomes = [Outcome.of(x, score_puzzle(scorer, x), is_trained_on(x, scorer)) for x in puzzles]
     return summarise(scorer, outcomes) if outcomes else None
 
 
 def summarise(scorer: Solver, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Returns what `evaluate --json` prints. A puzzle counts towards each of its rules."""
+    """Returns what `evaluate --json` prints. A puzzle counts towards each of its rules.
+
+    Puzzles that the model was trained on count only under `trained_on`.
+    """
+    learned = [x.right for x in outcomes if x.trained_on]
+    outcomes = [x for x in outcomes if not x.trained_on]
+    if not outcomes:
+        raise UserError(
+            f"the model was trained on all {len(learned)} puzzles, so its "
+            f"{np.mean(learned):.1%} on them measures nothing; give puzzles that are new to it"
+        )
     rights, confidences = [x.right for x in outcomes], [x.confidence for x in outcomes]
     overall = _accuracy(rights)
     models = {pinned_name(x.model, x.version) for x in outcomes}
@@ -83,6 +99,7 @@ def summarise(scorer: Solver, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "supervision": _supervision(scorer, outcomes),
         "calibration_error": calibration,
         "warned": sum(x.warned for x in outcomes),
+        "trained_on": _accuracy(learned) if learned else None,
         "by_rule": _by_group((rule, x.right) for x in outcomes for rule in x.rules),
         "by_layout": _by_group((x.layout, x.right) for x in outcomes),
         "by_category": _by_group((x.category, x.right) for x in outcomes),

@@ -12,6 +12,11 @@ _COLUMNS = ("model", "supervision", "by", "group", "count", "accuracy", "low", "
 
 def as_text(report: dict[str, Any]) -> str:
     lines = [headline(report)]
+    if learned := report.get("trained_on"):
+        lines.append(
+            f"left out: {learned['count']} puzzles that were trained on, "
+            f"with accuracy {learned['accuracy']:.1%}"
+        )
     if report["warned"]:
         lines.append(f"{report['warned']} got a warning; the score command shows which")
     if report.get("failed"):
@@ -38,6 +43,8 @@ def print_csv(report: dict[str, Any]) -> None:
     for own in filter(None, [report, report.get("against")]):
         groups = [("all", "all", own)]
         groups += [(by, name, x) for by in GROUPINGS for name, x in own[f"by_{by}"].items()]
+        if own.get("trained_on"):
+            groups.append(("left out", "trained on", own["trained_on"]))
         for by, name, group in groups:
             figures = (group["accuracy"], *wilson_interval(group["accuracy"], group["count"]))
             rounded = [round(figure, 6) for figure in figures]

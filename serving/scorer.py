@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from serving import doubts, model_folder
+from serving import doubts, model_folder, trained_on
 from serving.common.errors import UserError
 from serving.explanation import Explanation, explain, explain_general
 from serving.formats.fitting import is_coloured
@@ -84,6 +84,7 @@ class Scorer:
     ) -> None:
         self._runtime, self._intake = runtime, Intake.of(card, name)
         self.card, self.name, self.version = card, name, version
+        self._trained_on = np.empty(0, np.int64)
 
     @classmethod
     def load(
@@ -105,7 +106,9 @@ class Scorer:
         if card.get("kind") != "puzzle":
             raise UserError(f"{folder}: is not a puzzle model; run it with its runtime directly")
         name, version = model_folder.name_and_version(folder)
-        return cls(load_runtime(runtime, folder, card, threads), card, name, version)
+        scorer = cls(load_runtime(runtime, folder, card, threads), card, name, version)
+        scorer._trained_on = trained_on.read(folder, card)
+        return scorer
 
     def score(self, context: ArrayLike, candidates: ArrayLike) -> Result:
         """Scores one puzzle, or a batch along a leading axis.
@@ -140,6 +143,13 @@ class Scorer:
         """Scores a puzzle that was read from a file, with its panels resized to suit the model."""
         (result,), _ = self._run(self._intake.of_puzzle(puzzle), puzzle.candidate_names)
         return result.of(puzzle)
+
+    def was_trained_on(self, puzzle: Puzzle) -> bool:
+        """Whether these very panels were among the files that the model learned from."""
+        if not len(known := self._trained_on):
+            return False
+        digest = trained_on.digest(puzzle.panels, len(puzzle.context))
+        return bool(known[known.searchsorted(digest) % len(known)] == digest)
 
     def _run(
         self, inputs: dict[str, np.ndarray], names: Sequence[str] | None = None

@@ -2,11 +2,12 @@
 
 import argparse
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from serving import evaluation, reports
+from serving import evaluation, reports, trained_on
 from serving.commands import common
 from serving.common import cli
 from serving.common.errors import UserError
@@ -14,9 +15,13 @@ from serving.comparing.failures import FailuresPage
 from serving.comparing.paired import compare
 from serving.comparing.predictions import Predictions, UnusablePredictions
 from serving.evaluation import Outcome, Solver
-from serving.formats import Puzzle, read_puzzles
+from serving.formats import Grid, Puzzle
+from serving.formats.entries import find_entries
+from serving.formats.entry import Entry
 from serving.formats.labels import no_answer
-from serving.formats.puzzle import SPLITS, split_of
+from serving.formats.puzzle import SPLITS
+from serving.formats.sources import read_entries
+from serving.scorer import Scorer
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -24,7 +29,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("path", type=Path, metavar="PATH", help=common.PATH_HELP)
-    flag("--split", choices=(*SPLITS, "all"), help="default: test, or all if no name says test")
+    flag("--split", choices=(*SPLITS, "all"), help="default: test, or else val, or else all")
     common.add_flags(parser)
     flag("--predictions", type=Path, metavar="FILE", help="a CSV of answers, in place of --model")
     flag("--against", metavar="NAME|DIR|FILE", help="a second model or CSV, for a paired test")
@@ -45,9 +50,10 @@ def run(flags: argparse.Namespace) -> int:
         except UserError as error:
             failures.report(error)
             continue
+        learned = flags.split != "train" and evaluation.is_trained_on(puzzle, *solvers)
         for own, result in zip(outcomes, results, strict=True):
-            own.append(Outcome.of(puzzle, result))
-        if page and results[0].answer != puzzle.answer:
+            own.append(Outcome.of(puzzle, result, learned))
+        if page and not learned and results[0].answer != puzzle.answer:
             page.add(puzzle, results[0])
     if not outcomes[0]:
         return failures.status
@@ -56,10 +62,17 @@ def run(flags: argparse.Namespace) -> int:
     report |= {"split": selection.split, "failed": failures.count}
     if flags.against:
         report["against"] = evaluation.summarise(solvers[1], outcomes[1])
-        report["paired"] = compare(*([x.right for x in own] for own in outcomes))
+        report["paired"] = compare(
+            *([x.right for x in own if not x.trained_on] for own in outcomes)
+        )
     for solver in solvers:
         if isinstance(solver, Predictions) and (remark := solver.about_unused_rows()):
             cli.note(remark)
+        if isinstance(solver, Scorer) and trained_on.is_unlisted(solver.card):
+            cli.note(
+                f"warning: {solver.name} does not list the files that it learned from, so they "
+                "are counted too; its training command, run again, exports it with the list"
+            )
     if page:  # First, since printing ends the command if its reader, such as `head`, has left.
         cli.note(page.write(report))
     _print(report, flags)
@@ -93,37 +106,31 @@ class _Selection:
     """The labelled puzzles of the split that was asked for.
 
     Attributes:
-        split: The split that counts. It becomes `"all"` if nothing is named `test`.
+        split: The split that counts. By default it is `"test"`, or else `"val"`, or else `"all"`.
     """
 
     def __init__(self, flags: argparse.Namespace, failures: cli.Failures) -> None:
         self._flags, self._failures = flags, failures
         self.split = flags.split or "test"
-        self._taken = self._left_out = 0
+        self._found: Counter[str | None] = Counter()
+        self._doubt: str | None = None
 
     def puzzles(self) -> Iterator[Puzzle]:
         yield from self._labelled()
-        if self._left_out and self._taken:
-            cli.note(
-                f"Left out {self._left_out} files not named '{self.split}'; --split all takes them."
-            )
-        elif self._left_out and self._flags.split:
-            raise UserError(
-                f"{self._flags.path}: no file's name says '{self.split}'; try --split all"
-            )
-        elif self._left_out:
-            cli.note("No file's name says 'test', so all files count, even any trained on.")
-            self.split = "all"
+        if self._found and not self._found[self.split] and self.split != "all":
+            if self._flags.split:
+                raise UserError(
+                    f"{self._flags.path}: no file's name says '{self.split}'; try --split all"
+                )
+            self.split = "val" if self._found["val"] else "all"
+            if self.split == "all" and self._found["train"]:
+                cli.note("No file is named 'test' or 'val', so all files count, even 'train'.")
             yield from self._labelled()
+        if self.split != "all" and (others := self._found.total() - self._found[self.split]):
+            cli.note(f"Left out {others} files not named '{self.split}'; --split all takes them.")
 
     def _labelled(self) -> Iterator[Puzzle]:
-        for puzzle in read_puzzles(
-            self._flags.path,
-            select=self._select,
-            on_error=self._failures.report,
-            grid=self._flags.grid,
-            on_note=self._failures.note,
-        ):
+        for puzzle in read_entries(self._entries(), None, self._failures.report):
             if puzzle.answer is None:
                 cause = f"{no_answer(puzzle)} to check against; use the score command"
                 self._failures.report(UserError(cause))
@@ -131,10 +138,16 @@ class _Selection:
             for key in puzzle.ignored:
                 self._failures.note(f"warning: '{key}' is not understood in some files, so unused")
             yield puzzle
+        if self._doubt:
+            raise UserError(f"{self._doubt}, or give --split all")
 
-    def _select(self, source: str) -> bool:
-        if self.split in ("all", split_of(source)):
-            self._taken += 1
-            return True
-        self._left_out += 1
-        return False
+    def _entries(self) -> Iterator[Entry]:
+        self._found.clear()
+        grid = None if self._flags.grid is None else Grid.parse(self._flags.grid)
+        for entry in find_entries(self._flags.path, grid=grid, on_note=self._failures.note):
+            if entry.split.doubt and self.split != "all":
+                self._doubt = entry.split.doubt
+                return
+            self._found[entry.split.name] += 1
+            if self.split in ("all", entry.split.name):
+                yield entry

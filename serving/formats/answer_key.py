@@ -10,6 +10,7 @@ from typing import NamedTuple
 from serving.common.errors import UserError
 from serving.formats.labels import category_name
 from serving.formats.puzzle import index_of
+from serving.formats.splits import Split, split_named, split_of
 from serving.formats.stored import plain_name
 from serving.formats.tables import NAME_TITLES, Row, column_of, from_header, read_rows
 
@@ -21,14 +22,16 @@ PROBLEM_ANSWER = "problemanswer.txt"
 
 _ANSWER_TITLES = ("answer", "correctanswer", "letter", "solution", "correct", "target", "label")
 _CATEGORY_TITLES = ("category", "group", "kind", "type", "class", "rule")
+_SPLIT_TITLES = ("split", "datasplit", "partition")
 _ENCODING = " (the cause may be an encoding: save the key, and pack any archive, in UTF-8)"
 
 
 class Label(NamedTuple):
-    """A puzzle's answer, counted from 0, its category, and the file and line that give them."""
+    """A puzzle's answer, counted from 0, its category and split, and the line that gives them."""
 
     answer: int
     category: str | None
+    split: str | None
     origin: str
 
 
@@ -44,7 +47,7 @@ def parse_problem_answer(data: bytes, source: str) -> Label:
             f"{source}: holds {' '.join(cells)[:40]!r}; expected the right candidate's number, "
             "counted from 1"
         )
-    return Label(int(cells[0]) - 1, None, source)
+    return Label(int(cells[0]) - 1, None, None, source)
 
 
 class Names:
@@ -70,9 +73,9 @@ class Names:
 def parse_answer_key(data: bytes, source: str, names: Names) -> tuple[dict[str, Label], list[str]]:
     """Returns each puzzle's label by its path, and a message for each row that names nothing.
 
-    A row holds a name, a letter (A for the first candidate) and, if wanted, a category. Numbers
-    are refused, since they do not say whether they count from 0 or 1. With a header, the columns
-    may have any order.
+    A row holds a name, a letter (A for the first candidate) and, if wanted, a category and a
+    split. Numbers are refused, since they do not say whether they count from 0 or 1. With a header,
+    the columns may have any order.
 
     Raises:
         UserError: The key is empty, or a row is unclear.
@@ -85,6 +88,9 @@ def parse_answer_key(data: bytes, source: str, names: Names) -> tuple[dict[str, 
             f"{source}: is empty, with no answer on any line; write a line for each puzzle, with "
             "its name, a tab and a letter from A"
         )
+    split_column = _split_column(header, rows, source, taken=(name_column, answer_column))
+    if category_column == split_column:
+        category_column = None if header else 3
     labels: dict[str, Label] = {}
     strays = []
     for row in rows:
@@ -94,14 +100,17 @@ def parse_answer_key(data: bytes, source: str, names: Names) -> tuple[dict[str, 
                 source, "expected a puzzle's name, then a tab and the answer as a letter from A"
             )
         category = category_name(row.cell(category_column)) or None
-        label = Label(answer, category, f"line {row.line} of {source}")
+        split = split_named(row.cell(split_column))
+        if row.cell(split_column) and not split:
+            raise row.mistake(source, f"write train, val or test for {row.cell(split_column)!r}")
+        label = Label(answer, category, split, f"line {row.line} of {source}")
         paths = names.find(name)
         if not paths:
             stray = f"{source}: line {row.line} names {name}, which is no picture or folder"
             strays.append(stray if name.isascii() else stray + _ENCODING)
         elif len(paths) > 1:
             raise row.mistake(source, f"that fits {paths[0]} and {paths[1]}, so name one in full")
-        elif (earlier := labels.setdefault(paths[0], label))[:2] != label[:2]:
+        elif (earlier := labels.setdefault(paths[0], label))[:3] != label[:3]:
             raise row.mistake(source, f"{earlier.origin} says otherwise, so remove one of them")
     return labels, strays
 
@@ -123,6 +132,25 @@ def _columns(header: Row | None) -> tuple[int, int, int | None]:
     if name is None:
         name = 1 if answer == 0 else 0
     return name, answer, column_of(header, _CATEGORY_TITLES)
+
+
+def _split_column(
+    header: Row | None, rows: list[Row], source: str, taken: tuple[int, int]
+) -> int | None:
+    """Finds it by its title, or else by its cells, since `set` may also be a kind of puzzle."""
+    if header and (titled := column_of(header, _SPLIT_TITLES)) is not None:
+        return titled
+    for column in sorted(set(range(max(len(row.cells) for row in rows))).difference(taken)):
+        cells = [row.cell(column).lower() for row in rows if row.cell(column)]
+        if sum(map(bool, map(split_named, cells))) > len(cells) / 3:
+            return column
+        if header and cells and set(cells) <= {"0", "1", "true", "false", "yes", "no", "x"}:
+            title = header.cell(column)
+            if split_of(title) != Split():
+                raise header.mistake(
+                    source, f"in place of {title!r}, give a column 'split' of train, val or test"
+                )
+    return None
 
 
 def _loosely(name: str) -> str:

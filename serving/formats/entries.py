@@ -1,5 +1,6 @@
 """Finds the puzzles in a file, a folder or an archive, without reading them yet."""
 
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from serving.formats.pictures.picture_folder import PictureFolders, is_picture
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.pictures.stated_grid import Grid
 from serving.formats.prepared import INDEX, MANIFEST, SHARD_PATTERN
+from serving.formats.splits import Split, split_named, split_of
 from serving.formats.stored import Listing, StoredFile, explaining, is_temporary, plain_name
 
 NoteHandler = Callable[[str], None]
@@ -22,6 +24,8 @@ NoteHandler = Callable[[str], None]
 #: Files that come with datasets, and that nobody takes for puzzles. RAVEN has an XML file for each.
 _COMPANIONS = ("license", "licence", "readme")
 _MOST_NAMED = 3
+_LISTS = (".txt", ".csv", ".tsv", ".json", ".lst")
+_NO_LISTS = "a list of a split is not read; sort the puzzles into folders train, val and test"
 
 
 def find_entries(
@@ -40,7 +44,7 @@ def find_entries(
     Raises:
         UserError: The path holds no puzzles, or cannot be read to its end.
     """
-    left_out, empty = _LeftOut(), True
+    left_out, empty, root = _LeftOut(), True, root_name(path)
     with explaining(str(path)):
         if path.exists():
             entries = _entries(path, ordered, grid, left_out)
@@ -49,7 +53,10 @@ def find_entries(
         try:
             for entry in entries:
                 empty = False
-                yield entry
+                split = split_of(entry.name, root, entry.split.name)
+                if split == Split() and left_out.split_list:
+                    split = Split(doubt=f"{left_out.split_list}: {_NO_LISTS}")
+                yield entry._replace(split=split)
         except UserError:
             left_out.mention(path, on_note)
             raise
@@ -60,6 +67,14 @@ def find_entries(
             "or a folder or an archive of them"
         )
     left_out.mention(path, on_note)
+
+
+def root_name(path: Path) -> str:
+    """Returns the name of the folder or archive in which a path's puzzles lie."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100  A link's own name counts.
+    if path.is_file() and (path.suffix.lower() in (".npz", ".parquet") or is_picture(path)):
+        return path.parent.name
+    return "" if (path / MANIFEST).is_file() else path.name
 
 
 def split_member(path: Path) -> tuple[Path, str]:
@@ -77,9 +92,13 @@ class _LeftOut:
     def __init__(self) -> None:
         self.count = 0
         self._names: list[str] = []
+        #: A file such as `test.txt`, which probably names the puzzles of a split.
+        self.split_list: str | None = None
 
     def add(self, name: str) -> None:
         path = PurePosixPath(name.lower())
+        if path.suffix in _LISTS and (split_named(path.stem) or path.stem in ("split", "splits")):
+            self.split_list = name
         if path.suffix != ".xml" and path.stem not in _COMPANIONS:
             self.count += 1
             self._names = [*self._names, name][:_MOST_NAMED]

@@ -14,6 +14,7 @@ import numpy as np
 from serving.common.errors import UserError
 from serving.formats import rules
 from serving.formats.puzzle import Puzzle, file_of, name_fields
+from serving.formats.splits import split_of
 
 _BITS = {"pgm": len(rules.PGM_BITS), "raven": len(rules.RAVEN_BITS)}
 #: The keys that may hold each family's rules, the most trusted first. DeepMind's README calls
@@ -52,6 +53,7 @@ def labelled(puzzle: Puzzle, arrays: dict[str, np.ndarray]) -> Puzzle:
     matrix = next((understood[key] for key in _RULE_KEYS["pgm"] if key in understood), None)
     decode = rules.decode_pgm_rules if family == "pgm" else rules.decode_raven_rules
     rule_bits = understood.get("meta_target", matrix)
+    file = Path(file_of(puzzle.source).replace(":", "/"))
     return replace(
         puzzle,
         answer=_answer(kept.get("target"), len(puzzle.candidates), puzzle.source),
@@ -61,6 +63,7 @@ def labelled(puzzle: Puzzle, arrays: dict[str, np.ndarray]) -> Puzzle:
         layout=_layout(kept.get("structure"), puzzle.source),
         labels={key: values for key, values in kept.items() if key not in ignored},
         category=category or None,
+        split=split_of(file.name, file.parent.name).name,
         ignored=(*puzzle.ignored, *ignored),
     )
 

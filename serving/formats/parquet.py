@@ -15,6 +15,7 @@ from serving.formats.fitting import to_rgb
 from serving.formats.npz import MAX_BYTES, from_arrays
 from serving.formats.pictures import picture
 from serving.formats.puzzle import Puzzle
+from serving.formats.splits import Split, split_named
 from serving.formats.stored import StoredFile, is_temporary
 
 #: The names that the columns of the context and of the candidates may have.
@@ -41,13 +42,15 @@ def parquet_entries(file: StoredFile) -> Iterator[Entry]:
             table = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             present = table.schema_arrow.names
             panel_columns = _panel_columns(present, file.source)
-            wanted = [*panel_columns, "target", *labels.optional_keys(present)]
+            wanted = [*panel_columns, "target", "split", *labels.optional_keys(present)]
             columns = [name for name in wanted if name in present]
             batches = table.iter_batches(_ROWS_AT_ONCE, columns=columns, use_threads=False)
             rows = (row for batch in batches for row in batch.to_pylist())
             parse = partial(_puzzle, panel_columns)
             for number, row in enumerate(rows):
-                yield Entry(f"{file.source}:{number}", f"{file.name}:{number}", row.copy, parse)
+                source, name = f"{file.source}:{number}", f"{file.name}:{number}"
+                split = Split(split_named(str(row.pop("split", ""))))
+                yield Entry(source, name, row.copy, parse, split)
         except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
             if is_temporary(error):
                 raise

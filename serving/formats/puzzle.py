@@ -13,7 +13,6 @@ CONTEXT_PANELS = 8
 MATRIX_SHAPES = {3: (2, 2), 5: (2, 3), 8: (3, 3)}
 MAX_CANDIDATES = 64
 SPLITS = ("train", "val", "test")
-_SPLIT_WORDS = {**{split: split for split in SPLITS}, "valid": "val", "validation": "val"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +40,7 @@ class Puzzle:
             picture, clockwise from the top left. The gap's is None if no picture shows it.
         ignored: The optional keys of its file that were not understood, and so left out.
         candidate_files: If each candidate came as a picture of its own, their file names.
+        split: `"train"`, `"val"` or `"test"`, if its folders, its name or its key tell.
     """
 
     context: np.ndarray
@@ -60,6 +60,7 @@ class Puzzle:
     )
     ignored: tuple[str, ...] = ()
     candidate_files: tuple[str, ...] = ()
+    split: str | None = None
 
     @property
     def panels(self) -> np.ndarray:
@@ -86,11 +87,6 @@ class Puzzle:
             return None
         return _rows_and_columns(np.array([corners for _, corners in outlines]))
 
-    @property
-    def split(self) -> str | None:
-        """`"train"`, `"val"` or `"test"`, if the file's name tells."""
-        return split_of(self.source)
-
 
 def _rows_and_columns(corners: np.ndarray) -> tuple[str, ...]:
     """Takes `(panels, 4, 2)` in reading order. A row ends where the next is not to the right."""
@@ -111,19 +107,6 @@ def file_of(source: str) -> str:
 def name_fields(source: str) -> list[str]:
     """Splits a name such as `PGM_neutral_train_2.npz` or `RAVEN_7_val.npz` into its fields."""
     return PurePosixPath(file_of(source).replace(":", "/").replace("\\", "/")).stem.split("_")
-
-
-def split_of(source: str) -> str | None:
-    """Returns the split that a file's name gives, or else one of the two folders above it.
-
-    The official place is the name's third field. Elsewhere only a whole word counts.
-    """
-    fields = name_fields(source)
-    if len(fields) > 2 and fields[2] in SPLITS:
-        return fields[2]
-    *folders, _ = re.split(r"[/\\:]", file_of(source).lower())
-    words = [*re.findall("[a-z]+", " ".join(fields).lower()), *reversed(folders[-2:])]
-    return next((_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS), None)
 
 
 def matrix_name(context_panels: int) -> str:

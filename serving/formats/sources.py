@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -58,6 +59,6 @@ def read_entries(
                 except UserError as error:
                     on_error(error)
                 else:
-                    yield puzzle
+                    yield replace(puzzle, split=entry.split.name)
     except UserError as error:
         on_error(error)

@@ -20,12 +20,14 @@ def prepared(tmp_path, files, **options):
     return ShardedPuzzles(tmp_path / "out", **options)
 
 
-@pytest.mark.parametrize("stored", [False, True], ids=["fresh", "version 2 fixture"])
+@pytest.mark.parametrize(
+    "stored", [None, "prepared-v2", "prepared-v3"], ids=["fresh", "version 2", "version 3"]
+)
 @pytest.mark.parametrize("colour", [False, True])
 def test_mixed_puzzles_are_padded_to_one_shape(tmp_path, stored, colour):
     options = {"workers": 2, "side": 16, "colour": colour}
     if stored:
-        source = ShardedPuzzles(FIXTURES / "prepared-v2", **options)
+        source = ShardedPuzzles(FIXTURES / stored, **options)
     else:
         source = prepared(tmp_path, own_files(), **options)
     assert (source.description["context_panels"], source.description["colour"]) == ([3, 5, 8], True)

@@ -217,14 +217,6 @@ def test_a_passing_read_error_stops_the_work_and_is_not_kept(folder, tmp_path, m
     assert prepare(feed, tmp_path)["puzzles"] == {"train": 42, "val": 14, "test": 14}
 
 
-def test_splits_may_be_folders_and_leaks_between_them_are_reported(tmp_path, capsys):
-    names = {"train/0": 0, "train/1": 1, "validation/0": 2, "test/0": 3, "stray": 3}
-    data = write_files(tmp_path / "test", {f"{x}.npz": pgm_bytes(i) for x, i in names.items()})
-    assert open_source("pgm", data).description["puzzles"] == {"train": 3, "val": 1, "test": 1}
-    unnamed, shared = capsys.readouterr().err.splitlines()
-    assert "name no split" in unnamed and "more than one split" in shared
-
-
 def test_a_small_input_leaves_nothing_behind(archive, tmp_path, monkeypatch):
     monkeypatch.setattr(opening.tempfile, "tempdir", str(tmp_path))
     source = open_source("raven", archive)

@@ -1,6 +1,7 @@
 """Which of a user's files a run trains on, and how the runs of earlier releases are taken up."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -12,12 +13,14 @@ from training.families.opening import open_source
 from training.settings import former
 
 
-def test_files_that_are_all_named_test_are_split_anew_for_training_alone(tmp_path, capsys):
+def test_files_that_are_all_named_test_are_trained_on_only_when_asked(tmp_path):
     write_files(tmp_path, {f"PGM_neutral_test_{i}.npz": pgm_bytes(i) for i in range(20)})
     assert open_source("pgm", tmp_path).size("test") == 20
-    job = plan("pgm", ["--data", str(tmp_path), "--curriculum", "uniform"])
+    flags = ["--data", str(tmp_path), "--curriculum", "uniform"]
+    with pytest.raises(UserError, match=r"never trained on; .*--new-split"):
+        plan("pgm", flags)
+    job = plan("pgm", [*flags, "--new-split"])
     assert job.config.data["puzzles"] == {"train": 16, "val": 2, "test": 2}
-    assert "every file is named 'test', so they are split anew" in capsys.readouterr().err
 
     task = job.make_task()
     held_out = [task.held_out(split, [0, 1]).inputs["context"] for split in ("val", "test")]
@@ -28,7 +31,7 @@ def test_files_that_are_all_named_test_are_split_anew_for_training_alone(tmp_pat
 
 
 @pytest.mark.parametrize("named_folder", [False, True])
-def test_a_run_on_pictures_that_were_cut_differently_resumes(named_folder, tmp_path, capsys):
+def test_a_run_on_pictures_that_were_cut_differently_resumes(named_folder, tmp_path):
     sheet = (ROOT / "serving/http/page/example-raven.png").read_bytes()
     files = {f"{name}.png": sheet for name in "abc"} | {"answers.tsv": b"a\tA\nb\tB\nc\tC\n"}
     flags = ["--data", str(write_files(tmp_path / "sheets", files)), "--curriculum", "uniform"]
@@ -43,16 +46,27 @@ def test_a_run_on_pictures_that_were_cut_differently_resumes(named_folder, tmp_p
     store({key: new.config.data[key] for key in ("name", "puzzles")} | {"fingerprint": "earlier"})
     job = plan("raven", flags, tmp_path)
     job.folder.check(job.config)
-    assert job.folder.path == old and "cut pictures differently" in capsys.readouterr().err
+    assert job.folder.path == old
 
+    def assert_not_resumed():
+        if named_folder:
+            with pytest.raises(UserError, match=r"begun on other puzzles .*an answer"):
+                plan("raven", flags, tmp_path)
+        else:
+            assert plan("raven", flags, tmp_path).folder.path != old
+
+    later = (old / "config.json").stat().st_mtime + 1
+    os.utime(tmp_path / "sheets/answers.tsv", (later, later))
+    assert_not_resumed()
     # A run of this release is held to its fingerprint.
     store(new.config.data | {"fingerprint": "other pictures"})
-    job = plan("raven", flags, tmp_path)
-    if named_folder:
-        with pytest.raises(UserError, match="fingerprint is other pictures there"):
-            job.folder.check(job.config)
-    else:
-        assert job.folder.path == new.folder.path
+    assert_not_resumed()
+
+
+def test_a_run_is_not_written_among_its_puzzles(tmp_path):
+    write_files(tmp_path, {f"{i}.npz": pgm_bytes(i) for i in range(3)})
+    with pytest.raises(UserError, match="choose a --out outside"):
+        plan("pgm", ["--data", str(tmp_path), "--out", str(tmp_path / "run")])
 
 
 @pytest.mark.parametrize("begun_with, resumed_with", [(4000, 4000), (100, 3200)])

@@ -33,6 +33,7 @@ def puzzle_parser(family_name: str) -> cli.Parser:
         metavar="generated|PATH|tfds" if family.tfds else "generated|PATH",
         help=f"PATH: a folder or archive of {files}, or a prepared folder",
     )
+    flag("--new-split", action="store_true", help="ignore the files' own splits, and make others")
     if regimes := family.regimes:
         listed = f"one of {', '.join(regimes.names)}"
         flag("--regime", choices=regimes.names, metavar="NAME", help=listed)

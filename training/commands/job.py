@@ -4,15 +4,18 @@ import hashlib
 import math
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from serving import model_folder, trained_on
 from serving.common.cli import note
 from serving.common.errors import UserError
 from training.common import backend
+from training.common.writing import locked, replacing
 from training.loop.distributed.cluster import MULTI_WORKER, read_cluster
 from training.loop.distributed.team import Team
 from training.runs.config import RunConfig
@@ -32,6 +35,7 @@ class Job:
         make_task: Called once the backend has started.
         pretraining: The run that has to finish before this one starts.
         unread: The `--set` keys that were given but have no effect, each with the reason.
+        training_digests: Lists the puzzles that the run takes from files.
     """
 
     config: RunConfig
@@ -39,6 +43,7 @@ class Job:
     make_task: Callable[[], "Task"]
     pretraining: "Job | None" = None
     unread: Mapping[str, str] = field(default_factory=dict)
+    training_digests: Callable[[], np.ndarray] | None = None
 
     def warn_of_unread(self) -> None:
         for key, reason in self.unread.items():
@@ -101,9 +106,24 @@ class Job:
     def _starting_point(self) -> tuple[str | None, bool]:
         """Checks the folder. Returns the β-VAE's folder, and whether that is still to train."""
         self.folder.check(self.config)
+        self._list_training_puzzles()
         if self.folder.resumable:
             return self.folder.read_config().get("pretraining"), False
         return self.config.pretraining, bool(self.pretraining and not self.pretraining.results())
+
+    def _list_training_puzzles(self) -> None:
+        """Keeps them for the export, with those that the starting model learned from."""
+        file = self.folder.path / trained_on.FILE
+        if self.training_digests is None or (self.folder.resumable and file.exists()):
+            return
+        digests = self.training_digests()
+        if self.config.init:
+            with suppress(UserError):  # A resumed run may have outlived that model.
+                start = model_folder.find(self.config.init)
+                digests = np.append(digests, trained_on.read(start, model_folder.read_card(start)))
+        if len(digests) or file.exists():
+            with locked(self.folder.path), replacing(file) as stream:
+                np.save(stream, np.unique(digests))
 
 
 def configure(

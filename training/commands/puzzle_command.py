@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, cast
 
 from serving.common.errors import UserError
+from serving.common.outputs import check_apart
 from serving.evaluation import wilson_interval
 from training import curricula
 from training.commands.flags import puzzle_parser
@@ -23,7 +25,13 @@ from training.data.unlabelled import Panels
 from training.data.workers import default_workers
 from training.families import table as families
 from training.families.family import Family
-from training.families.opening import GENERATED, generator_arguments, open_source, shapes_of
+from training.families.opening import (
+    GENERATED,
+    generator_arguments,
+    open_source,
+    shapes_of,
+    training_digests,
+)
 from training.runs.config import RunConfig
 from training.runs.run_folder import RunFolder
 from training.settings import SHARED_TEACHER, Settings
@@ -108,10 +116,13 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
         return Panels(other)
 
     folder = RunFolder(request.out or (root or "runs") / _name(family, config, request, overrides))
+    if request.data != GENERATED:
+        check_apart(folder.path, [Path(request.data)], "--out")
     config, folder = as_begun(config, folder, request)
     settings = cast(Settings, config.settings)  # for `make_task`, which is called later
     unread = unread_keys(request, config, solver)
     job = Job(config, folder, make_task, unread={x: unread[x] for x in overrides if x in unread})
+    job = replace(job, training_digests=partial(training_digests, source))
     return pretrained(job, request, solver.encoder(choice.size), open_pictures, root)
 
 
@@ -146,9 +157,14 @@ def _open(
         workers=usual_workers if request.workers is None else request.workers,
         side=choice.recipe.side or choice.solver.side,
         colour=choice.colour,
-        must_train=True,
+        new_split=request.new_split,
         **generator,
     )
+    if not source.size("train") and source.size("test") + source.size("val") > 2:
+        raise UserError(
+            f"{request.data}: all its puzzles are named as test or validation puzzles, which are "
+            "never trained on; add training puzzles, or give --new-split to ignore the names"
+        )
     if not all(source.size(split) for split in ("train", "val", "test")):
         raise UserError(
             f"{request.data}: has too few training puzzles ({source.size('train')}); add "

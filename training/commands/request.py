@@ -44,6 +44,7 @@ class Request:
     out: Path | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     typed: tuple[str, ...] | None = None
+    new_split: bool = False
 
     @classmethod
     def from_flags(cls, flags: argparse.Namespace, typed: Sequence[str] | None = None) -> Self:
@@ -58,7 +59,7 @@ class Request:
         words = []
         for name in _FLAGS:
             if (value := getattr(self, name)) != getattr(Request, name):
-                words += [f"--{name.replace('_', '-')}", str(value)]
+                words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
         return [*words, *(f"--set={key}={value}" for key, value in self.settings.items())]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from serving.common.cli import note
+from serving.common.errors import UserError
 from training.commands.request import Request
 from training.runs.config import RunConfig
 from training.runs.run_folder import RunFolder
@@ -23,8 +23,25 @@ def as_begun(config: RunConfig, folder: RunFolder, request: Request) -> tuple[Ru
             return earlier
         config = replace(config, data={**config.data, _READER_KEY: _READER})
     if folder.resumable:
-        config = _with_former_defaults(config, folder.read_config(), request)
+        stored = folder.read_config()
+        _check_same_files(config.data, stored["data"], folder, request)
+        config = _with_former_defaults(config, stored, request)
     return config, folder
+
+
+def _check_same_files(
+    now: dict[str, Any], then: dict[str, Any], folder: RunFolder, request: Request
+) -> None:
+    if "puzzles" not in now or "puzzles" not in then or now["fingerprint"] == then["fingerprint"]:
+        return
+    change = "an answer, a category, a panel or a puzzle's split has changed"
+    if now["puzzles"] != then["puzzles"]:
+        counts = (", ".join(f"{n} {x}" for x, n in data["puzzles"].items()) for data in (then, now))
+        change = "it had {} puzzles, and now has {}".format(*counts)
+    raise UserError(
+        f"{folder.path}: was begun on other puzzles than {request.data} now holds ({change}); "
+        f"choose another --out, and add --init {folder.path} to start from its model"
+    )
 
 
 def _with_former_defaults(config: RunConfig, stored: dict[str, Any], request: Request) -> RunConfig:
@@ -43,20 +60,20 @@ def _with_former_defaults(config: RunConfig, stored: dict[str, Any], request: Re
 def _begun_by_first_reader(
     config: RunConfig, folder: RunFolder, request: Request
 ) -> tuple[RunConfig, RunFolder] | None:
-    """The same pictures may now give other panels, so such a run keeps its old fingerprint."""
+    """The same pictures may now give other panels, so such a run keeps its old fingerprint.
+
+    Only the files' times then tell whether its pictures and labels are still the same.
+    """
     for earlier in map(RunFolder, _places(folder, request)):
         if not earlier.resumable or _READER_KEY in (stored := earlier.read_config())["data"]:
             continue
         fingerprint = stored["data"].get("fingerprint")
         kept = replace(config, data={**config.data, "fingerprint": fingerprint})
         kept = _with_former_defaults(kept, stored, request)
-        if stored["data"]["name"] == config.data["name"] and not kept.conflicts(stored):
-            if fingerprint != config.data["fingerprint"]:
-                note(
-                    f"warning: {earlier.path} was begun by a release that cut pictures "
-                    f"differently, so a change in {request.data} would go unnoticed; another "
-                    "--out starts anew"
-                )
+        if stored["data"]["name"] != config.data["name"] or kept.conflicts(stored):
+            continue
+        changed = max(x.stat().st_mtime for x in Path(request.data).rglob("*") if x.is_file())
+        if fingerprint == config.data["fingerprint"] or changed <= earlier.config.stat().st_mtime:
             return kept, earlier
     return None
 

@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from serving.common.cli import note
 from serving.common.errors import UserError
 from serving.formats.entries import MANIFEST
@@ -27,7 +29,6 @@ from training.families.family import Family
 from training.settings.overrides import keys_of
 
 GENERATED = "generated"
-_FEWEST_TO_SPLIT = 10
 Data = str | os.PathLike[str]
 #: Opens a prepared folder.
 _Reader = Callable[[Path], ShardedPuzzles]
@@ -52,13 +53,13 @@ def open_source(
     by_slot: bool = False,
     side: int = PANEL_SIDE,
     colour: bool | None = False,
-    must_train: bool = False,
+    new_split: bool = False,
     **settings: Any,
 ) -> PuzzleSource:
     """Returns a generator, or the puzzles of a path or of TFDS, prepared if need be.
 
     Panels come with `side` pixels along each side, and in RGB if `colour`; None leaves that to
-    the data. With `must_train`, files that are all named `test` are split anew.
+    the data. With `new_split`, files are split as if they named no split.
     `settings` are the generator's; the other arguments are those of `load` and
     `GeneratedPuzzles`.
     """
@@ -81,15 +82,7 @@ def open_source(
                 f"{min(settings)} is a setting of the generator; leave it out for {data}"
             )
         reader = partial(ShardedPuzzles, workers=workers, side=side, colour=colour is not False)
-        source = _open_files(known, data, regime, variant, reader)
-        only_test = not source.size("train") and not source.size("val")
-        if must_train and only_test and source.size("test") >= _FEWEST_TO_SPLIT:
-            source.split_anew()
-            counts = ", ".join(f"{source.size(split)} {split}" for split in SPLITS)
-            note(
-                f"warning: {data}: every file is named 'test', so they are split anew ({counts}); "
-                "do not measure this model on these files, since it trains on most of them"
-            )
+        source = _open_files(known, data, regime, variant, reader, new_split)
         has_side = side
         if colour is False:
             source.description.pop("colour", None)
@@ -98,6 +91,14 @@ def open_source(
     if (has_side, has_colour) != (side, colour):
         return FittedPuzzles(source, side, colour)
     return source
+
+
+def training_digests(source: PuzzleSource) -> np.ndarray:
+    """Lists the training puzzles for `serving.trained_on`, if they come from files."""
+    source = source.source if isinstance(source, FittedPuzzles) else source
+    if isinstance(source, ShardedPuzzles):
+        return source.training_digests()
+    return np.empty(0, np.int64)
 
 
 def given_versions(family: Family, regime: str | None, variant: str | None) -> dict[str, str]:
@@ -135,17 +136,25 @@ def shapes_of(source: PuzzleSource) -> Shapes:
 
 
 def _open_files(
-    family: Family, data: Data, regime: str | None, variant: str | None, reader: _Reader
+    family: Family,
+    data: Data,
+    regime: str | None,
+    variant: str | None,
+    reader: _Reader,
+    new_split: bool,
 ) -> ShardedPuzzles:
     if (Path(data) / MANIFEST).is_file():
+        kept_in: Path | None = Path(data)
         source = reader(Path(data))
-        _check_kind(family, data, source)
-        report_faults(source.manifest, regime, Path(data))
     else:
         feed = open_feed(data, family.name, "-".join(family.unusual(regime, variant)))
         source, kept_in = _prepared(feed, regime, reader)
-        _check_kind(family, data, source)
-        report_faults(source.manifest, regime, kept_in)
+    _check_kind(family, data, source)
+    if new_split:
+        source.split_anew()
+    elif unclear := source.manifest.get("unclear_split"):
+        raise UserError(f"{data}: {unclear}, or give --new-split to ignore all names")
+    report_faults(source.manifest, regime, kept_in)
     if regime and source.manifest["regime"] not in (None, regime):
         raise UserError(f"{data}: holds the regime {source.manifest['regime']}, not {regime}")
     return source
@@ -205,7 +214,10 @@ def cache_folder(feed: Feed, regime: str | None) -> Path:
 
 def report_faults(manifest: dict[str, Any], regime: str | None, kept_in: Path | None) -> None:
     """Says what was left out of prepared data, or is doubtful in it."""
-    faults = [*manifest["warnings"], *filter(None, [manifest["cut_short"]])]
+    faults = [
+        *manifest["warnings"],
+        *filter(None, map(manifest.get, ("cut_short", "unclear_split"))),
+    ]
     if manifest["skipped"]:
         listed = f"; {kept_in / SKIPPED} lists them" if kept_in else ""
         faults.append(f"bad files left out: {manifest['skipped']}{listed}")

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from serving import trained_on
 from serving.common.errors import UserError
 from serving.common.versions import require_known_version
 from training.common.writing import write_json
@@ -29,6 +30,7 @@ class RunFolder:
         self.report = path / "report.html"
         self.export = path / "export" / "1"
         self.pretraining = path / "pretraining"
+        self._written_first = {self.pretraining, path / trained_on.FILE}
 
     @property
     def resumable(self) -> bool:
@@ -61,7 +63,7 @@ class RunFolder:
                     f"{self.path}: holds a run with other settings ({'; '.join(conflicts)}); "
                     "use the same ones or another --out"
                 )
-        elif self.path.is_file() or set(self.path.glob("[!.]*")) - {self.pretraining}:
+        elif self.path.is_file() or set(self.path.glob("[!.]*")) - self._written_first:
             raise UserError(f"{self.path}: exists and is no run folder; choose another --out")
 
     def results_at(self, step: int) -> dict[str, Any] | None:

@@ -21,6 +21,7 @@ from serving.formats.pictures.picture_sets import MOST_PICTURES, Named, check_co
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.pictures.stated_grid import Grid
 from serving.formats.puzzle import Puzzle, letter_of
+from serving.formats.splits import Split
 from serving.formats.stored import Listing, StoredFile, plain_name
 
 #: Subfolders with these names hold the two halves of the puzzle above them.
@@ -171,12 +172,13 @@ class PictureFolders:
         source = first.source.removesuffix(first.name) + folder if folder else self._root
         name = folder or self._root_name
         key = self._keys.get(folder, {}).get(answer_key.PROBLEM_ANSWER)
-        parse = partial(_parse_panels, folder, self._labels.get(folder), key, self._grid)
+        label = self._labels.get(folder)
+        parse = partial(_parse_panels, folder, label, key, self._grid)
 
         def load() -> list[tuple[StoredFile, bytes]]:
             return [(file, _bytes(content)) for file, content in files]
 
-        yield Entry(source, name, load, parse)
+        yield Entry(source, name, load, parse, Split(label.split if label else None))
 
     def _sheet(self, file: StoredFile, load: Callable[[], bytes]) -> Entry:
         label = self._labels.get(plain_name(file.name))
@@ -184,7 +186,7 @@ class PictureFolders:
         def parse(data: bytes, source: str) -> Puzzle:
             return _with_label(parse_sheet(data, source, self._grid), label)
 
-        return Entry(file.source, file.name, load, parse)
+        return Entry(file.source, file.name, load, parse, Split(label.split if label else None))
 
 
 def _folder_of(path: str) -> str:

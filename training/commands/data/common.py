@@ -9,6 +9,7 @@ from serving.common import cli
 from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.formats.entries import find_entries
+from serving.formats.entry import Entry
 from serving.formats.npz import from_arrays
 from serving.formats.sources import ErrorHandler, read_entries
 from training.data.generated import GeneratedPuzzles
@@ -64,18 +65,20 @@ def generated_puzzle(source: GeneratedPuzzles, split: str, index: int) -> Puzzle
 
 def stored_puzzles(
     flags: argparse.Namespace,
-    select: Callable[[str], bool] | None,
+    select: Callable[[Entry], bool] | None,
     on_error: ErrorHandler,
     ordered: bool = True,
 ) -> Iterator[Puzzle]:
     """Reads the path, or the TFDS dataset, that `flags.data` names."""
     if not names_tfds(flags.data):
         refuse_generator_flags(flags, flags.data)
-        return read_entries(find_entries(Path(flags.data), ordered=ordered), select, on_error)
+        return read_entries(
+            filter(select, find_entries(Path(flags.data), ordered=ordered)), None, on_error
+        )
     refuse_generator_flags(flags, flags.data, "regime", "variant")
     family = families.having(flags.regime, flags.variant)
     feed = open_feed(flags.data, family.name, "-".join(family.unusual(flags.regime, flags.variant)))
-    return read_entries((entry for _, entry in feed.entries()), select, on_error)
+    return read_entries(filter(select, (entry for _, entry in feed.entries())), None, on_error)
 
 
 def _given(flags: argparse.Namespace) -> dict[str, Any]:

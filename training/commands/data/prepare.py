@@ -29,4 +29,4 @@ def run(flags: argparse.Namespace) -> int:
     cli.note(f"Prepared {counts} puzzles.")
     report_faults(manifest, flags.regime, folder)
     print(printable(folder))
-    return cli.MISTAKE if manifest["skipped"] or manifest["cut_short"] else 0
+    return cli.MISTAKE if any(map(manifest.get, ("skipped", "cut_short", "unclear_split"))) else 0

@@ -10,7 +10,8 @@ from serving.common import cli
 from serving.common.errors import UserError, printable
 from serving.common.outputs import check_apart
 from serving.formats import Puzzle
-from serving.formats.puzzle import SPLITS, split_of
+from serving.formats.entry import Entry
+from serving.formats.puzzle import SPLITS
 from serving.formats.sources import raise_error
 from serving.plot import check_plot_path, save_plot
 from training.commands.data import common
@@ -56,8 +57,8 @@ def _find(flags: argparse.Namespace) -> Puzzle:
         return common.generated_puzzle(source, flags.split or "test", flags.index)
     places = count()
 
-    def select(source: str) -> bool:
-        return flags.split in (None, split_of(source)) and next(places) == flags.index
+    def select(entry: Entry) -> bool:
+        return flags.split in (None, entry.split.name) and next(places) == flags.index
 
     if puzzle := next(common.stored_puzzles(flags, select, raise_error), None):
         return puzzle

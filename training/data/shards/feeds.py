@@ -8,10 +8,11 @@ from pathlib import Path
 
 from serving.common.errors import UserError
 from serving.formats.answer_key import is_key
-from serving.formats.entries import find_entries, split_member
+from serving.formats.entries import find_entries, root_name, split_member
 from serving.formats.entry import Entry
 from serving.formats.folders import folder_files
 from serving.formats.pictures.picture_folder import is_picture
+from serving.formats.splits import split_of
 
 #: Inputs over either limit take long enough to be worth keeping once prepared.
 _LARGE_FILES, _LARGE_BYTES = 1000, 32 * 2**20
@@ -56,6 +57,8 @@ def path_feed(path: Path) -> Feed:
             stamp += int.from_bytes(hashlib.sha256(ascii(facts).encode()).digest())
             count, size = count + 1, size + status.st_size
             only_npz &= name.lower().endswith(".npz")
+    if root_split := split_of("", root_name(path)).name:
+        stamp += int.from_bytes(root_split.encode())
     is_folder = path.is_dir()
 
     def entries() -> Iterator[tuple[str, Entry]]:
@@ -77,5 +80,5 @@ def _inputs(path: Path) -> Iterator[tuple[str, Path]]:
                 yield stored.name, file
         return
     file, member = (path, "") if path.exists() else split_member(path)
-    # A Parquet file's name gives its puzzles their split. An archive's own name says nothing.
+    # A Parquet file's name gives its puzzles their split.
     yield (path.name if file.suffix.lower() == ".parquet" else member), file

@@ -15,8 +15,9 @@ from serving.formats.puzzle import CONTEXT_PANELS, SPLITS
 from serving.formats.rules import PGM_RULES, RAVEN_RULES
 
 #: It is also part of every cache folder's name, so raise it whenever the same files would be
-#: read as other puzzles. Version 1 held only grey 3 x 3 puzzles with 8 candidates.
-FORMAT_VERSION = 2
+#: read as other puzzles. Version 1 held only grey 3 x 3 puzzles with 8 candidates, and
+#: version 2 knew fewer ways to name a split.
+FORMAT_VERSION = 3
 #: The category of puzzles whose files name no category and no known rule.
 UNLABELLED = "unlabelled"
 _MANIFEST_KEYS = {
@@ -30,7 +31,7 @@ _VERSION_1 = {
     "colour": False,
     "own_categories": False,
 }
-#: The columns that version 2 added to the table of puzzles, with what they were before.
+#: The columns that later versions added to the table of puzzles, with what they were before.
 _ADDED_COLUMNS = (
     f"context_panels INTEGER DEFAULT {CONTEXT_PANELS}",
     "candidates INTEGER DEFAULT 8",
@@ -38,7 +39,11 @@ _ADDED_COLUMNS = (
     "category TEXT",
     "ignored TEXT",
     "doubt TEXT",
+    "pixels INTEGER",
 )
+
+#: What copies of a puzzle share. Rows from before version 3 have no `pixels`.
+_CONTENT = "coalesce(pixels, digest)"
 
 # `rules` is "|name|name|". A pool is a split, or a category of training puzzles.
 _SCHEMA = """
@@ -56,8 +61,21 @@ CREATE TABLE IF NOT EXISTS pools (
 
 
 def create_tables(db: sqlite3.Connection) -> None:
-    """Makes what is missing, also in an index that version 1 left unfinished."""
+    """Makes what is missing, also in an index that an earlier version left unfinished."""
     db.executescript(f"PRAGMA page_size = 1024; {_SCHEMA}")
+    _add_columns(db)
+
+
+def copy_tables(db: sqlite3.Connection) -> None:
+    """Hides the stored tables behind temporary copies that have today's columns and may change."""
+    if not db.execute("SELECT 1 FROM sqlite_temp_master").fetchone():
+        db.executescript(_SCHEMA.replace("CREATE TABLE", "CREATE TEMP TABLE"))
+        _add_columns(db)
+        stored = ", ".join(row[1] for row in db.execute("PRAGMA main.table_info(puzzles)"))
+        db.execute(f"INSERT INTO temp.puzzles ({stored}) SELECT * FROM main.puzzles")
+
+
+def _add_columns(db: sqlite3.Connection) -> None:
     present = {row[1] for row in db.execute("PRAGMA table_info(puzzles)")}
     for column in _ADDED_COLUMNS:
         if column.split()[0] not in present:
@@ -103,10 +121,12 @@ def build_pools(
     db.execute("DELETE FROM pools")
     counts, named_split = {}, "split" if heed_names else "NULL"
     for pool, split in enumerate(SPLITS):
+        # A puzzle that is in two splits is kept only in the later.
         counts[split] = db.execute(
-            "INSERT INTO pools SELECT ?, row_number() OVER (ORDER BY digest) - 1, id "
-            f"FROM puzzles WHERE coalesce({named_split}, 'train') = ?",
-            (pool, split),
+            "INSERT INTO pools SELECT ?, row_number() OVER (ORDER BY digest) - 1, id FROM puzzles "
+            f"WHERE coalesce({named_split}, 'train') = ? AND {_CONTENT} NOT IN "
+            f"(SELECT {_CONTENT} FROM puzzles WHERE instr(?, {named_split}))",
+            (pool, split, " ".join(SPLITS[pool + 1 :])),
         ).rowcount
     made_splits = _fill_missing_splits(db, counts)
     (categorised,) = db.execute("SELECT count(category) FROM puzzles").fetchone()
@@ -122,7 +142,7 @@ def build_pools(
         "categories": categories,
         "rule_bits": bits,
         "fingerprint": fingerprint.hexdigest(),
-        "warnings": [*made_splits, *_warnings(db)],
+        "warnings": [*made_splits, *_warnings(db, kept=sum(counts.values()))],
         "context_panels": _distinct(db, "context_panels"),
         "candidate_counts": _distinct(db, "candidates"),
         "colour": any(_distinct(db, "colour")),
@@ -163,22 +183,23 @@ def _pool_by_category(db: sqlite3.Connection) -> dict[str, int]:
     return dict(db.execute(f"SELECT name, count(*) FROM {training} GROUP BY name ORDER BY name"))
 
 
-def _warnings(db: sqlite3.Connection) -> list[str]:
-    """Names the ways in which test puzzles may have got into training, and doubts about reading."""
-    named, count = db.execute("SELECT count(split), count(*) FROM puzzles").fetchone()
-    (shared,) = db.execute(
-        "SELECT count(*) FROM (SELECT 1 FROM pools JOIN puzzles ON id = puzzle WHERE pool < 3 "
-        "GROUP BY digest HAVING min(pool) < max(pool))"
-    ).fetchone()
+def unclear_split(db: sqlite3.Connection, facts: dict[str, str]) -> str | None:
+    """Says why training might take a puzzle that the user meant to hold out, if it might."""
+    has_training = db.execute("SELECT 1 FROM puzzles WHERE split = 'train'").fetchone()
+    if "unnamed" in facts and has_training and "split_doubt" not in facts:
+        return (
+            f"{facts['unnamed']} is in no split, although other puzzles are named 'train'; "
+            "move it and its like to a folder train, val or test"
+        )
+    return facts.get("split_doubt")
+
+
+def _warnings(db: sqlite3.Connection, kept: int) -> list[str]:
+    """Names what is not used, and doubts about reading."""
+    (count,) = db.execute("SELECT count(*) FROM puzzles").fetchone()
     warnings = []
-    if 0 < named < count:
-        warnings.append(
-            f"files that name no split, unlike the others, and are trained on: {count - named}"
-        )
-    if shared:
-        warnings.append(
-            f"puzzles that are in more than one split (the audit command names them): {shared}"
-        )
+    if kept < count:
+        warnings.append(f"copies of test or validation puzzles that are left out: {count - kept}")
     for keys, files in db.execute(
         "SELECT ignored, count(*) FROM puzzles WHERE ignored IS NOT NULL GROUP BY ignored"
     ):
@@ -194,11 +215,21 @@ def _fill_missing_splits(db: sqlite3.Connection, counts: dict[str, int]) -> list
     share, notes = max(1, counts["train"] // 10), []
     for split in ("test", "val"):
         if not counts[split] and counts["train"] > share:
-            counts["train"], counts[split] = counts["train"] - share, share
+            # Copies of one puzzle lie side by side, and stay together.
+            (first_copy,) = db.execute(
+                "SELECT min(place) FROM pools JOIN puzzles ON id = puzzle WHERE pool = 0 AND "
+                "digest = (SELECT digest FROM pools JOIN puzzles ON id = puzzle "
+                "WHERE pool = 0 AND place = ?)",
+                (counts["train"] - share,),
+            ).fetchone()
+            left = first_copy or counts["train"] - share
+            counts["train"], counts[split] = left, counts["train"] - left
             db.execute(
                 "UPDATE pools SET pool = :pool, place = place - :left "
                 "WHERE pool = 0 AND place >= :left",
                 {"pool": SPLITS.index(split), "left": counts["train"]},
             )
-            notes.append(f"No file is named '{split}'; {share} training puzzles stand in for them.")
+            notes.append(
+                f"No file is named '{split}'; {counts[split]} training puzzles stand in for them."
+            )
     return notes

@@ -17,6 +17,7 @@ from serving.formats.entry import Entry
 from serving.formats.pictures.picture_folder import is_picture
 from serving.formats.prepared import MANIFEST, SHARD
 from serving.formats.puzzle import name_fields
+from serving.formats.splits import split_of
 from serving.formats.stored import is_temporary
 from training.common.threads import map_ahead
 from training.common.writing import locked, replacing, write_json
@@ -146,7 +147,13 @@ class _Preparation:
                 self._show(f"skipped: {printable(outcome)}")
             else:
                 self._agree("family", outcome.family, f"move {entry.source} and its kind apart")
-                yield entry.name, outcome
+                if entry.split.doubt:
+                    self._facts.setdefault("split_doubt", printable(entry.split.doubt))
+                elif entry.split.name is None:
+                    self._facts.setdefault("unnamed", printable(entry.name))
+                # Commands that read the shards tell the split by the members' names.
+                said = entry.split.name in (None, split_of(entry.name).name)
+                yield entry.name if said else f"{entry.split.name}/{entry.name}", outcome
 
     def _agree(self, fact: str, value: str | None, advice: str) -> None:
         if value and self._facts.setdefault(fact, value) != value:
@@ -193,6 +200,7 @@ class _Preparation:
             **{fact: self._facts.get(fact) for fact in ("family", "regime")},
             "other_regimes": self._other_regimes,
             **pools,
+            "unclear_split": index.unclear_split(db, self._facts),
             "skipped": skipped,
             "cut_short": self._cut_short,
         }
@@ -209,7 +217,7 @@ def _convert(item: _Item) -> _Item:
     if isinstance(loaded, UserError):
         return item
     try:
-        return key, entry, encode(entry.parse(loaded, entry.source), entry.name)
+        return key, entry, encode(entry.parse(loaded, entry.source), entry.name, entry.split.name)
     except UserError as error:
         return key, entry, error
 

@@ -17,10 +17,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from serving import trained_on
 from serving.common.errors import UserError
 from serving.formats.fitting import fit_panels
 from serving.formats.prepared import SHARD
-from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, SPLITS
+from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, SPLITS, file_of
+from serving.formats.splits import split_of
 from training.data.generated import LAYOUT_NAMES
 from training.data.shards import index
 from training.data.shards.layouts import layouts_in
@@ -99,13 +101,46 @@ class ShardedPuzzles:
         for shard in (folder / SHARD.format(number) for number in range(last + 1)):
             if not shard.is_file():
                 raise UserError(f"{shard}: is missing; remove the folder and prepare it again")
+        # Official names have always been read alike, and there may be millions of them.
+        if manifest["format_version"] < 3 and manifest["family"] is None:
+            self._reread_splits(last)
 
     def split_anew(self) -> None:
-        """Makes splits as if the files named none. A temporary table hides the stored pools."""
-        self._db.execute(
-            "CREATE TEMP TABLE pools (pool, place, puzzle, PRIMARY KEY (pool, place)) WITHOUT ROWID"
+        """Makes splits as if the files named none."""
+        index.copy_tables(self._db)
+        self._pool(heed_names=False, unclear=None)
+
+    def training_digests(self) -> np.ndarray:
+        """Returns the `serving.trained_on.digest` of every training puzzle."""
+        has_them = self.manifest["format_version"] >= 3
+        rows = self._db.execute(
+            f"SELECT {'pixels' if has_them else 'NULL'}, shard, offset, size "
+            "FROM pools JOIN puzzles ON id = puzzle WHERE pool = 0"
         )
-        self.manifest |= index.build_pools(self._db, self.manifest["family"], heed_names=False)
+        digests = (known or trained_on.digest(*self._decode(*place)) for known, *place in rows)
+        return np.fromiter(digests, np.int64)
+
+    def _reread_splits(self, last_shard: int) -> None:
+        """Earlier versions overlooked some splits, which the stored names still tell."""
+        index.copy_tables(self._db)
+        facts: dict[str, str] = {}
+        rows = self._db.execute("SELECT shard, offset, id FROM puzzles")
+        ids = {(shard, offset): number for shard, offset, number in rows}
+        for shard in range(last_shard + 1):
+            with _explaining(path := self.folder / SHARD.format(shard)), tarfile.open(path) as tar:
+                for member in tar:
+                    split, doubt = split_of(file_of(member.name))
+                    if split is None:
+                        facts.setdefault(
+                            "split_doubt" if doubt else "unnamed", doubt or member.name
+                        )
+                    change = (split, ids[shard, member.offset_data])
+                    self._db.execute("UPDATE puzzles SET split = ? WHERE id = ?", change)
+        self._pool(heed_names=True, unclear=index.unclear_split(self._db, facts))
+
+    def _pool(self, heed_names: bool, unclear: str | None) -> None:
+        self.manifest |= index.build_pools(self._db, self.manifest["family"], heed_names)
+        self.manifest["unclear_split"] = unclear
         self.categories = tuple(self.manifest["categories"])
         self.description |= {key: self.manifest[key] for key in ("puzzles", "fingerprint")}
 
@@ -186,13 +221,16 @@ class ShardedPuzzles:
         candidates[:candidate_count], candidates[candidate_count:] = panels[context_count:], _WHITE
         return context_count, candidate_count
 
-    def _read(self, puzzle: _Stored) -> tuple[np.ndarray, int]:
-        path = self.folder / SHARD.format(puzzle.shard)
+    def _decode(self, shard: int, offset: int, size: int) -> tuple[np.ndarray, int]:
+        path = self.folder / SHARD.format(shard)
         with path.open("rb", buffering=0) as file:
-            file.seek(puzzle.offset)
-            data = file.read(puzzle.size)
+            file.seek(offset)
+            data = file.read(size)
         with _explaining(path):
-            stored, context_count = decode_panels(data)
+            return decode_panels(data)
+
+    def _read(self, puzzle: _Stored) -> tuple[np.ndarray, int]:
+        stored, context_count = self._decode(puzzle.shard, puzzle.offset, puzzle.size)
         panels = fit_panels(stored, self._side, self._colour)
         if panels is not stored and len(self._resized) * math.prod(self._shape) < _KEPT_BYTES:
             self._resized[puzzle.id] = panels, context_count

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
+from serving import trained_on
 from serving.common.errors import UserError, printable
 from serving.formats import Puzzle
 from serving.formats.labels import no_answer
 from serving.formats.npz import read_header
-from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, split_of
+from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE
 from serving.formats.rules import PGM_RULES, RAVEN_RULES
 from training.data.shards.index import UNLABELLED
 
@@ -37,6 +38,7 @@ class Row(NamedTuple):
     category: str | None
     ignored: str | None
     doubt: str | None
+    pixels: int
 
 
 class Record(NamedTuple):
@@ -47,8 +49,8 @@ class Record(NamedTuple):
     row: Row
 
 
-def encode(puzzle: Puzzle, name: str) -> Record:
-    """`name` is the path within the dataset: the folders above that tell no split."""
+def encode(puzzle: Puzzle, name: str, split: str | None) -> Record:
+    """`name` is the path within the dataset."""
     if puzzle.answer is None:
         raise UserError(f"{no_answer(puzzle)} to learn from; add it")
     if len(puzzle.candidates) < 2:
@@ -70,7 +72,7 @@ def encode(puzzle: Puzzle, name: str) -> Record:
     if puzzle.category or not official:
         digest.update(ascii((panels.shape, context_count, puzzle.category)).encode())
     row = Row(
-        split=split_of(name),
+        split=split,
         digest=digest.digest()[:16],
         answer=puzzle.answer,
         rules=rules,
@@ -81,6 +83,7 @@ def encode(puzzle: Puzzle, name: str) -> Record:
         category=puzzle.category,
         ignored=" and ".join(map(repr, puzzle.ignored)) or None,
         doubt=printable(f"{name} ({puzzle.warnings[0]})") if puzzle.warnings else None,
+        pixels=trained_on.digest(panels, context_count),
     )
     return Record(_npz(arrays), puzzle.family, row)
 

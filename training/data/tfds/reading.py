@@ -15,7 +15,7 @@ from serving.common.quiet import load_tensorflow
 from serving.formats import Puzzle
 from serving.formats.entries import Entry
 from serving.formats.npz import from_arrays
-from serving.formats.puzzle import split_of
+from serving.formats.splits import Split, split_of
 from training.data.shards import Feed
 from training.data.sprites import Sprites
 from training.data.sprites.files import pack
@@ -45,9 +45,10 @@ def puzzle_feed(name: str, family: str) -> Feed:
                 examples = builder.as_dataset(split=split).as_numpy_iterator()
                 for place, example in enumerate(examples):
                     file = example["filename"].decode(errors="replace")
-                    if split_of(file) != SPLIT_NAMES[split]:
+                    if split_of(file).name != SPLIT_NAMES[split]:
                         file = f"{family}_{place}_{SPLIT_NAMES[split]}.npz"
-                    yield f"{split}/{place}", Entry(f"{folder}:{file}", file, example.copy, _puzzle)
+                    source, own = f"{folder}:{file}", Split(SPLIT_NAMES[split])
+                    yield f"{split}/{place}", Entry(source, file, example.copy, _puzzle, own)
 
     files = sorted((x.name, (s := x.stat()).st_size, s.st_mtime_ns) for x in folder.iterdir())
     stamp = hashlib.sha256(ascii(files).encode()).hexdigest()
