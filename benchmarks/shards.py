@@ -39,12 +39,13 @@ def run(*arguments: object) -> tuple[float, float]:
 
 
 def pack(files: list[Path], family: str, count: int, archive: Path) -> None:
-    """Fills an archive with copies of the files, under new names."""
+    """Fills an archive with copies of the files, under new names. No two splits share a file."""
     source = open_generated(family)
     with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
-        for split, size in source.share_out(count).items():
+        for place, (split, size) in enumerate(source.share_out(count).items()):
+            own = files[place::3]
             for index in range(size):
-                data = files[index % len(files)].read_bytes()
+                data = own[index % len(own)].read_bytes()
                 member = tarfile.TarInfo(str(source.path(split, index)))
                 member.size = len(data)
                 tar.addfile(member, io.BytesIO(data))

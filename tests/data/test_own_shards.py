@@ -12,6 +12,7 @@ from serving.formats.fitting import fit_panels
 from tests.fixtures.prepared import OWN_PUZZLES, own_files
 from tests.helpers import FIXTURES, panels, raven_bytes, write_files
 from tests.serving.own_puzzles import own_arrays, own_bytes, parquet_bytes, png
+from tests.serving.sheets import boxed, encoded
 from training.data.shards import ShardedPuzzles, path_feed, prepare, preparing
 
 
@@ -105,11 +106,11 @@ def test_the_stamp_changes_with_every_file_that_puzzles_or_labels_come_from(tmp_
     assert path_feed(write_files(data, {"notes.txt": b"x"})).stamp == stamps[-1]
 
 
-def test_a_guess_in_reading_pictures_is_not_kept_from_the_user(tmp_path):
-    files = {f"train/{i}.png": png(panel) for i, panel in enumerate(panels()[:8])}
-    source = prepared(tmp_path, {**files, "answers.tsv": b"train\tB"})
+def test_a_doubt_in_reading_pictures_is_not_kept_from_the_user(tmp_path):
+    sheet = encoded(boxed(panels()).crop((0, 0, 780, 790)))
+    source = prepared(tmp_path, {"a.png": sheet, "answers.tsv": b"a\tB"})
     (warning,) = source.manifest["warnings"]
-    assert "may have been misread: 1, such as train (took the first 3 pictures" in warning
+    assert "may have been misread: 1, such as a.png (found 4 candidates" in warning
 
 
 def test_parquet_rows_keep_their_split_and_an_odd_key_is_only_mentioned(tmp_path, monkeypatch):

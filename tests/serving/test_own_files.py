@@ -131,8 +131,8 @@ def test_nothing_in_a_folder_is_passed_over_in_silence(pictures, tmp_path):
     write_files(folder, odd | {"answers.tsv": "é\tB\np.2\tD\ngone\tA".encode()})
     puzzles, remarks = read_all(folder)
     assert [puzzle.answer for puzzle in puzzles] == [None, 3]
-    expected = [f"{x}: not a readable picture" for x in ("scan.pdf", "IMG_2.heic", "a.heic")]
-    expected += ["too few for the answer D in line 2", "candidate4.heic: not a readable"]
+    expected = ["scan.pdf: is a PDF", "IMG_2.heic: is a HEIC", "a.heic: is a HEIC"]
+    expected += ["too few for the answer D in line 2", "candidate4.heic: is a HEIC"]
     expected += ["line 3 names gone", "left out notes.docx"]
     assert [x for x, line in zip(expected, remarks, strict=True) if x not in line] == []
 

@@ -131,6 +131,7 @@ def numbered(*series):
         ([*numbered(("q", 8)), *"ABEFGH"], "the panel after b is missing"),
         ([*numbered(("q", 8)), *"BCDEFGH"], "the panel before b is missing"),
         ([*numbered(("q", 8)), *numbered(("choice", 9))[3:]], "the panel before choice3 is"),
+        (numbered(("", 11)), "does not say how many are the matrix"),
         (numbered(("", 17))[2:], "the panel before 2 is missing"),
         ([*numbered(("q", 8)), *"ABCD", "d"], "has both"),
         ([*"12345678ABCDEFGH"], "either a to h or 1 to 8 could be the matrix"),

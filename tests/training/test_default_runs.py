@@ -64,9 +64,9 @@ def test_the_fast_path_on_two_devices_gives_a_model_that_scores(data, reference,
     archive = reference / "pgm-like.tar.gz"
     flags = ["--strategy=mirrored", "--replicas=2", "--xla=on", "--curriculum=ddpg", "--steps=4"]
     flags += [f"--set={key}" for key in ("lesson_steps=2", "validation_size=16", "test_size=16")]
-    flags += ["--set=train_size=200"] if data == "generated" else ["--data", archive]
+    flags += ["--set=train_size=200"] if data == "generated" else ["--data", archive, "--new-split"]
     done = finish("training.pgm", *flags, "--out", tmp_path, XLA_FLAGS=UNOPTIMISED)
     assert "2 replicas, float32, XLA on" in done.stderr
     assert ("drawn on the device" in done.stderr) == (data == "generated")
     assert ("training accuracy" in done.stdout) == (data == "generated")
-    assert evaluate(archive, tmp_path)["count"] == 200
+    assert evaluate(archive, tmp_path)["count"] == (200 if data == "generated" else 40)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 from dataclasses import dataclass, field
 from functools import cache
@@ -20,9 +21,13 @@ _WORKING_PIXELS = 9_000_000
 _NOT_READ = {"EPS", "WMF", "IPTC", "BUFR", "GRIB", "HDF5", "MPEG"}
 #: What people take for pictures. They are refused with the remedy, and not passed over.
 _FOREIGN_SUFFIXES = (".heic", ".heif", ".pdf", ".eps", ".svg", ".wmf", ".emf", ".jxl")
-_UNREADABLE = (
-    "not a readable picture; export a HEIC photo as JPEG, and take a screenshot of a PDF, SVG or "
-    "PostScript file"
+_SCREENSHOT = "take a screenshot of the puzzle, or export it as PNG"
+#: `Image.open` cannot say what these are: their first bytes, their name and the remedy.
+_FOREIGN = (
+    (rb"....ftyp(hei|hev|m[is]f1)", "a HEIC photo", "export it as JPEG or PNG"),
+    (rb"%PDF", "a PDF document", _SCREENSHOT),
+    (rb"%!PS", "a PostScript drawing", _SCREENSHOT),
+    (rb".*<svg", "an SVG drawing", _SCREENSHOT),
 )
 
 # Pillow warns of odd metadata, and of sizes a little under this module's limit. The filter is set
@@ -84,12 +89,20 @@ def decode(data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0) -> 
     except Image.DecompressionBombError as error:
         raise too_large from error
     except UnidentifiedImageError as error:
-        cause = _UNREADABLE if data else "the file is empty; copy or save it again"
-        raise UserError(f"{source}: {cause}") from error
+        raise UserError(f"{source}: {_why_unreadable(data)}") from error
     except Exception as error:  # Pillow's parsers raise a dozen kinds.
         raise UserError(
             f"{source}: the picture is damaged or cut short; copy or save it again"
         ) from error
+
+
+def _why_unreadable(data: bytes) -> str:
+    if not data:
+        return "the file is empty; copy or save it again"
+    for signature, name, remedy in _FOREIGN:
+        if re.match(signature, data[:1024], re.DOTALL):
+            return f"is {name}, which cannot be read; {remedy}"
+    return "not a readable picture; save it as PNG, JPEG, WebP, GIF, BMP, TIFF or AVIF"
 
 
 def _picture(image: Image.Image, index: int) -> Picture:

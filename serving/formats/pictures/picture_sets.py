@@ -18,7 +18,7 @@ from serving.formats.pictures.loose_panels import loose_cutouts
 from serving.formats.pictures.picture import Picture
 from serving.formats.pictures.picture_order import CONTEXT_COUNTS, in_order
 from serving.formats.pictures.stated_grid import Grid
-from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle, matrix_name
+from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle
 
 #: A file's name and its content.
 Named = tuple[str, bytes]
@@ -92,10 +92,9 @@ def _named_context(names: list[str]) -> int | None:
 def _parts(
     pictures: list[Picture], names: list[str], source: str, grid: Grid | None, context: int | None
 ) -> Parts:
-    warnings: tuple[str, ...] = ()
     if context is None:
         pictures = _matrix_first(pictures)
-        context, warnings = _guessed_context(pictures, names, source)
+        context = _context_by_order(pictures, names, source)
 
     def loose(part: list[Picture], inset_frames: bool = True) -> tuple[list[Cutout], str | None]:
         return loose_cutouts(part, [names[x.index] for x in part], inset_frames)
@@ -125,7 +124,7 @@ def _parts(
             cells, _ = loose(first[: len(cells)], inset_frames=False)
             candidates, _ = loose(rest, inset_frames=False)
         candidates = _at_one_scale(cells, candidates)
-    return Parts(cells, gap, candidates, warnings, unsure or also_unsure, loose=True)
+    return Parts(cells, gap, candidates, unsure=unsure or also_unsure, loose=True)
 
 
 def _at_one_scale(context: list[Cutout], candidates: list[Cutout]) -> list[Cutout]:
@@ -148,22 +147,21 @@ def _dwarfs(one: Picture, others: list[Picture]) -> bool:
     return min(one.grey.shape) > 1.7 * max(min(other.grey.shape) for other in others)
 
 
-def _guessed_context(
-    pictures: list[Picture], names: list[str], source: str
-) -> tuple[int, tuple[str, ...]]:
-    """Returns how many of the pictures are the context, and a warning if that is a guess."""
+def _context_by_order(pictures: list[Picture], names: list[str], source: str) -> int:
+    """Returns how many of the pictures are the context, with the empty cell if that is one."""
     count = len(pictures)
     if _dwarfs(pictures[0], pictures[1:]) and count <= 13:
-        return 1, ()
+        return 1
     # The empty cell may be a file too. Among 16, a blank ninth is one of PGM's candidates.
     places = [8] if count > 13 else [x for x in (8, 5, 3) if x + 2 < count]
     gaps = [x for x in places if is_gap(loose_cutouts([pictures[x]], [names[x]])[0][0].panel())]
     if count == 17 and gaps:
-        return 9, ()
+        return 9
     if count > 13:
-        return 9 if gaps and count != 16 and np.ptp(pictures[8].grey) < 8 else 8, ()
-    if count < 7 and not gaps:
-        raise UserError(f"{source}: {count} pictures make no puzzle by their order; {_NAME_THEM}")
-    panels = gaps[0] if gaps else 3 if count < 10 else 8
-    warning = f"took the first {panels} pictures for a {matrix_name(panels)} matrix; if not, "
-    return panels + bool(gaps), (warning + _NAME_THEM,)
+        return 9 if gaps and count != 16 and np.ptp(pictures[8].grey) < 8 else 8
+    if len(gaps) != 1:
+        raise UserError(
+            f"{source}: {count} pictures make no puzzle by their order alone, which does not say "
+            f"how many are the matrix; {_NAME_THEM}"
+        )
+    return gaps[0] + 1
