@@ -121,6 +121,8 @@ def verify(folder: Path, card: dict[str, Any], prefixes: Iterable[str]) -> None:
     """Checks the files whose names start with one of `prefixes` against the card."""
     for prefix in prefixes:
         names = [name for name in card["files"] if name.startswith(prefix)]
+        if not names and _has(card, failed=dict) and prefix in card["failed"]:
+            raise UserError(f"{folder}: has no {prefix}, since {card['failed'][prefix]}")
         if not names:
             raise UserError(
                 f"{folder / CARD}: has no hash for {prefix}, so that cannot be verified; "

@@ -69,12 +69,15 @@ def _deploy(flags: argparse.Namespace) -> int:
 def _write(name: str, versions: dict[int, Path], out: Path, mounted_at: str) -> str:
     """Copies a model for both servers, and returns its entry in TensorFlow Serving's config."""
     cards = {number: model_folder.read_card(folder) for number, folder in versions.items()}
-    newest, has_saved_model = cards[max(cards)], False
+    newest, has_onnx, has_saved_model = cards[max(cards)], False, False
     for number, folder in versions.items():
         card = cards[number]
-        if card["inputs"] == newest["inputs"] and card["outputs"] == newest["outputs"]:
+        if model_folder.ONNX_FILE in card.get("failed", {}):
+            cli.note(f"warning: {folder}: is left out for Triton: no ONNX file")
+        elif card["inputs"] == newest["inputs"] and card["outputs"] == newest["outputs"]:
             # Triton ignores a version that is written with a leading zero.
             _copy(folder, card, (model_folder.ONNX_FILE,), out / TRITON / name / str(number))
+            has_onnx = True
         else:
             cause = "its tensors differ from the newest version's"
             cli.note(f"warning: {folder}: is left out for Triton, since {cause}")
@@ -83,7 +86,8 @@ def _write(name: str, versions: dict[int, Path], out: Path, mounted_at: str) -> 
             has_saved_model = True
         else:
             cli.note(f"warning: {folder}: is left out for TensorFlow Serving: no SavedModel")
-    (out / TRITON / name / "config.pbtxt").write_text(_triton_config(name, newest), "ascii")
+    if has_onnx:
+        (out / TRITON / name / "config.pbtxt").write_text(_triton_config(name, newest), "ascii")
     if not has_saved_model:
         return ""
     return (

@@ -33,8 +33,6 @@ class Model:
         if self.intake and self.intake.any_size:
             inputs = {key: _of_any_size(spec) for key, spec in inputs.items()}
         self.signature = Signature(name, version, inputs, card["outputs"])
-        if model_folder.ONNX_FILE not in card["files"]:
-            raise UserError(f"the card has no hash of {model_folder.ONNX_FILE}; export it again")
         self._runtime = load_onnx(folder, card, threads=1, provider=provider)
         self._warm()
 

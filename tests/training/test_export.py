@@ -1,6 +1,8 @@
 import json
+import re
 import resource
 import sys
+from unittest.mock import patch
 
 import keras
 import numpy as np
@@ -16,7 +18,9 @@ import keras_relational
 import training
 from keras_relational import layers, models
 from serving import Scorer, UserError
+from serving.__main__ import main
 from serving.formats.fitting import fit_panels
+from serving.http.model import Model
 from tests.helpers import panels
 from tests.library.cases import assert_close
 from tests.training.toy import ToyTask, toy_config
@@ -193,8 +197,7 @@ def test_a_run_with_a_plug_ins_layer_is_exported_or_gets_one_line(tmp_path, monk
     with keras.saving.custom_object_scope({"Doubled": doubling.Doubled}):
         run(task, toy_config(model="doubling:student", steps=5), folder, export=False)
     del sys.modules["doubling"]
-    export_run(folder)
-    assert run_onnx(folder.export, x=np.ones((3, 6), "float32")).shape == (3, 1)
+    assert run_onnx(export_run(folder), x=np.ones((3, 6), "float32")).shape == (3, 1)
 
     del sys.modules["doubling"].Doubled
     with pytest.raises(UserError, match=r"^[^\n]*cannot be rebuilt[^\n]*Doubled[^\n]*$"):
@@ -251,31 +254,120 @@ def test_a_users_sequential_model(tmp_path):
     )
 
 
-def test_an_export_that_differs_is_refused_and_the_old_one_kept(tmp_path, monkeypatch):
-    folder = training.export.export_model(ranker(), tmp_path / "1")
-    old = (folder / "model.onnx").read_bytes()
-    monkeypatch.setattr(writers, "write_onnx", lambda serve, path: path.write_bytes(old))
-    with pytest.raises(UserError, match=r"the onnx export of .* differs"):
-        training.export.export_model(ranker(), folder)
-    assert list(tmp_path.iterdir()) == [folder] and (folder / "model.onnx").read_bytes() == old
+def files_of(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_full_disk_is_named_and_the_old_export_kept(tmp_path):
-    folder = training.export.export_model(ranker(), tmp_path / "1")
-    card, limits = (folder / "card.json").read_text(), resource.getrlimit(resource.RLIMIT_FSIZE)
+def test_an_export_is_never_replaced(tmp_path, capsys):
+    first = training.export.export_model(ranker(), tmp_path / "1")
+    before = files_of(first)
+    assert training.export.export_model(ranker(), first) == tmp_path / "2"
+    assert f"this export is {tmp_path / '2'}" in capsys.readouterr().err
+    assert files_of(first) == before
+    with pytest.raises(UserError, match="would overwrite assets"):
+        training.export.export_model(ranker(), first.rename(tmp_path / "mine"))
+
+
+def test_a_file_that_differs_from_the_model_is_left_out(tmp_path, monkeypatch):
+    other = (training.export.export_model(ranker(), tmp_path / "1") / "model.onnx").read_bytes()
+    monkeypatch.setattr(writers, "write_onnx", lambda serve, path: path.write_bytes(other))
+    with pytest.raises(UserError, match=r"2: lacks model\.onnx, since 'output' differs"):
+        training.export.export_model(ranker(), tmp_path / "2")
+    assert set(card_of(tmp_path / "2")["parity"]) == {"keras", "tensorflow"}
+    assert not (tmp_path / "2/model.onnx").exists()
+
+
+def test_a_full_disk_is_named_and_leaves_nothing(tmp_path):
+    model, limits = ranker(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
     try:
         with pytest.raises(UserError, match=r"1: cannot be written \(File too large\)"):
-            training.export.export_model(ranker(), folder)
+            training.export.export_model(model, tmp_path / "1")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert list(tmp_path.iterdir()) == [folder] and (folder / "card.json").read_text() == card
+    assert not list(tmp_path.iterdir())
 
 
-def test_an_operation_that_onnx_lacks_is_named(tmp_path):
-    x = keras.Input((3, 3))
-    with pytest.raises(UserError, match=r"does not convert to ONNX .*Qr"):
-        training.export.export_model(keras.Model(x, ops.qr(x)[0]), tmp_path / "1")
+def single(layer, shape, name="x", dtype="float32"):
+    x = keras.Input(shape, name=name, dtype=dtype)
+    return keras.Model(x, layer(x))
+
+
+@pytest.mark.parametrize(
+    "layer, shape",
+    [
+        (keras.layers.TimeDistributed(keras.layers.Conv1D(2, 2)), (None, 3, 3)),
+        (keras.layers.Conv2D(4, 3, groups=2), (4, 4, 4)),
+        (keras.layers.LSTM(2), (3, 3)),
+    ],
+    ids=["time-distributed", "grouped", "lstm"],
+)
+def test_keras_own_layers_convert_also_where_keras_sees_a_gpu(layer, shape, tmp_path):
+    model = single(layer, shape)
+    with patch("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True):
+        folder = training.export.export_model(model, tmp_path)
+    x = np.random.default_rng(0).normal(size=(2, *(n or 7 for n in shape))).astype("float32")
+    assert_close(run_onnx(folder, x=x), model(x))
+    assert getattr(layer, "use_cudnn", "auto") == "auto"
+
+
+class InNumPy(keras.layers.Layer):
+    def call(self, x):
+        return ops.convert_to_tensor(np.sort(x))
+
+    def compute_output_shape(self, shape):
+        return shape
+
+
+@pytest.mark.parametrize(
+    "model, kept, cause",
+    [
+        (
+            lambda: single(
+                keras.layers.IntegerLookup(vocabulary=[1], name="ids"), (1,), "x", "int64"
+            ),
+            {"keras", "tensorflow"},
+            r"model\.onnx, since the layer 'ids' \(IntegerLookup\)",
+        ),
+        (
+            lambda: single(keras.layers.Dense(1), (1,), "Left Item"),
+            {"keras", "onnx"},
+            "saved_model.pb, since its input 'Left Item'",
+        ),
+        (lambda: single(InNumPy(name="sorting"), (3,)), {"keras"}, "the layer 'sorting'"),
+        (lambda: single(ops.log, (30,)), {"keras"}, "NaN or infinite"),
+    ],
+    ids=["lookup", "name", "numpy", "nan"],
+)
+def test_the_formats_that_work_are_kept_and_the_cause_is_named(model, kept, cause, tmp_path):
+    with pytest.raises(UserError, match=rf"^[^\n]*{cause}[^\n]*$"):
+        training.export.export_model(model(), tmp_path)
+    assert set(card_of(tmp_path)["parity"]) == kept and (tmp_path / "model.keras").exists()
+
+
+def test_an_input_of_strings_is_named(tmp_path):
+    model = single(keras.layers.StringLookup(vocabulary=["a"]), (1,), "word", "string")
+    with pytest.raises(UserError, match="its input 'word' holds strings"):
+        training.export.export_model(model, tmp_path)
+
+
+def test_a_run_keeps_its_result_and_its_model_when_onnx_lacks_an_operation(tmp_path, capsys):
+    class Unconvertible(ToyTask):
+        def build_model(self, start=None):
+            x = keras.Input((6,), name="x")
+            orthogonal = ops.qr(ops.reshape(x, (-1, 3, 2)))[0]
+            return keras.Model({"x": x}, keras.layers.Dense(1)(orthogonal[:, 0]))
+
+    folder = RunFolder(tmp_path / "run")
+    for _ in range(2):
+        assert run(Unconvertible(), toy_config(steps=1), folder)["steps"] == 1
+        assert re.search(r"1: lacks model.onnx, since the layer 'qr", capsys.readouterr().err)
+    (export,) = folder.exports.iterdir()
+    with pytest.raises(UserError, match=r"has no model\.onnx, since the layer 'qr"):
+        Model("run", 1, export, "cpu")
+    main(["deploy", "--models", str(folder.path), "--out", str(tmp_path / "out")])
+    assert [x.name for x in (tmp_path / "out").iterdir()] == ["tf-serving"]
+    assert (tmp_path / "out/tf-serving/run/1/saved_model.pb").exists()
 
 
 def test_an_optimisation_that_fails_is_skipped(tmp_path, monkeypatch):

@@ -105,7 +105,16 @@ def test_the_logs_hold_each_lesson_once(finished):
     events = EventAccumulator(str(finished.tensorboard), {"tensors": 0}).Reload()
     assert [event.step for event in events.Tensors("val_accuracy")] == [5, 10, 15, 20, 22]
     assert "mixture/a" in events.Tags()["tensors"]
-    assert json.loads((finished.export / "card.json").read_text())["results"]["steps"] == 22
+
+
+def card_of(export):
+    return json.loads((export / "card.json").read_text())
+
+
+def test_a_longer_run_adds_a_version_and_the_same_run_adds_none(finished):
+    run(ToyTask(), toy_config(steps=22), finished)
+    steps = {x.name: card_of(x)["results"]["steps"] for x in finished.exports.iterdir()}
+    assert steps == {"1": 10, "2": 22}
 
 
 def test_the_report_shows_names_as_text(finished):
@@ -129,12 +138,12 @@ def test_a_finished_run_keeps_its_record_and_mends_its_export(finished, capsys):
     kept = {
         path: path.read_bytes() for path in (finished.config, finished.results, finished.metrics)
     }
-    (finished.export / "card.json").write_text("{")
-    (finished.export / ".DS_Store").touch()
+    damaged = finished.newest_export
+    (damaged / "model.onnx").write_text("{")
     run(ToyTask(), toy_config(steps=3, xla="on", command="later"), finished)
     assert "nothing is left to train" in capsys.readouterr().err
     assert kept == {path: path.read_bytes() for path in kept}
-    assert json.loads((finished.export / "card.json").read_text())["command"] == "toy"
+    assert finished.newest_export != damaged and card_of(finished.newest_export)["command"] == "toy"
 
 
 def test_a_model_without_its_checkpoints_is_not_trained_over(finished, tmp_path):

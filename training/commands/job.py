@@ -74,8 +74,8 @@ class Job:
         print(headline)
         if not self._team().chief:
             return
-        if self.folder.export.exists():
-            print(f"model:  {self.folder.export}")
+        if export := self.folder.newest_export:
+            print(f"model:  {export}")
         print(f"report: {self.folder.report}")
 
     def _team(self) -> Team:

@@ -6,13 +6,15 @@ from pathlib import Path
 from serving.common import cli
 from training.common import backend
 from training.common.writing import locked
+from training.export.versions import INCOMPLETE, IncompleteExportError
 from training.runs.run_folder import RunFolder
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = cli.Parser(
         "python -m training.export",
-        "Exports a run's newest checkpoint to RUN/export/1, even if the run is unfinished.",
+        "Exports a run's newest checkpoint as the next version in RUN/export, even if the run is "
+        f"unfinished. The exit status is {INCOMPLETE} if only some formats could be made.",
     )
     parser.add_argument("run", type=Path, metavar="RUN", help="a run folder")
     folder = RunFolder(parser.parse_args(argv).run)
@@ -21,8 +23,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         backend.start()
         from training.export.from_run import export_run
 
-        export_run(folder)
-    print(folder.export)
+        try:
+            print(export_run(folder))
+        except IncompleteExportError as error:
+            cli.note(f"warning: {error}")
+            print(error.folder)
+            return INCOMPLETE
     return 0
 
 

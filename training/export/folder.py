@@ -4,8 +4,7 @@ import errno
 import os
 import platform
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,15 +14,23 @@ import tensorflow as tf
 
 from keras_relational.models.slots import names_in
 from serving import model_folder
+from serving.common.cli import note
 from serving.common.errors import UserError
 from training.common.precision import in_float32
-from training.common.writing import unwritable, writing_to
+from training.common.writing import writing_to
 from training.export import writers
-from training.export.parity import check_parity
-from training.export.replacing import check_replaceable, new_staging
+from training.export.parity import Parity
 from training.export.signature import EXPLAINING, Signature
+from training.export.tracing import Function, layer_at_fault, serving_function
+from training.export.versions import IncompleteExportError, appearing, free_place
 
 _LIBRARIES = ("keras_relational", "keras", "tensorflow", "tf2onnx", "onnx", "onnxruntime", "numpy")
+#: Each format's files, by the runtime that reads them.
+_FILES = {
+    "keras": (model_folder.KERAS_FILE,),
+    "tensorflow": ("saved_model.pb", "fingerprint.pb", "variables", "assets"),
+    "onnx": (model_folder.ONNX_FILE,),
+}
 
 
 def export_model(
@@ -32,6 +39,7 @@ def export_model(
     *,
     input_signature: Any = None,
     details: Mapping[str, Any] | None = None,
+    extra_files: Iterable[Path] = (),
 ) -> Path:
     """Exports a model as a SavedModel, `model.onnx` and `model.keras`, with a `card.json`.
 
@@ -43,37 +51,34 @@ def export_model(
 
     Args:
         model: A built Keras model.
-        folder: The version folder, such as `my_model/1`. An earlier export there is
-            replaced, but only once the new one has passed its checks.
+        folder: The version folder, such as `my_model/1`. If that is taken, the export becomes
+            the next version beside it, and says so.
         input_signature: `tf.TensorSpec`s in the structure that the model is called with.
             Only a subclassed model that is no solver needs it.
         details: Entries for the card, such as `data`, `supervision` and `results`.
             `context_panels`, such as `[3, 5]`, limits a solver to the matrices that it knows.
+        extra_files: Files to copy into the folder.
 
     Returns:
-        The folder.
+        The folder that was written.
 
     Raises:
-        UserError: The folder holds something else or cannot be written, or an export differs
-            from the model.
+        UserError: The folder cannot be written, or is taken and has no number. Or a format does
+            not convert or differs from the model; the folder then holds the other formats.
     """
-    folder = Path(folder)
     if not model.built:
         raise UserError(f"{model.name} is not built; call or train it before exporting it")
-    check_replaceable(folder)
+    asked, folder = Path(folder), free_place(Path(folder))
     model = in_float32(model)
     details = dict(details or {})
     signature = Signature.of(model, input_signature, details.pop("context_panels", None))
-    serve = writers.serving_function(model, signature)
+    serve, parity = serving_function(model, signature), Parity(model, signature)
     card = {
         "kind": "puzzle" if signature.solver else "other",
         **_intake(signature),
         **details,
         "inputs": {spec.name: _describe(spec) for spec in signature.inputs},
-        "outputs": {
-            name: _describe(tensor)
-            for name, tensor in serve.get_concrete_function().structured_outputs.items()
-        },
+        "outputs": _outputs(serve, parity),
         "versions": {
             "python": platform.python_version(),
             **{name: import_module(name).__version__ for name in _LIBRARIES},
@@ -81,34 +86,78 @@ def export_model(
     }
     if names := names_in(model):
         card["explanation"] = {**names, "outputs": EXPLAINING}
-    with _replacing(folder) as new:
-        writers.write_saved_model(model, serve, new)
-        writers.write_onnx(serve, new / model_folder.ONNX_FILE)
-        model.save(new / model_folder.KERAS_FILE)
+    with writing_to(folder), appearing(folder) as new:
+        for file in extra_files:
+            shutil.copy(file, new)
+        checked, failed = _write_formats(parity, serve, new, card)
+        if not checked:
+            raise UserError(f"{folder}: nothing was exported, since {failed['saved_model.pb']}")
+        card |= {"parity": checked, **({"failed": failed} if failed else {})}
         model_folder.write_card(new, card)
-        model_folder.write_card(new, {**card, "parity": check_parity(model, signature, new)})
+    if folder != asked:
+        note(f"warning: {asked} is taken and stays as it is, so this export is {folder}")
+    if failed:
+        raise IncompleteExportError(folder, failed)
     return folder
 
 
-@contextmanager
-def _replacing(folder: Path) -> Iterator[Path]:
-    """Yields a path that takes the place of `folder` if the block ends without an error."""
-    target = folder.resolve()
-    with writing_to(folder):
-        staging = new_staging(target)
+def _write_formats(
+    parity: Parity, serve: Function, folder: Path, card: dict[str, Any]
+) -> tuple[dict[str, float], dict[str, str]]:
+    """Returns how far each format that works is from the model, and why each other file failed."""
+    model, checked, failed = parity.model, {}, {}
+    writes: dict[str, Callable[[], None]] = {
+        "keras": lambda: model.save(folder / model_folder.KERAS_FILE),
+        "tensorflow": lambda: writers.write_saved_model(model, serve, folder),
+        "onnx": lambda: writers.write_onnx(serve, folder / model_folder.ONNX_FILE),
+    }
+    for runtime, write in writes.items():
         try:
-            yield staging / "new"
-            if target.exists():
-                target.rename(staging / "old")
-            (staging / "new").rename(target)
-        except tf.errors.OpError as error:
-            # TensorFlow writes the SavedModel itself, and has only words for the system's errors.
-            for cause in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
-                if cause in error.message:
-                    raise unwritable(folder, cause) from error
-            raise
-        finally:
-            shutil.rmtree(staging)
+            if parity.fault and runtime != "keras":
+                raise parity.fault
+            write()
+            model_folder.write_card(folder, card)
+            checked[runtime] = parity.largest_difference(runtime, folder)
+        except Exception as error:  # each converter and runtime has exception types of its own
+            _raise_if_the_disk_failed(error)
+            failed[_FILES[runtime][0]] = _cause(error, model, parity.signature)
+            for path in (folder / name for name in _FILES[runtime]):
+                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    return checked, failed
+
+
+def _raise_if_the_disk_failed(error: Exception) -> None:
+    if isinstance(error, OSError) and error.errno:
+        raise error
+    # TensorFlow and HDF5 write their files themselves, and have only words for the system's errors.
+    for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if os.strerror(number) in str(error):
+            raise OSError(number, os.strerror(number)) from error
+
+
+def _cause(error: Exception, model: keras.Model, signature: Signature) -> str:
+    layer = layer_at_fault(model, signature, str(error))
+    if layer is None:
+        return _reason(error)
+    return f"the layer '{layer.name}' ({type(layer).__name__}) does not convert ({_reason(error)})"
+
+
+def _reason(error: Exception) -> str:
+    # Keras puts a layer's own error in bold, after a line that only says where it was met.
+    words = str(error).rpartition("\x1b[1m")[2].partition("\x1b[0m")[0].strip()
+    return (words or type(error).__name__).splitlines()[0][:300]
+
+
+def _outputs(serve: Function, parity: Parity) -> dict[str, Any]:
+    try:
+        outputs = serve.get_concrete_function().structured_outputs
+    except Exception as error:  # writing the served formats meets it again, and reports it
+        if not parity.cases:
+            raise UserError(f"the model cannot be run on its inputs: {_reason(error)}") from error
+        outputs = {
+            name: tf.TensorSpec([None] * x.ndim, x.dtype) for name, x in parity.cases[0][1].items()
+        }
+    return {name: _describe(tensor) for name, tensor in outputs.items()}
 
 
 def _intake(signature: Signature) -> dict[str, Any]:

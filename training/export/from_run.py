@@ -1,16 +1,22 @@
 """Exports a run's newest checkpoint, with a card that says how it was made."""
 
+import hashlib
+import json
+import shutil
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import keras
 
 from keras_relational.models.slots import verdict_of
+from serving import model_folder
 from serving.common.errors import UserError
 from serving.formats.puzzle import CONTEXT_PANELS
 from training.common import plugins
 from training.export.folder import export_model
+from training.export.versions import IncompleteExportError, next_version
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
 from training.runs.weights import restore_model
@@ -18,8 +24,11 @@ from training.runs.weights import restore_model
 _FROM_CONFIG = ("task", "model", "size", "data", "supervision", "curriculum", "seed", "command")
 
 
-def export_run(folder: RunFolder) -> None:
-    """Writes `export/1`. The card holds the run's results only if they are this checkpoint's."""
+def export_run(folder: RunFolder) -> Path:
+    """Returns the version in `export/` that holds the newest checkpoint, and adds one if none does.
+
+    The card holds the run's results only if they are this checkpoint's.
+    """
     config = folder.read_config()
     newest = checkpoint.load_newest(folder.checkpoints)
     if newest is None:
@@ -36,8 +45,35 @@ def export_run(folder: RunFolder) -> None:
         **_trained_on(config["data"]),
         "steps": newest.step,
         "results": results,
+        "weights_sha256": hashlib.sha256(b"".join(x.tobytes() for x in newest.model)).hexdigest(),
     }
-    export_model(model, folder.export, details=details)
+    last = folder.newest_export
+    earlier = _card_if_the_same(last, details) if last else None
+    if last and earlier and "failed" not in earlier:
+        return last
+    extras = list(folder.path.glob("trained_on.npy"))
+    try:
+        return export_model(
+            model, next_version(folder.exports), details=details, extra_files=extras
+        )
+    except IncompleteExportError as error:
+        if not (last and earlier and earlier["failed"].keys() == error.failed.keys()):
+            raise
+        shutil.rmtree(error.folder)  # a second try that got no further
+        raise IncompleteExportError(last, error.failed) from error
+
+
+def _card_if_the_same(export: Path, details: dict[str, Any]) -> dict[str, Any] | None:
+    """Returns an export's card if its files are whole and were made from the same checkpoint."""
+    try:
+        card = model_folder.read_card(export)
+        model_folder.verify(export, card, card["files"])
+    except (UserError, OSError):
+        return None
+    stored = {"weights_sha256": details["weights_sha256"], **card}  # older cards have no such hash
+    # They are compared as text, in which a NaN equals itself.
+    keys = ("steps", "results", "weights_sha256")
+    return card if all(json.dumps(stored.get(x)) == json.dumps(details[x]) for x in keys) else None
 
 
 def _trained_on(data: dict[str, Any]) -> dict[str, Any]:

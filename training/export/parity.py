@@ -1,6 +1,6 @@
 """Checks that every exported file computes what the model does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from itertools import cycle
 from pathlib import Path
@@ -12,10 +12,13 @@ import tensorflow as tf
 from serving import model_folder
 from serving.common.errors import UserError
 from serving.formats.fitting import fit_panels
-from serving.runtimes import RUNTIMES, load_runtime
+from serving.runtimes import Runtime, load_runtime
 from training.common.precision import own_classes
 from training.data.pgm import PgmGenerator, draw
 from training.export.signature import Signature
+from training.export.tracing import without_cudnn
+
+Arrays = dict[str, np.ndarray]
 
 #: Absolute for outputs up to 1, and relative to the largest output beyond, since float32's
 #: rounding is.
@@ -24,53 +27,64 @@ TOLERANCE = 1e-4
 SIZES = ((1, 8), (3, 8), (2, 1), (5, 3), (2, 11))
 
 
-def check_parity(model: keras.Model, signature: Signature, folder: Path) -> dict[str, float]:
-    """Loads each file as its users will, and returns its largest difference from `model`.
+class Parity:
+    """Holds the model's outputs on a few inputs, for its files to be compared with.
 
     It runs on the processor wherever the model was trained, since `TOLERANCE` holds there.
 
-    Raises:
-        UserError: A file differs by more than `TOLERANCE`, or the model's output is not finite.
+    Attributes:
+        cases: Each input on which the model works, with its outputs.
+        fault: Why the model itself is unfit to be served, if it is.
     """
-    with tf.device("/CPU:0"):
-        return _largest_differences(model, signature, folder)
 
-
-def _largest_differences(
-    model: keras.Model, signature: Signature, folder: Path
-) -> dict[str, float]:
-    card = model_folder.read_card(folder)
-    reloaded = keras.saving.load_model(
-        folder / model_folder.KERAS_FILE, custom_objects=own_classes(model), compile=False
-    )
-    runtimes = {name: load_runtime(name, folder, card) for name in RUNTIMES}
-    runtimes["keras"] = partial(signature.call, reloaded)
-    worst = dict.fromkeys(runtimes, 0.0)
-    for inputs in _probes(signature):
-        expected = {
-            name: np.asarray(x, np.float64) for name, x in signature.call(model, inputs).items()
-        }
-        if not all(np.isfinite(value).all() for value in expected.values()):
-            raise UserError(f"{model.name} gives NaN or infinite outputs; nothing was exported")
-        for runtime, run in runtimes.items():
+    def __init__(self, model: keras.Model, signature: Signature) -> None:
+        self.model, self.signature = model, signature
+        self.cases: list[tuple[Arrays, Arrays]] = []
+        self.fault: Exception | None = None
+        for inputs in _probes(signature):
             try:
+                expected = self._call(model, inputs)
+            except UserError:
+                raise
+            except Exception as error:  # a user's layer can fail in any way
+                self.fault = error
+                continue
+            if all(np.isfinite(value).all() for value in expected.values()):
+                self.cases.append((inputs, expected))
+            else:
+                self.fault = UserError(f"it gives NaN or infinite outputs on {_shapes(inputs)}")
+
+    def largest_difference(self, runtime: str, folder: Path) -> float:
+        """Loads a file as its users will. Raises if it differs by more than `TOLERANCE`."""
+        worst = 0.0
+        with tf.device("/CPU:0"):
+            run = self._load(runtime, folder)
+            for inputs, expected in self.cases:
                 outputs = run(inputs)
-            except Exception as error:  # each runtime has exception types of its own
-                shapes = {name: value.shape for name, value in inputs.items()}
-                raise UserError(
-                    f"the {runtime} export of {model.name} fails on {shapes} "
-                    f"({str(error).splitlines()[0]}); nothing was exported"
-                ) from error
-            for name, value in expected.items():
-                found = np.asarray(outputs[name], np.float64)
-                difference = np.abs(found - value).max() if found.shape == value.shape else np.inf
-                if not difference <= TOLERANCE * max(1, np.abs(value).max()):
-                    raise UserError(
-                        f"the {runtime} export of {model.name} differs from it by {difference:.2g} "
-                        f"in '{name}' of shape {value.shape}; nothing was exported"
-                    )
-                worst[runtime] = max(worst[runtime], float(difference))
-    return worst
+                for name in expected:
+                    found, value = (np.asarray(x[name], np.float64) for x in (outputs, expected))
+                    gap = np.abs(found - value).max() if found.shape == value.shape else np.inf
+                    if not gap <= TOLERANCE * max(1, np.abs(value).max()):
+                        raise UserError(
+                            f"'{name}' differs from the model's by {gap:.2g} on {_shapes(inputs)}"
+                        )
+                    worst = max(worst, float(gap))
+        return worst
+
+    def _load(self, runtime: str, folder: Path) -> Runtime:
+        if runtime != "keras":
+            return load_runtime(runtime, folder, model_folder.read_card(folder))
+        classes, file = own_classes(self.model), folder / model_folder.KERAS_FILE
+        return partial(self._call, keras.saving.load_model(file, classes, compile=False))
+
+    def _call(self, model: keras.Model, inputs: Mapping[str, np.ndarray]) -> Arrays:
+        with tf.device("/CPU:0"), without_cudnn(model):
+            outputs = self.signature.call(model, inputs)
+        return {name: np.asarray(x) for name, x in outputs.items()}
+
+
+def _shapes(inputs: Arrays) -> dict[str, tuple[int, ...]]:
+    return {name: value.shape for name, value in inputs.items()}
 
 
 def _probes(signature: Signature) -> Iterator[dict[str, np.ndarray]]:

@@ -73,6 +73,11 @@ class Signature:
             tf.TensorSpec(spec.shape, spec.dtype, keys[i] if keys else spec.name or f"input_{i}")
             for i, spec in enumerate(tf.nest.flatten(input_signature))
         ]
+        if text := next((spec.name for spec in named if spec.dtype == tf.string), None):
+            raise UserError(
+                f"{model.name}: its input '{text}' holds strings, and only numbers are served; "
+                "export the part of the model that comes after the lookup"
+            )
         solver = SolverInputs.of(model, {spec.name: spec for spec in named}, context_panels)
         return cls(tf.nest.pack_sequence_as(input_signature, named), solver)
 

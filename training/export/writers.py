@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 from unittest.mock import patch
 
 import keras
@@ -16,27 +16,19 @@ import tf2onnx
 from tf2onnx.handler import tf_op
 
 from serving.common.errors import UserError
-from training.export.signature import Signature
+from training.export.tracing import Function
 
 OPSET = 17
 
-Function: TypeAlias = tf.types.experimental.PolymorphicFunction
-
-
-def serving_function(model: keras.Model, signature: Signature) -> Function:
-    names = [spec.name for spec in signature.inputs]
-
-    @tf.function(input_signature=signature.inputs, autograph=False)
-    def serve(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
-        return signature.call(model, dict(zip(names, tensors, strict=True)))
-
-    return serve
-
 
 def write_saved_model(model: keras.Model, serve: Function, folder: Path) -> None:
-    """Saves the function and its variables alone, so that loading needs no Keras."""
+    """Saves the function, its variables and its tables alone, so that loading needs no Keras."""
+    for spec in serve.input_signature:
+        if not spec.name.isidentifier():
+            raise UserError(f"its input '{spec.name}' needs a name of letters, digits and _")
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
+    module.tables = [x.lookup_table for x in model._flatten_layers() if hasattr(x, "lookup_table")]
     module.serve = serve
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(folder), {"serving_default": serve}, options)
@@ -57,21 +49,18 @@ class _ComplementaryErrorFunction:
 
 
 def write_onnx(serve: Function, path: Path) -> None:
+    for op in serve.get_concrete_function().graph.get_operations():
+        if op.type.startswith("LookupTable"):  # tf2onnx fails on these without saying where
+            raise UserError(f"tf2onnx cannot convert {op.type}")
     logger = logging.getLogger("tf2onnx")
     level = logger.level
-    logger.setLevel(logging.CRITICAL)  # what it cannot convert is reported below, in one line
+    logger.setLevel(logging.CRITICAL)  # what it cannot convert is reported in one line
     try:
         proto = _convert(serve)
     finally:
         logger.setLevel(level)
     _embed_captured_tensors(proto.graph, serve)
-    try:
-        onnx.checker.check_model(proto)
-    except onnx.checker.ValidationError as error:
-        cause = str(error).splitlines()[0]
-        raise UserError(
-            f"the model does not convert to ONNX ({cause}); replace that operation"
-        ) from error
+    onnx.checker.check_model(proto)
     onnx.save(proto, path)
 
 

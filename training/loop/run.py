@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from serving.common.cli import note
+from serving.common.errors import UserError
 from training import curricula
 from training.common.writing import locked, write_json
 from training.data.groups import Groups
 from training.data.source import UNBALANCED_VAL
-from training.export.replacing import check_replaceable, clear_staging
+from training.export.versions import INCOMPLETE, IncompleteExportError, clear_staging
 from training.loop.devices import Devices, choose_devices
 from training.loop.distributed.team import Team
 from training.loop.missing_gpu import has_cuda_packages
@@ -47,7 +48,8 @@ def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -
         stored = team.from_chief(lambda: _open(folder, config, held))
         resume = checkpoint.Checkpoint(**stored) if stored else None
         trainer = Trainer(task, config, devices, curriculum, resume)
-        if trainer.fraction_done < 1:
+        trains = trainer.fraction_done < 1
+        if trains:
             team.from_chief(lambda: folder.write_config(config))
             _announce(trainer, config, devices, folder)
         else:
@@ -56,7 +58,7 @@ def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -
                 "ask for a longer run, or give another --out"
             )
         _train(trainer, task, config, folder, team)
-        earlier = team.from_chief(lambda: folder.results_at(trainer.step))
+        earlier = team.from_chief(lambda: None if trains else folder.results_at(trainer.step))
         if export and team.chief:
             note("Exporting" if earlier else "Testing and exporting")
         results = earlier or _test(trainer, task, config, devices)
@@ -66,9 +68,7 @@ def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -
             write_report(folder.report, config, task.metric, trainer.history, results)
             write_json(folder.results, results)
         if export and devices.backend == "tensorflow":
-            from training.export.from_run import export_run
-
-            export_run(folder)
+            _export(folder, f"test {task.metric} {results[f'test_{task.metric}']:.4g}")
     if export and devices.backend != "tensorflow":
         _export_apart(folder)
     return results
@@ -78,11 +78,24 @@ def _open(folder: RunFolder, config: RunConfig, held: ExitStack) -> dict[str, An
     """Locks the folder, and clears what a killed run left. Returns its checkpoint's fields."""
     held.enter_context(locked(folder.path))
     folder.check(config)
-    check_replaceable(folder.export)
     newest = checkpoint.load_newest(folder.checkpoints)
     checkpoint.tidy(folder.checkpoints, newest.step if newest else 0)
-    clear_staging(folder.export)
+    clear_staging(folder.exports)
     return vars(newest) if newest else None
+
+
+def _export(folder: RunFolder, result: str) -> None:
+    from training.export.from_run import export_run
+
+    try:
+        export_run(folder)
+    except IncompleteExportError as error:
+        note(f"warning: {error}")
+    except UserError as error:
+        raise UserError(
+            f"{error}. The training is kept, with {result} in {folder.results}, "
+            "and the same command exports it"
+        ) from error
 
 
 def _export_apart(folder: RunFolder) -> None:
@@ -94,7 +107,7 @@ def _export_apart(folder: RunFolder) -> None:
     # JAX still holds the GPU's memory.
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run([sys.executable, *command], stdout=subprocess.DEVNULL, env=environment)
-    if done.returncode:
+    if done.returncode not in (0, INCOMPLETE):
         raise SystemExit(done.returncode)
 
 

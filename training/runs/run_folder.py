@@ -28,13 +28,18 @@ class RunFolder:
         self.checkpoints = path / "checkpoints"
         self.tensorboard = path / "tensorboard"
         self.report = path / "report.html"
-        self.export = path / "export" / "1"
+        self.exports = path / "export"
         self.pretraining = path / "pretraining"
         self._written_first = {self.pretraining, path / trained_on.FILE}
 
     @property
     def resumable(self) -> bool:
         return any(self.checkpoints.glob("*.npz"))
+
+    @property
+    def newest_export(self) -> Path | None:
+        versions = (path for path in self.exports.glob("*") if path.name.isdecimal())
+        return max(versions, key=lambda path: int(path.name), default=None)
 
     def read_config(self) -> dict[str, Any]:
         """Returns the stored config, if this release can read its format."""
@@ -52,7 +57,7 @@ class RunFolder:
         """Refuses a folder that holds anything but this run. Writes nothing."""
         if self.config.exists():
             conflicts = config.conflicts(self.read_config())
-            if not self.resumable and self.export.exists():
+            if not self.resumable and self.newest_export:
                 raise UserError(
                     f"{self.path}: holds a trained model but no checkpoint to resume from; "
                     "choose another --out"
