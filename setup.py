@@ -8,21 +8,22 @@ from setuptools import setup
 ROOT = Path(__file__).parent
 shared = runpy.run_path(str(ROOT / "distributions/shared.py"))
 
+# `make test-floors` runs the lowest version of each.
 TRAINING = [
-    "filelock",
-    "h5py",
-    "importlib-resources",  # tensorflow-datasets needs it to prepare a dataset, but does not say so
-    "onnx",
+    "filelock>=3.13",
+    "h5py>=3.11",
+    "importlib-resources>=6.1",  # tensorflow-datasets needs it to prepare data, but does not say so
+    "onnx>=1.18",
     "pydantic>=2.7",
-    "scikit-learn",
-    "tensorboard",
-    "tensorflow>=2.21",
-    "tensorflow-datasets>=4.9.10",  # checked not to look for datasets in Google's bucket
+    "scikit-learn>=1.5",
+    "tensorboard>=2.20",
+    "tensorflow>=2.22",  # the CUDA packages of 2.21 lack a library path, so it finds no GPU
+    "tensorflow-datasets>=4.9.10",
     "tf2onnx>=1.17",
-    "tqdm",
+    "tqdm>=4.66",
 ]
 TEACHER = [
-    "tf-keras",
+    "tf-keras>=2.22",
     # 0.19 pins a typing-extensions that holds other packages back.
     'tf-agents==0.18.0; python_version < "3.12"',
     # What tf-agents needs where it has to be installed apart: see requirements-teacher.txt.
@@ -54,8 +55,9 @@ setup(
     entry_points=shared["COMMAND"],
     **shared["contents"]("keras_relational", "serving", "training", "saved_models"),
     extras_require={
-        # The CUDA packages of 2.21 lack a library path, so it finds no GPU.
-        "gpu": ["tensorflow[and-cuda]>=2.22"],
+        # On Linux, PyPI's torch brings CUDA 13, whose files overwrite those of this CUDA 12.
+        # So `dev` has no torch, and `make test` installs it into a folder of its own.
+        "gpu": ["tensorflow[and-cuda]"],
         "benchmark": ["plotnine", "scattering-compositional-learner", "torch==2.13.0"],
         "dev": [
             "httpx",
@@ -70,7 +72,6 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
-            "torch==2.13.0",
             "tritonclient[http]",
         ],
     },

@@ -9,7 +9,7 @@ from setuptools import find_packages
 ROOT = Path(__file__).resolve().parent.parent
 
 KERAS = "keras>=3.15.1"  # earlier releases have known flaws in model loading
-ANALYSIS = ["matplotlib>=3.8", "scipy"]
+ANALYSIS = ["matplotlib>=3.8.4", "scipy>=1.13"]
 SERVING = (ROOT / "requirements-serving.txt").read_text().splitlines()
 COMMAND = {"console_scripts": ["keras-relational = serving.console:main"]}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from serving.common import cli
 from serving.common.errors import UserError
 
-_SERVING = ("score", "evaluate", "serve")
+_SERVING = ("score", "evaluate", "serve", "deploy")
 _TASKS = ("pgm", "raven", "puzzles", "sets", "sprites")
 _TOOLS = ("data", "export", "study", "check")
 _HELP = f"""\
@@ -17,6 +17,7 @@ usage: keras-relational COMMAND [ARGUMENT ...]
   score       print the answer to each puzzle
   evaluate    print the accuracy on labelled puzzles
   serve       serve models over HTTP
+  deploy      lay models out for Triton and TensorFlow Serving
   train TASK  train a model and export it; TASK is one of {", ".join(_TASKS)}
   data        generate, show, audit or prepare puzzles
   export      export a run's model

@@ -7,8 +7,10 @@ import venv
 from importlib.util import find_spec
 from pathlib import Path
 
+import httpx
 import pytest
 
+from benchmarks.client import running
 from tests.helpers import ROOT, assert_one_line, copy_source, environment, pgm_bytes, write_files
 
 #: A user's project with packages of our names. Importing either is a failure.
@@ -47,6 +49,7 @@ def script(tmp_path):
 def test_the_command_passes_over_the_folders_own_packages(script, project):
     output(sys.executable, script, "data", "generate", "pgm", "--count", 1, cwd=project)
     assert "right" in output(sys.executable, script, "score", "puzzles", cwd=project)
+    assert "--mounted-at" in output(sys.executable, script, "deploy", "-h", cwd=project)
     assert "--batch-size" in output(sys.executable, script, "train", "raven", "-h", cwd=project)
 
 
@@ -77,11 +80,11 @@ def clone(tmp_path_factory):
     return folder
 
 
-def installs(name, clone, folder):
+def installs(name, clone, folder, constraints=ROOT / "constraints.txt"):
     """Installs from a wheel and then from a git URL. Each time it yields the packages there."""
     venv.create(folder / "env")
     pip = (sys.executable, "-m", "pip", "--python", folder / "env/bin/python")
-    install = (*pip, "install", "--no-compile", "-c", ROOT / "constraints.txt")
+    install = (*pip, "install", "--no-compile", "-c", constraints)
     output(*pip, "wheel", "--no-deps", "--wheel-dir", folder, clone / "distributions" / name)
     (wheel,) = folder.glob("*.whl")
     for source in (wheel, f"git+{clone.as_uri()}#subdirectory=distributions/{name}"):
@@ -117,13 +120,31 @@ def lend(folder):
 
 
 @pytest.mark.slow
-def test_serving_comes_with_the_solvers_and_without_tensorflow(clone, tmp_path, project):
+def test_serving_works_at_its_lowest_versions_and_without_tensorflow(clone, tmp_path, project):
+    """The container's test has the pinned versions."""
+    floors = (ROOT / "requirements-serving.txt").read_text()
+    assert all(">=" in line for line in floors.splitlines())
+    (tmp_path / "floors.txt").write_text(floors.replace(">=", "=="))
     command = tmp_path / "env/bin/keras-relational"
     code = "import serving.http.server, serving.http as h; print(h.__path__[0])"
     page = {file.name for file in (ROOT / "serving/http/page").rglob("*.*")}
-    for packages in installs("serving", clone, tmp_path):
+    for packages in installs("serving", clone, tmp_path, tmp_path / "floors.txt"):
         assert not packages & {"tensorflow", "keras"}
         assert "answer 1 (B" in output(command, "score", "puzzle.npz", cwd=project)
         assert_one_line(run(command, "train", "pgm", cwd=project), "only scores and serves")
         installed = Path(output(tmp_path / "env/bin/python", "-c", code, cwd=tmp_path).strip())
         assert {file.name for file in (installed / "page").rglob("*.*")} == page
+        assert_serves(tmp_path / "env/bin/python", tmp_path)
+
+
+def assert_serves(python, cwd):
+    with (
+        running(python=python, cwd=cwd, env=environment(PYTHONPATH="")) as server,
+        httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client,
+    ):
+        sheet = (ROOT / "serving/http/page/example-raven.png").read_bytes()
+        assert client.post("/score", files={"file": sheet}).json()["explanation"]
+        upgrade = {"Connection": "Upgrade", "Upgrade": "h2c"}
+        offered = httpx.get(f"{server.url}/metrics", headers=upgrade, trust_env=False)
+        assert "serving_requests_total" in offered.text
+    assert server.process.returncode == 0 and "Traceback" not in "".join(server.log)

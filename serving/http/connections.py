@@ -1,4 +1,4 @@
-"""Reads HTTP with httptools, which is faster than h11, and makes up for the two things it lacks."""
+"""Reads HTTP with httptools, which is faster than h11, and makes up for what uvicorn then lacks."""
 
 import asyncio
 from typing import Any
@@ -10,7 +10,48 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 _LONGEST_HEAD = 2**16
 
 
-class Connection(HttpToolsProtocol):
+class _HeadDeadline(asyncio.Protocol):
+    """Closes a connection whose next request's headers do not arrive within the keep-alive time.
+
+    uvicorn starts its own timer only after a reply, and any byte stops it.
+    """
+
+    cycle: Any
+    transport: asyncio.Transport
+    timeout_keep_alive: int
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._await_head()
+
+    def on_response_complete(self) -> None:
+        self._await_head()
+        super().on_response_complete()  # type: ignore[misc]
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def _await_head(self) -> None:
+        def close_unless_begun(last: Any) -> None:
+            if self.cycle is last and (last is None or last.response_complete):
+                self.transport.close()
+
+        self._stop_waiting()
+        later = asyncio.get_running_loop().call_later
+        self._deadline = later(self.timeout_keep_alive, close_unless_begun, self.cycle)
+
+    def _stop_waiting(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+
+
+class _Upgrading(_HeadDeadline, H11Protocol):
+    """Reads a client that offers an upgrade."""
+
+
+class Connection(_HeadDeadline, HttpToolsProtocol):
     """Bounds the size of the headers, and leaves clients that ask for an upgrade to h11.
 
     Java's client and `curl --http2` offer an upgrade to HTTP/2 with their requests, and
@@ -42,7 +83,8 @@ class Connection(HttpToolsProtocol):
 
     def _handed_over(self) -> asyncio.Protocol:
         self.connections.discard(self)
-        successor = H11Protocol(**self._arguments)
+        self._stop_waiting()
+        successor = _Upgrading(**self._arguments)
         successor.connection_made(self.transport)
         self.transport.set_protocol(successor)
         return successor

@@ -58,9 +58,8 @@ class Repository:
         return [model for model in found if model]
 
     def is_ready(self) -> bool:
-        """Whether there are models, and each has a version that loaded."""
-        models = self._models
-        return bool(models) and all(map(_newest, models.values()))
+        """Whether any model has loaded. One that is half copied must not take the others down."""
+        return bool(self.newest())
 
     def all_versions(self) -> Iterator[tuple[str, int, Version]]:
         for name, versions in self._models.items():

@@ -18,6 +18,8 @@ from serving.http.options import Options
 from serving.http.repository import Repository
 from serving.http.service import Service
 
+#: How long a connection may go without a whole request's headers. Proxies wait for 60.
+IDLE_SECONDS = 75
 #: Is given the names of the models, once requests are being taken.
 Announce = Callable[[list[str]], None]
 
@@ -39,7 +41,7 @@ def run_worker(
             log_level="error",
             access_log=False,
             server_header=False,
-            timeout_keep_alive=75,
+            timeout_keep_alive=IDLE_SECONDS,
             # The last two seconds are for refusing the requests that are left, and for leaving.
             timeout_graceful_shutdown=options.stop_seconds - 2,
         )

@@ -6,7 +6,7 @@ import socket
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import httpx
 import pytest
@@ -116,7 +116,7 @@ def test_a_stray_numbered_folder_hides_no_model(root):
     assert repository.names() == Repository(root).names() == ["tiny"]
 
 
-def test_an_empty_folder_is_waited_on_and_a_model_that_never_loaded_is_not_ready(tmp_path):
+def test_an_empty_folder_is_waited_on_and_a_half_copied_model_leaves_the_others_ready(tmp_path):
     repository = Repository(tmp_path)
     assert not repository.is_ready()
     add_version(tmp_path, 1)
@@ -127,7 +127,7 @@ def test_an_empty_folder_is_waited_on_and_a_model_that_never_loaded_is_not_ready
     assert repository.is_ready()
     shutil.move(tmp_path / "tiny/2", shutil.copytree(tmp_path / "tiny/2", tmp_path / "other/1"))
     repository.refresh()
-    assert not repository.is_ready()
+    assert repository.is_ready() and not repository.versions("other")[1].model
 
 
 def test_a_server_without_models_lives_and_becomes_ready_with_its_first(tmp_path):
@@ -173,6 +173,33 @@ def test_sigterm_finishes_the_requests_in_flight_and_takes_no_more(root):
             connection.send(body[-1:])
         assert [connection.getresponse().status for connection in connections] == [200] * 4
         assert server.process.wait(60) == 0
+
+
+def test_a_connection_that_sends_no_whole_request_is_closed(root, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import serving.http.worker as w; w.IDLE_SECONDS = 1"
+    )
+    env = environment()
+    env["PYTHONPATH"] += f":{tmp_path}"
+    whole, half = b"GET /v2 HTTP/1.1\r\nHost: here\r\n\r\n", b"GET /v2 HTTP/1.1\r\nHo"
+    upgrading = b"GET /v2 HTTP/1.1\r\nUpgrade: h2c\r\nHo"
+    with running("--models", root, env=env) as server, ExitStack() as stack:
+        uploading = stack.enter_context(closing(server.connect()))
+        uploading.request("POST", "/score", b"x", {"Content-Length": "2"})
+        idle = []
+        for sent in ([], [half], [upgrading], [whole, half]):
+            idle.append(
+                stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 30))
+            )
+            for piece in sent:
+                idle[-1].sendall(piece)
+                if piece is whole:
+                    assert idle[-1].recv(12) == b"HTTP/1.1 200"
+        for connection in idle:
+            while connection.recv(1000):  # which times out unless the server closes it
+                continue
+        uploading.send(b"x")
+        assert uploading.getresponse().status == 400, "a slow body has its own, longer limit"
 
 
 def test_a_token_guards_all_but_health_and_the_page(root):

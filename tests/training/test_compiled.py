@@ -40,10 +40,10 @@ PLANS = {
 def test_a_step_is_one_xla_program_that_is_traced_once(name):
     """An operation that XLA lacks stops the translation. Making machine code would take minutes.
 
-    Of the precisions, float16 has the fewest operations.
+    Of the precisions, float16 has the fewest operations. Sets have only float32.
     """
     job = PLANS[name]()
-    settings = replace(job.config.settings, precision="float16")
+    settings = replace(job.config.settings, precision="float32" if "sets-" in name else "float16")
     task = job.make_task()
     task.choose_feeding(gpu=False, xla=True, examples=None, earlier_size=None)
     rig = Rig(task, replace(job.config, batch_size=2, xla="on", settings=settings), most_steps=2)

@@ -26,6 +26,6 @@ def why_no_gpu() -> list[str]:
     complaints = dict.fromkeys(_COMPLAINT.findall(done.stderr))
     return [
         "CUDA's packages are installed, so check the driver with nvidia-smi. If a library does not "
-        'load, run: pip install --upgrade "tensorflow[and-cuda]>=2.22"',
+        'load, run: pip install --upgrade "tensorflow[and-cuda]"',
         *(f"TensorFlow says: {complaint}" for complaint in complaints),
     ]
