@@ -15,6 +15,7 @@ import pytest
 from serving import UserError
 from serving.formats import read_puzzles
 from tests.helpers import pgm_bytes, python, succeed, write_files
+from tests.in_process import run_module
 from training.common.writing import locked
 from training.data.shards import ShardedPuzzles, feeds, path_feed, prepare, preparing
 from training.families import opening
@@ -184,6 +185,17 @@ def test_a_large_input_is_prepared_once_and_again_when_it_changes(
     next(data.rglob("*test.npz")).unlink()
     assert open_source("raven", data).size("test") == 13
     assert len(list((tmp_path / "cache").iterdir())) == 2
+
+
+def test_shards_stay_in_the_users_cache_only_when_asked(archive, tmp_path, monkeypatch):
+    monkeypatch.setattr(feeds, "_LARGE_BYTES", 10)
+    monkeypatch.delenv("KERAS_RELATIONAL_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert open_source("raven", archive).size("test") == 14
+    assert list(tmp_path.glob("*/*")) == []
+    assert run_module("training.data", "prepare", archive).returncode == 0
+    monkeypatch.setattr(preparing, "encode", None)
+    assert open_source("raven", archive).size("test") == 14
 
 
 def test_a_regime_that_leaves_nothing_out_is_not_prepared_again(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from serving.formats.entries import MANIFEST
 from serving.formats.puzzle import PANEL_SIDE, SPLITS
 from training.data import sprites
 from training.data.fitted import FittedPuzzles
-from training.data.set_cache import cache_root
+from training.data.set_cache import CACHE_VARIABLE, cache_root
 from training.data.shards import Feed, ShardedPuzzles, path_feed, prepare
 from training.data.shards.index import FORMAT_VERSION, read_manifest
 from training.data.shards.preparing import SKIPPED, holds
@@ -232,11 +232,20 @@ def _prepared(
 ) -> tuple[ShardedPuzzles, Path | None]:
     """Returns the puzzles, and the folder of their shards if that is kept for the next run.
 
-    Those of a large input are kept. Those of a small one go when the source does.
+    They are kept only if `prepare` has begun them or the user has named a cache. Others go when
+    the source does.
     """
-    folder = cache_folder(feed, regime) if feed.large else Path(tempfile.mkdtemp("-shards"))
-    if feed.large and not (folder / MANIFEST).exists():
-        note(f"Preparing {feed.name} once, in {folder}; KERAS_RELATIONAL_CACHE moves that.")
+    folder = cache_folder(feed, regime)
+    kept = feed.large and (folder.exists() or bool(os.environ.get(CACHE_VARIABLE)))
+    if kept and not (folder / MANIFEST).exists():
+        note(f"Preparing {feed.name} once, in {folder}; {CACHE_VARIABLE} moves that.")
+    elif not kept and feed.large:
+        # The system's temporary folder may be small, or lie in memory.
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp("-temporary", dir=folder.parent))
+        note(f"Preparing {feed.name} for this run; python -m training.data prepare does it once.")
+    elif not kept:
+        folder = Path(tempfile.mkdtemp("-shards"))
     try:
         manifest = prepare(feed, folder, regime)
         if manifest["cut_short"]:
@@ -246,9 +255,9 @@ def _prepared(
             )
         source = reader(folder)
     except BaseException:
-        if not feed.large:
+        if not kept:
             shutil.rmtree(folder)
         raise
-    if not feed.large:
+    if not kept:
         weakref.finalize(source, shutil.rmtree, folder, ignore_errors=True)
-    return source, folder if feed.large else None
+    return source, folder if kept else None
