@@ -64,11 +64,11 @@ def main() -> None:
         save_plot(docs / name, [(puzzle, ShippedScorer().score(puzzle))])
     with running() as server, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1060, "height": 700})
+        page = browser.new_page(viewport={"width": 1150, "height": 700})
         page.goto(server.url)
         page.get_by_text("a drawn puzzle").click()
         page.wait_for_selector("#candidates img")
-        page.screenshot(path=docs / "page.png", full_page=True)
+        page.locator("#puzzle").screenshot(path=docs / "page.png")
 
 
 if __name__ == "__main__":

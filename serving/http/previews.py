@@ -9,6 +9,7 @@ from PIL import Image
 
 from serving.formats import Puzzle
 from serving.formats.pictures import picture
+from serving.http import cells
 
 _LARGEST_PANEL = 320
 _LARGEST_PICTURE = 1600
@@ -22,12 +23,13 @@ def of_panels(puzzle: Puzzle) -> dict[str, list[str]]:
     return {"context": urls[:count], "candidates": urls[count:]}
 
 
-def of_picture(data: bytes) -> dict[str, Any]:
-    """Returns the picture upright, and the size in pixels that a grid refers to."""
+def of_picture(data: bytes, with_cells: bool) -> dict[str, Any]:
+    """Returns the picture upright, and the size in pixels that grids and cells refer to."""
     decoded = picture.decode(data, "the picture")
     width, height = decoded.given_size
     pixels = decoded.grey if decoded.colour is None else decoded.colour
-    return {"width": width, "height": height, "url": _as_url(pixels, _LARGEST_PICTURE, "jpeg")}
+    reply = {"width": width, "height": height, "url": _as_url(pixels, _LARGEST_PICTURE, "jpeg")}
+    return {**reply, "cells": cells.find(decoded)} if with_cells else reply
 
 
 def _as_url(pixels: np.ndarray, largest_side: int, kind: str) -> str:

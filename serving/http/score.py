@@ -6,14 +6,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from serving import shipped
+from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.formats.puzzle import MATRIX_SHAPES
 from serving.http import choosing, previews
 from serving.http.bodies import Json
 from serving.http.model import Model
 from serving.http.service import Service, service_of
-from serving.http.uploads import parse_upload
-from serving.intake import Intake
+from serving.http.uploads import is_on, parse_upload
 from serving.scorer import Result, read_outputs
 
 
@@ -22,7 +22,11 @@ async def score(request: Request) -> Response:
     service, kind = service_of(request), request.headers.get("content-type", "")
     async with service.admit(request, upload=True) as body:
         query = dict(request.query_params)
-        upload = await service.upload_readers.run(parse_upload, kind, query, body=body)
+        try:
+            upload = await service.upload_readers.run(parse_upload, kind, query, body=body)
+        except UserError as error:
+            # So that a client need not tell from the words whether another solver would help.
+            return Json({"error": str(error)[:2000], "unread": True}, 400)
         models = choosing.models_for(service.repository, upload.puzzle, upload.options)
         model, result = await _best_result(service, models, upload.puzzle)
     reply = {
@@ -37,23 +41,31 @@ async def score(request: Request) -> Response:
 
 
 async def preview(request: Request) -> Response:
-    """Returns a picture in a format that every browser shows, so that a grid can be drawn on it."""
-    service = service_of(request)
+    """Returns a picture in a format that every browser shows, and on request the cells in it."""
+    service, with_cells = service_of(request), is_on(request.query_params, "cells")
     async with service.admit(request, upload=True) as body:
-        return Json(await service.upload_readers.run(previews.of_picture, body=body))
+        return Json(await service.upload_readers.run(previews.of_picture, with_cells, body=body))
 
 
 async def solvers(request: Request) -> Response:
-    """Lists the models that `/score` can use, with what each takes and how well it did."""
-    served = choosing.solvers(service_of(request).repository)
-    return Json({"models": [_described(model, intake) for model, intake in served]})
+    """Lists the models, and of each solver what it takes and how well it did."""
+    return Json({"models": list(map(_described, service_of(request).repository.newest()))})
 
 
-def _described(model: Model, intake: Intake) -> dict[str, Any]:
-    data, results = model.card.get("data") or {}, model.card.get("results") or {}
-    return {
+def _described(model: Model) -> dict[str, Any]:
+    intake = model.intake
+    described = {
         "name": model.name,
         "version": str(model.version),
+        "kind": "puzzle" if intake else "other",
+        "inputs": model.signature.inputs,
+        "outputs": model.signature.outputs,
+    }
+    if not intake:
+        return described
+    data, results = model.card.get("data") or {}, model.card.get("results") or {}
+    return {
+        **described,
         "matrices": [MATRIX_SHAPES[count] for count in intake.context_panels],
         "candidates": intake.candidates,
         "any_size": intake.any_size,
@@ -75,7 +87,8 @@ async def _best_result(
     for model in models:
         assert model.intake
         inputs = await service.in_thread(model.intake.of_puzzle, puzzle)
-        (result,) = read_outputs(model.card, inputs, await service.run(model, inputs))
+        outputs = await service.run(model, inputs)
+        (result,) = read_outputs(model.card, inputs, outputs, puzzle.candidate_names)
         result = result.of(puzzle, model.name)
         if len(models) == 1 or shipped.settles(result, puzzle):
             return model, result

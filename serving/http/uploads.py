@@ -14,12 +14,14 @@ from serving.formats import Puzzle
 from serving.formats.npz import parse_npz
 from serving.formats.pictures.picture_order import in_order
 from serving.formats.pictures.picture_sets import MOST_PICTURES, parse_pictures
-from serving.http import previews
+from serving.http import cells, previews
 from serving.http.bodies import MAX_BYTES
 
-OPTIONS = ("model", "version", "grid", "panels")
+OPTIONS = ("model", "version", "grid", "cells", "panels")
 _PAIR = ("context", "candidates")
 _SWITCH = {"true": True, "1": True, "false": False, "0": False}
+#: In bytes. The largest puzzle's cells need a fraction of it.
+_LONGEST_CELLS = 100_000
 
 # A malformed form is the client's news, not the operator's.
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
@@ -52,13 +54,25 @@ class _Part(NamedTuple):
 def parse_upload(body: bytes, content_type: str, query: Mapping[str, str]) -> Upload:
     """Reads a form, or else the body as one file."""
     files, options = _files_and_options(body, content_type, query)
-    wants_panels = _SWITCH.get(options.get("panels", "false").lower())
-    if wants_panels is None:
-        raise UserError("panels must be true or false")
-    order, context = _order(files)
-    puzzle = _puzzle([files[i] for i in order], options.get("grid", "").strip() or None, context)
+    wants_panels, grid = is_on(options, "panels"), options.get("grid", "").strip() or None
+    if marked := options.pop("cells", ""):
+        if grid:
+            raise UserError("send either grid or cells, since both say where the panels lie")
+        order = list(range(len(files)))
+        puzzle = cells.cut([(file.name, file.data) for file in files], marked, _source(files))
+    else:
+        order, context = _order(files)
+        puzzle = _puzzle([files[i] for i in order], grid, context)
     panels = previews.of_panels(puzzle) if wants_panels else None
     return Upload(puzzle, options, _outlines(puzzle, order), panels)
+
+
+def is_on(options: Mapping[str, str], name: str) -> bool:
+    """Reads an option that is true or false, and false by default."""
+    value = _SWITCH.get(options.get(name, "false").lower())
+    if value is None:
+        raise UserError(f"{name} must be true or false")
+    return value
 
 
 def _files_and_options(
@@ -71,7 +85,8 @@ def _files_and_options(
     options, files = dict(query), []
     for part in parts:
         if part.filename is None and part.field in OPTIONS:
-            options[part.field] = part.data[:1000].decode(errors="replace")
+            longest = _LONGEST_CELLS if part.field == "cells" else 1000
+            options[part.field] = part.data[:longest].decode(errors="replace")
         elif part.field not in ("file", *_PAIR):
             known = ", ".join(("file", *_PAIR, *OPTIONS))
             raise UserError(f"unknown form field {part.field[:40]!r}; there are {known}")
@@ -112,8 +127,11 @@ def _puzzle(files: list[_Part], grid: str | None, context: int | None) -> Puzzle
         if len(files) > 1:
             raise UserError("an npz file is a whole puzzle; send one puzzle a request")
         return parse_npz(files[0].data, files[0].name)
-    source = " + ".join(file.name for file in files) if len(files) < 3 else "the upload"
-    return parse_pictures([(file.name, file.data) for file in files], source, grid, context)
+    return parse_pictures([(file.name, file.data) for file in files], _source(files), grid, context)
+
+
+def _source(files: list[_Part]) -> str:
+    return " + ".join(file.name for file in files) if len(files) < 3 else "the upload"
 
 
 def _refuse_other_zips(file: _Part) -> None:
@@ -134,14 +152,7 @@ def _outlines(puzzle: Puzzle, order: list[int]) -> list[dict[str, Any] | None] |
     """Counts the pictures as they were sent, not as they were read."""
     if not puzzle.outlines:
         return None
-    return [
-        outline
-        and {
-            "picture": order[outline[0]],
-            "corners": [[round(float(x), 1), round(float(y), 1)] for x, y in outline[1]],
-        }
-        for outline in puzzle.outlines
-    ]
+    return [x and cells.described((order[x[0]], x[1])) for x in puzzle.outlines]
 
 
 def _parts(body: bytes, content_type: str) -> list[_Part]:

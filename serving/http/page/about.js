@@ -1,6 +1,7 @@
 // Says what the served solvers can solve, from their own cards.
 
-import { byId, element, percent } from "./dom.js";
+import { byId, element, fill } from "./dom.js";
+import { percent } from "./words.js";
 
 const FAMILIES = {
   mixed: "drawings in any style, such as those of a paper-and-pencil test",
@@ -52,7 +53,5 @@ export function showSolvers(solvers) {
   for (const button of byId("examples").children) {
     button.hidden = !solvers.some((solver) => solver.family === button.dataset.family);
   }
-  const chosen = byId("model").value;
-  const options = solvers.map(({ name }) => new Option(name, name, false, name === chosen));
-  byId("model").replaceChildren(new Option("automatic", ""), ...options);
+  fill(byId("model"), [new Option("automatic", ""), ...solvers.map(({ name }) => new Option(name, name))]);
 }

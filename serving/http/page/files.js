@@ -1,33 +1,51 @@
-// Takes files from the chooser, a drop or a paste.
+// Takes files from a chooser, a drop or a paste, and makes an upload of each.
 
-import { byId } from "./dom.js";
-import { Problem } from "./server.js";
+import { notify } from "./dom.js";
 
 const MOST_MEGABYTES = 64;
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const stem = (file) => file.name.replace(/\.[^.]*$/, "");
 
-// Returns copies in memory, so that a later failure to send them is never the files' fault.
+// An upload is `{ file, bytes, picture }`. It is a copy in memory, so it outlasts the file.
+// `picture` is `{ src, width, height }`, in the pixels of the upright picture, or null.
 export async function readFiles(files) {
-  const megabytes = files.reduce((sum, file) => sum + file.size, 0) / 2 ** 20;
-  if (megabytes >= MOST_MEGABYTES) {
-    const size = `That is ${Math.ceil(megabytes)} MB, and the server takes under ${MOST_MEGABYTES}.`;
-    throw new Problem(`${size} Crop the picture, or scale it down.`);
-  }
-  const copies = [];
-  for (const file of files) {
-    const bytes = await file.arrayBuffer().catch(() => {
-      throw new Problem(`${file.name} could not be read. If it is a folder, choose the pictures in it.`);
+  const uploads = [];
+  for (const file of [...files].sort((one, other) => byName(stem(one), stem(other)))) {
+    if (file.size >= MOST_MEGABYTES * 2 ** 20) {
+      throw new Error(`${file.name} is over ${MOST_MEGABYTES} MB, so nothing was added. Crop it, or scale it down.`);
+    }
+    const buffer = await file.arrayBuffer().catch(() => {
+      throw new Error(`${file.name} could not be read, so nothing was added. Save or copy it again.`);
     });
-    if (!bytes.byteLength) throw new Problem(`${file.name} is empty (0 bytes). Save or copy it again.`);
-    copies.push(new File([bytes], file.name, { type: file.type }));
+    const copy = new File([buffer], file.name, { type: file.type });
+    uploads.push({ file: copy, bytes: new Uint8Array(buffer), picture: await pictureOf(copy) });
   }
-  return copies;
+  return uploads;
 }
 
-export function listenForFiles(onFiles, onProblem) {
-  byId("files").addEventListener("change", ({ target }) => {
-    if (target.files.length) onFiles([...target.files]);
-    target.value = ""; // So that the same file can be chosen again.
+export const isArrays = ({ file }) => /\.npz$/i.test(file.name);
+
+export const isSame = ({ bytes }, other) =>
+  bytes.length === other.bytes.length && bytes.every((byte, index) => byte === other.bytes[index]);
+
+async function pictureOf(file) {
+  const image = Object.assign(new Image(), { src: URL.createObjectURL(file) });
+  await new Promise((resolve) => (image.onload = image.onerror = resolve));
+  if (image.naturalWidth) return { src: image.src, width: image.naturalWidth, height: image.naturalHeight };
+  URL.revokeObjectURL(image.src);
+  return null;
+}
+
+export function listenToChooser(input, onFiles) {
+  input.addEventListener("change", () => {
+    if (input.files.length) onFiles([...input.files]);
+    input.value = ""; // So that the same file can be chosen again.
   });
+}
+
+export function listenForDropAndPaste(onFiles) {
+  // The page's own pictures are no new puzzles.
+  document.addEventListener("dragstart", (event) => event.preventDefault());
   for (const type of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(type, (event) => {
       event.preventDefault();
@@ -37,14 +55,14 @@ export function listenForFiles(onFiles, onProblem) {
   document.addEventListener("drop", ({ dataTransfer }) => {
     const entries = [...dataTransfer.items].map((item) => item.webkitGetAsEntry());
     const folder = entries.find((entry) => entry?.isDirectory);
-    if (folder) onProblem(`${folder.name} is a folder. Open it, select its pictures, and drop those.`);
+    if (folder) notify(`${folder.name} is a folder. Open it, select its pictures, and drop those.`);
     else if (dataTransfer.files.length) onFiles([...dataTransfer.files]);
-    else onProblem("That was text or a link. Save or copy the picture itself, then drop or paste it.");
+    else notify("That was text or a link. Save or copy the picture itself, then drop or paste it.");
   });
   document.addEventListener("paste", ({ clipboardData, target }) => {
     if (clipboardData.files.length) onFiles([...clipboardData.files]);
-    else if (!target.matches?.("input:not([type=file])")) {
-      onProblem("The clipboard holds no picture. Copy the picture itself, or take a screenshot, and paste again.");
+    else if (target.id !== "token") {
+      notify("The clipboard holds no picture. Copy the picture itself, or take a screenshot, and paste again.");
     }
   });
 }

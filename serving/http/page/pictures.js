@@ -1,72 +1,63 @@
-// Shows the user's own pictures, and outlines on them what the server found.
+// Shows the visitor's own pictures, with a layer on each for the cells.
 
-import { byId, element, letterOf } from "./dom.js";
-import { ask } from "./server.js";
+import { boxOf, cellsOf, withRole } from "./cells.js";
+import { byId, element, keepChildren } from "./dom.js";
 
-const SVG = "http://www.w3.org/2000/svg";
+const frames = new WeakMap();
 
-// Returns `{ frame, width, height }` in the pixels of the upright picture, or null if it is none.
-export async function openPicture(file, signal) {
-  const image = element("img", { alt: file.name, draggable: false, src: URL.createObjectURL(file) });
-  const address = image.src;
-  let size;
-  try {
-    await image.decode();
-    size = { width: image.naturalWidth, height: image.naturalHeight };
-  } catch {
-    // The server reads formats that browsers do not, such as TIFF.
-    if (/\.npz$/i.test(file.name)) return null;
-    const preview = await ask("preview", { method: "POST", body: file, signal }).catch(() => null);
-    if (!preview) return null;
-    image.src = preview.url;
-    size = { width: preview.width, height: preview.height };
-  } finally {
-    URL.revokeObjectURL(address);
+// Returns the element that holds an upload's picture, its cells and the editor's handles.
+export function frameOf({ file, picture }) {
+  if (!frames.has(picture)) {
+    const image = element("img", { src: picture.src, alt: file.name, width: picture.width });
+    const frame = element("div", { className: "picture" }, image, element("div", { className: "cells" }));
+    frame.style.setProperty("--aspect", picture.width / picture.height);
+    image.style.aspectRatio = picture.width / picture.height;
+    frames.set(picture, frame);
   }
-  const frame = element("div", { className: "picture" }, image);
-  frame.style.setProperty("--aspect", size.width / size.height);
-  return { frame, ...size };
+  return frames.get(picture);
 }
 
-export function showPictures(pictures) {
-  const frames = pictures.filter(Boolean).map((picture) => picture.frame);
-  for (const frame of frames) frame.replaceChildren(frame.firstChild);
-  byId("pictures").replaceChildren(...frames);
-  byId("pictures").classList.toggle("many", frames.length > 2);
-  byId("sheet-title").textContent = frames.length > 1 ? "Your pictures" : "Your picture";
-  byId("sheet").hidden = !frames.length;
+export function place(node, [left, top, right, bottom], { width, height }) {
+  const shares = [top / height, 1 - right / width, 1 - bottom / height, left / width];
+  node.style.inset = shares.map((share) => `${100 * share}%`).join(" ");
 }
 
-export function drawOutlines(pictures, result, isSure) {
-  const gap = result.panels.context.length;
-  result.outlines?.forEach((outline, place) => {
-    const picture = outline && pictures[outline.picture];
-    if (!picture) return;
-    const polygon = document.createElementNS(SVG, "polygon");
-    polygon.setAttribute("points", outline.corners.join(" "));
-    layerOf(picture).append(polygon);
-    if (place === gap) polygon.classList.add("gap");
-    if (place <= gap) return;
-    const candidate = place - gap - 1;
-    const tag = element("span", { className: "tag" }, letterOf(candidate));
-    if (candidate === result.answer) {
-      for (const node of [polygon, tag]) node.classList.add("answer");
-      tag.append(isSure ? " ✓" : " ?");
-    }
-    const [x, y] = outline.corners.reduce((a, b) => (a[0] + a[1] <= b[0] + b[1] ? a : b));
-    tag.style.left = `${(100 * x) / picture.width}%`;
-    tag.style.top = `${(100 * y) / picture.height}%`;
-    picture.frame.append(tag);
+// Draws the cells, and returns their elements in the same order.
+export function drawCells(uploads, cells) {
+  const nodes = [];
+  uploads.forEach((upload, picture) => {
+    if (!upload.picture) return;
+    const own = cells.filter((cell) => cell.picture === picture);
+    keepChildren(frameOf(upload).querySelector(".cells"), own.length, () => element("div")).forEach((node, index) => {
+      node.className = `cell ${own[index].role}`;
+      place(node, boxOf(own[index]), upload.picture);
+      nodes[cells.indexOf(own[index])] = node;
+    });
   });
+  return nodes;
 }
 
-function layerOf({ frame, width, height }) {
-  if (!frame.querySelector("svg")) {
-    const layer = document.createElementNS(SVG, "svg");
-    layer.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    layer.setAttribute("preserveAspectRatio", "none");
-    layer.setAttribute("aria-hidden", "true");
-    frame.append(layer);
+export function showPictures({ uploads }) {
+  const shown = uploads.filter(({ picture }) => picture);
+  const wanted = shown.map(frameOf);
+  const there = [...byId("pictures").children];
+  if (there.length !== wanted.length || there.some((frame, index) => frame !== wanted[index])) {
+    byId("pictures").replaceChildren(...wanted);
   }
-  return frame.querySelector("svg");
+  const narrowest = Math.min(...shown.map(({ picture }) => picture.width));
+  shown.forEach(({ picture }, index) => wanted[index].classList.toggle("large", picture.width > 2 * narrowest));
+  byId("pictures").classList.toggle("many", shown.length > 2);
+  byId("sheet-title").textContent = shown.length > 1 ? "Your pictures" : "Your picture";
+  byId("sheet").hidden = !shown.length;
+}
+
+// Outlines what the answer was read from.
+export function drawOutlines({ uploads, result }) {
+  drawCells(uploads, []); // The editor's elements have labels, and take the focus.
+  if (!result?.outlines) return;
+  const cells = cellsOf(result);
+  const nodes = drawCells(uploads, cells);
+  const first = withRole(cells, "matrix").length;
+  if (first > result.panels.context.length) nodes[first - 1]?.classList.add("gap");
+  nodes[first + result.answer]?.classList.add("answer");
 }

@@ -1,114 +1,123 @@
-// Shows an answer: the verdict, the completed matrix, the candidates and the reasons.
+// Shows an answer: the verdict, the completed matrix with its reasons, and the candidates.
 
-import { byId, element, letterOf, percent } from "./dom.js";
+import { cellsOf, rowsOf, withRole } from "./cells.js";
+import { byId, element } from "./dom.js";
+import { inWords, letterOf, percent } from "./words.js";
 
 // Below this probability, or with any warning, an answer is shown as unsure.
 const SURE = 0.9;
-const RELATIONS = {
-  constancy: "stays the same",
-  distribution: "the same three values take turns",
-  "set operation": "parts are added, removed or laid together",
-  rotation: "turns",
-  reflection: "is mirrored",
-  repetition: "the third repeats the first or the second",
-  exchange: "two values change places",
-  progression: "changes in equal steps",
-  arithmetic: "the third is the first plus or minus the second",
-  distribute_three: "the same three values take turns",
-  consistent_union: "the same values come back in some order",
-  XOR: "the third has what is in just one of the first two",
-  OR: "the third has what is in either of the first two",
-  AND: "the third has what is in both of the first two",
-};
+const WAYS = [
+  { direction: "rows", className: "rows", title: "→ Along each row", area: (line) => `${line} / 1 / auto / -1` },
+  { direction: "columns", className: "columns-way", title: "↓ Down each column", area: (line) => `1 / ${line} / -1 / auto` },
+  { direction: null, className: "", title: "In the whole matrix" },
+];
+
+let shown = null;
 
 export const isSure = (result) => result.probabilities[result.answer] >= SURE && !result.warnings.length;
 
-// How many candidates the picture has in a row; null if they were not found in one picture.
-export function candidatesPerRow(result) {
-  const found = result.outlines?.slice(-result.probabilities.length);
-  if (!found?.every((outline) => outline && outline.picture === found[0].picture)) return null;
-  const middles = found.map(({ corners }) => corners.reduce((sum, [x]) => sum + x / 4, 0));
-  const halfWidth = Math.max(...found[0].corners.map(([x]) => x)) - middles[0];
-  const wrap = middles.findIndex((x, index) => index && x < middles[index - 1] + halfWidth);
-  return wrap < 0 ? found.length : wrap;
+// The number of candidates in each row of the picture; none if they were not in one picture.
+function rowLengths(result) {
+  const candidates = withRole(cellsOf(result), "candidate");
+  const isOnePicture = candidates.every((cell) => cell.picture === candidates[0].picture);
+  return isOnePicture ? rowsOf(candidates).map((row) => row.length) : [];
 }
 
-function place(result) {
-  const count = result.probabilities.length;
-  const perRow = candidatesPerRow(result);
-  if (!perRow) return `Candidate ${result.answer + 1} of ${count}, marked below.`;
-  const row = perRow < count ? ` in row ${Math.floor(result.answer / perRow) + 1}` : "";
-  return `Number ${(result.answer % perRow) + 1} from the left${row} of the candidates, marked on your picture.`;
+function whereItIs(result, names) {
+  if (!result.outlines) return `Candidate ${result.answer + 1} of ${result.probabilities.length}, marked below.`;
+  const candidates = withRole(cellsOf(result), "candidate");
+  const chosen = candidates[result.answer];
+  const rows = rowsOf(candidates.filter((cell) => cell.picture === chosen.picture));
+  if (rows.flat().length === 1) return `The one in ${names[chosen.picture]}, marked among your pictures.`;
+  const row = rows.findIndex((cells) => cells.includes(chosen));
+  const inRow = rows.length > 1 ? ` in row ${row + 1}` : "";
+  return `Number ${rows[row].indexOf(chosen) + 1} from the left${inRow} of the candidates, marked on your picture.`;
 }
 
-export function verdict(result) {
+export function verdict(result, names) {
   const probability = result.probabilities[result.answer];
   const isChance = result.probabilities.length > 1 && probability < 1.5 / result.probabilities.length;
   const title = isSure(result) ? "Answer: " : "Not sure. Best guess: ";
   let odds = `gives it ${percent(probability)}`;
   if (isChance) odds += ", which is little better than chance";
   else if (result.warnings.length) odds += ", but with the warning below that figure means little";
-  const lines = [place(result), `The solver “${result.model}” (version ${result.version}) ${odds}.`];
+  const lines = [whereItIs(result, names), `The solver “${result.model}” (version ${result.version}) ${odds}.`];
   if (result.target !== null) {
     const agreement = result.target === result.answer ? "the same" : "so the solver is wrong";
     lines.push(`The file's own answer is ${letterOf(result.target)}, ${agreement}.`);
   }
-  return element(
-    "div",
-    { className: "verdict" },
-    element("strong", {}, title + result.letter),
-    ...lines.map((line) => element("p", {}, line)),
-    element("p", { className: "quiet" }, result.source),
-  );
+  const heading = element("strong", {}, title + letterOf(result.answer));
+  return element("div", { className: "verdict" }, heading, ...lines.map((line) => element("p", {}, line)));
+}
+
+function objectionTo(index, { explanation }) {
+  const [broken, ninth] = [explanation?.broken[index], explanation?.places?.[index]];
+  return broken?.length ? `wrong ${broken.join(", ")}` : ninth ? `wrong at the ${ninth}` : "";
 }
 
 function candidate(result, src, index) {
   const className = index === result.answer ? "answer" : "";
   const probability = result.probabilities[index];
-  const fill = element("div");
-  fill.style.width = `${100 * probability}%`;
+  const share = element("div");
+  share.style.width = `${100 * probability}%`;
   return element(
     "li",
     { className },
     element("img", { src, className, alt: `Candidate ${letterOf(index)}` }),
-    element("div", { className: "bar" }, fill),
+    element("div", { className: "share" }, share),
     element("b", {}, letterOf(index)),
     ` ${percent(probability)}`,
+    element("div", { className: "objection" }, objectionTo(index, result)),
   );
 }
 
-function showReasons({ explanation, answer }) {
-  byId("reasons").hidden = !explanation?.rules.length;
-  const found = explanation?.rules ?? [];
-  const isConstant = (rule) => rule.relation === "constant";
-  const rules = found.filter((rule) => !isConstant(rule)).map(({ attribute, relation, direction, text }) => {
-    const way = direction === "rows" ? "along each row" : "down each column";
-    return relation in RELATIONS ? `${attribute}, ${way}: ${RELATIONS[relation]}` : text;
+// Attributes that follow one relation share a line, and what stays the same comes last.
+function ruleLines(rules) {
+  const relations = [...new Set(rules.map((rule) => rule.relation))];
+  return relations.sort((one, other) => (one === "constant") - (other === "constant")).map((relation) => {
+    const attributes = rules.filter((rule) => rule.relation === relation).map((rule) => rule.attribute);
+    return element("li", {}, element("b", {}, attributes.join(", ")), `: ${inWords(relation)}`);
   });
-  const constant = found.filter(isConstant).map((rule) => rule.attribute);
-  if (constant.length) rules.push(`the same along each row: ${constant.join(", ")}`);
-  const rejected = (explanation?.broken ?? []).flatMap((names, index) =>
-    names.length && index !== answer ? [`${letterOf(index)} has the wrong ${names.join(", ")}`] : [],
-  );
-  const misplaced = (explanation?.places ?? []).flatMap((ninth, index) =>
-    ninth ? [`${letterOf(index)} goes wrong at the ${ninth}`] : [],
-  );
-  byId("rules").replaceChildren(...rules.map((text) => element("li", {}, text)));
-  byId("rejected").replaceChildren(...[...rejected, ...misplaced].map((text) => element("li", {}, text)));
+}
+
+function inArea(node, area) {
+  node.style.gridArea = area;
+  return node;
+}
+
+// Lists the rules by their direction, and lays a band behind each row or column that they speak of.
+function showReasons({ explanation, matrix }) {
+  const groups = WAYS.flatMap(({ direction, className, title, area }, axis) => {
+    const wayOf = (rule) => (["rows", "columns"].includes(rule.direction) ? rule.direction : null);
+    const rules = (explanation?.rules ?? []).filter((rule) => wayOf(rule) === direction);
+    if (!rules.length) return [];
+    for (let line = 1; area && line <= matrix[axis]; line++) {
+      byId("matrix").append(inArea(element("div", { className: `band ${className}` }), area(line)));
+    }
+    return [element("div", { className }, element("h4", {}, title), element("ul", {}, ...ruleLines(rules)))];
+  });
+  const none = explanation ? "The solver found no rule that it can name." : "This solver gives no reasons for this puzzle.";
+  byId("reasons").replaceChildren(...(groups.length ? groups : [element("p", {}, none)]));
 }
 
 export function showResult(result) {
+  byId("result").hidden = !result;
+  if (!result || result === shown) return;
+  shown = result;
   const { context, candidates } = result.panels;
-  const filling = isSure(result) ? result.letter : `the guess ${result.letter}`;
-  byId("matrix-title").textContent = `The matrix, completed with ${filling}`;
-  byId("context").style.setProperty("--columns", result.matrix[1]);
-  byId("context").replaceChildren(
+  const [rows, columns] = result.matrix;
+  const filling = `${isSure(result) ? "" : "the guess "}${letterOf(result.answer)}`;
+  const images = [
     ...context.map((src, index) => element("img", { src, alt: `Cell ${index + 1} of the matrix` })),
-    element("img", { src: candidates[result.answer], className: "answer", alt: `The gap, with ${filling}` }),
-  );
-  const columns = candidatesPerRow(result) ?? (candidates.length <= 5 ? candidates.length : 4);
-  byId("candidates").style.setProperty("--columns", columns);
-  byId("candidates").replaceChildren(...candidates.map((src, i) => candidate(result, src, i)));
+    element("img", { src: candidates[result.answer], className: "answer", alt: `The empty cell, with ${filling}` }),
+  ];
+  byId("matrix-title").textContent = `The matrix, completed with ${filling}`;
+  byId("matrix").style.setProperty("--columns", columns);
+  byId("matrix").style.gridTemplateRows = `repeat(${rows}, auto)`;
+  byId("matrix").replaceChildren(...images.map((x, i) => inArea(x, `${Math.floor(i / columns) + 1} / ${(i % columns) + 1}`)));
   showReasons(result);
-  byId("result").hidden = false;
+  // The candidates keep the rows of the picture, unless those are too long or too short to read.
+  const longest = Math.max(0, ...rowLengths(result));
+  byId("candidates").style.setProperty("--columns", longest > 1 && longest <= 6 ? longest : 4);
+  byId("candidates").replaceChildren(...candidates.map((src, index) => candidate(result, src, index)));
 }

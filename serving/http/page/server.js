@@ -5,30 +5,43 @@ import { byId } from "./dom.js";
 const PATIENCE_SECONDS = 90;
 
 export class Problem extends Error {
-  // `kind` is "token", "refused" (the files are at fault) or "passing" (trying again may help).
-  constructor(message, kind = "refused") {
+  // `kind` is one of these:
+  //   "token"    the token is missing or wrong
+  //   "unread"   the files gave no puzzle; the message is the server's
+  //   "refused"  they did, but it cannot be solved as asked; the message is the server's
+  //   "cells"    the cells have to be marked or checked
+  //   "large"    the files are too large to be sent
+  //   "passing"  trying again may help
+  constructor(message, kind) {
     super(message);
     this.kind = kind;
   }
 }
 
-export async function ask(route, options = {}) {
-  const reply = await send(route, { ...options, headers: authorization() });
-  if (reply.status === 401) {
-    const wrong = "That token is wrong. Check it, and enter it again.";
-    throw new Problem(byId("token").value.trim() ? wrong : "", "token");
+// Returns a reply that has the key `expected`. A proxy on the way may answer anything, with any status.
+export async function ask(route, expected, options = {}) {
+  const { status, body } = await send(route, { ...options, headers: authorization() });
+  const content = await body.text().then(JSON.parse).catch(() => null);
+  if (status === 200 && content?.[expected] !== undefined) return content;
+  const error = typeof content?.error === "string" ? content.error : null;
+  if (status === 413) {
+    throw new Problem("This is more than the server accepts at once. Crop the picture or scale it down, and give it again.", "large");
   }
-  const content = await reply.body.text().then(JSON.parse).catch(() => null);
-  if (reply.status === 200 && content) return content;
-  const kind = reply.status >= 400 && reply.status < 500 && content ? "refused" : "passing";
-  const odd = `The server's reply (status ${reply.status}) could not be read. Try again in a moment.`;
-  throw new Problem(content?.error ?? odd, kind);
+  if (error && status === 401) {
+    throw new Problem(byId("token").value.trim() && "That token is wrong. Check it, and enter it again.", "token");
+  }
+  if (error && [400, 404].includes(status)) throw new Problem(error, content.unread ? "unread" : "refused");
+  if (status >= 500 || [408, 429].includes(status)) {
+    throw new Problem(`The server is busy or out of order (status ${status}). Try again in a moment.`, "passing");
+  }
+  const cause = `Something other than the solver answered (status ${status}), perhaps a sign-in page.`;
+  throw new Problem(`${cause} Open this address in another tab, then try again here.`, "passing");
 }
 
-export async function example(name, signal) {
-  const reply = await send(name, { signal });
-  if (reply.status !== 200) throw new Problem("The example is missing. Load the page again.");
-  return new File([reply.body], name, { type: "image/png" });
+export async function example(name) {
+  const { status, body } = await send(name, {});
+  if (status !== 200 || body.type !== "image/png") throw new Problem("The example could not be loaded. Try again.", "passing");
+  return new File([body], name, { type: body.type });
 }
 
 function authorization() {

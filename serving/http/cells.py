@@ -1,0 +1,173 @@
+"""Cells that a client marks one by one, and those that it can start from."""
+
+import json
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from serving.common.errors import UserError
+from serving.formats.pictures import picture, sheet
+from serving.formats.pictures.cleaning import Parts, cleaned_puzzle
+from serving.formats.pictures.cutout import Cutout, Outline, is_gap
+from serving.formats.pictures.geometry import MIN_SIDE, hull
+from serving.formats.pictures.loose_panels import loose_cutouts
+from serving.formats.pictures.picture import Picture
+from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle
+
+_LEAST_SIDE, _LARGEST_SIDE = 12, 480
+#: Frames are looked for at this size, as steps of so many greys.
+_SEARCHED_PIXELS, _CONTRAST = 2_400_000, 24
+#: A frame is looked for this far outside a marked cell, as a share of its side.
+_SLACK = 0.1
+_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+_FORM = (
+    'cells: write {"context": [CELL, ...], "candidates": [CELL, ...]}, where a CELL is '
+    '{"picture": 0, "corners": [[x, y], ...]}, with four corners clockwise from the top left'
+)
+_UNFRAMED = "the marked cells have no frames to go by"
+_NO_GAP = "the matrix's last cell is not empty, and only a missing last cell can be solved"
+
+#: A picture, and four corners in its pixels as given.
+_Mark = tuple[Picture, np.ndarray]
+
+
+def described(outline: Outline) -> dict[str, Any]:
+    """Returns a cell in the form that replies have and `cut` takes."""
+    index, corners = outline
+    return {"picture": index, "corners": np.round(corners, 1).tolist()}
+
+
+def find(whole: Picture) -> dict[str, list[dict[str, Any]]]:
+    """Looks for a matrix and for candidates, in any layout. Either may be missing or wrong."""
+    matrix, candidates = _framed(whole)
+    with suppress(UserError):
+        matrix = matrix or sheet.matrix_of(whole, "", None).cutouts
+    with suppress(UserError):
+        in_rows = sheet.candidates_of(_without(whole, matrix), "", None).cutouts
+        candidates = max(candidates, in_rows, key=len)
+    halves = {"context": matrix, "candidates": candidates}
+    return {name: [described(x.outline()) for x in half] for name, half in halves.items()}
+
+
+def cut(files: Sequence[tuple[str, bytes]], text: str, source: str) -> Puzzle:
+    """Cuts the cells that `text` lists, in its order. The context may end with the empty cell."""
+    pictures, room = [], picture.MAX_PIXELS
+    for index, (name, data) in enumerate(files):
+        pictures.append(picture.decode(data, name, room, index))
+        room -= int(np.prod(pictures[-1].given_size))
+    matrix, offered = _marks(text, pictures)
+    if not {len(matrix), len(matrix) - 1} & set(MATRIX_SHAPES):
+        raise UserError(f"cells: the matrix has {len(matrix)} cells; mark 4, 6 or 9")
+    if not 1 <= len(offered) <= MAX_CANDIDATES:
+        raise UserError(f"cells: there are {len(offered)} candidates; mark 1 to {MAX_CANDIDATES}")
+    count = len(matrix) - (len(matrix) not in MATRIX_SHAPES)
+    context, candidates = _half(matrix[:count]), _half(offered)
+    gap = _cutouts(matrix, 0)[-1] if count < len(matrix) else None
+    warnings = (_NO_GAP,) if gap and not is_gap(gap.reframed(1 - 2 * _SLACK).panel()) else ()
+    unsure = context.unsure or candidates.unsure
+    parts = Parts(context.cutouts, gap, candidates.cutouts, warnings, unsure, loose=True)
+    return cleaned_puzzle(parts, source)
+
+
+def _framed(whole: Picture) -> tuple[list[Cutout], list[Cutout]]:
+    """Returns a matrix of framed squares if there is one, and the like squares outside it."""
+    # These load OpenCV, which reading an npz file must not wait for.
+    from serving.formats.pictures.finding import arranging, edges, squares
+
+    scale = math.ceil(math.sqrt(whole.grey.size / _SEARCHED_PIXELS))
+    small = np.asarray(Image.fromarray(whole.grey).reduce(scale))
+    if min(small.shape) < MIN_SIDE:
+        return [], []
+    lines, _ = edges.Steps(small).edges(_CONTRAST)
+    groups = [
+        [x.cell(scale) for x in group] for group in squares.find_squares(lines, small.shape, 0.06)
+    ]
+    groups = [group for group in groups if len(group) > 2 and group[0].side >= MIN_SIDE]
+    found = arranging.matrices(groups, lambda x: is_gap(Cutout.of(whole, x).reframed(0.95).panel()))
+    if not found:
+        return [], []
+    matrix, area = found[0], hull(found[0])
+    like = [group for group in groups if 0.6 < group[0].side / matrix[0].side < 1.4]
+    others = max(([x for x in group if not area.holds(x)] for group in like), key=len)
+    in_order = [cell for row in arranging.rows_of(others) for cell in row][:MAX_CANDIDATES]
+    return [Cutout.of(whole, x) for x in matrix], [Cutout.of(whole, x) for x in in_order]
+
+
+def _without(whole: Picture, cutouts: list[Cutout]) -> Picture:
+    """Paints over the cutouts and their frames."""
+    if not cutouts:
+        return whole
+    corners = np.concatenate([x.reframed(1 + _SLACK).outline()[1] for x in cutouts])
+    corners = (corners / whole.to_given.diagonal()[:2]).clip(0).astype(int)
+    (left, top), (right, bottom) = corners.min(axis=0), corners.max(axis=0)
+    grey = whole.grey.copy()
+    grey[top:bottom, left:right] = np.median(grey[::8, ::8])
+    return replace(whole, grey=grey, colour=None)
+
+
+def _marks(text: str, pictures: list[Picture]) -> list[list[_Mark]]:
+    by_index = dict(enumerate(pictures))
+    try:
+        cells = json.loads(text)
+        halves = [
+            [(by_index[x["picture"]], np.array(x["corners"], float).reshape(4, 2)) for x in half]
+            for half in (cells["context"], cells["candidates"])
+        ]
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        raise UserError(_FORM) from error
+    for whole, corners in (*halves[0], *halves[1]):
+        # The reader's own outlines may reach a little beyond the picture.
+        if not (abs(corners / whole.given_size - 0.5) < 1).all():
+            raise UserError("cells: a cell lies outside its picture; move it")
+        sides = np.roll(corners, -1, axis=0) - corners
+        turns = np.linalg.det(np.stack([sides, np.roll(sides, -1, axis=0)], axis=1))
+        if turns.min() < _LEAST_SIDE**2:
+            raise UserError(
+                f"cells: a cell is under {_LEAST_SIDE} pixels, or its corners are not clockwise; "
+                "enlarge or correct it"
+            )
+    return halves
+
+
+def _half(marks: list[_Mark]) -> sheet.Half:
+    """Goes by the frames if every cell has one near its marks, and else by the marks."""
+    exact, wide = _cutouts(marks, 0), _cutouts(marks, _SLACK)
+    if wide[0].size[0] < (1 + _SLACK) * exact[0].size[0]:
+        return sheet.Half(wide)
+    return sheet.Half(exact, _UNFRAMED)
+
+
+def _cutouts(marks: list[_Mark], margin: float) -> list[Cutout]:
+    """Reads the cells, all at one size, as if each had come as a picture of its own."""
+    size = np.median([np.hypot(*(x[[1, 3]] - x[0]).T) for _, x in marks], axis=0)
+    size = (size * min(1, _LARGEST_SIDE / size.max())).round().clip(_LEAST_SIDE)
+    crops = [_crop(*mark, size, (margin * size).round()) for mark in marks]
+    return loose_cutouts(crops, ["cells"] * len(crops))[0]
+
+
+def _crop(whole: Picture, corners: np.ndarray, size: np.ndarray, margin: np.ndarray) -> Picture:
+    """Straightens a cell to this width and height, with a margin round it."""
+    import cv2  # Reading an npz file must not wait for it.
+
+    ends = (margin + _CORNERS * size).astype(np.float32)
+    to_given = cv2.getPerspectiveTransform(ends, corners.astype(np.float32))
+    to_whole = np.linalg.inv(whole.to_given) @ to_given
+    # A transform skips pixels where it shrinks, so whole steps of that are taken first.
+    step = max(1, int(np.hypot(*(corners[1] - corners[0])) / whole.to_given[0, 0] / size[0]))
+    # OpenCV counts from the middle of the first pixel, and we from its corner.
+    half = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
+    to_small = np.linalg.inv(half) @ np.diag([1 / step, 1 / step, 1]) @ to_whole @ half
+    width, height = map(int, size + 2 * margin)
+
+    def cropped(pixels: np.ndarray) -> np.ndarray:
+        small = pixels if step == 1 else np.asarray(Image.fromarray(pixels).reduce(step))
+        how, white = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, (255, 255, 255)
+        return cv2.warpPerspective(small, to_small, (width, height), flags=how, borderValue=white)
+
+    colour = None if whole.colour is None else cropped(whole.colour)
+    return Picture(cropped(whole.grey), colour, (width, height), to_given, whole.index)
