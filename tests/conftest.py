@@ -27,6 +27,7 @@ LONGEST = [
     "training/test_commands.py",
     "training/test_export.py",
     "training/test_other_tasks.py",
+    "training/test_gpu_path.py",
     "test_own_puzzles.py",
     "library/test_models.py",
     "training/test_teacher.py",

@@ -2,7 +2,8 @@
 
 Parsing JSON and searching pictures hold Python's interpreter lock, so in a thread they would
 still keep the event loop, and with it the health routes, waiting. A process can also be ended
-when nobody wants its result any more.
+when nobody wants its result any more. `anyio.to_process` would copy each body on the event loop,
+and has one pool, with one priority, for uploads and tensors alike.
 """
 
 import asyncio

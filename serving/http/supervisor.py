@@ -1,4 +1,7 @@
-"""Keeps several workers running on one port."""
+"""Keeps several workers running on one port.
+
+uvicorn's own supervisor neither reports why a worker could not start, nor bounds the time to stop.
+"""
 
 import multiprocessing
 import os

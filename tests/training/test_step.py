@@ -17,8 +17,9 @@ from tests.xla import UNOPTIMISED
 from training.common import hashing
 from training.data.source import Batch
 from training.loop.batches import training_batch
-from training.loop.examples import ResidentSet
+from training.loop.examples import Arrays, ResidentSet
 from training.loop.optimization import build_optimizer
+from training.loop.program import Orders
 from training.runs import checkpoint
 
 CLIPPED = {"clip_norm": 0.05, "weight_decay": 0.1}
@@ -58,6 +59,15 @@ def test_a_checkpoint_holds_what_keras_own_optimizer_would(name):
     pairs = zip([*saved.model, *saved.optimizer], [*variables, *optimizer.variables], strict=True)
     for found, expected in pairs:
         np.testing.assert_allclose(found, expected.numpy(), atol=1e-5, strict=True)
+
+
+def test_replicas_draw_their_own_dropout_masks_and_keep_one_state():
+    step = toy_trainer(ToyTask(dropout=0.5), toy_config())._runner
+    batch = Arrays.of(training_batch(ToyTask(), np.full(4, 0.25), 16, seed=0, step=0))
+    state, orders = step.replicas[0].read(), Orders.of(0, 0, 1, [0.1], np.full(4, 0.25))
+    first, again, second = (step.program.contribute(state, batch, orders, 0, x) for x in (0, 0, 1))
+    assert np.array_equal(first[0][0], again[0][0]) and not np.allclose(first[0][0], second[0][0])
+    assert np.array_equal(first[1], second[1]) and not np.array_equal(first[1], state.others)
 
 
 def test_a_constraint_holds_after_the_update():

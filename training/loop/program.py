@@ -18,6 +18,9 @@ from training.loop.tally import batch_sums
 from training.settings import LoopSettings
 from training.tasks.task import Measures, Task
 
+#: Keeps a replica's seeds clear of those of other layers, which users often number in a row.
+_SEED_STRIDE = 100_003
+
 Tensor = Any
 #: A backend's way to differentiate. Given `f(weights) -> (scalar, rest)` and a list of weights,
 #: it returns the scalar's gradients and `rest`.
@@ -105,9 +108,10 @@ class Program:
         batch = self._training_batch(examples, orders, turn, replica)
         factors = 1.0 if orders.factors is None else orders.factors[self._rows(replica)]
         scale = state.loss_scale[0] if self.scales_loss else 1.0
+        own = self._with_seeds_moved(state.others, replica)
 
         def objective(weights: list[Tensor]) -> tuple[Tensor, Any]:
-            outputs, others, penalties = self._call(weights, state.others, batch.inputs, True)
+            outputs, others, penalties = self._call(weights, own, batch.inputs, True)
             measures = self._task.measure(outputs, batch.labels)
             total = ops.mean(measures.objective * factors)
             total = sum((ops.cast(penalty, "float32") for penalty in penalties), total)
@@ -115,6 +119,7 @@ class Program:
 
         weights = unflatten(state.weights, self._shapes)
         gradients, (measures, others) = self._differentiate(objective, weights)
+        others = self._with_seeds_moved(others, -replica)
         parts = [flatten(gradients), batch_sums(measures, batch.membership)]
         for index in self._statistics:
             # Changes are averaged, not values, so that a frozen weight stays exactly as it is.
@@ -164,6 +169,16 @@ class Program:
         batch = self._training_batch(examples.of_step(0), orders, 0, replica)
         _, measures = self._infer(state, batch.inputs, batch.labels)
         return {"measures": measures, "membership": batch.membership}
+
+    def _with_seeds_moved(self, others: list[Tensor], replica: int) -> list[Tensor]:
+        """Gives each replica its own dropout masks, from the one state that all of them keep."""
+        pairs = zip(self._model.non_trainable_variables, others, strict=True)
+        return [
+            value + np.array([replica * _SEED_STRIDE, 0], variable.dtype)
+            if replica and variable.name == "seed_generator_state"
+            else value
+            for variable, value in pairs
+        ]
 
     def _rows(self, replica: int) -> slice:
         return slice(replica * self._replica_batch, (replica + 1) * self._replica_batch)

@@ -280,7 +280,8 @@ class Trainer:
             raise self._diverged(f"the {what}")
 
     def _diverged(self, what: str) -> DivergedError:
-        wider = ", or with --set precision=float32" if self._runner.program.scales_loss else ""
+        is_mixed = self._model.compute_dtype != "float32"
+        wider = ", or with --set precision=float32" if is_mixed else ""
         return DivergedError(
             f"{what} became NaN or infinite at step {self.step}, and earlier checkpoints are "
             f"kept; start a new run with a lower --set learning_rate=VALUE{wider}"
