@@ -68,7 +68,8 @@ def main() -> None:
         page.goto(server.url)
         page.get_by_text("a drawn puzzle").click()
         page.wait_for_selector("#candidates img")
-        page.locator("#puzzle").screenshot(path=docs / "page.png")
+        page.evaluate("document.querySelector('#about').remove()")
+        page.screenshot(path=docs / "page.png", full_page=True)
 
 
 if __name__ == "__main__":
