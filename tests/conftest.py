@@ -34,6 +34,7 @@ LONGEST = [
     "training/test_step.py",
     "training/test_multi_worker.py",
     "training/test_faults.py",
+    "test_manual.py",
     "test_package.py",
     "test_shipped.py",
     "test_distributions.py",

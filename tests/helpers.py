@@ -14,6 +14,11 @@ from training.data.pgm import PgmGenerator, draw
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = Path(__file__).parent / "fixtures"
+COMMANDS = (
+    "serving",
+    *(f"training.{x}" for x in ("pgm", "raven", "puzzles", "sets", "sprites", "study")),
+    *("training.check", "training.data", "training.export", "training.curricula.practice"),
+)
 
 
 def environment(**extra):

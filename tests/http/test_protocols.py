@@ -13,7 +13,7 @@ import tritonclient.http as triton
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.client import LENGTH_HEADER, binary_request, infer
-from tests.helpers import FIXTURES, pgm_bytes
+from tests.helpers import FIXTURES, ROOT, pgm_bytes
 from tests.http.models import assert_logits, puzzles
 
 V1, V2 = "/v1/models/tiny:predict", "/v2/models/tiny/infer"
@@ -64,6 +64,13 @@ def test_tritonclient_picks_outputs_and_their_form_and_gets_causes(v2):
     assert v2.infer("tiny", tensors(puzzles()), outputs=wanted[:1]).as_numpy("logits") is None
     with pytest.raises(triton.InferenceServerException, match=r"400.*expected the inputs"):
         v2.infer("tiny", tensors(puzzles())[:1])
+
+
+def test_the_manuals_client(server):
+    (code,) = re.findall(r"^```py\n(.*?)^```", (ROOT / "docs/server.md").read_text(), re.S | re.M)
+    names = puzzles()
+    exec(code.replace("8501", str(server.port)).replace('"raven"', '"tiny"'), names)
+    assert_logits(names["reply"].as_numpy("logits"))
 
 
 def test_ovmsclient(server):

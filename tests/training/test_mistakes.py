@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.fixtures.interface import COMMANDS
-from tests.helpers import assert_one_line, pgm_bytes, python, succeed, write_files
+from tests.helpers import COMMANDS, assert_one_line, pgm_bytes, python, succeed, write_files
 from tests.in_process import run_module
 
 
