@@ -10,6 +10,7 @@ from serving.common import cli
 from training.commands.flags import add_loop_flags, add_model_flag, add_size_flag
 from training.commands.job import Job, configure, run_name
 from training.commands.request import Request
+from training.commands.resuming import resumed
 from training.data.number_sets import DESCRIPTION
 from training.runs.run_folder import RunFolder
 from training.settings import SetSettings
@@ -39,13 +40,17 @@ def plan(argv: Sequence[str], root: Path | None = None) -> Job:
 
 def plan_request(request: Request, root: Path | None = None) -> Job:
     """Turns a request into a job. Without `out`, its folder is in `root`."""
+    words, request = request.words(), resumed(request, "sets", request.out)
     model, size = request.model or SET_MODELS[0], request.size or "compact"
     overrides = checked(request.settings, SetSettings)
+    rare = {**overrides, "batch_size": request.batch_size}
+    out = request.out or (root or "runs") / run_name(["sets", model, size], request.seed, rare)
+    request = resumed(request, "sets", out)
     recipe = set_recipe(model, size)
-    settings = SetSettings(**{**recipe.settings, **overrides})
+    settings = SetSettings(**{**request.stored.get("settings", recipe.settings), **overrides})
     config = configure(
         "sets",
-        request.words(),
+        words,
         replace(request, model=model, size=size),
         recipe,
         settings.train_size,
@@ -53,8 +58,6 @@ def plan_request(request: Request, root: Path | None = None) -> Job:
         supervision="answers",
         settings=settings,
     )
-    rare = {**overrides, "batch_size": request.batch_size}
-    name = run_name(["sets", model, size], request.seed, rare)
 
     def make_task() -> "Task":
         from training.tasks.sets import SetTask
@@ -62,7 +65,7 @@ def plan_request(request: Request, root: Path | None = None) -> Job:
         return SetTask(model, settings)
 
     unread = {key: why for key, why in settings.unread().items() if key in overrides}
-    return Job(config, RunFolder(request.out or (root or "runs") / name), make_task, unread=unread)
+    return Job(config, RunFolder(out), make_task, unread=unread)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -19,6 +19,7 @@ from training.commands.flags import (
 from training.commands.job import Job, configure, run_name
 from training.commands.pretraining import pretrained
 from training.commands.request import Request
+from training.commands.resuming import resumed
 from training.common import plugins
 from training.data.sprites.pairs import ATTRIBUTES, Gallery
 from training.data.unlabelled import TintedSprites
@@ -68,30 +69,15 @@ def plan(argv: Sequence[str], root: Path | None = None) -> Job:
 
 def plan_request(request: Request, root: Path | None = None) -> Job:
     """Turns a request into a job. Without `out`, its folder and its β-VAE's are in `root`."""
+    words, request = request.words(), resumed(request, "sprites", request.out, ["attribute"])
     model, size = request.model or SPRITE_MODELS[0], request.size or "compact"
     attribute = request.attribute or "size"
     overrides = checked(request.settings, SpriteSettings)
     if model != "comparator" and (keys := _COMPARATOR_KEYS & {*overrides}):
         raise UserError(f"--set {min(keys)}: {model} has none; it is for comparator")
-    recipe = sprite_recipe(size, overrides.get("encoder"))
-    settings = SpriteSettings(**{**recipe.settings, **overrides})
-    if plugins.is_plugin(model):
-        if keys := _ENCODER_KEYS & {*overrides}:
-            raise UserError(f"--set {min(keys)}: {model} brings its own encoder; leave it out")
-        settings = replace(settings, pretrain_steps=0)
     train, test = open_gallery(request.data), open_gallery(request.test_data or request.data)
     tested = {f"test_{key}": value for key, value in test.sprites.description.items()}
     data = {**train.sprites.description, **tested, "attribute": attribute}
-    config = configure(
-        "sprites",
-        request.words(),
-        replace(request, model=model, size=size),
-        recipe,
-        settings.train_size,
-        data=data,
-        supervision="answers",
-        settings=settings,
-    )
     generated = request.data == GENERATED and request.test_data in (None, GENERATED)
     rare = {
         **overrides,
@@ -100,6 +86,24 @@ def plan_request(request: Request, root: Path | None = None) -> Job:
         "pretrain_data": request.pretrain_data,
     }
     name = run_name(["sprites", attribute, model, size], request.seed, rare)
+    out = request.out or (root or "runs") / name
+    request = resumed(request, "sprites", out)
+    recipe = sprite_recipe(size, overrides.get("encoder"))
+    settings = SpriteSettings(**{**request.stored.get("settings", recipe.settings), **overrides})
+    if plugins.is_plugin(model):
+        if keys := _ENCODER_KEYS & {*overrides}:
+            raise UserError(f"--set {min(keys)}: {model} brings its own encoder; leave it out")
+        settings = replace(settings, pretrain_steps=0)
+    config = configure(
+        "sprites",
+        words,
+        replace(request, model=model, size=size),
+        recipe,
+        settings.train_size,
+        data=data,
+        supervision="answers",
+        settings=settings,
+    )
 
     def make_task() -> "Task":
         from training.tasks.sprites import SpriteTask
@@ -110,7 +114,7 @@ def plan_request(request: Request, root: Path | None = None) -> Job:
         return TintedSprites(open_gallery(request.pretrain_data or request.data).sprites)
 
     unread = {key: why for key, why in settings.unread().items() if key in overrides}
-    job = Job(config, RunFolder(request.out or (root or "runs") / name), make_task, unread=unread)
+    job = Job(config, RunFolder(out), make_task, unread=unread)
     return pretrained(job, request, settings.encoder, open_pictures, root)
 
 

@@ -1,16 +1,20 @@
-"""Which of a user's files a run trains on, and how the runs of earlier releases are taken up."""
+"""Which of a user's files a run trains on, and what a resumed run takes from its folder."""
 
 import json
 import os
+import shutil
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 from serving import UserError
-from tests.helpers import ROOT, pgm_bytes, write_files
+from tests.helpers import FIXTURES, ROOT, pgm_bytes, write_files
+from training import sets, sprites
 from training.commands.puzzle_command import plan
 from training.families.opening import open_source
-from training.settings import former
+from training.runs import migrations
 
 
 def test_files_that_are_all_named_test_are_trained_on_only_when_asked(tmp_path):
@@ -30,37 +34,34 @@ def test_files_that_are_all_named_test_are_trained_on_only_when_asked(tmp_path):
     assert len(trained_on | {context.tobytes() for context in np.concatenate(held_out)}) == 20
 
 
-@pytest.mark.parametrize("named_folder", [False, True])
-def test_a_run_on_pictures_that_were_cut_differently_resumes(named_folder, tmp_path):
+def store(job, **changes):
+    """Leaves the job's folder as if it had begun."""
+    config = {"format_version": 1, **job.config.to_dict(), **changes}
+    files = {"config.json": json.dumps(config).encode(), "checkpoints/a.npz": b""}
+    return write_files(job.folder.path, files)
+
+
+def test_a_run_on_pictures_that_were_cut_differently_resumes(tmp_path):
     sheet = (ROOT / "serving/http/page/example-raven.png").read_bytes()
     files = {f"{name}.png": sheet for name in "abc"} | {"answers.tsv": b"a\tA\nb\tB\nc\tC\n"}
     flags = ["--data", str(write_files(tmp_path / "sheets", files)), "--curriculum", "uniform"]
-    new = plan("raven", flags, tmp_path)
-    old = new.folder.path.with_name(f"{new.folder.path.name[:-8]}01234567")
-    flags += ["--out", str(old)] if named_folder else []
+    flags += ["--out", str(tmp_path / "run")]
+    new = plan("raven", flags)
+    data = {key: new.config.data[key] for key in ("name", "puzzles")} | {"fingerprint": "earlier"}
+    store(new, data=data)
+    assert plan("raven", flags).results() is None
+    with pytest.raises(UserError, match=r"begun on .*sheets; give that as --data"):
+        plan("raven", flags[2:])
 
-    def store(data):
-        config = {"format_version": 1, **new.config.to_dict(), "data": data}
-        write_files(old, {"config.json": json.dumps(config).encode(), "checkpoints/a.npz": b""})
-
-    store({key: new.config.data[key] for key in ("name", "puzzles")} | {"fingerprint": "earlier"})
-    job = plan("raven", flags, tmp_path)
-    job.folder.check(job.config)
-    assert job.folder.path == old
-
-    def assert_not_resumed():
-        if named_folder:
-            with pytest.raises(UserError, match=r"begun on other puzzles .*an answer"):
-                plan("raven", flags, tmp_path)
-        else:
-            assert plan("raven", flags, tmp_path).folder.path != old
-
-    later = (old / "config.json").stat().st_mtime + 1
+    later = new.folder.config.stat().st_mtime + 1
     os.utime(tmp_path / "sheets/answers.tsv", (later, later))
-    assert_not_resumed()
-    # A run of this release is held to its fingerprint.
-    store(new.config.data | {"fingerprint": "other pictures"})
-    assert_not_resumed()
+    # A run of this release is held to its fingerprint, however old the files are.
+    for stored in (None, new.config.data | {"fingerprint": "other pictures"}):
+        if stored:
+            store(new, data=stored)
+            os.utime(new.folder.config, (later + 1, later + 1))
+        with pytest.raises(UserError, match=r"begun on other puzzles .*an answer"):
+            plan("raven", flags)
 
 
 def test_a_run_is_not_written_among_its_puzzles(tmp_path):
@@ -69,37 +70,63 @@ def test_a_run_is_not_written_among_its_puzzles(tmp_path):
         plan("pgm", ["--data", str(tmp_path), "--out", str(tmp_path / "run")])
 
 
-@pytest.mark.parametrize("begun_with, resumed_with", [(4000, 4000), (100, 3200)])
-def test_a_run_keeps_the_default_length_that_it_began_with(begun_with, resumed_with, tmp_path):
-    job = plan("pgm", [], tmp_path)
-    config = {"format_version": 1, **job.config.to_dict(), "steps": begun_with}
-    files = {"config.json": json.dumps(config).encode(), "checkpoints/a.npz": b""}
-    write_files(job.folder.path, files)
-    assert plan("pgm", [], tmp_path).config.steps == resumed_with
-
-
 @pytest.mark.parametrize(
-    "stored, flags, resumed_with",
+    "planner, flags",
     [
-        ({"clip_norm": 7.0}, [], 7.0),
-        ({}, [], 7.0),
-        ({"clip_norm": 5.0}, [], 5.0),
-        ({"clip_norm": 9.0}, [], None),
-        ({"clip_norm": 7.0}, ["--set=clip_norm=5"], None),
+        (partial(plan, "pgm"), "--model len --regime extrapolation --set most_rules=2 --seed 3"),
+        (partial(plan, "pgm"), "--curriculum fixed --set order=all --supervision rules"),
+        (partial(plan, "raven"), "--variant raven-fair --batch-size 4 --minutes 2"),
+        (sets.plan, "--model deep-sets-max --size paper --set train_size=99 --steps 7"),
+        (sprites.plan, "--attribute colour --model mlp --set beta=2"),
     ],
-    ids=["former default", "newer key", "today's default", "a user's value", "another is given"],
 )
-def test_a_run_keeps_a_former_default_setting(stored, flags, resumed_with, tmp_path, monkeypatch):
-    monkeypatch.setattr(former, "FORMER_DEFAULTS", [former.Former("clip_norm", 7.0)])
-    flags = [*flags, "--out", str(tmp_path)]
-    config = {"format_version": 1, **plan("pgm", flags).config.to_dict()}
-    assert config["settings"].pop("clip_norm") == 5.0
-    config["settings"] |= stored
-    write_files(tmp_path, {"config.json": json.dumps(config).encode(), "checkpoints/a.npz": b""})
-    job = plan("pgm", flags)
-    if resumed_with is None:
-        with pytest.raises(UserError, match="clip_norm is"):
-            job.folder.check(job.config)
-    else:
-        job.folder.check(job.config)
-        assert job.config.settings.clip_norm == resumed_with
+def test_the_folder_alone_resumes_a_run(planner, flags, tmp_path):
+    begun = planner([*flags.split(), "--out", str(tmp_path)])
+    store(begun)
+    config = planner(["--out", str(tmp_path)]).config
+    assert config.command.startswith(f"{begun.config.command} && python -m training.")
+    assert replace(config, command=begun.config.command) == begun.config
+
+
+def test_a_run_keeps_the_defaults_that_it_began_with(tmp_path, monkeypatch):
+    monkeypatch.setattr(migrations, "DROPPED_SETTINGS", ("gone",))
+    new = plan("pgm", [], tmp_path)
+    settings = new.config.to_dict()["settings"] | {"clip_norm": 7.0, "gone": 1}
+    del settings["teacher"], settings["outliers"]
+    store(new, steps=4000, batch_size=8, settings=settings)
+    job = plan("pgm", [], tmp_path)
+    assert job.results() is None and (job.config.steps, job.config.batch_size) == (4000, 8)
+    expected = replace(new.config.settings, clip_norm=7.0, teacher="paper", outliers=0.0)
+    assert job.config.settings == expected != new.config.settings
+    for flag in ("--set=clip_norm=5", "--set=outliers=0.5", "--batch-size=16", "--seed=1"):
+        with pytest.raises(UserError, match="holds a run with other settings"):
+            plan("pgm", [flag, "--out", str(job.folder.path)]).results()
+
+
+def test_a_finished_trial_goes_on_to_the_full_length(tmp_path):
+    full = plan("pgm", [], tmp_path).config.steps
+    run = store(plan("pgm", ["--steps", "100"], tmp_path))
+    assert plan("pgm", [], tmp_path).config.steps == 100
+    write_files(run, {"results.json": b"{}"})
+    assert plan("pgm", [], tmp_path).config.steps == full > 100
+
+
+@pytest.mark.parametrize("named_folder", [False, True])
+def test_a_resumed_run_does_not_need_the_model_that_it_started_from(named_folder, tmp_path):
+    start = shutil.copytree(FIXTURES / "export-v1", tmp_path / "start")
+    flags = ["--init", str(start), *(["--out", str(tmp_path / "run")] if named_folder else [])]
+    begun = plan("pgm", flags, tmp_path)
+    store(begun)
+    shutil.rmtree(start)
+    job = plan("pgm", flags, tmp_path)
+    assert (job.config, job.folder.path) == (begun.config, begun.folder.path)
+    with pytest.raises(UserError, match="start"):
+        plan("pgm", ["--init", str(start), "--seed=1"], tmp_path)
+
+
+def test_a_shared_vae_is_found_by_its_config(tmp_path):
+    flags = ["--model", "vae-wren"]
+    renamed = store(plan("pgm", flags, tmp_path).pretraining)
+    renamed = renamed.rename(renamed.with_name(f"{renamed.name[:-8]}01234567"))
+    assert plan("pgm", flags, tmp_path).pretraining.folder.path == renamed
+    assert plan("pgm", [*flags, "--set=beta=2"], tmp_path).pretraining.folder.path != renamed

@@ -15,34 +15,26 @@ from training.families import pgm
 from training.settings import Settings, parse_overrides
 from training.settings.data import PgmSettings
 
-#: The folders of a run and of its shared β-VAE, as the first release named them.
+#: The folders of runs, as the first release named them.
 RELEASED_NAMES = {
-    "pgm": ("pgm-slots-compact-attributes-ddpg-seed0", None),
-    "raven --variant raven-fair --seed 3": (
-        "raven-raven-fair-slots-compact-attributes-ddpg-seed3",
-        None,
-    ),
+    "pgm": ("pgm-slots-compact-attributes-ddpg-seed0"),
+    "raven --variant raven-fair --seed 3": ("raven-raven-fair-slots-compact-attributes-ddpg-seed3"),
     "pgm --regime extrapolation --model len --curriculum uniform --batch-size 8 "
     "--set learning_rate=1 --set triples=Shape-Colour-AND,line_type_or": (
-        "pgm-extrapolation-len-compact-attributes-uniform-seed0-9b776c4f",
-        None,
+        "pgm-extrapolation-len-compact-attributes-uniform-seed0-9b776c4f"
     ),
     "raven --set random_labels=all --set teacher=new": (
-        "raven-slots-compact-attributes-ddpg-seed0-4da908a1",
-        None,
+        "raven-slots-compact-attributes-ddpg-seed0-4da908a1"
     ),
     "pgm --model vae-wren --set beta=2 --set pretrain_seed=5": (
-        "pgm-vae-wren-compact-attributes-ddpg-seed0-1d4982ad",
-        "pgm-vae-comparator-compact-seed5-eaf5db9f",
+        "pgm-vae-wren-compact-attributes-ddpg-seed0-1d4982ad"
     ),
     "pgm --model mlrn-p --size paper --set pretrain_steps=10": (
-        "pgm-mlrn-p-paper-rules-ddpg-seed0-5471b6a3",
-        "pgm-vae-comparator-paper-seed0-3f3b4426",
+        "pgm-mlrn-p-paper-rules-ddpg-seed0-5471b6a3"
     ),
-    "sets --set clip_norm=2": ("sets-comparator-compact-seed0-e45b5c54", None),
+    "sets --set clip_norm=2": ("sets-comparator-compact-seed0-e45b5c54"),
     "sprites --attribute color --set encoder=cnn": (
-        "sprites-colour-comparator-compact-seed0-25c0241f",
-        "sprites-vae-cnn-compact-seed0-802fc453",
+        "sprites-colour-comparator-compact-seed0-25c0241f"
     ),
 }
 
@@ -55,9 +47,7 @@ def plan(command):
 
 @pytest.mark.parametrize("command", RELEASED_NAMES)
 def test_a_command_finds_the_folders_that_the_first_release_made(command):
-    job = plan(command)
-    vae = job.pretraining.folder.path.name if job.pretraining else None
-    assert (job.folder.path.name, vae) == RELEASED_NAMES[command]
+    assert plan(command).folder.path.name == RELEASED_NAMES[command]
 
 
 def test_text_becomes_the_keys_type():

@@ -165,7 +165,9 @@ def configure(
     elif not steps and not request.minutes:
         steps = math.ceil(min(recipe.steps or math.inf, recipe.epochs * epoch))
         steps = max(steps, recipe.least_steps)
-    program = program or f"python -m training.{task}"
+    command = shlex.join([*(program or f"python -m training.{task}").split(), *argv])
+    if earlier := request.stored.get("command"):
+        command = earlier if earlier.endswith(command) else f"{earlier} && {command}"
     return RunConfig(
         task=task,
         model=request.model,
@@ -177,7 +179,7 @@ def configure(
         strategy=strategy,
         replicas=request.replicas,
         xla=request.xla,
-        command=shlex.join([*program.split(), *argv]),
+        command=command,
         backend=request.backend,
         **{"curriculum": "uniform", "init": None, **fields},
     )

@@ -1,8 +1,9 @@
 """Puts a β-VAE's run before a job whose settings ask for one."""
 
+import glob
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from serving.common.errors import UserError
 from training.commands.job import Job, run_name
 from training.commands.request import Request
 from training.data.unlabelled import Unlabelled
+from training.runs.config import RunConfig
 from training.runs.run_folder import RunFolder
 from training.settings import EncoderSettings
 
@@ -17,23 +19,6 @@ if TYPE_CHECKING:
     from training.tasks.task import Task
 
 _BATCH_SIZE = 64
-#: The keys that the name of a shared β-VAE's folder is hashed from, in this order.
-_NAMING = (
-    *("optimizer", "learning_rate", "momentum", "beta_2", "schedule", "warmup_epochs"),
-    *("weight_decay", "clip_norm", "precision", "lesson_steps", "validation_size", "test_size"),
-    *("latents", "pretrain_steps", "pretrain_seed", "beta"),
-)
-
-
-class _InName:
-    """Writes settings as the first release did, so that a new key renames no stored β-VAE."""
-
-    def __init__(self, settings: EncoderSettings) -> None:
-        self._settings = settings
-
-    def __repr__(self) -> str:
-        pairs = ", ".join(f"{key}={getattr(self._settings, key)!r}" for key in _NAMING)
-        return f"EncoderSettings({pairs})"
 
 
 def pretrained(
@@ -88,9 +73,8 @@ def pretrained(
         minutes=None,
         settings=settings,
     )
-    rare = {"data": pictures.description["fingerprint"], "settings": _InName(settings)}
-    name = run_name([vae.task, vae.model, vae.size], seed, rare)
-    place = request.pretraining or (shared / name if shared else job.folder.pretraining)
+    usual = _shared_place(vae, shared) if shared else job.folder.pretraining
+    place = request.pretraining or usual
     if place.resolve() == job.folder.path.resolve():
         raise UserError(f"{place}: is the run's own folder; give --pretraining another")
 
@@ -104,3 +88,14 @@ def pretrained(
     return replace(
         job, config=replace(config, data=data, pretraining=str(place)), pretraining=first
     )
+
+
+def _shared_place(vae: RunConfig, shared: Path) -> Path:
+    """Returns the folder that holds this β-VAE already, or else a new one."""
+    parts = [vae.task, vae.model, vae.size]
+    stem = glob.escape(run_name(parts, vae.seed, {}).name)
+    for file in sorted(shared.glob(f"{stem}-*/config.json")):
+        if not vae.conflicts(RunFolder(file.parent).read_config()):
+            return file.parent
+    rare = {"data": vae.data["fingerprint"], **asdict(vae.settings)}
+    return shared / run_name(parts, vae.seed, rare)

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
+from serving import model_folder
 from serving.common.errors import UserError
 from serving.common.outputs import check_apart
 from serving.evaluation import wilson_interval
@@ -17,8 +18,9 @@ from training.commands.job import Job, configure, run_name
 from training.commands.model_choice import Choice, check_settings, check_shapes, choose_model
 from training.commands.pretraining import pretrained
 from training.commands.request import Request
-from training.commands.resuming import as_begun
+from training.commands.resuming import check_same_files, resumed, run_started_from
 from training.commands.unread import unread_keys
+from training.common import plugins
 from training.data.fixed_set import check_feeding
 from training.data.source import PuzzleSource, corrupted, labels_for
 from training.data.unlabelled import Panels
@@ -32,7 +34,7 @@ from training.families.opening import (
     shapes_of,
     training_digests,
 )
-from training.runs.config import RunConfig
+from training.runs.migrations import describe_pictures
 from training.runs.run_folder import RunFolder
 from training.settings import SHARED_TEACHER, Settings
 from training.settings.overrides import checked, keys_of
@@ -71,28 +73,41 @@ def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
 def plan_request(family_name: str, request: Request, root: Path | None = None) -> Job:
     """Turns a request into a job. Without `out`, its folder and its β-VAE's are in `root`."""
     family = families.named(family_name)
+    words, runs = request.words(), root or Path("runs")
     overrides = checked(request.settings, family.settings, Settings)
-    choice = choose_model(family, request)
+    versions = {"regime": family.regimes, "variant": family.variants}
+    of_data = [flag for flag, names in versions.items() if names and request.data == GENERATED]
+    request = resumed(request, family.name, request.out, of_data)
+    choice = _choose(family, request, runs)
     solver = choice.solver
-    settings = _settings(family, request, choice, overrides)
-    generator = generator_arguments(family, overrides)
+    generator = generator_arguments(family, _stored_generator(family, request) | overrides)
     source = _open(family, request, choice, generator)
+    request = replace(
+        request,
+        model=solver.name,
+        size=choice.size,
+        supervision=_supervision(family, request, choice, source),
+        curriculum=_curriculum(family, request, source),
+    )
+    folder = RunFolder(request.out or runs / _name(family, request, source, overrides))
+    request = resumed(request, family.name, folder.path)
+    settings = _settings(family, request, choice, overrides)
     corrupted(source, settings.random_labels)
     check_feeding(source, settings.train_size, settings.drawing)
-    curriculum = _curriculum(family, request, source)
-    curricula.check(curriculum, source.categories, overrides)
-    # Files do not tell their variant, so the flag is no more than the user's word.
-    stated = None if request.data == GENERATED else request.variant
+    if not request.stored:
+        curricula.check(str(request.curriculum), source.categories, overrides)
+        if request.init:
+            model_folder.find(request.init)
     config = configure(
         family.name,
-        request.words(),
-        replace(request, model=solver.name, size=choice.size),
+        words,
+        request,
         choice.recipe,
         settings.train_size or source.size("train"),
         program=family.command,
-        data={**source.description, **({"stated_variant": stated} if stated else {})},
-        supervision=_supervision(family, request, choice, source),
-        curriculum=curriculum,
+        data=_describe(source, request, folder),
+        supervision=request.supervision,
+        curriculum=request.curriculum,
         init=request.init,
         settings=settings,
     )
@@ -115,26 +130,56 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
             check_shapes(solver, other)
         return Panels(other)
 
-    folder = RunFolder(request.out or (root or "runs") / _name(family, config, request, overrides))
-    if request.data != GENERATED:
-        check_apart(folder.path, [Path(request.data)], "--out")
-    config, folder = as_begun(config, folder, request)
-    settings = cast(Settings, config.settings)  # for `make_task`, which is called later
     unread = unread_keys(request, config, solver)
     job = Job(config, folder, make_task, unread={x: unread[x] for x in overrides if x in unread})
     job = replace(job, training_digests=partial(training_digests, source))
     return pretrained(job, request, solver.encoder(choice.size), open_pictures, root)
 
 
+def _choose(family: Family, request: Request, runs: Path) -> Choice:
+    """A run that has begun tells what its `--init` model was, so that model may be gone."""
+    begun = request.stored
+    if request.init and not begun and not request.out:
+        try:
+            model_folder.find(request.init)
+        except UserError:
+            begun = run_started_from(request.init, runs)
+    if not begun or (plugins.is_plugin(begun["model"]) and not request.model):
+        return choose_model(family, request)
+    model, size = request.model or begun["model"], request.size or begun["size"]
+    known = replace(request, init=None, supervision=None, model=model, size=size)
+    return replace(choose_model(family, known), colour=bool(begun["data"].get("colour")))
+
+
+def _stored_generator(family: Family, request: Request) -> dict[str, Any]:
+    """Returns the generator's keys that a resumed run has changed."""
+    stored, defaults = request.stored.get("settings", {}), asdict(Settings())
+    keys = keys_of(family.settings) if issubclass(Settings, family.settings) else ()
+    return {key: stored[key] for key in keys if stored.get(key, defaults[key]) != defaults[key]}
+
+
+def _describe(source: PuzzleSource, request: Request, folder: RunFolder) -> dict[str, Any]:
+    data = dict(source.description)
+    if request.data != GENERATED:
+        check_apart(folder.path, [Path(request.data)], "--out")
+        data = describe_pictures(data, Path(request.data), request.stored, folder.config)
+        # Files do not tell their variant, so the flag is no more than the user's word.
+        if stated := request.variant or request.stored.get("data", {}).get("stated_variant"):
+            data["stated_variant"] = stated
+    check_same_files(data, request, folder)
+    return data
+
+
 def _settings(
     family: Family, request: Request, choice: Choice, overrides: dict[str, Any]
 ) -> Settings:
-    """Lays the user's keys over the defaults that the model, `--init` and the teacher bring."""
+    """Lays the user's keys over the stored ones, or those of the model, `--init` and teacher."""
     values = dict(choice.recipe.settings)
     if request.init:
         values |= choice.solver.fine_tuning
     if overrides.get("teacher", "paper") != "paper":
         values |= SHARED_TEACHER
+    values = dict(request.stored.get("settings", values))
     # A registered family's keys go to its generator alone, whose description records them.
     foreign = () if issubclass(Settings, family.settings) else keys_of(family.settings)
     values |= {key: value for key, value in overrides.items() if key not in foreign}
@@ -192,14 +237,17 @@ def _supervision(family: Family, request: Request, choice: Choice, source: Puzzl
     return labels_for(source, request.supervision or usual)[-1]
 
 
-def _name(family: Family, config: RunConfig, request: Request, overrides: dict[str, Any]) -> Path:
-    parts = [config.task, *family.unusual(config.data.get("regime"), config.data.get("variant"))]
-    parts += [config.model, config.size, config.supervision, config.curriculum]
+def _name(
+    family: Family, request: Request, source: PuzzleSource, overrides: dict[str, Any]
+) -> Path:
+    data = source.description
+    parts = [family.name, *family.unusual(data.get("regime"), data.get("variant"))]
+    parts += map(str, (request.model, request.size, request.supervision, request.curriculum))
     rare = {
         **overrides,
         "batch_size": request.batch_size,
-        "init": config.init,
-        "data": None if request.data == GENERATED else config.data["fingerprint"],
+        "init": request.init,
+        "data": None if request.data == GENERATED else data["fingerprint"],
         "pretrain_data": request.pretrain_data,
     }
-    return run_name(parts, config.seed, rare)
+    return run_name(parts, request.seed, rare)

@@ -17,6 +17,7 @@ class Request:
     Attributes:
         settings: The `--set` keys. Planning checks the values, which may still be text.
         typed: The words after the command, if somebody typed them.
+        stored: The config of the run that it resumes, if any.
     """
 
     data: str = GENERATED
@@ -45,12 +46,19 @@ class Request:
     settings: Mapping[str, Any] = field(default_factory=dict)
     typed: tuple[str, ...] | None = None
     new_split: bool = False
+    stored: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_flags(cls, flags: argparse.Namespace, typed: Sequence[str] | None = None) -> Self:
         given = {key: value for key, value in vars(flags).items() if key in _FLAGS}
         words = None if typed is None else tuple(typed)
         return cls(**given, settings=split_pairs(flags.set), typed=words)
+
+    def gives(self, name: str) -> bool:
+        """Whether this flag was asked for, and is not merely at its default."""
+        if self.typed is None:
+            return getattr(self, name) != getattr(Request, name)
+        return f"--{name.replace('_', '-')}" in {word.partition("=")[0] for word in self.typed}
 
     def words(self) -> list[str]:
         """Returns the flags that ask for this, which a run records so that it can be repeated."""
@@ -63,4 +71,4 @@ class Request:
         return [*words, *(f"--set={key}={value}" for key, value in self.settings.items())]
 
 
-_FLAGS = tuple(x.name for x in fields(Request) if x.name not in ("settings", "typed"))
+_FLAGS = tuple(x.name for x in fields(Request) if x.name not in ("settings", "typed", "stored"))

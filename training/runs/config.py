@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from training.settings import LoopSettings
-from training.settings.former import former_defaults
 
 #: What may differ when a run is resumed: its length, the hardware, and where the files lie.
 _MAY_CHANGE = (
@@ -31,7 +30,7 @@ class RunConfig:
         init: The model folder that the weights start from, if any.
         pretraining: The run folder of the β-VAE that the encoder starts from, if any.
         steps: The length of the run, unless `minutes` is.
-        command: The command as typed.
+        command: The command as typed, and after `&&` each other one that resumed the run.
     """
 
     task: str
@@ -59,20 +58,13 @@ class RunConfig:
     def conflicts(self, stored: dict[str, Any]) -> list[str]:
         """Describes each difference from a stored config that forbids resuming."""
         now = _flatten(self.to_dict())
-        then = _flatten({"settings": self.stored_settings(stored)}) | _flatten(stored)
+        # A key that is newer than the stored run had its default there.
+        then = _flatten({"settings": asdict(type(self.settings)())}) | _flatten(stored)
         return [
             f"{key} is {value} there and {now.get(key)} here"
             for key, value in then.items()
             if key not in (*_MAY_CHANGE, "format_version") and now.get(key) != value
         ]
-
-    def stored_settings(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """Returns a stored run's settings. A key that is newer had its oldest default there."""
-        defaults = asdict(type(self.settings)())
-        for key, value, _ in reversed(former_defaults(self.model)):
-            if key in defaults:
-                defaults[key] = value
-        return defaults | stored.get("settings", {})
 
     def fraction_done(self, step: int, seconds: float) -> float:
         """Returns how far the run has come, 1 or more once it is over."""

@@ -9,6 +9,7 @@ from serving.common.errors import UserError
 from serving.common.versions import require_known_version
 from training.common.writing import write_json
 from training.runs.config import RunConfig
+from training.runs.migrations import migrate
 
 FORMAT_VERSION = 1
 
@@ -42,7 +43,7 @@ class RunFolder:
         return max(versions, key=lambda path: int(path.name), default=None)
 
     def read_config(self) -> dict[str, Any]:
-        """Returns the stored config, if this release can read its format."""
+        """Returns the stored config in today's form, if this release can read its format."""
         if not self.config.is_file():
             raise UserError(f"{self.path}: is no run folder, as it has no {self.config.name}")
         try:
@@ -51,7 +52,7 @@ class RunFolder:
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{self.config}: damaged, or not a run's ({error!r})") from error
         require_known_version(self.path, version, FORMAT_VERSION)
-        return stored
+        return migrate(stored)
 
     def check(self, config: RunConfig) -> None:
         """Refuses a folder that holds anything but this run. Writes nothing."""

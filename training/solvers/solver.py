@@ -13,7 +13,6 @@ class Recipe:
     """The defaults that a model and size bring.
 
     A run ends at `steps` or after `epochs`, whichever is sooner, but not before `least_steps`.
-    A default that changes gets a line in `training/settings/former.py`.
     A `side` is that of this size's panels, where it is not the solver's.
     """
 

@@ -1,0 +1,41 @@
+"""Brings the `config.json` of an earlier release up to date, as it is opened.
+
+A changed default needs nothing here, since a run keeps the values that it has stored. Nor does a
+new `--set` key, as long as its default acts as runs did without it.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+#: The `--set` keys that are gone. A checkpoint holds its own architecture, so it needs none.
+DROPPED_SETTINGS: tuple[str, ...] = ()
+
+#: The first release cut pictures into other panels. Later runs have this entry in their data.
+_PICTURE_READER = {"picture_reader": 2}
+
+
+def migrate(stored: dict[str, Any]) -> dict[str, Any]:
+    """Returns a stored config as this release would have written it."""
+    settings = {k: v for k, v in stored.get("settings", {}).items() if k not in DROPPED_SETTINGS}
+    if "teacher_reward" in settings:
+        settings.setdefault("teacher", "paper")  # once the only one
+    return {**stored, "settings": settings}
+
+
+def describe_pictures(
+    data: dict[str, Any], pictures: Path, stored: Mapping[str, Any], config_file: Path
+) -> dict[str, Any]:
+    """Returns the description of a run's data. `stored` is the run's config, if it resumes.
+
+    A fingerprint that the first release took of pictures cannot be computed again. Such a run
+    keeps it, as long as no file is newer than the run.
+    """
+    if not (pictures / "answers.tsv").is_file():  # that release's only way to train on pictures
+        return data
+    then = stored.get("data", _PICTURE_READER)
+    if "picture_reader" not in then and then["name"] == data["name"]:
+        changed = max(x.stat().st_mtime for x in pictures.rglob("*") if x.is_file())
+        if changed <= config_file.stat().st_mtime:
+            return {**data, "fingerprint": then["fingerprint"]}
+    return data | _PICTURE_READER
