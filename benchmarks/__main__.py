@@ -48,12 +48,10 @@ class Benchmark(NamedTuple):
 BENCHMARKS = {
     "relations": Benchmark(),
     "feeding": Benchmark(),
-    "fast_path": Benchmark(),
     "scenes": Benchmark(),
     "teaching": Benchmark(modules=("tf_agents",)),
     "fit_teacher": Benchmark(),
     "startup": Benchmark(),
-    "scoring": Benchmark(modules=_PEER, extra="benchmark"),
     "race": Benchmark((f"{{data}}/{_RAVEN[0]}",), _PEER, "benchmark", _RAVEN[:1]),
     "server": Benchmark(modules=("psutil",)),
     "generator": Benchmark(),
@@ -64,8 +62,6 @@ BENCHMARKS = {
     ),
     "general": Benchmark(("{data}",), files=(*_RAVEN, "course-matrices.tar.gz", "mesh.tar.gz")),
     "candidates_only": Benchmark(modules=("sklearn",)),
-    "precision": Benchmark(),
-    "strides": Benchmark(("--seconds", "45")),
     "xla": Benchmark(("--size", "compact", "--batch-size", "16", "--rounds", "5"), ("jax",)),
 }
 

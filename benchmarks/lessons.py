@@ -40,13 +40,10 @@ class DefaultRun:
         family: The command's.
         curriculum: Its `--curriculum`.
         settings: Its `--set` pairs.
-        more: Its other flags.
     """
 
-    def __init__(
-        self, family: str, curriculum: str, settings: Sequence[str], more: Sequence[str] = ()
-    ) -> None:
-        flags = ["--curriculum", curriculum, "--steps", "1000000", *more]
+    def __init__(self, family: str, curriculum: str, settings: Sequence[str]) -> None:
+        flags = ["--curriculum", curriculum, "--steps", "1000000"]
         job = plan(family, [*flags, *(f"--set={pair}" for pair in settings)])
         backend.start()
         from training.loop.devices import choose_devices

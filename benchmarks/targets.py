@@ -46,12 +46,6 @@ TARGETS: dict[str, dict[str, Target]] = {
         x: _least(0.75, _SHARE, f"rate of `training.{x}`, sampling uniformly", "one cached batch")
         for x in _FAMILIES
     },
-    "fast_path": {
-        "rate": _least(
-            30, "{:.0f} x", "rate of a blind student on a fixed set", "drawing on the host"
-        ),
-        "memory": _most(300, "{:+.0f} MB", "peak memory with a set of 200,000", "one of 20,000"),
-    },
     "scenes": {
         x: _least(2, _TIMES, f"rate of fresh {x.upper()} scenes", "drawing on the host")
         for x in _FAMILIES
@@ -69,9 +63,6 @@ TARGETS: dict[str, dict[str, Target]] = {
             3, _TIMES, f"time of `serving score`, one {x.upper()} file", "`import onnxruntime`"
         )
         for x in _FAMILIES
-    },
-    "scoring": {
-        str(size): _least(2, _TIMES, f"speed of `raven` at batch {size}", _PEER) for size in (1, 32)
     },
     "race": {"sooner": _least(5, _TIMES, "how much sooner `latent` reaches 70%", _PEER)},
     "server": {

@@ -1,6 +1,7 @@
 """The models in `saved_models/`, held to what the manual says of them."""
 
 import json
+import re
 import shlex
 
 import keras
@@ -78,14 +79,12 @@ def test_raven_reads_the_outside_sheets_with_no_doubt(reference):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_version_2_answers_disturbed_panels_that_defeat_version_1(name):
+def test_moved_scaled_and_tinted_panels_are_answered(name):
     batch = fresh(name, 70)
     pairs = zip(whole(batch), batch.labels["answers"], strict=True)
     clean = [Puzzle(panels[:8], panels[8:], answer=answer) for panels, answer in pairs]
     disturbed = changed(clean, CHANGES["any shift, scale and paper up to those"], seed=0)
-    first, second = Scorer.load(f"{name}:1"), Scorer.load(name)
-    assert outcomes(first, clean)[0] == 1 and outcomes(first, disturbed)[0] < 0.5
-    right, wrong_unwarned, _ = outcomes(second, disturbed)
+    right, wrong_unwarned, _ = outcomes(Scorer.load(name), disturbed)
     assert right >= 0.95 and wrong_unwarned <= 0.01
 
 
@@ -102,14 +101,18 @@ def test_the_three_files_of_a_folder_agree(name):
     np.testing.assert_allclose(model(inputs)["logits"], onnx.logits, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", [*model_folder.SHIPPED_NAMES, "raven:1", "pgm:1"])
+@every_model
 def test_the_manual_gives_the_cards_command(name):
     card = Scorer.load(name).card
     assert (
         card["data"]["name"].startswith("generated") and card["results"]["steps"] == card["steps"]
     )
     words = (ROOT / "docs/solvers.md").read_text().replace("\\\n", " ").split()
-    assert " ".join(shlex.split(card["command"])) in " ".join(words)
+    # The manual may start a fine-tuning from the run that it has just shown.
+    command, manual = (
+        re.sub(r"--init \S+", "", " ".join(x)) for x in (shlex.split(card["command"]), words)
+    )
+    assert command in manual
 
 
 def test_the_models_stay_under_40_mb():

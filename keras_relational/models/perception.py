@@ -80,7 +80,8 @@ def compact_encoder(
     """Makes the compact models' encoder, whose first convolution has `width` filters.
 
     The strides leave a 7 x 7 map of 40-pixel windows, 20 pixels apart, which are centred on
-    PGM's slots and on most of RAVEN's.
+    PGM's slots and on most of RAVEN's. In equal training time, that reads attributes better than
+    the papers' four strides of 2.
     """
     downsample = 2 if magnitudes else 1
     return PanelEncoder(

@@ -24,7 +24,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     either.add_argument(
         "--model",
         metavar="NAME|DIR",
-        help="one version of one model: its newest now, or the one pinned as in raven:1",
+        help="one version of one model: its newest now, or the one pinned as in raven:2",
     )
 
 

@@ -68,7 +68,7 @@ class Repository:
     def versions(self, name: str, version: str | None = None) -> dict[int, Version]:
         """Returns a model's versions, the newest first, or the one that is named.
 
-        `name` may pin the version itself, as `raven:1` does.
+        `name` may pin the version itself, as `raven:2` does.
         """
         bare, _, pinned = name.rpartition(":")
         if name not in self._models and bare and folders.VERSION.fullmatch(pinned):

@@ -81,6 +81,7 @@ def choose_devices(config: RunConfig) -> Devices:
             + (f", and --replicas {replicas} for the β-VAE" if config.supervision == "none" else "")
         )
     details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus[:replicas]]
+    # On a CPU, XLA's kernels are slower than oneDNN's.
     xla = bool(gpus) if config.xla == "auto" else config.xla == "on"
     if gpus:
         fastest = gpu_precision(min(gpu.get("compute_capability", (0,))[0] for gpu in details))
