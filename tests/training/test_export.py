@@ -197,7 +197,10 @@ def test_a_run_with_a_plug_ins_layer_is_exported_or_gets_one_line(tmp_path, monk
     with keras.saving.custom_object_scope({"Doubled": doubling.Doubled}):
         run(task, toy_config(model="doubling:student", steps=5), folder, export=False)
     del sys.modules["doubling"]
-    assert run_onnx(export_run(folder), x=np.ones((3, 6), "float32")).shape == (3, 1)
+    np.save(folder.path / "trained_on.npy", [1])
+    export = export_run(folder)
+    assert run_onnx(export, x=np.ones((3, 6), "float32")).shape == (3, 1)
+    assert "trained_on.npy" in card_of(export)["files"]
 
     del sys.modules["doubling"].Doubled
     with pytest.raises(UserError, match=r"^[^\n]*cannot be rebuilt[^\n]*Doubled[^\n]*$"):

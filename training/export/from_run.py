@@ -11,7 +11,7 @@ from typing import Any
 import keras
 
 from keras_relational.models.slots import verdict_of
-from serving import model_folder
+from serving import model_folder, trained_on
 from serving.common.errors import UserError
 from serving.formats.puzzle import CONTEXT_PANELS
 from training.common import plugins
@@ -51,7 +51,7 @@ def export_run(folder: RunFolder) -> Path:
     earlier = _card_if_the_same(last, details) if last else None
     if last and earlier and "failed" not in earlier:
         return last
-    extras = list(folder.path.glob("trained_on.npy"))
+    extras = list(folder.path.glob(trained_on.FILE))
     try:
         return export_model(
             model, next_version(folder.exports), details=details, extra_files=extras
