@@ -12,7 +12,7 @@ FLOOR_TESTS ?= tests/training/test_commands.py tests/training/test_export.py \
 REQUIREMENTS := setup.py distributions/shared.py requirements-serving.txt
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: install install-dev demo lint test test-slow test-floors browser bytecode constraints
+.PHONY: install install-dev demo docs lint test test-slow test-floors browser bytecode constraints
 
 install: .venv/installed
 install-dev: .venv/installed-dev
@@ -37,6 +37,10 @@ demo: install
 	$(BIN)/python -m training.pgm --strategy mirrored --out $(DEMO) $(TRAIN)
 	test -d $(DEMO)/puzzles || $(BIN)/python -m training.data generate pgm --split test --count 4 --out $(DEMO)/puzzles
 	$(BIN)/python -m serving score $(DEMO)/puzzles --model $(DEMO) --plot $(DEMO)/answers.png
+
+docs: install
+	$(BIN)/pip install -c constraints.txt -e ".[docs]"
+	$(BIN)/python -m docs.manual
 
 lint: install-dev
 	$(BIN)/ruff check .

@@ -59,6 +59,7 @@ setup(
         # So `dev` has no torch, and `make test` installs it into a folder of its own.
         "gpu": ["tensorflow[and-cuda]"],
         "benchmark": ["plotnine", "scattering-compositional-learner", "torch==2.13.0"],
+        "docs": ["mkdocs<2", "mkdocs-material", "mkdocstrings[python]"],
         "dev": [
             "httpx",
             "hypothesis",

@@ -1,6 +1,6 @@
 """`python -m benchmarks.fidelity FOLDER`: the generators against the official files.
 
-`docs/development.md` says what the folder holds.
+`CONTRIBUTING.md` says what the folder holds.
 """
 
 import argparse

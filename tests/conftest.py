@@ -76,7 +76,7 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def reference():
-    """The folder of outside data that `docs/development.md` describes."""
+    """The folder of outside data that `CONTRIBUTING.md` describes."""
     folder = os.environ.get("RPM_REFERENCE_DATA")
     if not folder:
         pytest.skip("RPM_REFERENCE_DATA is unset, so there is no outside data to check against")

@@ -24,7 +24,7 @@ from training.commands.flags import puzzle_parser
 from training.families.table import FAMILIES
 from training.settings import SetSettings, Settings, SpriteSettings
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def parser_of(command):

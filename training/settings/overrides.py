@@ -32,7 +32,7 @@ def checked(given: Mapping[str, Any], *kinds: type) -> dict[str, Any]:
         try:
             overrides[key] = getattr(kind(**{key: value}), key)
         except ValidationError as error:
-            wanted = _accepted(kind, key) or f"another value ({error.errors()[0]['msg']})"
+            wanted = accepted(kind, key) or f"another value ({error.errors()[0]['msg']})"
             raise UserError(f"--set {key}={value}: write {key}=VALUE, with {wanted}") from error
     return overrides
 
@@ -60,7 +60,8 @@ def refuse_for_others(
             raise UserError(f"--set {key}: {name} has none; it is for {', '.join(others)}")
 
 
-def _accepted(kind: Any, key: str) -> str | None:
+def accepted(kind: Any, key: str) -> str | None:
+    """Says in words which values a key takes, if its field tells."""
     declared = kind.__pydantic_fields__[key]
     if get_origin(declared.annotation) is Literal:
         return f"one of {', '.join(map(str, get_args(declared.annotation)))}"
