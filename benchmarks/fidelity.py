@@ -65,7 +65,7 @@ def observations(scene: raven.Scene) -> Iterator[tuple[Hashable, Hashable]]:
         yield ("angles alike", slots > 1, plan.uniform, plan.rules[0].name), alike
     if scene.changes:
         wrong = frozenset(attribute for changes in scene.changes for _, attribute in changes)
-        yield ("foils", scene.layout.name), wrong
+        yield ("wrong candidates", scene.layout.name), wrong
 
 
 def compare_frequencies(*groups: Sequence[raven.Scene]) -> dict[Hashable, float]:

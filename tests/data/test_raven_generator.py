@@ -50,7 +50,7 @@ def test_entities_keep_to_their_components_limits(scenes):
                 assert all(0 <= e.color <= 9 * (component.name != "Out") for e in group)
 
 
-def test_how_far_the_foils_are_from_the_answer(variant, scenes):
+def test_how_far_the_wrong_candidates_are_from_the_answer(variant, scenes):
     """In `center_single`, a candidate is one entity with three attributes."""
     spreads = Counter()
     for scene in scenes[::7]:

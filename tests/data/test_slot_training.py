@@ -35,7 +35,7 @@ def test_a_labelled_object_has_its_grey_in_the_middle_of_its_window(family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_every_foil_and_no_answer_breaks_a_rule(family):
+def test_every_wrong_candidate_and_no_answer_breaks_a_rule(family):
     labels = open_generated(family, by_slot=True).take("val", range(140)).labels
     right = np.eye(8, dtype=bool)[labels["answers"]]
     breaks, ruled = labels["breaks"].astype(bool), labels["relations"].any(axis=(1, 3))
@@ -62,7 +62,7 @@ def shown(scene, dimension):
 
 
 @pytest.mark.parametrize("name", [name for name in PGM_RULES if "progression" not in name])
-def test_under_every_reading_the_answer_completes_the_rule_and_no_foil_does(name):
+def test_under_every_reading_the_answer_completes_the_rule_and_no_wrong_candidate_does(name):
     generator = PgmGenerator(readings="all", most_rules=1)
     for index in range(25):
         scene = generator.scene("train", index, name)

@@ -87,7 +87,13 @@ def test_a_model_gets_the_panels_that_it_takes(tmp_path, kind, flags, panels, cu
     job = puzzles.plan(["--data", str(write_puzzles(tmp_path, *kind)), *flags])
     assert (job.config.supervision, job.config.curriculum) == ("answers", curriculum)
     assert job.make_task().held_out("val", [0]).inputs["context"].shape[1:] == panels
-    assert flags or job.config.steps >= 600
+
+
+def test_a_few_puzzles_still_get_enough_steps(tmp_path):
+    job = puzzles.plan(["--data", str(write_puzzles(tmp_path, 3, [5]))])
+    assert (
+        job.config.steps >= 600 > 20 * job.config.data["puzzles"]["train"] / job.config.batch_size
+    )
 
 
 @pytest.mark.parametrize(

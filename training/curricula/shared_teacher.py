@@ -39,9 +39,9 @@ class SharedTeacher(Teacher):
         averages = self._memory["averages"]
         averages += self._newest(self._memory["lessons"]) * (losses - averages)
         train, val = averages
-        standing = np.array([train, val, train - val, val - losses[1]])
-        standing = np.tanh((standing - standing.mean(axis=1, keepdims=True)) / _LOSS_SCALE)
-        return np.column_stack(np.broadcast_arrays(*self._features(feedback), *standing))
+        relative = np.array([train, val, train - val, val - losses[1]])
+        relative = np.tanh((relative - relative.mean(axis=1, keepdims=True)) / _LOSS_SCALE)
+        return np.column_stack(np.broadcast_arrays(*self._features(feedback), *relative))
 
     def _remember(
         self, state: np.ndarray, action: np.ndarray, reward: float, next_state: np.ndarray

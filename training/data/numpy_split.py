@@ -10,7 +10,7 @@ import numpy as np
 Take = Callable[[list[int]], tuple[Any, Any]]
 
 
-class Examples:
+class NumpySplit:
     """A sequence of `(inputs, labels)`, which PyTorch's `DataLoader` takes as a dataset.
 
     Args:

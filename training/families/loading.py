@@ -9,7 +9,7 @@ import numpy as np
 from serving.common.errors import UserError
 from serving.formats.puzzle import SPLITS
 from training.data import sprites
-from training.data.numpy_split import Examples
+from training.data.numpy_split import NumpySplit
 from training.data.shards import ShardedPuzzles
 from training.data.source import PuzzleSource, labels_for
 from training.data.workers import default_workers
@@ -97,7 +97,7 @@ def examples(
     seed: int = 0,
     workers: int = 0,
     **settings: Any,
-) -> Examples:
+) -> NumpySplit:
     """Returns what `load` does, but as NumPy arrays, and imports neither TensorFlow nor Keras.
 
     The arguments are those of `load`. The result has a length and can be indexed, and its
@@ -113,7 +113,7 @@ def examples(
         if split != "train" or regime or variant or settings or supervision != "answers":
             raise UserError("dSprites has no splits, regimes or other settings; leave them out")
         found = _SpriteTaker(data, count, seed)
-        return Examples(len(found.rows), found, partial(_SpriteTaker, data, count, seed))
+        return NumpySplit(len(found.rows), found, partial(_SpriteTaker, data, count, seed))
     opener = partial(open_source, family, regime=regime, variant=variant, seed=seed, **settings)
     source = opener(data=data, workers=workers)
     size = min(source.size(split), count or source.size(split))
@@ -122,7 +122,7 @@ def examples(
     # Other processes read the files as they are prepared now, and do not prepare them again.
     again = partial(opener, data=source.folder if isinstance(source, ShardedPuzzles) else data)
     take = _PuzzleTaker(lambda: source, split, supervision)
-    return Examples(size, take, partial(_PuzzleTaker, again, split, supervision))
+    return NumpySplit(size, take, partial(_PuzzleTaker, again, split, supervision))
 
 
 class _PuzzleTaker:

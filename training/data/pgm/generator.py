@@ -1,4 +1,4 @@
-"""Makes up PGM-like scenes: picks the rules, the foils and the distractors."""
+"""Makes up PGM-like scenes: picks the rules, the wrong candidates and the distractors."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -26,7 +26,7 @@ _Drawn = tuple[list[Line], Callable[[], int]]
 
 
 def draw_other_reading(
-    dice: Dice, rule: Rule, values: int, least: int, most: int, foils: int, alone: bool
+    dice: Dice, rule: Rule, values: int, least: int, most: int, wrong_count: int, alone: bool
 ) -> tuple[list[int], list[int]]:
     """Does what `draw_rule` does. `alone` says that no other rule is on the same objects."""
     if alone:
@@ -48,7 +48,7 @@ def draw_other_reading(
             options = tuple(pair << shift for shift in range(values - pair.bit_length() + 1))
         lines, draw = _steps(dice, options)
     wrong: list[int] = []
-    while len(wrong) < foils:
+    while len(wrong) < wrong_count:
         if (mask := draw()) != lines[2][2]:
             wrong.append(mask)
     grid = zip(*lines, strict=True) if rule.columns else lines
@@ -56,7 +56,7 @@ def draw_other_reading(
 
 
 def _any_operands(dice: Dice, rule: Rule, values: int, least: int, most: int) -> _Drawn:
-    """Operands may be disjoint, equal, large or empty, and foils may be near misses."""
+    """Operands may be disjoint, equal, large or empty, and wrong values near misses."""
     largest = dice.between(min(most, least + 2), most)
 
     def some() -> int:
@@ -93,7 +93,7 @@ def _steps(dice: Dice, options: tuple[int, ...]) -> _Drawn:
 
 
 def _union(dice: Dice, options: Collection[int]) -> _Drawn:
-    """Foils may repeat, and may all come from the union itself."""
+    """Wrong values may repeat, and may all come from the union itself."""
     members = dice.sample(tuple(options), 3)
     pool = members if dice.chance(0.4) else tuple(options)
     return [dice.shuffled(members) for _ in range(3)], partial(dice.pick, pool)

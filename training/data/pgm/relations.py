@@ -1,4 +1,4 @@
-"""Draws the values that one rule puts in the grid, and wrong values for the foils.
+"""Draws the values that one rule puts in the grid, and those of the wrong candidates.
 
 A panel's value in a dimension is the set that it shows there, held as a bit mask.
 """
@@ -37,7 +37,7 @@ def masks_of_size(values: int, size: int) -> tuple[int, ...]:
 
 
 def draw_rule(
-    dice: Dice, rule: Rule, values: int, least: int, most: int, foils: int
+    dice: Dice, rule: Rule, values: int, least: int, most: int, wrong_count: int
 ) -> tuple[list[int], list[int]]:
     """Draws a grid that follows `rule`, and values that would break it in the last cell.
 
@@ -51,16 +51,16 @@ def draw_rule(
         values: How many values its dimension has.
         least: The smallest set, or for `shape number` the smallest count, in a panel.
         most: The largest set in a panel.
-        foils: How many wrong values to draw.
+        wrong_count: How many wrong values to draw.
 
     Returns:
-        Nine masks in reading order, and `foils` masks.
+        Nine masks in reading order, and `wrong_count` masks.
     """
     lines: list[Line]
     if rule.relation in SET_OPERATIONS:
         pool = _set_lines(rule.relation, values, least, most)
         lines = [dice.pick(dice.pick(pool)) for _ in range(3)]
-        wrong = _distinct(lambda: dice.pick(dice.pick(pool))[2], lines[2][2], foils)
+        wrong = _distinct(lambda: dice.pick(dice.pick(pool))[2], lines[2][2], wrong_count)
     else:
         if rule.dimension == "shape number":
             options = masks_of_size(values, 1)[least:]
@@ -73,9 +73,9 @@ def draw_rule(
         else:
             shuffled = dice.shuffled(options)
             lines = [dice.shuffled(shuffled[:3]) for _ in range(3)]
-            # As in real PGM, the union's other two members are the likeliest foils.
+            # As in real PGM, the union's other two members are the likeliest wrong values.
             wrong = [*lines[2][:2], *shuffled[3:]]
-    wrong = wrong[:foils] + wrong[-1:] * (foils - len(wrong))
+    wrong = wrong[:wrong_count] + wrong[-1:] * (wrong_count - len(wrong))
     grid = zip(*lines, strict=True) if rule.columns else lines
     return [mask for row in grid for mask in row], wrong
 

@@ -1,4 +1,4 @@
-"""Makes up RAVEN scenes: picks the layout and the rules, fills the cells and adds foils."""
+"""Makes up RAVEN scenes: a layout, rules, the cells and wrong candidates."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -9,19 +9,19 @@ from serving.common.errors import UserError
 from serving.formats.rules import RAVEN_RULES
 from training.data.dice import Dice
 from training.data.raven.entities import draw_groups
-from training.data.raven.foils import Foils
 from training.data.raven.layouts import LAYOUTS, Layout
 from training.data.raven.regimes import NEUTRAL, REGIMES, allowed_rules
 from training.data.raven.rules import rule_options
 from training.data.raven.scene import Plan, Rule, Scene
+from training.data.raven.wrong_candidates import WrongCandidates
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 1
 
 VARIANTS = {
-    "i-raven": Foils.bisected,
-    "raven": Foils.around_the_answer,
-    "raven-fair": Foils.as_a_tree,
+    "i-raven": WrongCandidates.bisected,
+    "raven": WrongCandidates.around_the_answer,
+    "raven-fair": WrongCandidates.as_a_tree,
 }
 _LAYOUTS = tuple(LAYOUTS.values())
 
@@ -64,9 +64,9 @@ class RavenGenerator:
         while True:
             parts = map(draw_groups, repeat(dice), layout.components, plans)
             *context, answer = zip(*parts, strict=True)
-            foils = Foils(dice, layout, plans, answer)
-            candidates = VARIANTS[self.variant](foils)
-            if foils.look_different(candidates):
+            wrong = WrongCandidates(dice, layout, plans, answer)
+            candidates = VARIANTS[self.variant](wrong)
+            if wrong.look_different(candidates):
                 break
         order = dice.shuffled(range(len(candidates)))
         panels = context + [candidates[place].panel for place in order]

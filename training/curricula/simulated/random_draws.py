@@ -8,7 +8,7 @@ from training.curricula.simulated.students import Trait
 
 
 @dataclass(frozen=True)
-class Dice:
+class RandomDraws:
     """Each draw has a row for every student, and broadcasts to `(students, categories)`."""
 
     rng: np.random.Generator

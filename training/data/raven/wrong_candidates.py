@@ -18,7 +18,7 @@ _FIELDS = {"number": 0, "position": 0, "type": 1, "size": 2, "color": 3}
 
 
 class Target(NamedTuple):
-    """An attribute of one component that a foil may get wrong."""
+    """An attribute of one component that a wrong candidate may get wrong."""
 
     part: int
     attribute: str
@@ -33,7 +33,7 @@ class Candidate:
 _TARGETS = [{attribute: Target(part, attribute) for attribute in _FIELDS} for part in range(2)]
 
 
-class Foils:
+class WrongCandidates:
     """Makes the candidates of one puzzle. Each method returns 8, the answer first."""
 
     def __init__(self, dice: Dice, layout: Layout, plans: Sequence[Plan], answer: Panel) -> None:
@@ -59,7 +59,7 @@ class Foils:
         return candidates
 
     def around_the_answer(self) -> list[Candidate]:
-        """RAVEN: each foil differs from the answer in one attribute."""
+        """RAVEN: each wrong candidate differs from the answer in one attribute."""
         candidates = [Candidate(self._answer)]
         while len(candidates) < _CANDIDATES:
             # Staying with a target until it has a new value keeps the targets equally likely.
@@ -68,7 +68,7 @@ class Foils:
         return candidates
 
     def as_a_tree(self) -> list[Candidate]:
-        """RAVEN-FAIR: each foil differs from any earlier candidate in one more attribute."""
+        """RAVEN-FAIR: each wrong candidate differs from any earlier one in one more attribute."""
         candidates = [Candidate(self._answer)]
         while len(candidates) < _CANDIDATES:
             parent = self._dice.pick(candidates)
@@ -114,17 +114,17 @@ class Foils:
         else:
             values = [self._other(target, getattr(entity, attribute)) for entity in group]
             group = with_values(group, _FIELDS[attribute], values)
-        foil = _with_group(parent, target, group)
-        look = self._look(foil.panel)
-        if not self._breaks_a_rule(foil) or any(look == self._look(x.panel) for x in candidates):
+        wrong = _with_group(parent, target, group)
+        look = self._look(wrong.panel)
+        if not self._breaks_a_rule(wrong) or any(look == self._look(x.panel) for x in candidates):
             return False
-        candidates.append(foil)
+        candidates.append(wrong)
         return True
 
-    def _breaks_a_rule(self, foil: Candidate) -> bool:
-        """A foil may have the right slots again, or merely swap its entities' values."""
-        for part, attribute in foil.changes:
-            if _shown(foil.panel[part], attribute) != _shown(self._answer[part], attribute):
+    def _breaks_a_rule(self, wrong: Candidate) -> bool:
+        """A wrong candidate may have the right slots again, or merely swap its entities' values."""
+        for part, attribute in wrong.changes:
+            if _shown(wrong.panel[part], attribute) != _shown(self._answer[part], attribute):
                 return True
         return False
 
