@@ -58,7 +58,7 @@ setup(
         # On Linux, PyPI's torch brings CUDA 13, whose files overwrite those of this CUDA 12.
         # So `dev` has no torch, and `make test` installs it into a folder of its own.
         "gpu": ["tensorflow[and-cuda]"],
-        "benchmark": ["plotnine", "scattering-compositional-learner", "torch==2.13.0"],
+        "benchmark": ["plotnine"],
         "docs": ["mkdocs<2", "mkdocs-material", "mkdocstrings[python]"],
         "dev": [
             "httpx",

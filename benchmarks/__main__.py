@@ -18,7 +18,6 @@ from serving.common.errors import UserError
 from training.common.writing import write_text
 
 _DATA_VARIABLE = "RPM_REFERENCE_DATA"
-_PEER = ("torch", "scattering_compositional_learner")
 _RAVEN = ("i-raven.tar.gz", "raven.tar.gz", "raven-fair.tar.gz")
 
 
@@ -52,7 +51,7 @@ BENCHMARKS = {
     "teaching": Benchmark(modules=("tf_agents",)),
     "fit_teacher": Benchmark(),
     "startup": Benchmark(),
-    "race": Benchmark((f"{{data}}/{_RAVEN[0]}",), _PEER, "benchmark", _RAVEN[:1]),
+    "race": Benchmark(),
     "server": Benchmark(modules=("psutil",)),
     "generator": Benchmark(),
     "shards": Benchmark(),

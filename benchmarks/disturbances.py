@@ -55,6 +55,7 @@ CHANGES: dict[str, Change] = {
     "none": lambda panels, _: panels,
     "moved by 6 pixels along both axes": lambda panels, rng: warped(panels, rng.choice([-6, 6], 2)),
     "scaled by 0.8": lambda panels, _: warped(panels, scale=0.8),
+    "scaled by 0.9": lambda panels, _: warped(panels, scale=0.9),
     "scaled by 1.1": lambda panels, _: warped(panels, scale=1.1),
     "a margin of 8 pixels": lambda panels, _: _with_margin(panels, 8),
     "paper of grey 220": lambda panels, _: tinted(panels, 220),

@@ -34,7 +34,7 @@ def _most(limit: float, form: str, what: str, against: str = "") -> Target:
 
 
 _TIMES, _SHARE, _WHOLE = "{:.2f} x", "{:.1%}", "{:,.0f}"
-_FAMILIES, _PEER = ("pgm", "raven"), "the peer"
+_FAMILIES = ("pgm", "raven")
 
 #: By benchmark, and then by the key that it gives to `report`.
 TARGETS: dict[str, dict[str, Target]] = {
@@ -64,7 +64,9 @@ TARGETS: dict[str, dict[str, Target]] = {
         )
         for x in _FAMILIES
     },
-    "race": {"sooner": _least(5, _TIMES, "how much sooner `latent` reaches 70%", _PEER)},
+    "race": {
+        "sooner": _least(5, _TIMES, "how much sooner `general` is as good as at SCL's end", "SCL")
+    },
     "server": {
         "rate": _least(0.85, _SHARE, "the server's rate with 8 clients", "bare ONNX Runtime"),
         "faults": _most(0, _WHOLE, "wrong or lost replies, with a reload and a burst"),

@@ -10,8 +10,10 @@ import numpy as np
 
 #: A candidate that surely breaks nothing, such as a copy of the answer, gets no reason.
 _LEAST_DOUBT = 0.05
-#: `general` names no attributes. It names a rule that it gives at least this probability.
-_FIGURE, _LEAST_RULE = "something", 0.6
+#: The attribute of a rule whose labels named only its relation.
+UNNAMED = "something"
+#: `general` names a rule that it gives at least this probability.
+_LEAST_RULE = 0.6
 #: The ninths of a panel, in reading order.
 NINTHS = (
     *("top left", "top", "top right"),
@@ -90,15 +92,35 @@ def explain(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -> Expl
     return Explanation(tuple(rules), tuple(broken))
 
 
+def explain_heads(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -> Explanation:
+    """Reads the heads that chose one puzzle's answer, given the card's `heads`.
+
+    The rules are those that hold with the answer. A candidate breaks those that fail with it.
+    """
+    chances = outputs["relation_probabilities"]  # (n, directions, attributes, relations)
+    answer, rules = outputs["logits"].argmax(), []
+    broken: list[dict[str, None]] = [{} for _ in chances]
+    best = chances[answer].max(axis=0)
+    for attribute, relation in sorted(np.argwhere(best >= _LEAST_RULE), key=lambda x: -best[*x]):
+        direction = chances[answer, :, attribute, relation].argmax()
+        name, chance = names["attributes"][attribute], round(float(best[attribute, relation]), 4)
+        way = ("rows", "columns")[direction]
+        rules.append(FoundRule(name, names["relations"][relation], way, chance))
+        if name != UNNAMED:
+            for candidate in np.flatnonzero(chances[:, direction, attribute, relation] < 0.5):
+                broken[candidate][name] = None
+    return Explanation(tuple(rules), tuple(map(tuple, broken)))
+
+
 def explain_general(rule_names: Sequence[str], outputs: Mapping[str, np.ndarray]) -> Explanation:
-    """Reads one puzzle's outputs of the deep `general`. Without `rule_names` it names no rule."""
+    """Reads one puzzle's outputs of `general:1`. Without `rule_names` it names no rule."""
     answer, count, rules = outputs["logits"].argmax(), len(outputs["logits"]), []
     if rule_names and "candidate_rule_probabilities" in outputs:
         each = outputs["candidate_rule_probabilities"][answer].tolist()
         ways = product(("rows", "columns"), rule_names)
         for (direction, relation), chance in zip(ways, each, strict=True):
             if chance >= _LEAST_RULE:
-                rules.append(FoundRule(_FIGURE, relation, direction, round(chance, 4)))
+                rules.append(FoundRule(UNNAMED, relation, direction, round(chance, 4)))
     places: list[str | None] = [None] * count
     for index, chances in enumerate(outputs.get("fault_probabilities", ())):
         if index != answer and outputs["fit_probabilities"][index] < 0.5:

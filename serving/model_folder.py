@@ -102,6 +102,8 @@ def _card_fault(card: dict[str, Any]) -> str | None:
     names = card.get("explanation")
     if names and not _has(names, family=str, attributes=list, relations=list, directions=list):
         return "'explanation' is incomplete"
+    if card.get("heads") and not _has(card["heads"], attributes=list, relations=list):
+        return "'heads' is incomplete"
     return None
 
 

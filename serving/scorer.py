@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from serving import doubts, model_folder, trained_on
 from serving.common.errors import UserError
-from serving.explanation import Explanation, explain, explain_general
+from serving.explanation import Explanation, explain, explain_general, explain_heads
 from serving.formats.fitting import is_coloured
 from serving.formats.puzzle import CONTEXT_PANELS, Puzzle, letter_of
 from serving.intake import Intake
@@ -188,6 +188,12 @@ def _result(
         if outputs["familiarity"][:CONTEXT_PANELS].min() >= 0.5:
             explanation = explain(names, outputs)
             warnings = warnings or doubts.unsolved(explanation, answer)
+    elif names := card.get("heads"):
+        if "generator_version" in (card.get("data") or {}):  # it has seen drawings alone
+            warnings += doubts.no_drawings(context, candidates)
+        if not warnings:
+            explanation = explain_heads(names, outputs)
+            warnings = doubts.unsolved(explanation, answer)
     elif "fit_probabilities" in outputs:
         data = card.get("data") or {}
         if "generator_version" in data:  # it has seen drawings alone

@@ -2,6 +2,7 @@
 
 from keras_relational.layers.comparator_attention import ComparatorAttention
 from keras_relational.layers.context_normalization import ContextNormalization
+from keras_relational.layers.grid_comparator import GridComparator
 from keras_relational.layers.line_comparator import LineComparator
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.low_dim_projection import LowDimProjection
@@ -12,6 +13,7 @@ from keras_relational.layers.panel_encoder import PanelEncoder
 from keras_relational.layers.position_tags import PositionTags
 from keras_relational.layers.row_column_comparator import RowColumnComparator
 from keras_relational.layers.rule_comparator import RuleComparator
+from keras_relational.layers.soft_histogram import SoftHistogram
 from keras_relational.layers.triple_relation import TripleRelation
 from keras_relational.layers.window_sampler import WindowSampler
 
@@ -19,6 +21,7 @@ __all__ = [
     "MLP",
     "ComparatorAttention",
     "ContextNormalization",
+    "GridComparator",
     "LineComparator",
     "LowDimComparator",
     "LowDimProjection",
@@ -29,6 +32,7 @@ __all__ = [
     "ResidualMLP",
     "RowColumnComparator",
     "RuleComparator",
+    "SoftHistogram",
     "TripleRelation",
     "WindowSampler",
 ]

@@ -6,7 +6,14 @@ from functools import partial
 import keras
 
 from keras_relational.layers import checks
-from keras_relational.models import comparator, general, logic_embedding, pyramid, slots
+from keras_relational.models import (
+    comparator,
+    general,
+    logic_embedding,
+    pyramid,
+    slots,
+    stored,  # noqa: F401
+)
 from keras_relational.models.baselines import (
     cnn_mlp,
     context_blind,
@@ -75,8 +82,8 @@ SPECS = {
     "general": ModelSpec(
         general.build,
         group="general",
-        takes=("size", "colour", "comparisons", "feature_dim"),
-        sizes=tuple(general.SIDES),
+        takes=("size", "colour", "attributes", "relations", "bins", "projection_dim"),
+        sizes=tuple(general.SIZES),
     ),
 }
 #: The papers' models and baselines, in both `SIZES`. All but `resnet-drt` serve both families.
@@ -102,8 +109,10 @@ def build(
     dense: bool = False,
     colour: bool = False,
     align: bool = False,
-    comparisons: Sequence[str] | None = None,
-    feature_dim: int | None = None,
+    attributes: Sequence[str] = (),
+    relations: Sequence[str] = (),
+    bins: int | None = None,
+    projection_dim: int | None = None,
 ) -> keras.Model:
     """Builds an untrained solver.
 
@@ -121,8 +130,7 @@ def build(
     Args:
         name: One of `NAMES` or `SLOT_NAMES`, `"general"` or `"pyramid"`.
         size: `"compact"`, which learns on two processor cores, or `"paper"` for the papers'
-            models. `"general"` also comes in `"medium"` and `"large"`, which take panels of 80
-            pixels and have the outputs that `docs/general.md` lists.
+            models. `"general"` also comes in `"medium"` and `"large"`.
         rule_bits: If not 0, the width of the head for the meta-target, or type loss:
             12 for PGM, 9 for RAVEN.
         attribute_bits: If not 0, the width of the head for each panel's attribute labels.
@@ -138,8 +146,12 @@ def build(
         colour: Whether `"general"` takes panels with a last axis of RGB.
         align: Whether `"slots"` first finds how the panels are moved, scaled and tinted. It
             learns that only from a loss on the output `poses`, as `docs/models.md` describes.
-        comparisons: The comparisons that `"general"` makes in those sizes, if not all five.
-        feature_dim: How many of a panel's features it judges as one, if not 1.
+        attributes: Names for the heads of `"general"`. It then also returns `relations`
+            `(batch, n, 2, attributes, relations)`, the logits that each rule holds with each
+            candidate, along rows and then down columns.
+        relations: With `attributes`, the names of the relations that its heads tell apart.
+        bins: The bins along each dimension of its histograms, if not 20. With 0 it has none.
+        projection_dim: The dimensions that each of its heads projects a place onto, if not 1.
 
     Example:
 
@@ -158,13 +170,15 @@ def build(
             checks.positive_int(key, bits)
 
     switches = {"dense": dense, "explain": explain, "colour": colour, "align": align}
-    widths = {"latents": latents, "projections": projections, "feature_dim": feature_dim}
+    widths = {"latents": latents, "projections": projections, "projection_dim": projection_dim}
     options: dict[str, object] = {
         key: checks.positive_int(key, x) for key, x in widths.items() if x is not None
     }
     options |= {key: True for key, on in switches.items() if on}
-    if comparisons:
-        options["comparisons"] = tuple(comparisons)
+    names = {"attributes": attributes, "relations": relations}
+    options |= {key: tuple(x) for key, x in names.items() if x}
+    if bins is not None:
+        options["bins"] = bins
     for key, value in options.items():
         if key not in spec.takes:
             others = ", ".join(repr(other) for other in SPECS if key in SPECS[other].takes)

@@ -39,6 +39,11 @@ def fit_panels(panels: np.ndarray, side: int, colour: bool = False) -> np.ndarra
     panels = _squared(to_rgb(panels) if colour else to_grey(panels))
     if panels.shape[1] == side:
         return panels
+    if panels.shape[1] % side == 0:  # the same averages as below, several times as fast
+        strip = Image.fromarray(panels.reshape(-1, *panels.shape[2:]))
+        return np.array(strip.reduce(panels.shape[1] // side)).reshape(
+            -1, side, side, *panels.shape[3:]
+        )
     # Averaging whole areas keeps thin lines when shrinking.
     method = Image.Resampling.BOX if panels.shape[1] > side else Image.Resampling.BILINEAR
     return np.array([Image.fromarray(panel).resize((side, side), method) for panel in panels])

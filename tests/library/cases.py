@@ -136,6 +136,10 @@ CASES = {
         {"projections": 3, "line_units": 4, "judge_units": 6, "summary_units": 7, "columns": True},
         PUZZLE,
     ),
+    "grid": Case(
+        layers.GridComparator, {"units": 4, "products": True}, [(8, 2, 3), (None, 2, 3)], sets=True
+    ),
+    "histogram": Case(layers.SoftHistogram, {"bins": 4}, [(None, 2), (None,)], sets=True),
     "rules": Case(
         layers.RuleComparator,
         {"relations": 3, "value_units": 4, "units": 6, "columns": True, "absolute": True},

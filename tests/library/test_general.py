@@ -8,8 +8,7 @@ import pytest
 import tensorflow as tf
 
 from keras_relational import models
-from keras_relational.models.general import SIDES, grid
-from keras_relational.models.general.reader import InkReader
+from keras_relational.models.general import FullGrid, SetHeads, TurnedViews, head_names
 from tests.helpers import succeed
 from tests.library.cases import assert_close
 from tests.xla import UNOPTIMISED
@@ -17,19 +16,17 @@ from training.common.precision import architecture_of, from_architecture
 
 SIDE = models.GENERAL_SIDE
 
-
-both_sizes = pytest.mark.parametrize("size", ["compact", "medium"])
+NAMES = {"attributes": ["size", "colour"], "relations": ["grows", "stays", "adds up"]}
 
 
 @cache
-def solver(size="compact", colour=False):
+def solver(colour=False, named=False):
     keras.utils.set_random_seed(0)
-    return models.build("general", size, colour=colour, rule_bits=4 if size == "medium" else 0)
+    return models.build("general", colour=colour, **(NAMES if named else {}))
 
 
-def logits_of(size, x):
-    outputs = solver(size)(x)
-    return np.array(outputs["logits"] if size == "medium" else outputs)
+def logits_of(x):
+    return np.array(solver()(x))
 
 
 def boxes(*shape, seed=0, side=SIDE):
@@ -41,59 +38,71 @@ def boxes(*shape, seed=0, side=SIDE):
     return panels
 
 
-def puzzles(context, candidates, batch=2, size="compact"):
-    side = SIDES[size]
-    return {
-        "context": boxes(batch, context, side=side),
-        "candidates": boxes(batch, candidates, seed=1, side=side),
-    }
+def puzzles(context, candidates, batch=2):
+    return {"context": boxes(batch, context), "candidates": boxes(batch, candidates, seed=1)}
 
 
-def test_every_matrix_lies_in_the_corner_of_the_grid():
-    context = np.tile(np.arange(1, 9, dtype="float32")[:, None], (3, 1, 1))
-    candidates = np.full((3, 1, 1), 9, "float32")
-    placed = grid.panels_in_cells(np.array([3, 5, 8]))
-    cells = np.array(grid.completed([context, candidates], placed))[:, :, 0]
-    assert cells.tolist() == [
-        [0, 0, 0, 0, 1, 2, 0, 3, 9],
-        [0, 0, 0, 1, 2, 3, 4, 5, 9],
+def test_a_smaller_matrix_repeats_its_first_row_and_column():
+    context = np.tile(np.arange(1, 9, dtype="uint8")[:, None], (3, 1, 1))
+    cells = FullGrid()([context, np.full((3, 1, 1), 9, "uint8"), np.array([3, 5, 8], "int32")])
+    assert np.array(cells)[:, :, 0].tolist() == [
+        [1, 1, 2, 1, 1, 2, 3, 3, 9],
+        [1, 2, 3, 1, 2, 3, 4, 5, 9],
         [1, 2, 3, 4, 5, 6, 7, 8, 9],
     ]
-    np.testing.assert_array_equal(grid.filled_cells(placed, candidates), cells > 0)
 
 
-def test_the_plain_measures_of_a_box():
-    panels = np.full((1, 3, SIDE, SIDE), 255, np.uint8)
-    panels[:, :, 8:24, 16:48] = 0
-    (features, _), (thumbnails, _) = InkReader(faint=1e-9)([panels, panels])
-    places = np.linspace(-1, 1, SIDE)
-    across, down = places[16:48], places[8:24]
-    expected = [1 / 8, 8**-0.5, across.mean(), across.std(), down.mean(), down.std()]
-    assert_close(features[0, 0, -6:], np.array(expected), 1e-5)
-    assert_close(thumbnails[0, 0], (panels[0, 0, ::4, ::4] == 0).ravel())
+def test_a_transposed_matrix_swaps_the_directions_and_changes_nothing_else():
+    x, model = puzzles(8, 3), solver(named=True)
+    gates = model.get_layer("judge").gates
+    gates.assign(np.where(np.arange(gates.shape[1]) == gates.shape[1] - 1, -30.0, 0 * gates))
+    plain = model(x)  # without the views, which tell the left neighbour from the upper one
+    transposed = model({**x, "context": x["context"][:, [0, 3, 6, 1, 4, 7, 2, 5]]})
+    assert_close(transposed["logits"], plain["logits"])
+    assert_close(transposed["relations"], plain["relations"][:, :, ::-1])
+    assert np.ptp(plain["relations"], axis=2).max() > 0.01
 
 
-@pytest.mark.parametrize("size, context", [*[("compact", c) for c in (3, 5, 8)], ("medium", 5)])
-def test_a_logit_depends_on_every_context_panel_and_no_other_candidate(size, context):
-    x = puzzles(context, 6, size=size)
-    logits = logits_of(size, x)
+def test_the_likeness_of_views_follows_its_formula():
+    ink = np.random.default_rng(0).random((10, 6, 6)).astype("float32") ** 4
+    found = np.array(TurnedViews(patch=1, floor=0.0)(ink[None, ..., None]))[0, :, 0]
+    for panel, neighbours in ((4, (3, 1)), (9, (7, 5))):
+        a = ink[panel]
+        views = [np.rot90(x, k) for i in neighbours for x in (ink[i], ink[i].T) for k in range(4)]
+        apart = [np.sqrt(((a - b) ** 2).sum() / (a**2 + b**2).sum()) for b in views]
+        assert_close(found[panel], np.exp(-3 * np.array(apart)))
+
+
+def test_the_bins_move_with_the_puzzles_own_values():
+    heads = SetHeads(heads=1, categories=1, regions=1, least_variance=1e-7)
+    heads.build((None, None, 4, 2))
+    heads.projection.kernel.assign(np.eye(2, 3))  # presence and value are the two features
+    places = np.random.default_rng(0).normal(2, 1, (1, 10, 4, 2)).astype("float32")
+    far = places * np.float32([1, 3]) + np.float32([0, 10])
+    assert_close(heads(far), heads(places), 1e-3)
+    assert np.ptp(heads(places)[0][-1], axis=1).max() > 0.5
+
+
+@pytest.mark.parametrize("context", [3, 5, 8])
+def test_a_logit_depends_on_every_context_panel_and_no_other_candidate(context):
+    x = puzzles(context, 6)
+    logits = logits_of(x)
     assert np.ptp(logits, axis=1).min() > 0.01
-    fewer = logits_of(size, {**x, "candidates": x["candidates"][:, [5, 2]]})
+    fewer = logits_of({**x, "candidates": x["candidates"][:, [5, 2]]})
     assert_close(fewer, logits[:, [5, 2]], 1e-5)
     changed = np.repeat(x["context"][:1], context, axis=0)
-    changed[range(context), range(context)] = boxes(seed=2, side=SIDES[size])
-    others = logits_of(size, {"context": changed, "candidates": x["candidates"][[0] * context]})
+    changed[range(context), range(context)] = boxes(seed=2)
+    others = logits_of({"context": changed, "candidates": x["candidates"][[0] * context]})
     assert np.abs(others - logits[0]).max(axis=1).min() > 1e-3
 
 
-@both_sizes
-def test_padding_changes_nothing(size):
-    x, counts = puzzles(8, 4, batch=3, size=size), np.array([5, 3, 8], "int32")
+def test_padding_changes_nothing():
+    x, counts = puzzles(8, 4, batch=3), np.array([5, 3, 8], "int32")
     alone = [
-        logits_of(size, {"context": x["context"][[i], :count], "candidates": x["candidates"][[i]]})
+        logits_of({"context": x["context"][[i], :count], "candidates": x["candidates"][[i]]})
         for i, count in enumerate(counts)
     ]
-    assert_close(logits_of(size, {**x, "context_count": counts}), np.concatenate(alone), 1e-5)
+    assert_close(logits_of({**x, "context_count": counts}), np.concatenate(alone), 1e-5)
 
 
 @pytest.mark.parametrize("paper, ink", [(200, 0), (0, 255), (40, 255)])
@@ -110,13 +119,26 @@ def test_colours_of_one_brightness_are_told_apart():
     assert np.ptp(solver(colour=True)(x), axis=1).min() > 1e-3
 
 
-@both_sizes
-def test_blank_panels_give_finite_logits_and_gradients(size):
-    blank = {name: np.full_like(value, 255) for name, value in puzzles(3, 2, size=size).items()}
+def test_blank_panels_give_finite_logits_and_gradients():
+    blank = {name: np.full_like(value, 255) for name, value in puzzles(3, 2).items()}
     with tf.GradientTape() as tape:
-        outputs = keras.tree.flatten(solver(size)(blank))
-    gradients = tape.gradient(outputs, solver(size).trainable_weights)
+        outputs = keras.tree.flatten(solver()(blank))
+    gradients = tape.gradient(outputs, solver().trainable_weights)
     assert all(np.isfinite(tf.convert_to_tensor(x)).all() for x in (*outputs, *gradients))
+
+
+def test_names_go_to_the_heads_and_come_in_pairs():
+    assert head_names(solver(named=True)) == NAMES and head_names(solver()) is None
+    assert solver(named=True)(puzzles(3, 4))["relations"].shape == (2, 4, 2, 2, 3)
+    with pytest.raises(ValueError, match="both `attributes` and `relations`"):
+        models.build("general", attributes=["size"])
+
+
+@pytest.mark.parametrize("bins, dimensions, things", [(0, 1, [8, 16]), (5, 2, [8, 16, 25])])
+def test_the_histogram_can_be_left_out_or_have_more_dimensions(bins, dimensions, things):
+    model = models.build("general", bins=bins, projection_dim=dimensions)
+    assert [x.shape[-1] for x in model.get_layer("heads").output[:-2]] == things
+    assert np.ptp(model(puzzles(3, 4)), axis=1).min() > 1e-3
 
 
 def test_a_context_of_four_panels_is_refused():
@@ -133,7 +155,7 @@ def test_mixed_precision_stays_close():
 def test_the_heads():
     outputs = models.build("general", rule_bits=12, attribute_bits=7)(puzzles(5, 4))
     shapes = {name: tuple(value.shape) for name, value in outputs.items()}
-    assert shapes == {"logits": (2, 4), "rules": (2, 12), "attributes": (2, 9, 7)}
+    assert shapes == {"logits": (2, 4), "rules": (2, 12), "attributes": (2, 12, 7)}
 
 
 def test_one_xla_trace_serves_every_shape():

@@ -18,7 +18,7 @@ STRUCTURAL = {
     *("PROPERTIES", "_CELLS", "_MOMENTS", "_HIGHER_MOMENTS"),
     *("_FIT", "_PRESENCE", "_AREA", "_STRANGENESS", "_TYPE"),
     *("_SIZE", "_SHAPE_GREY", "_LINE_GREY", "_LINE_PRESENCE"),
-    *("READINGS", "_EMPTY", "_VIEWS", "VIEWS"),
+    *("READINGS", "_EMPTY", "_VIEWS", "VIEWS", "_READINGS", "_FARTHEST"),
     *("_FIRST_CELLS", "_SECOND_CELLS", "_PAIR_READINGS"),
 }
 PUZZLE = {"context": panels()[None, :8], "candidates": panels()[None, 8:11]}
@@ -61,11 +61,7 @@ MAKERS = {
     "scale-free": solver("scale-free", "pgm"),
     "latent": solver("latent", "pgm"),
     "pyramid": lambda: (models.build("pyramid", family="raven"), PUZZLE),
-    "general": lambda: (models.build("general"), {k: x[..., :64, :64] for k, x in PUZZLE.items()}),
-    "deep": lambda: (
-        models.build("general", "medium"),
-        {k: x[..., :80, :80] for k, x in PUZZLE.items()},
-    ),
+    "general": lambda: (models.build("general"), {k: x[..., :80, :80] for k, x in PUZZLE.items()}),
     "moments": layer("moments"),
     "magnitudes": layer("encoder_magnitudes"),
     "attention": layer("attention"),

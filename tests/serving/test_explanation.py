@@ -5,7 +5,7 @@ import pytest
 
 from serving import doubts
 from serving.evaluation import calibration_error
-from serving.explanation import explain, explain_general
+from serving.explanation import explain, explain_general, explain_heads
 from tests.helpers import panels
 
 NAMES = {
@@ -92,3 +92,13 @@ def test_blank_and_foreign_panels_are_named():
 def test_the_calibration_error_weighs_each_bins_gap_by_its_share():
     error = calibration_error([1.0, 0.9, 0.95, 0.35], [True, False, True, True])
     assert error == pytest.approx(3 / 4 * (0.95 - 2 / 3) + 1 / 4 * 0.65)
+
+
+def test_named_heads_give_the_answers_rules_and_what_the_others_break():
+    names = {"attributes": ["size", "colour"], "relations": ["XOR", "OR"]}
+    chances = np.full((3, 2, 2, 2), 0.1)
+    chances[:, 1, 0, 1], chances[:, 0, 1, 0] = [0.2, 0.8, 0.7], [0.3, 0.9, 0.4]
+    chances[0, 0, 0, 0] = 0.99  # a rule that only a losing candidate would make
+    found = explain_heads(names, {"relation_probabilities": chances, "logits": np.array([1, 5, 2])})
+    assert found.rule_lines() == ["colour: XOR along rows", "size: OR down columns"]
+    assert found.broken == (("colour", "size"), (), ("colour",))

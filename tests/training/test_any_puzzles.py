@@ -78,8 +78,8 @@ def write_puzzles(folder, context, candidates, colour=False, categories=(None,))
 @pytest.mark.parametrize(
     "kind, flags, panels, curriculum",
     [
-        ((3, [5]), [], (3, 64, 64), "uniform"),
-        ((5, [2, 4], True, ("a", "b")), [], (5, 64, 64, 3), "ddpg"),
+        ((3, [5]), [], (3, 80, 80), "uniform"),
+        ((5, [2, 4], True, ("a", "b")), [], (5, 80, 80, 3), "ddpg"),
         ((8, [6], True), ["--model=wren"], (8, 160, 160), "uniform"),
     ],
 )

@@ -1,15 +1,19 @@
-"""What `general` is trained with: varied drawings, and the deep sizes' own losses."""
+"""What `general` is trained with: varied drawings, and each kind of rule label."""
 
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from keras_relational.models import from_preset
 from serving.common.errors import UserError
 from training import puzzles
 from training.commands import puzzle_command
 from training.data.device_variety import varied
-from training.tasks.general import fault_shares
+from training.data.disturbance import disturbed
+from training.families.opening import open_source
+from training.tasks.rule_labels import rule_labels
+from training.tasks.stored_general import fault_shares, fit_and_fault_loss
 
 _KEYS = np.arange(200, dtype="int32")
 
@@ -40,33 +44,103 @@ def test_a_fault_is_where_a_candidate_differs_from_the_answer():
     np.testing.assert_allclose(shares, expected, atol=1e-4)
 
 
-def test_the_objective_adds_the_fit_the_faults_and_the_labels(tmp_path):
-    flags = ["--family=mixed", "--size=medium", "--supervision=attributes", "--curriculum=uniform"]
-    task = puzzles.plan(flags, tmp_path).make_task()
+def surprise(logit):
+    return np.logaddexp(0, -logit)
+
+
+def either(logits):
+    return np.logaddexp.reduce(np.ravel(logits))
+
+
+def planned(tmp_path, *flags):
+    flags = ["--model=general", "--curriculum=uniform", *flags]
+    return puzzle_command.plan("pgm", flags, tmp_path)
+
+
+def one_puzzle(task):
+    """Its one rule is on the second attribute, and is the third relation."""
+    rng = np.random.default_rng(0)
+    outputs = {"logits": rng.normal(size=(1, 3)), "relations": rng.normal(size=(1, 3, 2, 7, 5))}
+    labels = {
+        "membership": [[name == "shape color OR" for name in task.categories]],
+        "rules": [[1, 0, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0]],
+    }
+    outputs, labels = ({k: np.float32(v) for k, v in x.items()} for x in (outputs, labels))
+    found = task.measure(outputs, labels | {"answers": np.array([2], "int32")})
+    scores = np.array([either(x[:, 1, 2]) for x in outputs["relations"][0]])
+    choosing = either(outputs["logits"]) - outputs["logits"][0, 2]
+    return float(found.objective[0]) - choosing, scores, outputs["relations"][0, 2]
+
+
+def test_triples_must_pick_the_answer_and_be_named(tmp_path):
+    task = planned(tmp_path).make_task()
+    added, scores, right = one_puzzle(task)
+    naming = sum(
+        surprise(either(right[:, a, r]) * (1 if (a, r) == (1, 2) else -1))
+        for a, r in np.ndindex(7, 5)
+    )
+    assert added == pytest.approx(either(scores) - scores[2] + naming / 2, 1e-4)
+    assert task.examine(None) == {"rule_labels": "triples"}
+
+
+def test_twelve_bits_leave_one_triple_to_pick_the_answer(tmp_path):
+    task = planned(tmp_path, "--set=rule_labels=bits").make_task()
+    added, scores, right = one_puzzle(task)
+    # The heads: a shape's size, colour, type, number and position, and a line's colour and type.
+    on = [right[:, :5], right[:, [1, 5]], right[:, :, 2]]
+    off = [right[:, heads] for heads in ([5, 6], [3], [4], [0], [2, 6])]
+    off += [right[:, :, relation] for relation in (0, 1, 3, 4)]
+    naming = sum(surprise(either(x)) for x in on) + sum(surprise(-either(x)) for x in off)
+    assert added == pytest.approx(either(3 * scores) - 3 * scores[2] + naming / 2, 1e-4)
+    assert task.examine(None) == {"rule_labels": "bits"}
+
+
+def test_held_out_triples_are_not_taught_to_fail():
+    assert len(rule_labels(open_source("pgm", regime="attr.rels")).covers) == 35 - 7
+
+
+def test_one_raven_rule_can_name_two_heads():
+    source = open_source("raven")
+    labels = rule_labels(source)
+    row = labels.from_categories[source.categories.index("number/position constant")]
+    named = [(labels.attributes[x // 4], labels.relations[x % 4]) for x in np.flatnonzero(row)]
+    assert named == [("number", "constant"), ("position", "constant")]
+
+
+def test_bits_of_unknown_meaning_name_no_heads():
+    source = Mock(description={}, categories=("a", "b"), label_bits={"rules": 12})
+    assert rule_labels(source) is None
+
+
+def test_colours_are_disturbed_as_greys_are():
+    colours = np.random.default_rng(0).integers(256, size=(4, 2, 20, 20, 3), dtype="uint8")
+    whole, green = (
+        np.array(disturbed({"context": x}, _KEYS[:4], 1.0)[0]["context"], int)
+        for x in (colours, colours[..., 1])
+    )
+    assert np.abs(whole[..., 1] - green).max() <= 1 and (whole != colours).mean() > 0.5
+
+
+def test_the_shipped_design_is_tuned_from_answers_as_it_is(tmp_path):
+    flags = ["--family=mixed", "--init=general:1", "--curriculum=uniform"]
+    job, start = puzzles.plan(flags, tmp_path), from_preset("general:1", outputs="all")
+    assert job.config.supervision == "answers"
+    assert job.make_task().build_model(start).count_params() == start.count_params()
+    with pytest.raises(UserError, match="use --supervision answers"):
+        puzzles.plan([*flags, "--supervision=rules"], tmp_path).make_task().build_model(start)
+
+
+def test_a_stored_design_goes_on_learning_the_fit_and_the_faults():
     candidates = np.full((1, 3, 80, 80), 255, np.uint8)
     candidates[0, 1, :16, :16] = 0
-    logits, rules = np.array([[1.0, -2, 9]], "float32"), np.zeros((1, 3, 18), "float32")
-    rules[0, 0] = 3
-    outputs = {
-        "logits": logits,
-        "faults": np.zeros((1, 3, 25), "float32"),
-        "candidate_rules": rules,
-    }
-    labels = {"answers": np.array([0], "int32"), "candidate_count": np.array([2], "int32")}
-    labels |= {"candidates": candidates, "rules": np.ones((1, 18), "float32")}
-    outputs["attributes"] = np.ones((1, 16, 8), "float32")
-    labels["attributes"] = np.repeat(np.array([[0.6, -1]], "float32"), 64).reshape(1, 16, 8)
-
-    def surprise(logit):
-        return np.log(1 + np.exp(-logit))
-
-    choice, fit = surprise(3), (surprise(1) + surprise(2)) / 2
-    expected = choice + fit + 0.2 * np.log(25) + 2 * surprise(3) + 3 * (1 - 3.5 * 0.2) / 2
-    assert np.array(task.measure(outputs, labels).objective) == pytest.approx([expected], 1e-4)
+    outputs = {"logits": np.float32([[1, -2, 9]]), "faults": np.zeros((1, 3, 25), "float32")}
+    labels = {"answers": np.int32([0]), "candidate_count": np.int32([2]), "candidates": candidates}
+    expected = (surprise(1) + surprise(2)) / 2 + 0.2 * np.log(25)
+    assert np.array(fit_and_fault_loss(outputs, labels)) == pytest.approx([expected], 1e-4)
 
 
 def test_the_device_shrinks_raven_as_the_scorer_does(tmp_path):
-    flags = ["--model=general", "--size=large", "--supervision=answers", "--curriculum=uniform"]
+    flags = ["--model=general", "--supervision=answers", "--curriculum=uniform"]
     task = puzzle_command.plan("raven", [*flags, "--set=drawing=device"], tmp_path).make_task()
     on_host = task.held_out("test", [0]).inputs["context"]
     assert task.choose_feeding(False, False, None, None).on_device
@@ -76,20 +150,9 @@ def test_the_device_shrinks_raven_as_the_scorer_does(tmp_path):
     assert np.abs(np.array(inputs["context"], int) - on_host).max() <= 2
 
 
-def test_rules_without_directions_are_refused(tmp_path):
-    flags = ["--model=general", "--size=large", "--supervision=rules", "--curriculum=uniform"]
-    with pytest.raises(UserError, match="use --supervision answers"):
-        puzzle_command.plan("raven", flags, tmp_path).make_task()
-
-
-@pytest.mark.parametrize(
-    ("size", "key", "cause"),
-    [("medium", "feature_dim=96", "divide the 48"), ("compact", "comparisons=views", "needs size")],
-)
-def test_a_design_that_the_size_cannot_take_is_the_users_mistake(size, key, cause, tmp_path):
-    flags = ["--model=general", f"--size={size}", f"--set={key}", "--curriculum=uniform"]
-    with pytest.raises(UserError, match=f"--size {size} does not fit.*{cause}"):
-        puzzle_command.plan("raven", flags, tmp_path).make_task().build_model()
+def test_too_many_bins_are_the_users_mistake(tmp_path):
+    with pytest.raises(UserError, match=r"--set.*at most 1024"):
+        planned(tmp_path, "--set=projection_dim=3").make_task().build_model()
 
 
 def test_a_fault_of_our_own_is_not_blamed_on_the_user(tmp_path, monkeypatch):

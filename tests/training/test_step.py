@@ -18,9 +18,10 @@ from training.common import hashing
 from training.data.source import Batch
 from training.loop.batches import training_batch
 from training.loop.examples import Arrays, ResidentSet
-from training.loop.optimization import build_optimizer
+from training.loop.optimization import FlatOptimizer, build_optimizer
 from training.loop.program import Orders
 from training.runs import checkpoint
+from training.settings import LoopSettings
 
 CLIPPED = {"clip_norm": 0.05, "weight_decay": 0.1}
 
@@ -212,3 +213,17 @@ def test_a_checkpoint_of_version_2_resumes_with_its_fixed_set():
     np.testing.assert_allclose(
         final(resumed), final(train(ResidentTask(), toy_config())), atol=1e-5
     )
+
+
+def test_muon_takes_an_orthogonal_step_on_kernels_and_adams_on_the_rest():
+    optimizer = FlatOptimizer(LoopSettings(optimizer="muon"), [(2, 2, 8, 16), (16,)])
+    gradient = np.random.default_rng(0).normal(size=33 * 16).astype("float32")
+    before = [np.zeros_like(gradient)] * 3
+    weights, *_ = map(np.array, optimizer.apply(before, gradient, np.int64(0), np.float32(0.5)))
+    u, values, v = np.linalg.svd(gradient[:-16].reshape(32, 16), full_matrices=False)
+    values = values / np.linalg.norm(values)
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    expected = -0.5 * 0.2 * 32**0.5 * (u * values) @ v
+    np.testing.assert_allclose(weights[:-16].reshape(32, 16), expected, atol=1e-4)
+    np.testing.assert_allclose(weights[-16:], -0.5 * np.sign(gradient[-16:]), atol=1e-3)

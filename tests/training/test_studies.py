@@ -28,7 +28,7 @@ ROWS = {
     "pgm-students": ["wren + type loss"],
     "raven-students": ["cnn-mlp"],
     "default-runs": ["pgm"],
-    "general-design": ["features alone, 48 at a time"],
+    "general-design": ["2 dimensions, 7 bins each"],
 }
 
 

@@ -20,7 +20,7 @@ from training.solvers import table
 from training.solvers.solver import Recipe, Solver
 
 #: With these a user asks for another model, so a warning that they do nothing would be too little.
-_SHAPING = ("latents", "pretrain_steps", "projections", "combiner", "comparisons", "feature_dim")
+_SHAPING = ("latents", "pretrain_steps", "projections", "combiner", "bins", "projection_dim")
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,15 @@ class Choice:
 
     Attributes:
         colour: Whether it takes colours. None leaves that to the data.
+        side: The side of its panels, if it starts from a model that has another than the solver's.
+        answers_only: Whether it starts from a model that has no heads for rule labels.
     """
 
     solver: Solver
     size: str
     colour: bool | None
+    side: int | None = None
+    answers_only: bool = False
 
     @property
     def recipe(self) -> Recipe:
@@ -68,7 +72,11 @@ def choose_model(family: Family, request: Request) -> Choice:
         )
     if not solver.colour:
         return Choice(solver, size, colour=False)
-    return Choice(solver, size, colour=Intake.of(start).colour if start else None)
+    if not start:
+        return Choice(solver, size, colour=None)
+    intake = Intake.of(start)
+    side = None if intake.side == solver.side else intake.side
+    return Choice(solver, size, intake.colour, side, answers_only="heads" not in start)
 
 
 def check_settings(solver: Solver, settings: Settings) -> None:

@@ -105,7 +105,7 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
         choice.recipe,
         settings.train_size or source.size("train"),
         program=family.command,
-        data=_describe(source, request, folder),
+        data=_describe(source, request, folder) | ({"side": choice.side} if choice.side else {}),
         supervision=request.supervision,
         curriculum=request.curriculum,
         init=request.init,
@@ -148,7 +148,9 @@ def _choose(family: Family, request: Request, runs: Path) -> Choice:
         return choose_model(family, request)
     model, size = request.model or begun["model"], request.size or begun["size"]
     known = replace(request, init=None, supervision=None, model=model, size=size)
-    return replace(choose_model(family, known), colour=bool(begun["data"].get("colour")))
+    colour, side = bool(begun["data"].get("colour")), begun["data"].get("side")
+    answers_only = bool(begun["init"]) and begun["supervision"] == "answers"
+    return replace(choose_model(family, known), colour=colour, side=side, answers_only=answers_only)
 
 
 def _stored_generator(family: Family, request: Request) -> dict[str, Any]:
@@ -200,7 +202,7 @@ def _open(
         balanced=True,
         by_slot=choice.solver.explains,
         workers=usual_workers if request.workers is None else request.workers,
-        side=choice.recipe.side or choice.solver.side,
+        side=choice.side or choice.solver.side,
         colour=choice.colour,
         new_split=request.new_split,
         **generator,
@@ -231,7 +233,7 @@ def _curriculum(family: Family, request: Request, source: PuzzleSource) -> str:
 
 
 def _supervision(family: Family, request: Request, choice: Choice, source: PuzzleSource) -> str:
-    usual = family.supervision or choice.recipe.supervision
+    usual = "answers" if choice.answers_only else choice.recipe.supervision or family.supervision
     if usual not in ("answers", *source.label_bits):
         usual = None
     return labels_for(source, request.supervision or usual)[-1]

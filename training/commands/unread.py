@@ -22,6 +22,8 @@ def unread_keys(request: Request, config: RunConfig, solver: Solver) -> dict[str
     # A model that explains learns the rules from the attribute labels, if it has them.
     if config.supervision == "answers" or (config.supervision == "attributes" and solver.explains):
         unread["rule_weight"] = supervision
+    if config.supervision == "answers":
+        unread["rule_labels"] = supervision
     if config.init:
         pretraining = ("pretrain_steps", "pretrain_seed", "beta")
         unread |= dict.fromkeys(pretraining, "the weights come from --init")

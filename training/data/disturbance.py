@@ -6,12 +6,13 @@ It runs inside the training step, in `keras.ops`, wherever the puzzles were draw
 import numpy as np
 from keras import ops
 
+from serving.formats.puzzle import PANEL_SIDE
 from training.common import hashing
 from training.data.device_wear import on_both_axes
 from training.data.lookups import Tensor, Tensors
 
 #: For each change, how likely a disturbed puzzle is to get it, and its least and most value.
-_SHIFT = (0.7, -8.0, 8.0)
+_SHIFT = (0.7, -8.0, 8.0)  # pixels of a panel of `PANEL_SIDE`
 _SCALE = (0.7, 0.76, 1.14)
 _PAPER = (0.5, 205.0, 255.0)
 _BLACK = (0.35, 0.0, 60.0)
@@ -23,7 +24,8 @@ def disturbed(panels: Tensors, keys: Tensor, share: float) -> tuple[Tensors, Ten
     """Disturbs a share of the puzzles.
 
     Args:
-        panels: The `context` and the `candidates`, uint8 `(puzzles, panels, side, side)`.
+        panels: The `context` and the `candidates`, uint8 `(puzzles, panels, side, side)`, with or
+            without a last axis of colours.
         keys: An int32 for each puzzle.
         share: How likely each puzzle is to be disturbed.
 
@@ -45,11 +47,17 @@ def disturbed(panels: Tensors, keys: Tensor, share: float) -> tuple[Tensors, Ten
     shifts = [value(5, _SHIFT, 0.0, draw) for draw in (1, 2)]
     shifts = [ops.where(scale == 1, ops.round(shift), shift) for shift in shifts]
 
-    side = panels["context"].shape[-1]
+    side = panels["context"].shape[2]
+    shifts = [shift * (side / PANEL_SIDE) for shift in shifts]
     down, across = (_resampling(side, shift, scale, spread) for shift in shifts)
     paper_grey, ink_depth = paper[:, None, None, None], (paper - black)[:, None, None, None]
 
     def changed(pixels: Tensor) -> Tensor:
+        if len(pixels.shape) == 5:  # each colour is changed as a panel of its own
+            _, count, *_, colours = pixels.shape
+            planes = ops.reshape(ops.moveaxis(pixels, -1, 2), (-1, count * colours, side, side))
+            planes = ops.reshape(changed(planes), (-1, count, colours, side, side))
+            return ops.moveaxis(planes, 2, -1)
         ink = on_both_axes(255 - ops.cast(pixels, "float32"), down, across)
         return ops.cast(ops.clip(ops.round(paper_grey - ink * (ink_depth / 255)), 0, 255), "uint8")
 

@@ -12,6 +12,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from keras_relational.models.general import head_names
 from keras_relational.models.slots import names_in
 from serving import model_folder
 from serving.common.cli import note
@@ -86,6 +87,8 @@ def export_model(
     }
     if names := names_in(model):
         card["explanation"] = {**names, "outputs": EXPLAINING}
+    if "relation_probabilities" in card["outputs"]:
+        card["heads"] = head_names(model)
     with writing_to(folder), appearing(folder) as new:
         for file in extra_files:
             shutil.copy(file, new)

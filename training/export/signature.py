@@ -7,8 +7,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_relational.models.general import is_deep
+from keras_relational.models.general import head_names
 from keras_relational.models.slots import names_in
+from keras_relational.models.stored import DeepReasoner
 from serving.common.errors import UserError
 from training.export.solver_inputs import CLASSIC_SHAPES, CONTEXT_COUNT, SolverInputs
 
@@ -103,7 +104,9 @@ class Signature:
                     "alone or under the key 'logits'"
                 )
             served = {"logits": logits, "probabilities": tf.nn.softmax(logits)}
-            if is_deep(model):
+            if head_names(model) and isinstance(outputs, Mapping):
+                return served | {"relation_probabilities": tf.sigmoid(outputs["relations"])}
+            if any(isinstance(layer, DeepReasoner) for layer in model.layers):
                 return served | _of_deep_general(outputs)
             return served | (_explaining(outputs) if names_in(model) else {})
         if isinstance(outputs, Mapping):

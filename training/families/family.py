@@ -93,7 +93,6 @@ class Family:
 #: Describes the family of a published dataset of 3 x 3 matrices, whose shapes stand in slots.
 slotted_family = partial(
     Family,
-    model="latent",
     labelled_model="slots",
     supervision=None,
     any_shape=False,

@@ -8,6 +8,7 @@ import keras
 
 from keras_relational.optimizers import RAdam
 from training.loop.flat import Shape, flatten, unflatten
+from training.loop.muon import Muon, matrix_shape
 from training.settings import LoopSettings
 
 #: The part of the run over which `cooldown` takes the rate to zero.
@@ -16,6 +17,7 @@ _OPTIMIZERS: dict[str, Any] = {
     "radam": RAdam,
     "sgd": keras.optimizers.SGD,
     "adam": keras.optimizers.Adam,
+    "muon": Muon,
     "lamb": keras.optimizers.Lamb,
 }
 
@@ -59,7 +61,9 @@ class FlatOptimizer:
         # LAMB scales each variable's step by that variable's norm, so it takes them one by one.
         if settings.optimizer != "lamb":
             sizes = [sum(sizes)]
-        self._parts = [(size,) for size in sizes]
+        self._parts: list[tuple[int, ...]] = [(size,) for size in sizes]
+        if settings.optimizer == "muon":
+            self._parts = [matrix_shape(shape) for shape in shapes]
         self._variables = [keras.Variable("zeros", shape, "float32") for shape in self._parts]
         self._optimizer = build_optimizer(settings, stateless=True)
         self._optimizer.build(self._variables)

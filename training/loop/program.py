@@ -112,7 +112,8 @@ class Program:
 
         def objective(weights: list[Tensor]) -> tuple[Tensor, Any]:
             outputs, others, penalties = self._call(weights, own, batch.inputs, True)
-            measures = self._task.measure(outputs, batch.labels)
+            labels = {**batch.labels, "membership": batch.membership}
+            measures = self._task.measure(outputs, labels)
             total = ops.mean(measures.objective * factors)
             total = sum((ops.cast(penalty, "float32") for penalty in penalties), total)
             return total * (scale / self._replicas), (ops.stack(list(measures)), others)
@@ -156,7 +157,8 @@ class Program:
     def evaluate(self, state: State, batch: Arrays) -> dict[str, Tensor]:
         """Measures held-out examples. A model that is calibrated also gives its logits."""
         inputs, labels = self._task.prepare(dict(batch.inputs), dict(batch.labels), None)
-        outputs, measures = self._infer(state, inputs, labels)
+        membership = ops.cast(batch.membership, "float32")
+        outputs, measures = self._infer(state, Arrays(inputs, labels, membership))
         if not self._task.calibrates(self._model):
             return {"measures": measures}
         logits = outputs["logits"] if isinstance(outputs, dict) else outputs
@@ -167,7 +169,7 @@ class Program:
     ) -> dict[str, Tensor]:
         """Measures the batch of the call's first step in inference, for a curriculum to weigh."""
         batch = self._training_batch(examples.of_step(0), orders, 0, replica)
-        _, measures = self._infer(state, batch.inputs, batch.labels)
+        _, measures = self._infer(state, batch)
         return {"measures": measures, "membership": batch.membership}
 
     def _with_seeds_moved(self, others: list[Tensor], replica: int) -> list[Tensor]:
@@ -199,10 +201,11 @@ class Program:
             membership *= ops.cast(labels["counted"], "float32")[:, None]
         return Arrays(inputs, labels, membership)
 
-    def _infer(self, state: State, inputs: Any, labels: Any) -> tuple[Any, Tensor]:
+    def _infer(self, state: State, batch: Arrays) -> tuple[Any, Tensor]:
         """Returns the outputs, and their measures as `(examples, measures)`."""
         weights = unflatten(state.weights, self._shapes)
-        outputs, _, _ = self._call(weights, state.others, inputs, False)
+        outputs, _, _ = self._call(weights, state.others, batch.inputs, False)
+        labels = {**batch.labels, "membership": batch.membership}
         return outputs, ops.stack(list(self._task.measure(outputs, labels)), axis=1)
 
     def _call(

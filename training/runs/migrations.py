@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 #: The `--set` keys that are gone. A checkpoint holds its own architecture, so it needs none.
-DROPPED_SETTINGS: tuple[str, ...] = ()
+DROPPED_SETTINGS: tuple[str, ...] = ("comparisons", "feature_dim")
 
 #: The first release cut pictures into other panels. Later runs have this entry in their data.
 _PICTURE_READER = {"picture_reader": 2}
@@ -20,6 +20,11 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     settings = {k: v for k, v in stored.get("settings", {}).items() if k not in DROPPED_SETTINGS}
     if "teacher_reward" in settings:
         settings.setdefault("teacher", "paper")  # once the only one
+    if (stored.get("model"), stored.get("size")) == (
+        "general",
+        "compact",
+    ) and "bins" not in settings:
+        stored = {**stored, "data": {**stored["data"], "side": 64}}  # its design of that time
     return {**stored, "settings": settings}
 
 

@@ -14,7 +14,7 @@ Precision = Literal["auto", "float32", "bfloat16", "float16"]
 class LoopSettings:
     """What every task has. The defaults are the compact recipes. The manual describes each key."""
 
-    optimizer: Literal["radam", "sgd", "adam", "lamb"] = "radam"
+    optimizer: Literal["radam", "sgd", "adam", "lamb", "muon"] = "radam"
     learning_rate: float = number(2.5e-3)
     momentum: float = number(0.9, most=0.9999)
     beta_2: float = number(0.99, least=0.7, most=0.99999)

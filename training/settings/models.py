@@ -1,15 +1,11 @@
 """The settings that shape a model, and those that weigh its losses."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator
 from pydantic.dataclasses import dataclass
 
-from training.settings.fields import CHECKED, number, some_of, spelled, whole
+from training.settings.fields import CHECKED, number, whole
 from training.settings.loop import LoopSettings
-
-#: Those of the deep `general`. The library has the same list, but would load Keras.
-COMPARISONS = ("features", "places", "pixels", "distances", "views")
 
 
 @dataclass(frozen=True, config=CHECKED)
@@ -30,13 +26,12 @@ class EncoderSettings(LoopSettings):
 
 @dataclass(frozen=True, config=CHECKED)
 class SolverSettings:
-    """For a model that solves puzzles. A `projections` or `feature_dim` of 0 is the model's own."""
+    """For a model that solves puzzles. A size of 0, or `bins` of None, is its own."""
 
     rule_weight: float = number(1.0)
     attribute_weight: float = number(100.0)
     projections: int = whole(0, most=4096)
     combiner: Literal["shared", "dense"] = "shared"
-    comparisons: Annotated[str, AfterValidator(lambda x: spelled(x, COMPARISONS))] = some_of(
-        COMPARISONS
-    )
-    feature_dim: int = whole(0, most=96)
+    bins: int | None = whole(None, most=1024)
+    projection_dim: int = whole(0, most=10)
+    rule_labels: Literal["richest", "bits"] = "richest"

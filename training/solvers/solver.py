@@ -13,7 +13,6 @@ class Recipe:
     """The defaults that a model and size bring.
 
     A run ends at `steps` or after `epochs`, whichever is sooner, but not before `least_steps`.
-    A `side` is that of this size's panels, where it is not the solver's.
     """
 
     batch_size: int
@@ -22,7 +21,6 @@ class Recipe:
     supervision: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     least_steps: int = 0
-    side: int | None = None
 
 
 @dataclass(frozen=True)

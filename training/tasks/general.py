@@ -1,100 +1,106 @@
-"""The puzzle task for the model `general`, which learns from varied drawings."""
+"""The puzzle task for the model `general`, whose heads are named by the rule labels."""
 
+import math
 from typing import Any
 
 import keras
 from keras import ops
 
+from keras_relational.models.general import head_names
 from serving.common.errors import UserError
 from training.common import hashing
+from training.common.precision import architecture_of, from_architecture
 from training.data.device_variety import varied
+from training.data.disturbance import disturbed
 from training.tasks.puzzles import PuzzleTask, real_candidates
-from training.tasks.task import Measures, Tensors
+from training.tasks.rule_labels import rule_labels
+from training.tasks.stored_general import fit_and_fault_loss
+from training.tasks.task import Measures, Tensors, choice_measures
 
-_VARIETY_STREAM = 104
-_FAULT_WEIGHT = 0.2
-_LEVEL_SPAN = 3.5
-_DESIGN_KEYS = ("comparisons", "feature_dim")
+_VARIETY_STREAM, _DISTURBANCE_STREAM = 104, 105
+#: The weight of naming the right candidate's rules, beside that of choosing by the labelled rules.
+_NAMING_WEIGHT = 0.5
 
 
 class GeneralTask(PuzzleTask):
-    """The deep sizes also learn whether each candidate fits at all, and where it goes wrong.
-
-    Both follow from the answer and the pictures, so they are no further supervision.
-    """
+    """With rule labels, those rules alone must pick the answer, and the heads must name them."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._deep = self._size != "compact"
-        has_directions = "rule_names" in self._source.description
-        if self._weights and self._deep != has_directions:
-            raise UserError(
-                f"{self._source.description['name']}: its labels are for another --size of "
-                "general; use --supervision answers"
-            )
+        self._rules = None
+        if "rules" in self._weights:
+            self._rules = rule_labels(self._source, self._settings.rule_labels == "richest")
+        if self._rules:
+            del self._weights["rules"]  # they train the named heads, and no head of their own
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
+        """A model that is tuned keeps its design, and the names of its heads."""
+        if start is not None and start.name == "general":
+            self._check_heads(start)
+            return from_architecture(architecture_of(start), "float32")
         try:
             return super().build_model(start)
         except ValueError as error:
-            # Only the library knows which values each size can take. It names the key at fault.
-            if not any(f"`{key}`" in str(error) for key in _DESIGN_KEYS):
+            # Only the library knows which values it can take. It names the key at fault.
+            if "`bins`" not in str(error):
                 raise
-            raise UserError(f"--size {self._size} does not fit a --set key: {error}") from error
+            raise UserError(f"--set: {error}") from error
 
     def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:
         inputs, labels = super().prepare(inputs, labels, keys)
-        if keys is not None and self._settings.variety:
-            count = inputs["context"].shape[1]
+        settings, count = self._settings, inputs["context"].shape[1]
+        if keys is not None and settings.variety:
             panels = ops.concatenate([inputs["context"], inputs["candidates"]], axis=1)
-            panels = varied(panels, hashing.derive(keys, _VARIETY_STREAM), self._settings.variety)
+            panels = varied(panels, hashing.derive(keys, _VARIETY_STREAM), settings.variety)
             inputs = {**inputs, "context": panels[:, :count], "candidates": panels[:, count:]}
-        if self._deep:
-            labels = {**labels, "candidates": inputs["candidates"]}
-        return inputs, labels
+        if keys is not None and settings.disturbance:
+            # A batch is in random order, so its first puzzles are as good as any.
+            first = math.ceil(settings.disturbance * inputs["context"].shape[0])
+            parts = {name: inputs[name][:first] for name in ("context", "candidates")}
+            parts, _ = disturbed(parts, hashing.derive(keys[:first], _DISTURBANCE_STREAM), 1.0)
+            inputs = inputs | {x: ops.concatenate([parts[x], inputs[x][first:]]) for x in parts}
+        return inputs, {**labels, "candidates": inputs["candidates"]}
 
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
-        if not self._deep:
-            return super().measure(outputs, labels)
-        logits = outputs["logits"]
-        is_answer = ops.one_hot(labels["answers"], ops.shape(logits)[1])
-        is_real = ops.cast(real_candidates(logits, labels), "float32")
-        if "candidate_rules" in outputs:
-            answers_rules = ops.sum(is_answer[:, :, None] * outputs["candidate_rules"], axis=1)
-            outputs = {**outputs, "rules": answers_rules}
         measures = super().measure(outputs, labels)
-
-        misfits = ops.binary_crossentropy(is_answer, logits, from_logits=True)
-        objective = measures.objective + _mean_over(misfits, is_real)
-        if "faults" in outputs:
-            side = round(outputs["faults"].shape[-1] ** 0.5)
-            wanted = fault_shares(labels["candidates"], labels["answers"], side)
-            errors = -ops.sum(wanted * ops.log_softmax(outputs["faults"]), axis=-1)
-            objective += _FAULT_WEIGHT * _mean_over(errors, is_real - is_answer)
+        objective, names = measures.objective, outputs if isinstance(outputs, dict) else {}
+        if self._rules:
+            if "relations" not in names:
+                raise UserError(
+                    "this run has an earlier design of general, which now learns from answers "
+                    "alone; export it with python -m training.export, and give that as --init"
+                )
+            scores, errors = self._rules.losses(outputs["relations"], labels)
+            scores = ops.where(real_candidates(scores, labels), scores, -1e9)
+            choosing = choice_measures(scores, labels["answers"]).loss
+            objective += self._settings.rule_weight * (choosing + _NAMING_WEIGHT * errors)
+        if "faults" in names:
+            objective += fit_and_fault_loss(outputs, labels)
         return measures._replace(objective=objective)
 
+    def examine(self, model: keras.Model) -> dict[str, Any]:
+        return {"rule_labels": self._rules.kind} if self._rules else {}
+
+    def _names(self) -> dict[str, Any] | None:
+        if not (rules := self._rules):
+            return None
+        return {"attributes": [*rules.attributes], "relations": [*rules.relations]}
+
+    def _design(self) -> dict[str, Any]:
+        sizes = {
+            "bins": self._settings.bins,
+            "projection_dim": self._settings.projection_dim or None,
+        }
+        return sizes | (self._names() or {})
+
+    def _check_heads(self, start: keras.Model) -> None:
+        outputs = start.output if isinstance(start.output, dict) else {}
+        if set(self._weights) - set(outputs) or self._names() not in (None, head_names(start)):
+            raise UserError(
+                f"--init: that model has no heads for the labels of "
+                f"{self._source.description['name']}; use --supervision answers"
+            )
+
     def _label_error(self, name: str, wanted: Any, found: Any) -> Any:
-        if not (self._deep and name == "attributes"):
-            return super()._label_error(name, wanted, found)
-        # These are levels from 0 to 1, or negative where unknown. A feature's spread is 1.
-        return ops.where(wanted >= 0, ops.abs(found - _LEVEL_SPAN * (wanted - 0.4)), 0.0)
-
-
-def fault_shares(candidates: Any, answers: Any, side: int) -> Any:
-    """Returns `(puzzles, candidates, side ** 2)`: where each differs from the answer, as shares.
-
-    Panels are first shrunk to a quarter, so that a slight misalignment counts for little.
-    """
-    _, count, pixels, *_ = candidates.shape
-    quarter, puzzles = pixels // 4, ops.shape(candidates)[0]
-    blocks = ops.reshape(ops.cast(candidates, "float32"), (puzzles, count, quarter, 4, quarter, -1))
-    small = ops.mean(blocks, axis=(3, 5))
-    right = ops.sum(ops.one_hot(answers, count)[:, :, None, None] * small, axis=1, keepdims=True)
-    by_place = (puzzles, count, side, quarter // side, side, quarter // side)
-    differences = ops.sum(ops.reshape(ops.square(small - right), by_place), axis=(3, 5))
-    differences = ops.reshape(differences, (puzzles, count, side**2))
-    return differences / (ops.sum(differences, axis=-1, keepdims=True) + 1)
-
-
-def _mean_over(values: Any, weights: Any) -> Any:
-    return ops.sum(values * weights, axis=1) / ops.sum(weights, axis=1)
+        """A negative label is unknown."""
+        return ops.where(wanted >= 0, super()._label_error(name, wanted, found), 0.0)

@@ -60,12 +60,9 @@ class PuzzleTask(Task):
         bits = {name: self._source.label_bits[name] for name in self._weights}
         if plugins.is_plugin(self._model):
             return _own_student(self._model, bits)
-        earlier = start.output if start is not None and isinstance(start.output, dict) else {}
-        # These heads are part of layers whose weights are taken over, so they stay without labels.
-        for label, output in (("attributes", "attributes"), ("rules", "candidate_rules")):
-            if output in earlier:
-                bits.setdefault(label, earlier[output].shape[-1])
-        comparisons = self._settings.comparisons
+        # This head is part of a layer whose weights are taken over, so it stays without labels.
+        if start is not None and isinstance(start.output, dict) and "attributes" in start.output:
+            bits.setdefault("attributes", start.output["attributes"].shape[-1])
         return keras_relational.models.build(
             self._model,
             self._size,
@@ -76,8 +73,7 @@ class PuzzleTask(Task):
             projections=self._settings.projections or None,
             dense=self._settings.combiner == "dense",
             colour=self._in_colour(),
-            comparisons=None if comparisons == "all" else comparisons.split(","),
-            feature_dim=self._settings.feature_dim or None,
+            **self._design(),
         )
 
     def choose_feeding(
@@ -136,6 +132,10 @@ class PuzzleTask(Task):
         if "layouts" in labels and isinstance(outputs, dict) and "layouts" in outputs:
             objective += choice_measures(outputs["layouts"], labels["layouts"]).loss
         return measures._replace(objective=objective)
+
+    def _design(self) -> dict[str, Any]:
+        """Returns the arguments of `models.build` that only one model has."""
+        return {}
 
     def _label_error(self, name: str, wanted: Any, found: Any) -> Any:
         return ops.binary_crossentropy(wanted, found, from_logits=True)

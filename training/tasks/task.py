@@ -88,7 +88,10 @@ class Task(ABC):
 
     @abstractmethod
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
-        """Compares float32 outputs with a batch's labels. It must compile under XLA."""
+        """Compares float32 outputs with a batch's labels. It must compile under XLA.
+
+        The labels include the batch's `membership`, as float32.
+        """
 
     def choose_feeding(
         self, gpu: bool, xla: bool, examples: int | None, earlier_size: int | None

@@ -1,26 +1,37 @@
 """The solver `general`, which takes any shape of matrix and knows nothing of where shapes stand."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import keras
+from keras import ops
 
-from keras_relational.models.general.deep_reader import DeepReader
-from keras_relational.models.general.deep_reasoner import DeepReasoner
-from keras_relational.models.general.reader import InkReader
-from keras_relational.models.general.reasoner import GridReasoner
+from keras_relational.models.general.grid import FullGrid
+from keras_relational.models.general.heads import SetHeads
+from keras_relational.models.general.judge import RuleJudge
+from keras_relational.models.general.reader import PlaceReader
 from keras_relational.models.general.solver import GeneralSolver
-from keras_relational.models.perception import finish, score_each
+from keras_relational.models.general.views import TurnedViews
 
-#: The pixels along each side of a panel, in each size of the model.
-SIDES = {"compact": 64, "medium": 80, "large": 80}
-SIDE = SIDES["compact"]
-#: The settings of the reader and of the reasoner in the two sizes that share the deep design.
-_DEEP: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-    "medium": (
-        {"filters": (16, 32, 48), "features": 48, "hidden": 128, "place_features": 8},
-        {"spaces": 12, "width": 32},
-    ),
-    "large": ({}, {}),
+#: The pixels along each side of a panel.
+SIDE = 80
+_MOST_BINS = 1024
+
+
+class Size(NamedTuple):
+    """The widths and the depth, which are all that sizes differ in."""
+
+    filters: tuple[int, int]
+    blocks: int
+    features: int
+    heads: int
+    evidence: int
+
+
+SIZES = {
+    "compact": Size(filters=(32, 48), blocks=1, features=96, heads=10, evidence=32),
+    "medium": Size(filters=(48, 64), blocks=2, features=128, heads=14, evidence=48),
+    "large": Size(filters=(64, 128), blocks=3, features=256, heads=21, evidence=64),
 }
 
 
@@ -29,61 +40,52 @@ def build(
     attribute_bits: int = 0,
     colour: bool = False,
     size: str = "compact",
-    **design: Any,
+    attributes: Sequence[str] = (),
+    relations: Sequence[str] = (),
+    bins: int = 20,
+    projection_dim: int = 1,
 ) -> keras.Model:
-    """Builds the solver. `docs/general.md` describes its design.
-
-    It takes uint8 `context` `(batch, c, side, side)` and `candidates` `(batch, n, side, side)`,
-    with a last axis of RGB if `colour`. `c` is 3, 5 or 8. To mix those in one batch, pad the
-    contexts at their end and give their true lengths as `context_count`, int32 `(batch,)`.
-    `design` holds arguments of `DeepReasoner`, for the sizes that have one.
-    """
-    panels = (None, SIDES[size], SIDES[size], *([3] if colour else []))
+    """See `keras_relational.models.build`. `docs/general.md` describes the design."""
+    if bool(attributes) != bool(relations):
+        raise ValueError(
+            "Heads are named by both `attributes` and `relations`. "
+            f"Received: attributes={attributes!r}, relations={relations!r}"
+        )
+    if bins**projection_dim > _MOST_BINS:
+        raise ValueError(
+            f"`bins` to the power of `projection_dim` must be at most {_MOST_BINS}. "
+            f"Received: bins={bins}, projection_dim={projection_dim}"
+        )
+    shape, own = (None, SIDE, SIDE, *([3] if colour else [])), SIZES[size]
     inputs = {
-        "context": keras.Input(panels, dtype="uint8", name="context"),
-        "candidates": keras.Input(panels, dtype="uint8", name="candidates"),
+        "context": keras.Input(shape, dtype="uint8", name="context"),
+        "candidates": keras.Input(shape, dtype="uint8", name="candidates"),
         "context_count": keras.Input((), dtype="int32", name="context_count", optional=True),
     }
-    if size in _DEEP:
-        outputs = _deep(size, inputs, rule_bits, attribute_bits, design)
-    elif design:
-        raise ValueError(f"`{min(design)}` needs size='medium' or 'large'. Received: size={size!r}")
-    else:
-        outputs = _compact(inputs, rule_bits, attribute_bits)
-    return GeneralSolver(inputs, outputs, name="general")
+    names = len(attributes) or 1
+    heads = names * max(own.heads // names, 1)  # equally many for each name
+    panels = FullGrid(name="grid")(list(inputs.values()))
+    places, ink = PlaceReader(own.filters, own.blocks, own.features, name="reader")(panels)
+    sets, numbers = SetHeads(heads, projection_dim, bins, name="heads")(places)
+    judge = RuleJudge(attributes, relations or 5, own.evidence, 3 * own.evidence, name="judge")
+    judged = judge(sets, numbers, TurnedViews(name="views")(ink))
 
-
-def _deep(
-    size: str, inputs: dict[str, Any], rule_bits: int, attribute_bits: int, design: dict[str, Any]
-) -> Any:
-    if rule_bits % 2:
-        raise ValueError(
-            f"The {size} `general` has a rule bit for each of two directions, so their number "
-            f"must be even. Received: rule_bits={rule_bits}"
+    outputs = dict(judged) if attributes else {"logits": judged["logits"]}
+    if rule_bits:
+        best = ops.max(judged["relations"], axis=1)
+        outputs["rules"] = keras.layers.Dense(rule_bits, name="rule_head")(
+            keras.layers.Flatten()(best)
         )
-    (reading, reasoning), (context, candidates, count) = _DEEP[size], inputs.values()
-    described = DeepReader(name="reader", **reading)([context, candidates])
-    reasoner = DeepReasoner(rules=rule_bits // 2, name="reasoner", **reasoning, **design)
-    outputs = reasoner(*described, count)
     if attribute_bits:
-        # Labels train the very numbers that are compared, so there is no head.
-        features = keras.layers.Concatenate(axis=1, autocast=False)(described[0])
-        outputs["attributes"] = features[:, :, :attribute_bits]
-    return {key: keras.layers.Identity(name=key, autocast=False)(x) for key, x in outputs.items()}
+        head = keras.layers.Dense(attribute_bits, name="attribute_head")
+        outputs["attributes"] = head(ops.mean(places, axis=2))
+    named = {key: keras.layers.Identity(name=key, autocast=False)(x) for key, x in outputs.items()}
+    return GeneralSolver(inputs, named if len(named) > 1 else named["logits"], name="general")
 
 
-def _compact(inputs: dict[str, Any], rule_bits: int, attribute_bits: int) -> Any:
-    context, candidates, count = inputs.values()
-    features, thumbnails = InkReader(name="reader")([context, candidates])
-    relations = GridReasoner(name="reasoner")(features, thumbnails, count)
-    logits, rules = score_each(relations, (64,), rule_bits)
-    attributes = None
-    if attribute_bits:
-        every_panel = keras.layers.Concatenate(axis=1)(features)
-        attributes = keras.layers.Dense(attribute_bits, name="attribute_head")(every_panel)
-    return finish("general", inputs, logits, rules, attributes).output
-
-
-def is_deep(model: keras.Model) -> bool:
-    """Tells whether a model is a deep `general`, whose logits also say if a candidate fits."""
-    return any(isinstance(layer, DeepReasoner) for layer in model.layers)
+def head_names(model: keras.Model) -> dict[str, Any] | None:
+    """Returns the `attributes` and `relations` that a model's heads are named after, if any."""
+    for layer in model.layers:
+        if isinstance(layer, RuleJudge) and not isinstance(layer.relations, int):
+            return {"attributes": list(layer.attributes), "relations": list(layer.relations)}
+    return None

@@ -1,4 +1,4 @@
-"""Turns panels on any paper into features and thumbnails of their ink."""
+"""The convolutional network that describes each place of a panel."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,116 +6,114 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, register
-from keras_relational.layers.dense import Dense
-from keras_relational.models.general.ink import (
-    colours_of,
-    context_and_candidates,
-    ink_of,
-    measure_count,
-    measures_of,
-)
+from keras_relational.layers import MLP, checks
+from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.mlp import normalization_layer
+from keras_relational.models.general.ink import colours_of, ink_of
 
 
 @register
-class InkReader(keras.layers.Layer):
-    """Describes each panel by learned features, by plain measures and by a thumbnail.
-
-    Ink is whatever differs from the paper, as `ink.ink_of` says.
+class PlaceReader(keras.layers.Layer):
+    """Reads a panel's ink into a square of places. It is not told where shapes stand.
 
     Args:
-        filters: The width of each 3 x 3 convolution. Each halves the panel's side.
-        learned: The number of learned features.
-        thumbnail_side: The pixels along each side of a thumbnail. It divides the panels' side.
+        filters: The widths of the two stages. The second halves the side.
+        blocks: How many residual convolutions follow them.
+        units: How many features describe a place.
+        stride: The pixels between the first convolution's windows. They are twice as wide, so they
+            overlap, and a small shift changes little.
         margin: The width in pixels of the band in which the paper's colour is measured.
-        faint: A share of full ink that counts as next to none. It steadies the measures of
-            a blank panel.
+        solid_gain: Ink times this, up to 1, is the silhouette, which hardly depends on the grey.
 
     Call arguments:
-        inputs: `[context, candidates]`, uint8 `(batch, c, side, side)` and
-            `(batch, n, side, side)`, with or without a last axis of colours.
+        inputs: Panels `(batch, panels, side, side)` from 0 to 255, perhaps with a last axis of RGB.
 
     Returns:
-        `[features, thumbnails]`, each a list of the context's and the candidates', in float32.
-        Features are `(batch, panels, features)`: the learned ones, 6 measures of the ink and,
-        in colour, its mean tint. Thumbnails are `(batch, panels, thumbnail_side ** 2)`.
+        `[places, ink]`: `(batch, panels, places, units)` with the places in reading order, and
+        `(batch, panels, side, side, colours)`, where paper is 0.
     """
 
     def __init__(
         self,
-        filters: Sequence[int] = (8, 16, 32, 32),
-        learned: int = 26,
-        thumbnail_side: int = 16,
+        filters: Sequence[int] = (32, 48),
+        blocks: int = 1,
+        units: int = 96,
+        stride: int = 5,
         margin: int = 8,
-        faint: float = 1e-4,
+        solid_gain: float = 8.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.filters = checks.positive_ints("filters", filters, allow_empty=False)
-        self.learned = checks.positive_int("learned", learned)
-        self.thumbnail_side = checks.positive_int("thumbnail_side", thumbnail_side)
-        self.margin = checks.positive_int("margin", margin)
-        self.faint = faint
+        self.filters = checks.positive_ints("filters", filters)
+        self.blocks = checks.positive_int("blocks", blocks)
+        self.units = checks.positive_int("units", units)
+        self.stride = checks.positive_int("stride", stride)
+        self.margin, self.solid_gain = margin, solid_gain
 
     def build(self, input_shape: Any) -> None:
-        context, _ = checks.input_list(input_shape, "context", "candidates")
-        self._side: Any = context[2]
-        self._colours: Any = colours_of(context)
-        shape: Any = (None, self._side, self._side, self._colours)
-        self.convolutions = []
-        for index, filters in enumerate(self.filters):
-            convolution = keras.layers.Conv2D(
-                filters,
-                3,
-                strides=2,
-                padding="same",
-                data_format="channels_last",
-                activation="relu",
-                kernel_initializer="he_uniform",
-                name=f"convolution_{index}",
-                dtype=self.dtype_policy,
+        policy, (narrow, wide) = self.dtype_policy, self.filters
+        self._patches = input_shape[2] // self.stride
+        channels = self.stride**2 * (colours_of(input_shape) + 1)
+        shape: Any = (None, self._patches, self._patches, channels)
+
+        def convolution(name: str, filters: int, size: int, strides: int, **settings: Any) -> Any:
+            nonlocal shape
+            layer = keras.layers.Conv2D(
+                filters, size, strides, "same", "channels_last", name=name, dtype=policy, **settings
             )
-            convolution.build(shape)
-            shape = convolution.compute_output_shape(shape)
-            self.convolutions.append(convolution)
-        self._places = shape[1] * shape[2]
-        # Features are only ever compared with each other, so a bias would cancel.
-        self.dense = Dense(self.learned, use_bias=False, name="dense", dtype=self.dtype_policy)
-        self.dense.build((None, (self._places + 1) * self.filters[-1]))
+            layer.build(shape)
+            shape = layer.compute_output_shape(shape)
+            return layer
 
-    def call(self, inputs: Sequence[Tensor]) -> list[list[Tensor]]:
-        ink = ink_of(ops.concatenate(inputs, axis=1), self.margin)
-        amount = ops.mean(ops.abs(ink), axis=-1)  # (batch * panels, side, side)
-        measures = measures_of(ink, amount, self.faint)
-        features = ops.concatenate([self._learned(ink), measures], axis=-1)
-        shrinking = self._side // self.thumbnail_side
-        thumbnails = ops.average_pool(
-            amount[..., None], shrinking, strides=shrinking, data_format="channels_last"
+        # The first stage has the most pixels, so normalising them would cost the most time.
+        plain = {"activation": "relu", "kernel_initializer": "he_normal"}
+        self.stem = [convolution(f"stem_{size}", narrow, size, 1, **plain) for size in (2, 3)]
+        self.convolutions, self.norms = [], []
+        for index, strides in enumerate([2, *[1] * self.blocks]):
+            name = f"convolution_{index}"
+            self.convolutions.append(convolution(name, wide, 3, strides, use_bias=False))
+            norm = normalization_layer("batch", name=f"norm_{index}", dtype=policy)
+            self.norms.append(built(norm, *shape[1:]))
+        self._side, self._places = shape[1], shape[1] ** 2
+        self.position = self.add_weight((self._places * wide,), "zeros", name="position")
+        network = MLP(
+            (self.units,), activate_final=True, normalization="batch", name="network", dtype=policy
         )
-        thumbnails = ops.reshape(thumbnails, (-1, self.thumbnail_side**2))
-        return [context_and_candidates(rows, inputs) for rows in (features, thumbnails)]
+        self.network = built(network, 2 * wide)
 
-    def _learned(self, ink: Tensor) -> Tensor:
-        maps = ink
-        for convolution in self.convolutions:
+    def call(self, inputs: Tensor, training: bool | None = None) -> list[Tensor]:
+        pixels = ink_of(inputs, self.margin)
+        ink = self._patched(ops.cast(pixels, self.compute_dtype))
+        amount = ops.abs(ink)
+        if colours_of(inputs.shape) > 1:
+            amount = ops.max(ops.reshape(amount, (-1, *ink.shape[1:3], self.stride**2, 3)), axis=-1)
+        maps = ops.concatenate([ink, ops.minimum(self.solid_gain * amount, 1.0)], axis=-1)
+        for convolution in self.stem:
             maps = convolution(maps)
-        by_place = ops.reshape(maps, (-1, self._places * self.filters[-1]))
-        anywhere = ops.max(maps, axis=(1, 2))
-        return ops.cast(self.dense(ops.concatenate([by_place, anywhere], axis=-1)), "float32")
-
-    def compute_output_spec(self, inputs: Sequence[Tensor]) -> list[list[Tensor]]:
+        position = ops.reshape(self.position, (self._side, self._side, -1))
+        for index, convolution in enumerate(self.convolutions):
+            found = ops.relu(self.norms[index](convolution(maps), training=training))
+            maps = found + (maps if index else position)
+        places = ops.reshape(maps, (-1, self._places, maps.shape[-1]))
+        # Each place also learns of the whole panel, such as how it is divided.
+        product = self.network.partial_product(places, 0)
+        whole = ops.mean(places, axis=1, keepdims=True)
+        product += self.network.partial_product(whole, maps.shape[-1])
+        features = self.network.from_product(product, training=training)
         return [
-            [keras.KerasTensor((*panels.shape[:2], width), "float32") for panels in inputs]
-            for width in (self.learned + measure_count(self._colours), self.thumbnail_side**2)
+            ops.reshape(x, (-1, ops.shape(inputs)[1], *x.shape[1:])) for x in (features, pixels)
         ]
 
+    def _patched(self, ink: Tensor) -> Tensor:
+        """Moves each patch's pixels to the last axis, where they are convolved far faster."""
+        count, row_of_patch = self._patches, self.stride * ink.shape[-1]
+        rows = ops.transpose(ops.reshape(ink, (-1, self.stride, count, row_of_patch)), (0, 2, 1, 3))
+        return ops.reshape(rows, (-1, count, count, self.stride * row_of_patch))
+
+    def compute_output_shape(self, input_shape: Any) -> list[checks.Shape]:
+        ink = (*input_shape[:4], colours_of(input_shape))
+        return [(*input_shape[:2], self._places, self.units), ink]
+
     def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "filters": self.filters,
-            "learned": self.learned,
-            "thumbnail_side": self.thumbnail_side,
-            "margin": self.margin,
-            "faint": self.faint,
-        }
+        names = ("filters", "blocks", "units", "stride", "margin", "solid_gain")
+        return {**super().get_config(), **settings_of(self, *names)}

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from keras_relational.layers.base import register
-from keras_relational.models.general.grid import CONTEXT_CELLS
+from keras_relational.models.general.grid import PANEL_IN_CELL
 
 
 @register
@@ -26,7 +26,7 @@ def _with_count(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
     if inputs.get("context_count") is not None:
         return inputs
     context = inputs["context"]
-    if context.shape[1] not in (None, *CONTEXT_CELLS):
+    if context.shape[1] not in (None, *PANEL_IN_CELL):
         raise ValueError(
             "A context has 3, 5 or 8 panels, unless `context_count` says how many are real. "
             f"Received: context.shape={tuple(context.shape)}"

@@ -1,64 +1,68 @@
-"""Compares thumbnails with each other's turned and mirrored views. Nothing here is learned."""
+"""Compares each panel with its neighbours' turned and mirrored views. Nothing here is learned."""
 
-from math import isqrt
+from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import Tensor, constant
+from keras_relational.layers.base import Tensor, register, settings_of
 
-#: Four quarter turns of a thumbnail, of its mirror image, and of it turned by an eighth.
-VIEWS = 12
+#: Four quarter turns of a thumbnail, and of its mirror image.
+VIEWS = 8
+#: The cell to the left of each context cell, and the cell above it; at an edge, the cell itself.
+_NEIGHBOURS = ((0, 0, 1, 3, 3, 4, 6, 6), (0, 1, 2, 0, 1, 2, 3, 4))
+#: Those of the last cell.
+_LAST_NEIGHBOURS = (7, 5)
 
 
-def view_distances(cells: Tensor, candidates: Tensor, floor: float) -> Tensor:
-    """Compares every cell of each completed grid with every view of every cell.
+@register
+class TurnedViews(keras.layers.Layer):
+    """Tells how much a panel looks like each view of the panel before it, and of that above it.
 
     Args:
-        cells: The thumbnails in the context's cells, `(batch, 8, pixels)`.
-        candidates: The candidates', `(batch, n, pixels)`.
+        patch: The side of the square of pixels that makes one pixel of a thumbnail.
+        sharpness: How fast likeness falls with the distance between two thumbnails.
         floor: The least ink that is divided by.
 
+    Call arguments:
+        inputs: Ink `(batch, 8 + n, side, side, colours)`.
+
     Returns:
-        `(batch * n, 9, 9, VIEWS, 2)`. The first number is how far apart a cell and a view are,
-        from -1 to 1. The second is how much of the cell's ink the view covers, less 1.
+        float32 `(batch, 8 + n, 1, 2 * VIEWS)`, from 0 for unlike to nearly 1 for the same.
     """
-    panels = ops.concatenate([cells, candidates], axis=1)
-    count, pixels = ops.shape(panels)[1], panels.shape[-1]
-    # All panels are compared at once, so that the context is not compared again for each candidate.
-    views = ops.reshape(_views(panels), (-1, count * VIEWS, pixels))
-    shared = ops.matmul(panels, ops.transpose(views, (0, 2, 1))) + floor
-    shared = ops.reshape(shared, (-1, count, count, VIEWS))
-    # Turning keeps a thumbnail's ink, but for what an eighth turn cuts off the corners.
-    own = ops.sum(ops.square(panels), axis=-1) + floor
-    first, second = own[:, :, None, None], own[:, None, :, None]
-    apart = ops.sqrt(ops.relu(1 - 2 * shared / (first + second)) + floor)
-    pairs = ops.stack([2 * apart - 1, ops.minimum(shared / first, 3.0) - 1], axis=-1)
 
-    last_cells = ops.arange(8, count, dtype="int32")[:, None]
-    in_grid = ops.concatenate([0 * last_cells + np.arange(8, dtype="int32"), last_cells], axis=1)
-    wanted = ops.reshape(in_grid[:, :, None] * count + in_grid[:, None], (-1,))  # (n * 81,)
-    chosen = ops.take(ops.reshape(pairs, (-1, count * count, 2 * VIEWS)), wanted, axis=1)
-    return ops.reshape(chosen, (-1, 9, 9, VIEWS, 2))
+    def __init__(
+        self, patch: int = 4, sharpness: float = 3.0, floor: float = 1e-3, **kwargs: Any
+    ) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        self.patch, self.sharpness, self.floor = patch, sharpness, floor
+
+    def call(self, inputs: Tensor) -> Tensor:
+        panels, side = ops.shape(inputs)[1], inputs.shape[2] // self.patch
+        ink = ops.cast(ops.reshape(inputs, (-1, *inputs.shape[2:])), "float32")
+        small = ops.average_pool(ink, self.patch, self.patch, data_format="channels_last")
+        thumbnails = ops.reshape(ops.mean(ops.abs(small), axis=-1), (-1, panels, side**2))
+        places = np.arange(side**2, dtype="int32").reshape(side, side)
+        orders = np.ravel([np.rot90(x, turns) for x in (places, places.T) for turns in range(4)])
+        views = ops.reshape(ops.take(thumbnails[:, :8], orders, axis=2), (-1, 8 * VIEWS, side**2))
+        own = ops.sum(ops.square(thumbnails), axis=-1, keepdims=True) + self.floor
+        theirs = ops.sum(ops.square(views), axis=-1)[:, None] + self.floor
+        shared = ops.matmul(thumbnails, ops.transpose(views, (0, 2, 1))) + self.floor
+        apart = ops.sqrt(ops.relu(1 - 2 * shared / (own + theirs)) + self.floor)
+        alike = ops.exp(-self.sharpness * apart)  # (batch, panels, 8 * VIEWS)
+
+        of_cells = _views_of(np.transpose(_NEIGHBOURS) + 8 * np.arange(8)[:, None])
+        cells = ops.take(ops.reshape(alike[:, :8], (-1, 64 * VIEWS)), of_cells, axis=1)
+        last = ops.take(alike[:, 8:], _views_of(np.array(_LAST_NEIGHBOURS)), axis=2)
+        return ops.concatenate([ops.reshape(cells, (-1, 8, 2 * VIEWS)), last], axis=1)[:, :, None]
+
+    def compute_output_spec(self, inputs: Tensor) -> Any:
+        return keras.KerasTensor((*inputs.shape[:2], 1, 2 * VIEWS))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **settings_of(self, "patch", "sharpness", "floor")}
 
 
-def _views(thumbnails: Tensor) -> Tensor:
-    """Maps `(batch, panels, pixels)` to `(batch, panels, VIEWS * pixels)`."""
-    pixels = thumbnails.shape[-1]
-    places = np.arange(pixels, dtype="int32").reshape(isqrt(pixels), -1)
-    both = ops.concatenate([thumbnails, _turned_an_eighth(thumbnails)], axis=-1)
-    orders = [np.rot90(x, turns) for x in (places, places.T, places + pixels) for turns in range(4)]
-    return ops.take(both, np.ravel(orders), axis=2)
-
-
-def _turned_an_eighth(thumbnails: Tensor) -> Tensor:
-    """Blends the four pixels around the point that each pixel comes from."""
-    side = isqrt(thumbnails.shape[-1])
-    middle = (side - 1) / 2
-    y, x = np.indices((side, side)).reshape(2, -1) - middle
-    source = np.stack([y + x, x - y]) / 2**0.5 + middle  # (2, pixels)
-    corners = np.floor(source) + np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, :, None]
-    inside = ((corners >= 0) & (corners < side)).all(axis=1)
-    weights = np.where(inside, (1 - np.abs(corners - source)).prod(axis=1), 0)  # (4, pixels)
-    places = np.where(inside, corners[:, 0] * side + corners[:, 1], 0).astype("int32")
-    return ops.sum(ops.take(thumbnails, places, axis=2) * constant(weights, thumbnails), axis=2)
+def _views_of(cells: np.ndarray) -> np.ndarray:
+    return (cells[..., None] * VIEWS + np.arange(VIEWS)).ravel().astype("int32")

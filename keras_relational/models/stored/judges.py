@@ -12,7 +12,7 @@ from keras import ops
 
 from keras_relational.layers import MLP, LowDimComparator, checks
 from keras_relational.layers.base import Tensor, built, register, settings_of
-from keras_relational.models.general.grid import both_ways
+from keras_relational.models.stored.grid import both_ways
 
 
 def network(owner: keras.layers.Layer, name: str, inputs: int, units: Sequence[int]) -> MLP:

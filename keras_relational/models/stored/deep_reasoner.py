@@ -9,9 +9,9 @@ from keras import ops
 from keras_relational.layers import MLP, LowDimComparator, checks
 from keras_relational.layers.base import Tensor, built, register, settings_of
 from keras_relational.layers.mlp import normalization_layer
-from keras_relational.models.general import grid
-from keras_relational.models.general.judges import LineJudge, PairJudge, network, pooled
-from keras_relational.models.general.views import VIEWS, view_distances
+from keras_relational.models.stored import grid
+from keras_relational.models.stored.judges import LineJudge, PairJudge, network, pooled
+from keras_relational.models.stored.views import VIEWS, view_distances
 
 COMPARISONS = ("features", "places", "pixels", "distances", "views")
 

@@ -11,8 +11,8 @@ from keras import ops
 
 from keras_relational.layers import LowDimComparator, checks
 from keras_relational.layers.base import Tensor, register
-from keras_relational.models.general import grid
-from keras_relational.models.general.judges import network
+from keras_relational.models.stored import grid
+from keras_relational.models.stored.judges import network
 
 _PAIRS = list(combinations(range(9), 2))
 _FIRST_CELLS, _SECOND_CELLS = np.array(_PAIRS, "int32").T

@@ -10,10 +10,9 @@ from keras import ops
 from keras_relational.layers import MLP, checks
 from keras_relational.layers.base import Tensor, built, constant, register, settings_of
 from keras_relational.layers.mlp import normalization_layer
-from keras_relational.models.general.ink import (
-    colours_of,
+from keras_relational.models.general.ink import colours_of, ink_of
+from keras_relational.models.stored.measures import (
     context_and_candidates,
-    ink_of,
     measure_count,
     measures_of,
 )

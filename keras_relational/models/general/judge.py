@@ -1,0 +1,108 @@
+"""The one judge of all heads: which relation holds, and so how well each candidate fits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_relational.layers import MLP, GridComparator, checks
+from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.dense import Dense
+
+
+@register
+class RuleJudge(keras.layers.Layer):
+    """Scores a candidate by the evidence, summed over the heads, that some relation holds.
+
+    All heads share its networks. A head has only a gate on each kind of evidence, and biases.
+
+    Args:
+        attributes: The heads' names, which they take in turn; or none.
+        relations: The names of the relations, or their number if they have no names.
+        units: The width of each kind of evidence.
+        hidden: The width of the network that weighs it.
+        gate_speed: A gate is `exp(gate_speed * weight)`, so that it opens or shuts quickly.
+
+    Call arguments:
+        sets: A list of `(batch, 8 + n, heads, things)` from 0 to 1.
+        numbers: A list of the same shapes, of any values.
+        views: `(batch, 8 + n, 1, things)`, which every head may use.
+
+    Returns:
+        A dict of float32 `logits` `(batch, n)`, and `relations`
+        `(batch, n, 2, attributes, relations)`: the logit that a relation holds with that candidate,
+        along rows and then down columns. Without names, each head is an attribute.
+    """
+
+    def __init__(
+        self,
+        attributes: Sequence[str] = (),
+        relations: Sequence[str] | int = 5,
+        units: int = 32,
+        hidden: int = 96,
+        gate_speed: float = 3.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.attributes = tuple(attributes)
+        self.relations = relations if isinstance(relations, int) else tuple(relations)
+        self.units = checks.positive_int("units", units)
+        self.hidden = checks.positive_int("hidden", hidden)
+        self.gate_speed = gate_speed
+        self._relation_count = relations if isinstance(relations, int) else len(relations)
+
+    def build(self, sets_shape: Any, numbers_shape: Any) -> None:
+        heads, policy = sets_shape[0][2], self.dtype_policy
+        kinds = len(sets_shape) + len(numbers_shape) + 1
+        self.of_sets = GridComparator(self.units, products=True, name="of_sets", dtype=policy)
+        self.of_numbers = GridComparator(self.units, name="of_numbers", dtype=policy)
+        for comparator in (self.of_sets, self.of_numbers):
+            comparator.build([(None, 8, heads, 1)] * 2)
+        self.gates = self.add_weight((heads, kinds), "zeros", name="gates")
+        norm = keras.layers.LayerNormalization(center=False, scale=False, name="norm", dtype=policy)
+        self.norm = built(norm, kinds * self.units)
+        network = MLP((self.hidden,), activate_final=True, name="network", dtype=policy)
+        self.network = built(network, kinds * self.units)
+        self.head_bias = self.add_weight((heads, self.hidden), "zeros", name="head_bias")
+        # Scores are small differences of these logits, so they are made in float32.
+        verdict = Dense(self._relation_count, name="verdict", dtype="float32")
+        self.verdict = built(verdict, self.hidden)
+        shape, rare = (2, heads, self._relation_count), keras.initializers.Constant(-2.0)
+        self.prior = self.add_weight(shape, rare, name="prior", autocast=False)
+
+    def call(self, sets: Sequence[Tensor], numbers: Sequence[Tensor], views: Tensor) -> Any:
+        heads, count = sets[0].shape[2], ops.shape(views)[1] - 8
+        found = [self.of_sets([x[:, :8], x[:, 8:]]) for x in sets]
+        found += [self.of_numbers([x[:, :8], x[:, 8:]]) for x in numbers]
+        found.append(self.of_sets([views[:, :8], views[:, 8:]]) + ops.zeros_like(found[0]))
+        width = len(found) * self.units
+        gates = ops.repeat(ops.exp(self.gate_speed * self.gates), self.units, axis=1)
+        evidence = ops.reshape(ops.concatenate(found, axis=-1), (-1, heads, width)) * gates
+        product = self.network.partial_product(self.norm(ops.reshape(evidence, (-1, width))), 0)
+        product = ops.reshape(product, (-1, heads, self.hidden)) + self.head_bias
+        hidden = ops.reshape(self.network.from_product(product), (-1, self.hidden))
+        by_head = ops.reshape(self.verdict(hidden), (-1, *self.prior.shape)) + self.prior
+        scores = ops.sum(ops.softplus(ops.logsumexp(by_head, axis=(1, 3))), axis=-1)
+
+        rules = self._rules_shape(heads)
+        namesakes = ops.reshape(by_head, (-1, heads // rules[1], rules[1] * rules[2]))
+        return {
+            "logits": ops.reshape(scores, (-1, count)),
+            "relations": ops.reshape(ops.logsumexp(namesakes, axis=1), (-1, count, *rules)),
+        }
+
+    def _rules_shape(self, heads: int) -> tuple[int, int, int]:
+        return 2, len(self.attributes) or heads, self._relation_count
+
+    def compute_output_spec(self, sets: Sequence[Tensor], numbers: Any, views: Tensor) -> Any:
+        batch, panels, heads, _ = sets[0].shape
+        leading = (batch, panels and panels - 8)
+        return {
+            "logits": keras.KerasTensor(leading),
+            "relations": keras.KerasTensor((*leading, *self._rules_shape(heads))),
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("attributes", "relations", "units", "hidden", "gate_speed")
+        return {**super().get_config(), **settings_of(self, *names)}
