@@ -113,7 +113,7 @@ class _Selection:
         self._flags, self._failures = flags, failures
         self.split = flags.split or "test"
         self._found: Counter[str | None] = Counter()
-        self._doubt: str | None = None
+        self._doubts: list[str] = []
 
     def puzzles(self) -> Iterator[Puzzle]:
         yield from self._labelled()
@@ -138,15 +138,16 @@ class _Selection:
             for key in puzzle.ignored:
                 self._failures.note(f"warning: '{key}' is not understood in some files, so unused")
             yield puzzle
-        if self._doubt:
-            raise UserError(f"{self._doubt}, or give --split all")
+        if self._doubts and self.split != "all":
+            raise UserError(f"{self._doubts[0]}, or give --split all")
 
     def _entries(self) -> Iterator[Entry]:
         self._found.clear()
         grid = None if self._flags.grid is None else Grid.parse(self._flags.grid)
-        for entry in find_entries(self._flags.path, grid=grid, on_note=self._failures.note):
+        path, on_note = self._flags.path, self._failures.note
+        for entry in find_entries(path, grid=grid, on_note=on_note, on_doubt=self._doubts.append):
             if entry.split.doubt and self.split != "all":
-                self._doubt = entry.split.doubt
+                self._doubts.append(entry.split.doubt)
                 return
             self._found[entry.split.name] += 1
             if self.split in ("all", entry.split.name):

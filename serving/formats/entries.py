@@ -11,12 +11,13 @@ from serving.common.errors import UserError
 from serving.formats.archives import archive_listing, tar_files
 from serving.formats.entry import Entry
 from serving.formats.folders import folder_files, stored_file
+from serving.formats.npz import split_key
 from serving.formats.parquet import parquet_entries
 from serving.formats.pictures.picture_folder import PictureFolders, is_picture
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.pictures.stated_grid import Grid
 from serving.formats.prepared import INDEX, MANIFEST, SHARD_PATTERN
-from serving.formats.splits import Split, split_named, split_of
+from serving.formats.splits import Split, is_official, is_split_list, split_of, stated_split
 from serving.formats.stored import Listing, StoredFile, explaining, is_temporary, plain_name
 
 NoteHandler = Callable[[str], None]
@@ -24,12 +25,16 @@ NoteHandler = Callable[[str], None]
 #: Files that come with datasets, and that nobody takes for puzzles. RAVEN has an XML file for each.
 _COMPANIONS = ("license", "licence", "readme")
 _MOST_NAMED = 3
-_LISTS = (".txt", ".csv", ".tsv", ".json", ".lst")
 _NO_LISTS = "a list of a split is not read; sort the puzzles into folders train, val and test"
 
 
 def find_entries(
-    path: Path, *, ordered: bool = True, grid: Grid | None = None, on_note: NoteHandler = note
+    path: Path,
+    *,
+    ordered: bool = True,
+    grid: Grid | None = None,
+    on_note: NoteHandler = note,
+    on_doubt: NoteHandler | None = None,
 ) -> Iterator[Entry]:
     """Yields at least one entry.
 
@@ -40,11 +45,14 @@ def find_entries(
             grow with the number of npz files.
         grid: Where the panels lie in pictures, if that is not to be found from them.
         on_note: Given one line about the files that were left out, if any were.
+        on_doubt: Told after the last entry, if a list of a split was left out although some
+            entries have no split. An archive may have that list at its end.
 
     Raises:
         UserError: The path holds no puzzles, or cannot be read to its end.
     """
     left_out, empty, root = _LeftOut(), True, root_name(path)
+    unnamed = False
     with explaining(str(path)):
         if path.exists():
             entries = _entries(path, ordered, grid, left_out)
@@ -53,10 +61,9 @@ def find_entries(
         try:
             for entry in entries:
                 empty = False
-                split = split_of(entry.name, root, entry.split.name)
-                if split == Split() and left_out.split_list:
-                    split = Split(doubt=f"{left_out.split_list}: {_NO_LISTS}")
-                yield entry._replace(split=split)
+                placed = _with_split(entry, root)
+                unnamed |= placed.split == Split()
+                yield placed
         except UserError:
             left_out.mention(path, on_note)
             raise
@@ -67,6 +74,22 @@ def find_entries(
             "or a folder or an archive of them"
         )
     left_out.mention(path, on_note)
+    if on_doubt and unnamed and left_out.split_list:
+        on_doubt(f"{left_out.split_list}: {_NO_LISTS}")
+
+
+def _with_split(entry: Entry, root: str) -> Entry:
+    """An npz file may state its split, so it is loaded now unless it has an official name."""
+    stated = entry.split
+    if entry.name.lower().endswith(".npz") and not is_official(entry.name):
+        try:
+            data = entry.load()
+        except UserError as error:
+            entry = entry._replace(load=partial(_refuse, error))
+        else:
+            entry = entry._replace(load=lambda: data)
+            stated = stated_split(split_key(data), entry.name)
+    return entry._replace(split=stated if stated.doubt else split_of(entry.name, root, stated.name))
 
 
 def root_name(path: Path) -> str:
@@ -97,7 +120,7 @@ class _LeftOut:
 
     def add(self, name: str) -> None:
         path = PurePosixPath(name.lower())
-        if path.suffix in _LISTS and (split_named(path.stem) or path.stem in ("split", "splits")):
+        if is_split_list(name):
             self.split_list = name
         if path.suffix != ".xml" and path.stem not in _COMPANIONS:
             self.count += 1

@@ -5,6 +5,7 @@ import math
 import os
 import zipfile
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 from typing import IO
@@ -110,6 +111,17 @@ def _arrays(data: bytes, source: str) -> tuple[dict[str, np.ndarray], list[str]]
         raise UserError(
             f"{source}: damaged, truncated or not an npz file ({error}); copy or save it again"
         ) from error
+
+
+def split_key(data: bytes) -> object:
+    """Returns the value of a file's key `split`, or None if it has none, and loads no panel."""
+    # `parse_npz` reports a file that is damaged.
+    with suppress(Exception), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        values = _array(archive, archive.getinfo("split.npy"), "")
+        if values is None:
+            return "a pickled array"
+        return values.item() if values.size == 1 else values
+    return None
 
 
 def _panel_keys(keys: Collection[str], source: str) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from serving.formats.fitting import to_rgb
 from serving.formats.npz import MAX_BYTES, from_arrays
 from serving.formats.pictures import picture
 from serving.formats.puzzle import Puzzle
-from serving.formats.splits import Split, split_named
+from serving.formats.splits import stated_split
 from serving.formats.stored import StoredFile, is_temporary
 
 #: The names that the columns of the context and of the candidates may have.
@@ -49,7 +49,7 @@ def parquet_entries(file: StoredFile) -> Iterator[Entry]:
             parse = partial(_puzzle, panel_columns)
             for number, row in enumerate(rows):
                 source, name = f"{file.source}:{number}", f"{file.name}:{number}"
-                split = Split(split_named(str(row.pop("split", ""))))
+                split = stated_split(row.pop("split", None), name)
                 yield Entry(source, name, row.copy, parse, split)
         except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
             if is_temporary(error):

@@ -13,6 +13,7 @@ _FILLER = re.compile("(sets?|data|dataset|split|puzzles|images)$")
 _OFFICIAL = re.compile("(?:PGM|RAVEN)_[^_]+_(train|val|test)(?![a-z])")
 #: People use these for either of two splits.
 _VAGUE = ("eval", "evaluation")
+_LIST = re.compile(r"(.+?)[\W_]*(?:list|files|ids|names)?\.(?:txt|csv|tsv|json|lst)")
 
 
 class Split(NamedTuple):
@@ -28,6 +29,27 @@ def split_named(text: str) -> str | None:
     return "val" if letters == "dev" else _WORDS.get(letters)
 
 
+def stated_split(value: object, source: str) -> Split:
+    """Reads the `split` of an npz file or of a Parquet row. An empty one says nothing."""
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    if value is None or not text.strip():
+        return Split()
+    if name := split_named(text):
+        return Split(name)
+    return Split(doubt=f"{source}: its 'split' is {text[:40]!r}; make it train, val or test")
+
+
+def is_official(path: str) -> bool:
+    """Whether a file has a name such as PGM's and RAVEN's, which tells its split."""
+    return bool(_OFFICIAL.match(PurePosixPath(path).name))
+
+
+def is_split_list(path: str) -> bool:
+    """Whether a file such as `test.txt` or `val_ids.csv` probably names a split's puzzles."""
+    listed = _LIST.fullmatch(PurePosixPath(path.lower()).name)
+    return bool(listed and (split_named(listed[1]) or listed[1].endswith(("split", "splits"))))
+
+
 def split_of(path: str, root: str = "", stated: str | None = None) -> Split:
     """Tells a puzzle's split from its path within a dataset.
 
@@ -37,12 +59,12 @@ def split_of(path: str, root: str = "", stated: str | None = None) -> Split:
     Args:
         path: With its folders, at any depth.
         root: The name of the dataset's own folder or archive.
-        stated: The split that an answer key or a Parquet row gives.
+        stated: The split that an answer key, an npz key or a Parquet row gives.
     """
     *folders, name = path.replace("\\", "/").split("/")
     official = _OFFICIAL.match(name)
     claims = {f"the folder {folder}": split_named(folder) for folder in folders}
-    claims |= {"its name": official and official[1], "its row": stated}
+    claims |= {"its name": official and official[1], "its label": stated}
     if any(claims.values()):
         return _agreed(path, claims)
     if vague := next((folder for folder in folders if folder.lower() in _VAGUE), None):

@@ -1,8 +1,10 @@
 """A user's own split is kept, however it is spelled, and a model knows what it was trained on."""
 
+import io
 import json
 import shutil
 import sqlite3
+import tarfile
 
 import numpy as np
 import pytest
@@ -47,7 +49,7 @@ def test_the_split_of_a_path(path, split):
     [
         ("training/test/p1", None, "the folder training says train, but the folder test says test"),
         ("train/RAVEN_8_test.npz", None, "but its name says test"),
-        ("train/p1", "test", "but its row says test"),
+        ("train/p1", "test", "but its label says test"),
         ("toy-train-test-1.png", None, "but the word test says test"),
         ("eval/p1", None, "could mean val or test"),
     ],
@@ -132,6 +134,71 @@ def test_a_list_of_test_puzzles_is_not_passed_over(tmp_path):
     write_files(tmp_path, files("a/1", "a/2", "a/3") | {"test.txt": b"a/1"})
     with pytest.raises(UserError, match=r"test\.txt: a list of a split is not read"):
         open_source("puzzles", tmp_path)
+
+
+@pytest.mark.parametrize("name", ["test.txt", "lists/Val_IDs.csv", "train_test_split.json"])
+def test_a_list_at_the_end_of_an_archive_is_not_passed_over(tmp_path, name):
+    members = {f"{i}.npz": pgm_bytes(i) for i in range(3)} | {name: b"1"}
+    with tarfile.open(path := tmp_path / "all.tar", "w") as archive:
+        for member in members:
+            archive.add(write_files(tmp_path, members) / member, member)
+    with pytest.raises(UserError, match="a list of a split is not read"):
+        open_source("pgm", path)
+    evaluate = ["evaluate", str(path), "--model", str(FIXTURES / "export-v1")]
+    with pytest.raises(UserError, match="a list of a split is not read"):
+        main(evaluate)
+    assert main([*evaluate, "--split=all"]) == 0
+
+
+def stating(seed, split):
+    np.savez(file := io.BytesIO(), image=panels(seed), target=seed, split=split)
+    return file.getvalue()
+
+
+def test_an_npz_file_states_its_split(tmp_path, capsys):
+    splits = ("Test", b"train", ["validation"], "test")
+    write_files(tmp_path, {f"{i}.npz": stating(i, x) for i, x in enumerate(splits)})
+    assert answers(open_source("puzzles", tmp_path)) == [[1], [2], [0, 3]]
+    main(["evaluate", str(tmp_path), "--model", str(FIXTURES / "export-v1"), "--json"])
+    assert json.loads(capsys.readouterr().out)["count"] == 2
+
+
+@pytest.mark.parametrize(
+    "split, cause",
+    [("test", "its label says test"), (2, "its 'split' is '2'"), ({}, "a pickled array")],
+)
+def test_an_npz_file_with_an_unclear_split_stops_training(tmp_path, split, cause):
+    write_files(tmp_path, {"train/1.npz": stating(0, split)})
+    with pytest.raises(UserError, match=cause):
+        open_source("puzzles", tmp_path)
+
+
+def test_copies_with_their_candidates_in_another_order_stay_together(tmp_path):
+    orders = [[*range(8), *np.roll(range(8, 16), x)] for x in range(3)]
+    copies = {
+        f"{seed}-{i}.npz": pgm_bytes(image=panels(seed)[order], target=np.int64(seed))
+        for seed in range(5)
+        for i, order in enumerate(orders)
+    }
+    found = answers(open_source("pgm", write_files(tmp_path, copies)))
+    assert [(len(x), len(set(x))) for x in found] == [(9, 3), (3, 1), (3, 1)]
+
+
+def test_fine_tuning_is_not_tested_on_what_its_start_has_learned(tmp_path):
+    def planned(learned):
+        start = shutil.copytree(FIXTURES / "export-v1", tmp_path / f"start{len(learned)}")
+        np.save(start / trained_on.FILE, sorted(trained_on.digest(panels(x), 8) for x in learned))
+        model_folder.write_card(start, model_folder.read_card(start))
+        flags = ["--data", str(tmp_path / "data"), "--curriculum=uniform", "--init", str(start)]
+        return plan("pgm", flags, tmp_path).make_task()
+
+    splits = ("train", "val", "val", "test", "test", "test")
+    write_files(tmp_path / "data", {f"{i}.npz": stating(i, x) for i, x in enumerate(splits)})
+    task = planned([0, 1, 4])
+    held_out = (task.held_out(x, range(task.held_out_size(x))) for x in ("val", "test"))
+    assert [sorted(x.labels["answers"]) for x in held_out] == [[2], [3, 5]]
+    with pytest.raises(UserError, match="was trained on all its val puzzles"):
+        planned([1, 2])
 
 
 def test_evaluate_stops_at_an_unclear_split(tmp_path):

@@ -4,7 +4,6 @@ import hashlib
 import math
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -118,12 +117,21 @@ class Job:
             return
         digests = self.training_digests()
         if self.config.init:
-            with suppress(UserError):  # A resumed run may have outlived that model.
-                start = model_folder.find(self.config.init)
-                digests = np.append(digests, trained_on.read(start, model_folder.read_card(start)))
+            digests = np.append(digests, learned_before(self.config.init, self.folder))
         if len(digests) or file.exists():
             with locked(self.folder.path), replacing(file) as stream:
                 np.save(stream, np.unique(digests))
+
+
+def learned_before(init: str, folder: RunFolder) -> np.ndarray:
+    """Lists the puzzles that a run's weights have learned from, for `serving.trained_on`."""
+    if folder.resumable and (file := folder.path / trained_on.FILE).exists():
+        return np.load(file)
+    try:
+        start = model_folder.find(init)
+    except UserError:  # A resumed run may have outlived that model.
+        return np.empty(0, np.int64)
+    return trained_on.read(start, model_folder.read_card(start))
 
 
 def configure(

@@ -14,7 +14,7 @@ from serving.common.outputs import check_apart
 from serving.evaluation import wilson_interval
 from training import curricula
 from training.commands.flags import puzzle_parser
-from training.commands.job import Job, configure, run_name
+from training.commands.job import Job, configure, learned_before, run_name
 from training.commands.model_choice import Choice, check_settings, check_shapes, choose_model
 from training.commands.pretraining import pretrained
 from training.commands.request import Request
@@ -30,6 +30,7 @@ from training.families.family import Family
 from training.families.opening import (
     GENERATED,
     generator_arguments,
+    leave_out_learned,
     open_source,
     shapes_of,
     training_digests,
@@ -98,6 +99,8 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
         curricula.check(str(request.curriculum), source.categories, overrides)
         if request.init:
             model_folder.find(request.init)
+    if request.init:
+        leave_out_learned(source, learned_before(request.init, folder))
     config = configure(
         family.name,
         words,

@@ -101,6 +101,22 @@ def training_digests(source: PuzzleSource) -> np.ndarray:
     return np.empty(0, np.int64)
 
 
+def leave_out_learned(source: PuzzleSource, learned: np.ndarray) -> None:
+    """Keeps the files that a starting model has learned from out of validation and the test."""
+    source = source.source if isinstance(source, FittedPuzzles) else source
+    if not (isinstance(source, ShardedPuzzles) and len(learned)):
+        return
+    name, count = source.description["name"], source.leave_out(learned)
+    for split in SPLITS[1:]:
+        if not source.size(split):
+            raise UserError(
+                f"{name}: the --init model was trained on all its {split} puzzles, so they "
+                f"measure nothing; put new puzzles in a folder {split}"
+            )
+    if count:
+        note(f"Left out {count} validation and test puzzles that the --init model was trained on.")
+
+
 def given_versions(family: Family, regime: str | None, variant: str | None) -> dict[str, str]:
     """Returns the regime or variant that was given, by name, if the family has such."""
     given = {key: name for key, name in (("regime", regime), ("variant", variant)) if name}

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from serving.common.errors import UserError
@@ -12,7 +12,7 @@ from serving.formats.entries import find_entries, root_name, split_member
 from serving.formats.entry import Entry
 from serving.formats.folders import folder_files
 from serving.formats.pictures.picture_folder import is_picture
-from serving.formats.splits import split_of
+from serving.formats.splits import is_split_list, split_of
 
 #: Inputs over either limit take long enough to be worth keeping once prepared.
 _LARGE_FILES, _LARGE_BYTES = 1000, 32 * 2**20
@@ -28,6 +28,7 @@ class Feed:
         large: Whether to keep its shards for the next run.
         entries: Starts the stream. Each entry has a key that is the same on every pass.
         total: How many entries there are, if that is known.
+        doubts: Why the split is unclear, once the stream has ended.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Feed:
     large: bool
     entries: Callable[[], Iterator[tuple[str, Entry]]]
     total: int | None = None
+    doubts: list[str] = field(default_factory=list)
 
 
 def path_feed(path: Path) -> Feed:
@@ -59,16 +61,16 @@ def path_feed(path: Path) -> Feed:
             only_npz &= name.lower().endswith(".npz")
     if root_split := split_of("", root_name(path)).name:
         stamp += int.from_bytes(root_split.encode())
-    is_folder = path.is_dir()
+    is_folder, doubts = path.is_dir(), list[str]()
 
     def entries() -> Iterator[tuple[str, Entry]]:
         # A folder's order may change between passes, and an archive's names may repeat.
-        for place, entry in enumerate(find_entries(path, ordered=False)):
+        for place, entry in enumerate(find_entries(path, ordered=False, on_doubt=doubts.append)):
             yield ascii(entry.name) if is_folder else str(place), entry
 
     large = count > _LARGE_FILES or size > _LARGE_BYTES
     total = count if is_folder and only_npz else None
-    return Feed(str(path), f"{stamp % 2**256:064x}", large, entries, total)
+    return Feed(str(path), f"{stamp % 2**256:064x}", large, entries, total, doubts)
 
 
 def _inputs(path: Path) -> Iterator[tuple[str, Path]]:
@@ -76,7 +78,8 @@ def _inputs(path: Path) -> Iterator[tuple[str, Path]]:
     if path.is_dir():
         for stored in folder_files(path, ordered=False):
             file = Path(stored.source)
-            if file.suffix.lower() in (".npz", ".parquet") or is_picture(file) or is_key(file.name):
+            is_table = is_key(file.name) or is_split_list(file.name)
+            if file.suffix.lower() in (".npz", ".parquet") or is_picture(file) or is_table:
                 yield stored.name, file
         return
     file, member = (path, "") if path.exists() else split_member(path)

@@ -121,11 +121,13 @@ def build_pools(
     db.execute("DELETE FROM pools")
     counts, named_split = {}, "split" if heed_names else "NULL"
     for pool, split in enumerate(SPLITS):
-        # A puzzle that is in two splits is kept only in the later.
+        # A puzzle that is in two splits is kept only in the later. Its copies lie side by side,
+        # also those whose candidates are in another order.
         counts[split] = db.execute(
-            "INSERT INTO pools SELECT ?, row_number() OVER (ORDER BY digest) - 1, id FROM puzzles "
+            "INSERT INTO pools SELECT ?, row_number() OVER (ORDER BY first, digest) - 1, id FROM "
+            f"(SELECT id, digest, min(digest) OVER (PARTITION BY {_CONTENT}) AS first FROM puzzles "
             f"WHERE coalesce({named_split}, 'train') = ? AND {_CONTENT} NOT IN "
-            f"(SELECT {_CONTENT} FROM puzzles WHERE instr(?, {named_split}))",
+            f"(SELECT {_CONTENT} FROM puzzles WHERE instr(?, {named_split})))",
             (pool, split, " ".join(SPLITS[pool + 1 :])),
         ).rowcount
     made_splits = _fill_missing_splits(db, counts)
@@ -218,7 +220,7 @@ def _fill_missing_splits(db: sqlite3.Connection, counts: dict[str, int]) -> list
             # Copies of one puzzle lie side by side, and stay together.
             (first_copy,) = db.execute(
                 "SELECT min(place) FROM pools JOIN puzzles ON id = puzzle WHERE pool = 0 AND "
-                "digest = (SELECT digest FROM pools JOIN puzzles ON id = puzzle "
+                f"{_CONTENT} = (SELECT {_CONTENT} FROM pools JOIN puzzles ON id = puzzle "
                 "WHERE pool = 0 AND place = ?)",
                 (counts["train"] - share,),
             ).fetchone()

@@ -187,6 +187,8 @@ class _Preparation:
         if not db.execute("SELECT 1 FROM puzzles").fetchone():
             cause = "no good puzzle" if skipped else f"no puzzles of the regime {self._regime}"
             raise UserError(self._cut_short or f"{name}: holds {cause}")
+        for doubt in self._feed.doubts:
+            self._facts.setdefault("split_doubt", printable(doubt))
         pools = index.build_pools(db, self._facts.get("family"))
         db.commit()
         if skipped:

@@ -91,6 +91,7 @@ class ShardedPuzzles:
         most_panels = self._most_context + max(manifest["candidate_counts"])
         self._shape = (most_panels, side, side, 3) if self._colour else (most_panels, side, side)
         self._resized: dict[int, tuple[np.ndarray, int]] = {}
+        self._kept: dict[str, np.ndarray] = {}
         category = f"coalesce(category, '{index.UNLABELLED}')"
         self._look_up = _LOOK_UP.format(category=category if manifest["own_categories"] else "NULL")
         with index.explaining(folder):
@@ -112,10 +113,23 @@ class ShardedPuzzles:
 
     def training_digests(self) -> np.ndarray:
         """Returns the `serving.trained_on.digest` of every training puzzle."""
+        return self._digests("train")
+
+    def leave_out(self, learned: np.ndarray) -> int:
+        """Drops the validation and test puzzles with these digests, and returns how many.
+
+        The description stays, since it tells the files.
+        """
+        for split in SPLITS[1:]:
+            self._kept[split] = np.flatnonzero(~np.isin(self._digests(split), learned))
+        return sum(self.manifest["puzzles"][split] - self.size(split) for split in self._kept)
+
+    def _digests(self, split: str) -> np.ndarray:
         has_them = self.manifest["format_version"] >= 3
         rows = self._db.execute(
             f"SELECT {'pixels' if has_them else 'NULL'}, shard, offset, size "
-            "FROM pools JOIN puzzles ON id = puzzle WHERE pool = 0"
+            "FROM pools JOIN puzzles ON id = puzzle WHERE pool = ? ORDER BY place",
+            (SPLITS.index(split),),
         )
         digests = (known or trained_on.digest(*self._decode(*place)) for known, *place in rows)
         return np.fromiter(digests, np.int64)
@@ -145,10 +159,10 @@ class ShardedPuzzles:
         self.description |= {key: self.manifest[key] for key in ("puzzles", "fingerprint")}
 
     def size(self, split: str) -> int:
-        return self.manifest["puzzles"][split]
+        return len(self._kept[split]) if split in self._kept else self.manifest["puzzles"][split]
 
     def take(self, split: str, indices: Sequence[int]) -> Batch:
-        return self._batch((SPLITS.index(split), int(place)) for place in indices)
+        return self._batch(self._places(split, indices))
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
         sizes = list(self.manifest["categories"].values())
@@ -156,12 +170,16 @@ class ShardedPuzzles:
 
     def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
         """Yields the rules of each puzzle, and its layout, as far as they are known."""
-        puzzles, layouts = self._find((SPLITS.index(split), place) for place in range(count))
+        puzzles, layouts = self._find(self._places(split, range(count)))
         for puzzle in puzzles:
             names = {"rule": set(puzzle.rules.split("|")) - {"", index.UNLABELLED}}
             if layouts is not None:
                 names["layout"] = {LAYOUT_NAMES[layouts[puzzle.id]]}
             yield names
+
+    def _places(self, split: str, indices: Iterable[int]) -> Iterator[tuple[int, int]]:
+        kept = self._kept.get(split)
+        return ((SPLITS.index(split), int(x if kept is None else kept[x])) for x in indices)
 
     def _find(self, places: Iterable[tuple[int, int]]) -> tuple[list[_Stored], np.ndarray | None]:
         """Returns the puzzles at these places in the pools, and `_layouts`."""
