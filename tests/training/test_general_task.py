@@ -1,12 +1,16 @@
 """What `general` is trained with: varied drawings, and each kind of rule label."""
 
+import json
+import shutil
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from keras_relational.models import from_preset
+from serving import model_folder
 from serving.common.errors import UserError
+from tests.helpers import FIXTURES
 from training import puzzles
 from training.commands import puzzle_command
 from training.data.device_variety import varied
@@ -128,6 +132,53 @@ def test_the_shipped_design_is_tuned_from_answers_as_it_is(tmp_path):
     assert job.make_task().build_model(start).count_params() == start.count_params()
     with pytest.raises(UserError, match="use --supervision answers"):
         puzzles.plan([*flags, "--supervision=rules"], tmp_path).make_task().build_model(start)
+
+
+def test_a_tuned_model_keeps_its_size_and_its_bins(tmp_path):
+    with pytest.raises(UserError, match="leave out --size"):
+        planned(tmp_path, "--init=general:1", "--size=compact")
+    task = planned(tmp_path, "--init=general:1", "--set=bins=8").make_task()
+    with pytest.raises(UserError, match="--set bins: the --init model keeps its design"):
+        task.build_model(from_preset("general:1", outputs="all"))
+
+
+@pytest.mark.parametrize("family, supervision", [("pgm", "rules"), ("raven", "answers")])
+def test_tuning_takes_only_the_labels_that_the_heads_are_named_after(tmp_path, family, supervision):
+    start = shutil.copytree(FIXTURES / "export-v1", tmp_path / "start")
+    heads = {"model": "general", "heads": rule_labels(open_source(family)).names}
+    model_folder.write_card(start, model_folder.read_card(start) | heads)
+    assert planned(tmp_path, f"--init={start}").config.supervision == supervision
+
+
+def test_the_same_command_finds_a_run_of_the_earlier_compact_design(tmp_path):
+    job = planned(tmp_path)
+    job.folder.checkpoints.mkdir(parents=True)
+    (job.folder.checkpoints / "1.npz").touch()
+    job.folder.write_config(job.config)
+    stored = json.loads(job.folder.config.read_text())
+    del stored["settings"]["bins"]
+    job.folder.config.write_text(json.dumps(stored))
+    again = planned(tmp_path)
+    job.folder.check(again.config)
+    assert again.make_task().held_out("val", [0]).inputs["context"].shape == (1, 8, 64, 64)
+
+
+def test_a_resumed_run_of_an_earlier_design_keeps_its_labels(tmp_path):
+    def added(task, outputs, labels):
+        outputs, labels = ({k: np.float32(v) for k, v in x.items()} for x in (outputs, labels))
+        outputs, labels = {"logits": np.zeros((1, 2), "float32"), **outputs}, {**labels, **answer}
+        return float(task.measure(outputs, labels).objective[0]) - np.log(2)
+
+    answer = {"answers": np.int32([1])}
+    compact = added(planned(tmp_path).make_task(), {"rules": [[1, 2]]}, {"rules": [[1, 0]]})
+    assert compact == pytest.approx((surprise(1) + surprise(-2)) / 2, 1e-4)
+
+    flags = ["--family=mixed", "--supervision=attributes", "--set=attribute_weight=3"]
+    task = puzzles.plan([*flags, "--curriculum=uniform"], tmp_path).make_task()
+    outputs = {"faults": np.zeros((1, 2, 25)), "candidate_rules": [[[9], [1]]]}
+    labels = {"candidates": np.zeros((1, 2, 80, 80)), "rules": [[1]], "attributes": [[1, -1]]}
+    deep = added(task, outputs | {"attributes": [[2, 7]]}, labels)
+    assert deep == pytest.approx(np.log(2) + surprise(1) + 3 * (3.5 * 0.6 - 2) / 2, 1e-4)
 
 
 def test_a_stored_design_goes_on_learning_the_fit_and_the_faults():

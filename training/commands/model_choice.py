@@ -31,6 +31,7 @@ class Choice:
         colour: Whether it takes colours. None leaves that to the data.
         side: The side of its panels, if it starts from a model that has another than the solver's.
         answers_only: Whether it starts from a model that has no heads for rule labels.
+        heads: The names of that model's heads, if it has such.
     """
 
     solver: Solver
@@ -38,6 +39,7 @@ class Choice:
     colour: bool | None
     side: int | None = None
     answers_only: bool = False
+    heads: dict[str, Any] | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -62,6 +64,8 @@ def choose_model(family: Family, request: Request) -> Choice:
     solver = table.named(name)
     if size not in solver.recipes:
         raise UserError(f"{name} has no size {size}; choose {' or '.join(solver.recipes)}")
+    if name == start.get("model") == "general" and size != start.get("size", size):
+        raise UserError(f"--init {request.init}: has the size {start['size']}; leave out --size")
     if solver.families and family.name not in solver.families:
         commands = " or ".join(FAMILIES[served].command for served in solver.families)
         raise UserError(f"{name} {solver.because}; choose another --model, or use {commands}")
@@ -76,7 +80,7 @@ def choose_model(family: Family, request: Request) -> Choice:
         return Choice(solver, size, colour=None)
     intake = Intake.of(start)
     side = None if intake.side == solver.side else intake.side
-    return Choice(solver, size, intake.colour, side, answers_only="heads" not in start)
+    return Choice(solver, size, intake.colour, side, "heads" not in start, start.get("heads"))
 
 
 def check_settings(solver: Solver, settings: Settings) -> None:

@@ -39,6 +39,7 @@ from training.runs.migrations import describe_pictures
 from training.runs.run_folder import RunFolder
 from training.settings import SHARED_TEACHER, Settings
 from training.settings.overrides import checked, keys_of
+from training.tasks.rule_labels import rule_labels
 
 if TYPE_CHECKING:
     from training.tasks.task import Task
@@ -74,7 +75,7 @@ def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
 def plan_request(family_name: str, request: Request, root: Path | None = None) -> Job:
     """Turns a request into a job. Without `out`, its folder and its β-VAE's are in `root`."""
     family = families.named(family_name)
-    words, runs = request.words(), root or Path("runs")
+    asked, words, runs = request, request.words(), root or Path("runs")
     overrides = checked(request.settings, family.settings, Settings)
     versions = {"regime": family.regimes, "variant": family.variants}
     of_data = [flag for flag, names in versions.items() if names and request.data == GENERATED]
@@ -92,6 +93,9 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
     )
     folder = RunFolder(request.out or runs / _name(family, request, source, overrides))
     request = resumed(request, family.name, folder.path)
+    if not asked.out and request.stored.get("data", {}).get("side", choice.side) != choice.side:
+        # Only its name has led to this run, whose model takes panels of another size.
+        return plan_request(family_name, replace(asked, out=folder.path), root)
     settings = _settings(family, request, choice, overrides)
     corrupted(source, settings.random_labels)
     check_feeding(source, settings.train_size, settings.drawing)
@@ -237,6 +241,8 @@ def _curriculum(family: Family, request: Request, source: PuzzleSource) -> str:
 
 def _supervision(family: Family, request: Request, choice: Choice, source: PuzzleSource) -> str:
     usual = "answers" if choice.answers_only else choice.recipe.supervision or family.supervision
+    if choice.heads and not ((rules := rule_labels(source)) and rules.names == choice.heads):
+        usual = "answers"  # the starting model's heads are named after other labels
     if usual not in ("answers", *source.label_bits):
         usual = None
     return labels_for(source, request.supervision or usual)[-1]

@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from keras_relational.models.general import head_names
+from keras_relational.models.general.heads import SetHeads
 from serving.common.errors import UserError
 from training.common import hashing
 from training.common.precision import architecture_of, from_architecture
@@ -14,7 +15,7 @@ from training.data.device_variety import varied
 from training.data.disturbance import disturbed
 from training.tasks.puzzles import PuzzleTask, real_candidates
 from training.tasks.rule_labels import rule_labels
-from training.tasks.stored_general import fit_and_fault_loss
+from training.tasks.stored_general import fit_and_fault_loss, label_error
 from training.tasks.task import Measures, Tensors, choice_measures
 
 _VARIETY_STREAM, _DISTURBANCE_STREAM = 104, 105
@@ -37,6 +38,7 @@ class GeneralTask(PuzzleTask):
         """A model that is tuned keeps its design, and the names of its heads."""
         if start is not None and start.name == "general":
             self._check_heads(start)
+            self._check_sizes(start)
             return from_architecture(architecture_of(start), "float32")
         try:
             return super().build_model(start)
@@ -64,12 +66,10 @@ class GeneralTask(PuzzleTask):
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
         measures = super().measure(outputs, labels)
         objective, names = measures.objective, outputs if isinstance(outputs, dict) else {}
-        if self._rules:
-            if "relations" not in names:
-                raise UserError(
-                    "this run has an earlier design of general, which now learns from answers "
-                    "alone; export it with python -m training.export, and give that as --init"
-                )
+        if self._rules and "relations" not in names:  # a resumed run of an earlier design
+            errors = self._label_error("rules", labels, outputs)
+            objective += self._settings.rule_weight * ops.mean(errors, axis=1)
+        elif self._rules:
             scores, errors = self._rules.losses(outputs["relations"], labels)
             scores = ops.where(real_candidates(scores, labels), scores, -1e9)
             choosing = choice_measures(scores, labels["answers"]).loss
@@ -82,16 +82,14 @@ class GeneralTask(PuzzleTask):
         return {"rule_labels": self._rules.kind} if self._rules else {}
 
     def _names(self) -> dict[str, Any] | None:
-        if not (rules := self._rules):
-            return None
-        return {"attributes": [*rules.attributes], "relations": [*rules.relations]}
+        return self._rules.names if self._rules else None
+
+    def _sizes(self) -> dict[str, int | None]:
+        settings = self._settings
+        return {"bins": settings.bins, "projection_dim": settings.projection_dim or None}
 
     def _design(self) -> dict[str, Any]:
-        sizes = {
-            "bins": self._settings.bins,
-            "projection_dim": self._settings.projection_dim or None,
-        }
-        return sizes | (self._names() or {})
+        return self._sizes() | (self._names() or {})
 
     def _check_heads(self, start: keras.Model) -> None:
         outputs = start.output if isinstance(start.output, dict) else {}
@@ -101,6 +99,13 @@ class GeneralTask(PuzzleTask):
                 f"{self._source.description['name']}; use --supervision answers"
             )
 
-    def _label_error(self, name: str, wanted: Any, found: Any) -> Any:
+    def _check_sizes(self, start: keras.Model) -> None:
+        heads = next((layer for layer in start.layers if isinstance(layer, SetHeads)), None)
+        for key, asked in self._sizes().items():
+            if asked not in (None, getattr(heads, key, None)):
+                raise UserError(f"--set {key}: the --init model keeps its design; leave it out")
+
+    def _label_error(self, name: str, labels: Tensors, outputs: Tensors) -> Any:
         """A negative label is unknown."""
-        return ops.where(wanted >= 0, super()._label_error(name, wanted, found), 0.0)
+        error = label_error if "faults" in outputs else super()._label_error
+        return ops.where(labels[name] >= 0, error(name, labels, outputs), 0.0)

@@ -127,7 +127,7 @@ class PuzzleTask(Task):
         measures = choice_measures(logits, labels["answers"])
         objective = measures.objective
         for name, weight in self._weights.items():
-            errors = self._label_error(name, labels[name], outputs[name])
+            errors = self._label_error(name, labels, outputs)
             objective += weight * ops.mean(errors, axis=tuple(range(1, len(errors.shape))))
         if "layouts" in labels and isinstance(outputs, dict) and "layouts" in outputs:
             objective += choice_measures(outputs["layouts"], labels["layouts"]).loss
@@ -137,8 +137,8 @@ class PuzzleTask(Task):
         """Returns the arguments of `models.build` that only one model has."""
         return {}
 
-    def _label_error(self, name: str, wanted: Any, found: Any) -> Any:
-        return ops.binary_crossentropy(wanted, found, from_logits=True)
+    def _label_error(self, name: str, labels: Tensors, outputs: Tensors) -> Any:
+        return ops.binary_crossentropy(labels[name], outputs[name], from_logits=True)
 
     def _in_colour(self) -> bool:
         """Tells whether batches are RGB, which a source gives only to a model that asks for it."""

@@ -6,7 +6,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from keras import ops
 
 from serving.explanation import UNNAMED
 from serving.formats.rules import PGM_BITS, PGM_RULES, RAVEN_BITS, RAVEN_RULES
@@ -42,6 +41,11 @@ class RuleLabels:
     covers: np.ndarray
     from_categories: np.ndarray | None = None
 
+    @property
+    def names(self) -> dict[str, Any]:
+        """The names of the heads, as a card holds them."""
+        return {"attributes": [*self.attributes], "relations": [*self.relations]}
+
     def losses(self, relations: Any, labels: dict[str, Any]) -> tuple[Any, Any]:
         """Takes logits `(puzzles, candidates, 2, attributes, relations)`.
 
@@ -49,6 +53,8 @@ class RuleLabels:
             The candidates' scores by the labelled rules alone, and each puzzle's cross-entropy of
             the right candidate's rules against the labels.
         """
+        from keras import ops  # planning never loads Keras
+
         covers = ops.convert_to_tensor(self.covers)
         if self.from_categories is None:
             bits = labels["rules"]

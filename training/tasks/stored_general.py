@@ -10,6 +10,17 @@ from keras import ops
 from training.tasks.puzzles import real_candidates
 
 _FAULT_WEIGHT = 0.2
+#: Attribute labels are levels from 0 to 1, and a feature's spread is 1.
+_LEVEL_SPAN, _MEAN_LEVEL = 3.5, 0.4
+
+
+def label_error(name: str, labels: dict[str, Any], outputs: dict[str, Any]) -> Any:
+    """The error of each attribute, or of each rule with the right candidate."""
+    if name == "attributes":
+        return ops.abs(outputs[name] - _LEVEL_SPAN * (labels[name] - _MEAN_LEVEL))
+    is_answer = ops.one_hot(labels["answers"], ops.shape(outputs["logits"])[1])
+    found = ops.sum(is_answer[:, :, None] * outputs["candidate_rules"], axis=1)
+    return ops.binary_crossentropy(labels[name], found, from_logits=True)
 
 
 def fit_and_fault_loss(outputs: dict[str, Any], labels: dict[str, Any]) -> Any:
