@@ -21,6 +21,7 @@ from serving.common import cli
 from tests.training.toy import ToyTask
 from training.commands.flags import add_loop_flags
 from training.commands.job import Job, configure
+from training.commands.request import Request
 from training.loop import batches, run, trainer
 from training.runs.run_folder import RunFolder
 from training.settings import Settings, parse_overrides
@@ -67,7 +68,8 @@ def main(argv, fault=None, step=0, export=False, save_every=0, most_steps=1, **t
     flags = parser.parse_args(["--out", "run", *argv])
     fields = {"data": {"name": "points"}, "supervision": "answers", "curriculum": flags.curriculum}
     settings = Settings(**SETTINGS | parse_overrides(flags.set))
-    config = configure("toy", argv, flags, Recipe(16, 20, 1), 1000, settings=settings, **fields)
+    request = Request.from_flags(flags)
+    config = configure("toy", argv, request, Recipe(16, 20, 1), 1000, settings=settings, **fields)
     update = trainer.Trainer._update
 
     def update_and_fail(self, *arguments):
