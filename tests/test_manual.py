@@ -50,7 +50,7 @@ def test_the_manuals_commands_parse():
 
 def test_the_modules_that_the_manual_names_exist():
     text = "".join(page.read_text() for page in PAGES)
-    commands = set(re.findall(r"python -m ((?:serving|training|docs)[\w.]*\w)", text))
+    commands = set(re.findall(r"python -m ((?:serving|training|benchmarks|docs)[\w.]*\w)", text))
     assert len(commands) > 8
     assert [name for name in commands if not find_spec(name)] == []
 
