@@ -84,14 +84,18 @@ def explanations(scored: Sequence[tuple[Picture, Result]]) -> None:
                 place_true.append(place in wrong_ninths)
                 true_places.update(wrong_ninths)
     commonest_rule = max(true_rules.values()) / len(scored)
-    commonest_place = max(true_places[x] for x in NINTHS) / len(place_true)
     print(
         f"\nOf {len(named_true):,} named rules, {np.mean(named_true):.1%} hold in that direction "
         f"(always naming the commonest: {commonest_rule:.1%}); {np.mean(true_named):.1%} of the "
         f"rules that hold are named.\nWhere all rules run one way, the first named has that way in "
-        f"{np.mean(direction_true):.1%} of {len(direction_true):,}.\nOf {len(place_true):,} named "
-        f"places, {np.mean(place_true):.1%} are right (the commonest: {commonest_place:.1%})."
+        f"{np.mean(direction_true):.1%} of {len(direction_true):,}."
     )
+    if place_true:  # only `general:1` names places
+        commonest_place = max(true_places[x] for x in NINTHS) / len(place_true)
+        print(
+            f"Of {len(place_true):,} named places, {np.mean(place_true):.1%} are right "
+            f"(the commonest: {commonest_place:.1%})."
+        )
 
 
 def _wrong_ninths(picture: Picture, index: int) -> set[str]:

@@ -154,7 +154,7 @@ def test_padding_is_never_the_answer_and_costs_nothing():
 
 @pytest.mark.parametrize("rgb", [False, True])
 def test_general_sees_colour_only_if_the_batches_have_it(rgb):
-    source = FittedPuzzles(open_generated("raven"), 64, rgb)
+    source = FittedPuzzles(open_generated("raven"), 80, rgb)
     source.description["colour"] = True
     model = task_of(source, "general").build_model()
-    assert model.input["context"].shape[2:] == ((64, 64, 3) if rgb else (64, 64))
+    assert model.input["context"].shape[2:] == ((80, 80, 3) if rgb else (80, 80))

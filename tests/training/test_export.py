@@ -93,10 +93,10 @@ def test_general_is_served_for_every_matrix_at_any_size(tmp_path):
     folder = training.export.export_model(model, tmp_path / "1")
     card, scorer = card_of(folder), Scorer.load(folder)
     assert (card["context_panels"], card["any_size"]) == ([3, 5, 8], True)
-    panel_input = {"dtype": "uint8", "shape": [None, None, 64, 64, 3]}
+    panel_input = {"dtype": "uint8", "shape": [None, None, 80, 80, 3]}
     assert card["inputs"] == {"context": panel_input, "candidates": panel_input}
     coloured = np.stack(PUZZLES[:3], axis=-1)
-    fitted = fit_panels(coloured, 64, colour=True)[None]
+    fitted = fit_panels(coloured, 80, colour=True)[None]
     for c, n in [(3, 13), (5, 2), (8, 6)]:
         expected = model({"context": fitted[:, :c], "candidates": fitted[:, c : c + n]})[0]
         assert_close(scorer.score(coloured[:c], coloured[c : c + n]).logits, expected)
