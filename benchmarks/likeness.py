@@ -24,21 +24,26 @@ class Likeness(NamedTuple):
     moved: float
 
 
-def are_the_same(found: Puzzle, drawn: Puzzle) -> bool:
+def are_the_same(found: Puzzle, drawn: Puzzle, slack: float = 0) -> bool:
     """Whether all the panels came out whole, in order, and at one scale and place."""
     pairs = (found.context, drawn.context), (found.candidates, drawn.candidates)
     if any(len(one) != len(other) for one, other in pairs):
         return False
-    return likeness(*(np.concatenate(part) for part in zip(*pairs, strict=True))).moved < MOST_MOVED
+    one, other = (np.concatenate(part) for part in zip(*pairs, strict=True))
+    return any(likeness(one, other, x).moved < MOST_MOVED for x in {0, slack})
 
 
-def likeness(found: np.ndarray, drawn: np.ndarray) -> Likeness:
-    """Takes two of uint8 `(panels, 160, 160)`."""
+def likeness(found: np.ndarray, drawn: np.ndarray, slack: float = 0) -> Likeness:
+    """Takes two of uint8 `(panels, 160, 160)`. Each panel may be moved by `slack` pixels more."""
     ink, true_ink = _ink(found), _ink(drawn)
     (middle, spread), (true_middle, true_spread) = _moments(ink), _moments(true_ink)
     zoom = spread / true_spread
     back = np.column_stack([np.eye(2) / zoom, true_middle - middle / zoom])
     aligned = np.array([cv2.warpAffine(panel, back, panel.shape) for panel in ink])
+    for panel, true_panel in zip(aligned, true_ink, strict=True):
+        if slack and panel.any() and true_panel.any():
+            shift = (_moments(true_panel[None])[0] - _moments(panel[None])[0]).clip(-slack, slack)
+            panel[:] = cv2.warpAffine(panel, np.column_stack([np.eye(2), shift]), panel.shape)
     # Scans are paler and blurred, which moves nothing.
     aligned *= true_ink.sum() / aligned.sum()
     differences = np.array([cv2.GaussianBlur(x, (0, 0), 4) for x in aligned - true_ink])

@@ -7,6 +7,7 @@ import numpy as np
 
 from serving.common.errors import UserError
 from serving.formats.fitting import fit_panels, is_coloured
+from serving.formats.gap import gap_last
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle, matrix_name
 
 #: What a refusal advises, since the model `general` takes every shape of puzzle.
@@ -50,7 +51,7 @@ class Intake:
 
     def of_puzzle(self, puzzle: Puzzle) -> dict[str, np.ndarray]:
         """Returns the inputs for a batch of this one puzzle. Its panels may have any size."""
-        count = len(puzzle.context)
+        puzzle, count = gap_last(puzzle), len(puzzle.context)
         try:
             self._check_counts(count, len(puzzle.candidates))
         except UserError as error:

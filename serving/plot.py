@@ -67,7 +67,7 @@ def draw_sheet(puzzle: Puzzle, result: Result | None) -> Image.Image:
     for line, text in enumerate(headings):
         color = _WARNING if text.startswith("warning") else _INK if line else _CHOSEN
         draw.text((_GAP, 34 + _LINE * line), text, color, _font(16))
-    for cell, panel in enumerate([*context, None]):
+    for cell, panel in enumerate([*context[: puzzle.gap_cell], None, *context[puzzle.gap_cell :]]):
         row, column = divmod(cell, columns)
         _place(sheet, panel, matrix_left + column * _STEP, matrix_top + row * _STEP)
     for index, panel in enumerate(candidates):

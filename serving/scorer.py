@@ -12,6 +12,7 @@ from serving import doubts, model_folder, trained_on
 from serving.common.errors import UserError
 from serving.explanation import Explanation, explain, explain_general, explain_heads
 from serving.formats.fitting import is_coloured
+from serving.formats.gap import gap_last
 from serving.formats.puzzle import CONTEXT_PANELS, Puzzle, letter_of
 from serving.intake import Intake
 from serving.runtimes import Outputs, Runtime, in_pieces, load_runtime
@@ -148,7 +149,7 @@ class Scorer:
         """Whether these very panels were among the files that the model learned from."""
         if not len(known := self._trained_on):
             return False
-        digest = trained_on.digest(puzzle.panels, len(puzzle.context))
+        digest = trained_on.digest(gap_last(puzzle).panels, len(puzzle.context))
         return bool(known[known.searchsorted(digest) % len(known)] == digest)
 
     def _run(

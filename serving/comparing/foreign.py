@@ -9,6 +9,7 @@ import numpy as np
 
 from serving.common.errors import UserError
 from serving.formats.fitting import fit_panels
+from serving.formats.gap import gap_last
 from serving.formats.puzzle import Puzzle
 from serving.runtimes import onnx_session
 from serving.scorer import Result
@@ -81,7 +82,7 @@ class ForeignModel:
 
     def score_puzzle(self, puzzle: Puzzle) -> Result:
         colour, count = self._fixed.get("c") == 3, len(puzzle.context)
-        panels = fit_panels(puzzle.panels, self._side, colour)
+        panels = fit_panels(gap_last(puzzle).panels, self._side, colour)
         parts = [panels] if len(self._inputs) == 1 else [panels[:count], panels[count:]]
         feed = {
             tensor.name: self._arranged(part, tensor, puzzle.source)

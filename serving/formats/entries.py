@@ -13,6 +13,7 @@ from serving.formats.entry import Entry
 from serving.formats.folders import folder_files, stored_file
 from serving.formats.npz import split_key
 from serving.formats.parquet import parquet_entries
+from serving.formats.pictures import picture
 from serving.formats.pictures.picture_folder import PictureFolders, is_picture
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.pictures.stated_grid import Grid
@@ -152,6 +153,8 @@ def _entries(path: Path, ordered: bool, grid: Grid | None, left_out: _LeftOut) -
         yield Entry(file.source, file.name, file.read, partial(parse_sheet, grid=grid))
     elif listing := archive_listing(path):
         yield from _listed_entries(path, listing, grid, left_out)
+    elif picture.has_picture_header(path):
+        yield Entry(file.source, file.name, file.read, partial(parse_sheet, grid=grid))
     else:
         raise UserError(
             f"{path}: not an .npz file, a .parquet file, a picture or a whole tar or zip archive; "

@@ -56,7 +56,7 @@ def labelled(puzzle: Puzzle, arrays: dict[str, np.ndarray]) -> Puzzle:
     file = Path(file_of(puzzle.source).replace(":", "/"))
     return replace(
         puzzle,
-        answer=_answer(kept.get("target"), len(puzzle.candidates), puzzle.source),
+        answer=index_in(kept, "target", len(puzzle.candidates), "candidates", puzzle.source),
         family=family,
         rules=() if matrix is None else decode(matrix),
         meta_target=None if rule_bits is None else rule_bits.max(axis=0),
@@ -86,16 +86,19 @@ def layout_of_structure(structure: np.ndarray) -> str | None:
     return next((rules.RAVEN_LAYOUTS[node] for node in nodes), None)
 
 
-def _answer(target: np.ndarray | None, candidates: int, source: str) -> int | None:
-    if target is None:
+def index_in(
+    arrays: dict[str, np.ndarray], key: str, count: int, things: str, source: str
+) -> int | None:
+    """Reads a key that points at one of `count` things, if the file has it."""
+    if (index := arrays.get(key)) is None:
         return None
-    if target.size != 1 or not _whole_within(target, candidates - 1):
-        value = repr(target.item()) if target.size == 1 else f"of shape {target.shape}"
+    if index.size != 1 or not _whole_within(index, count - 1):
+        value = repr(index.item()) if index.size == 1 else f"of shape {index.shape}"
         raise UserError(
-            f"{source}: 'target' is {value}; expected one whole number from 0 to "
-            f"{candidates - 1}, since there are {candidates} candidates"
+            f"{source}: '{key}' is {value}; expected one whole number from 0 to "
+            f"{count - 1}, since there are {count} {things}"
         )
-    return int(target.item())
+    return int(index.item())
 
 
 def _category(values: np.ndarray) -> str | None:

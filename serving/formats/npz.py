@@ -17,6 +17,7 @@ from serving.common.errors import UserError
 from serving.formats import labels
 from serving.formats.any_panels import as_any_panels
 from serving.formats.fitting import is_coloured, to_grey
+from serving.formats.gap import with_gap
 from serving.formats.panels import as_panels
 from serving.formats.puzzle import CONTEXT_PANELS, Puzzle
 
@@ -83,7 +84,8 @@ def from_arrays(
         colours=panels if is_coloured(panels) else None,
         ignored=tuple(unreadable),
     )
-    return labels.labelled(puzzle, arrays)
+    gap = labels.index_in(arrays, "gap", context_count + 1, "cells", source)
+    return with_gap(labels.labelled(puzzle, arrays), gap)
 
 
 def _arrays(data: bytes, source: str) -> tuple[dict[str, np.ndarray], list[str]]:
@@ -91,7 +93,7 @@ def _arrays(data: bytes, source: str) -> tuple[dict[str, np.ndarray], list[str]]
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-            needed = (*_panel_keys(members, source), "target")
+            needed = (*_panel_keys(members, source), "target", "gap")
             check_size(sum(info.file_size for info in members.values()), source)
             arrays, pickled = {}, []
             for key in [*needed, *labels.optional_keys(members)]:

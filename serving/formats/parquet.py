@@ -42,7 +42,7 @@ def parquet_entries(file: StoredFile) -> Iterator[Entry]:
             table = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             present = table.schema_arrow.names
             panel_columns = _panel_columns(present, file.source)
-            wanted = [*panel_columns, "target", "split", *labels.optional_keys(present)]
+            wanted = [*panel_columns, "target", "gap", "split", *labels.optional_keys(present)]
             columns = [name for name in wanted if name in present]
             batches = table.iter_batches(_ROWS_AT_ONCE, columns=columns, use_threads=False)
             rows = (row for batch in batches for row in batch.to_pylist())
@@ -89,8 +89,8 @@ def _puzzle(panel_columns: tuple[str, str], row: dict[str, Any], source: str) ->
             continue
         if (array := _plain_array(value)) is not None:
             arrays[name] = array
-        elif name == "target":
-            raise UserError(f"{source}: 'target' is {value!r:.40}; expected one whole number")
+        elif name in ("target", "gap"):
+            raise UserError(f"{source}: '{name}' is {value!r:.40}; expected one whole number")
         else:
             unreadable.append(name)
     return from_arrays(arrays, source, unreadable)

@@ -17,7 +17,7 @@ SPLITS = ("train", "val", "test")
 
 @dataclass(frozen=True, eq=False)
 class Puzzle:
-    """A matrix with its last cell missing, and the candidates for that cell.
+    """A matrix with one cell missing, and the candidates for that cell.
 
     Attributes:
         context: uint8 `(c, height, width)` in reading order; white is 255. `c` is 3 for a 2 x 2
@@ -35,12 +35,13 @@ class Puzzle:
         category: The group that its file or answer key puts it in, if any.
         colours: If the panels are in colour, uint8 `(c + n, height, width, 3)`: the context and
             then the candidates, in RGB. `context` and `candidates` are always grey.
-        outlines: If it was read from pictures, where each context panel, then the gap, then each
+        outlines: If it was read from pictures, where each cell of the matrix and then each
             candidate lies: the index of its picture, and its four `(x, y)` corners in that upright
             picture, clockwise from the top left. The gap's is None if no picture shows it.
         ignored: The optional keys of its file that were not understood, and so left out.
         candidate_files: If each candidate came as a picture of its own, their file names.
         split: `"train"`, `"val"` or `"test"`, if its folders, its name or its key tell.
+        gap: The empty cell, counted from 0 in reading order, unless it is the last.
     """
 
     context: np.ndarray
@@ -61,6 +62,7 @@ class Puzzle:
     ignored: tuple[str, ...] = ()
     candidate_files: tuple[str, ...] = ()
     split: str | None = None
+    gap: int | None = None
 
     @property
     def panels(self) -> np.ndarray:
@@ -68,6 +70,11 @@ class Puzzle:
         if self.colours is not None:
             return self.colours
         return np.concatenate([self.context, self.candidates])
+
+    @property
+    def gap_cell(self) -> int:
+        """The empty cell, counted from 0 in reading order."""
+        return len(self.context) if self.gap is None else self.gap
 
     @property
     def matrix_shape(self) -> tuple[int, int]:
@@ -89,14 +96,13 @@ class Puzzle:
 
 
 def _rows_and_columns(corners: np.ndarray) -> tuple[str, ...]:
-    """Takes `(panels, 4, 2)` in reading order. A row ends where the next is not to the right."""
-    top_edge = corners[0, 1] - corners[0, 0]
-    lefts = corners[:, 0] @ top_edge / (top_edge @ top_edge)  # in widths of a panel
-    names, row, column = [], 0, 0
-    for step in np.diff(lefts, prepend=np.inf):
-        row, column = (row, column + 1) if step > 0.5 else (row + 1, 1)
-        names.append(f"row {row}, column {column}")
-    return tuple(names)
+    """Takes `(panels, 4, 2)`. On a tilted photo the rows tilt with the panels."""
+    edges = (corners[:, [1, 3]] - corners[:, :1]).mean(axis=0)
+    across, down = (corners[:, 0] @ np.linalg.pinv(edges)).T  # in panels
+    tops = np.sort(down)
+    rows = np.searchsorted(tops[np.diff(tops, prepend=-np.inf) > 0.5], down, side="right")
+    columns = ((rows == rows[:, None]) & (across <= across[:, None])).sum(axis=1)
+    return tuple(f"row {row}, column {column}" for row, column in zip(rows, columns, strict=True))
 
 
 def file_of(source: str) -> str:

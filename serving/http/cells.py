@@ -1,10 +1,7 @@
 """Cells that a client marks one by one, and those that it can start from."""
 
 import json
-import math
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,16 +9,14 @@ from PIL import Image
 
 from serving.common.errors import UserError
 from serving.formats.pictures import picture, sheet
-from serving.formats.pictures.cleaning import Parts, cleaned_puzzle
-from serving.formats.pictures.cutout import Cutout, Outline, is_gap
-from serving.formats.pictures.geometry import MIN_SIDE, hull
+from serving.formats.pictures.cleaning import cleaned_puzzle
+from serving.formats.pictures.cutout import Cutout, Outline
+from serving.formats.pictures.empty_cell import find_gap, sign_of
 from serving.formats.pictures.loose_panels import loose_cutouts
 from serving.formats.pictures.picture import Picture
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle
 
 _LEAST_SIDE, _LARGEST_SIDE = 12, 480
-#: Frames are looked for at this size, as steps of so many greys.
-_SEARCHED_PIXELS, _CONTRAST = 2_400_000, 24
 #: A frame is looked for this far outside a marked cell, as a share of its side.
 _SLACK = 0.1
 _CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
@@ -30,7 +25,7 @@ _FORM = (
     '{"picture": 0, "corners": [[x, y], ...]}, with four corners clockwise from the top left'
 )
 _UNFRAMED = "the marked cells have no frames to go by"
-_NO_GAP = "the matrix's last cell is not empty, and only a missing last cell can be solved"
+_NO_GAP = "no cell of the matrix is clearly the empty one, so the last was taken for it"
 
 #: A picture, and four corners in its pixels as given.
 _Mark = tuple[Picture, np.ndarray]
@@ -43,19 +38,20 @@ def described(outline: Outline) -> dict[str, Any]:
 
 
 def find(whole: Picture) -> dict[str, list[dict[str, Any]]]:
-    """Looks for a matrix and for candidates, in any layout. Either may be missing or wrong."""
-    matrix, candidates = _framed(whole)
-    with suppress(UserError):
-        matrix = matrix or sheet.matrix_of(whole, "", None).cutouts
-    with suppress(UserError):
-        in_rows = sheet.candidates_of(_without(whole, matrix), "", None).cutouts
-        candidates = max(candidates, in_rows, key=len)
-    halves = {"context": matrix, "candidates": candidates}
-    return {name: [described(x.outline()) for x in half] for name, half in halves.items()}
+    """Returns the best reading's cells, or else a matrix or candidates alone. They may be wrong."""
+    search = sheet.search_in(whole, "puzzle")
+    found = search.best or max(search.matrices, key=lambda x: x.score, default=None)
+    found = found or sheet.search_in(whole, "matrix").best
+    found = found or sheet.search_in(whole, "candidates").best
+    halves = [x.cutouts for x in sheet.halves_of(found)] if found else [[], []]
+    return {
+        name: [described(x.outline()) for x in half]
+        for name, half in zip(("context", "candidates"), halves, strict=True)
+    }
 
 
 def cut(files: Sequence[tuple[str, bytes]], text: str, source: str) -> Puzzle:
-    """Cuts the cells that `text` lists, in its order. The context may end with the empty cell."""
+    """Cuts the cells that `text` lists, in its order. The context may hold the empty cell."""
     pictures, room = [], picture.MAX_PIXELS
     for index, (name, data) in enumerate(files):
         pictures.append(picture.decode(data, name, room, index))
@@ -65,49 +61,18 @@ def cut(files: Sequence[tuple[str, bytes]], text: str, source: str) -> Puzzle:
         raise UserError(f"cells: the matrix has {len(matrix)} cells; mark 4, 6 or 9")
     if not 1 <= len(offered) <= MAX_CANDIDATES:
         raise UserError(f"cells: there are {len(offered)} candidates; mark 1 to {MAX_CANDIDATES}")
-    count = len(matrix) - (len(matrix) not in MATRIX_SHAPES)
-    context, candidates = _half(matrix[:count]), _half(offered)
-    gap = _cutouts(matrix, 0)[-1] if count < len(matrix) else None
-    warnings = (_NO_GAP,) if gap and not is_gap(gap.reframed(1 - 2 * _SLACK).panel()) else ()
-    unsure = context.unsure or candidates.unsure
-    parts = Parts(context.cutouts, gap, candidates.cutouts, warnings, unsure, loose=True)
-    return cleaned_puzzle(parts, source)
-
-
-def _framed(whole: Picture) -> tuple[list[Cutout], list[Cutout]]:
-    """Returns a matrix of framed squares if there is one, and the like squares outside it."""
-    # These load OpenCV, which reading an npz file must not wait for.
-    from serving.formats.pictures.finding import arranging, edges, squares
-
-    scale = math.ceil(math.sqrt(whole.grey.size / _SEARCHED_PIXELS))
-    small = np.asarray(Image.fromarray(whole.grey).reduce(scale))
-    if min(small.shape) < MIN_SIDE:
-        return [], []
-    lines, _ = edges.Steps(small).edges(_CONTRAST)
-    groups = [
-        [x.cell(scale) for x in group] for group in squares.find_squares(lines, small.shape, 0.06)
-    ]
-    groups = [group for group in groups if len(group) > 2 and group[0].side >= MIN_SIDE]
-    found = arranging.matrices(groups, lambda x: is_gap(Cutout.of(whole, x).reframed(0.95).panel()))
-    if not found:
-        return [], []
-    matrix, area = found[0], hull(found[0])
-    like = [group for group in groups if 0.6 < group[0].side / matrix[0].side < 1.4]
-    others = max(([x for x in group if not area.holds(x)] for group in like), key=len)
-    in_order = [cell for row in arranging.rows_of(others) for cell in row][:MAX_CANDIDATES]
-    return [Cutout.of(whole, x) for x in matrix], [Cutout.of(whole, x) for x in in_order]
-
-
-def _without(whole: Picture, cutouts: list[Cutout]) -> Picture:
-    """Paints over the cutouts and their frames."""
-    if not cutouts:
-        return whole
-    corners = np.concatenate([x.reframed(1 + _SLACK).outline()[1] for x in cutouts])
-    corners = (corners / whole.to_given.diagonal()[:2]).clip(0).astype(int)
-    (left, top), (right, bottom) = corners.min(axis=0), corners.max(axis=0)
-    grey = whole.grey.copy()
-    grey[top:bottom, left:right] = np.median(grey[::8, ::8])
-    return replace(whole, grey=grey, colour=None)
+    place: int | None = None
+    warnings: tuple[str, ...] = ()
+    if len(matrix) not in MATRIX_SHAPES:
+        inner = (x.reframed(1 - 2 * _SLACK) for x in _cutouts(matrix, 0))
+        place = find_gap([sign_of(x.panel()) for x in inner])
+        place, warnings = (len(matrix) - 1, (_NO_GAP,)) if place is None else (place, ())
+    # The gap need have no frame, so it does not count when frames are looked for.
+    context = _half([mark for index, mark in enumerate(matrix) if index != place])
+    if place is not None:
+        context.cutouts.insert(place, _cutouts(matrix, 0)[place])
+    context = context._replace(place=place, warnings=warnings)
+    return cleaned_puzzle(sheet.joined(context, _half(offered), loose=True), source)
 
 
 def _marks(text: str, pictures: list[Picture]) -> list[list[_Mark]]:

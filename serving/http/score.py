@@ -33,6 +33,7 @@ async def score(request: Request) -> Response:
         **result.to_dict(upload.puzzle),
         "version": str(model.version),
         "matrix": upload.puzzle.matrix_shape,
+        "gap": upload.puzzle.gap_cell,
         "outlines": upload.outlines,
     }
     if upload.panels:

@@ -31,7 +31,7 @@ class Upload(NamedTuple):
     """What a request to `/score` holds.
 
     Attributes:
-        outlines: Where each context panel, the gap and each candidate was found, if in pictures.
+        outlines: Where each cell of the matrix and each candidate was found, if in pictures.
         panels: Pictures of the panels as they were read, if the options ask for them.
     """
 

@@ -288,7 +288,7 @@ def test_unevenly_spaced_candidates_are_marked_one_by_one(visit, solved, viewpor
     found = {"width": 900, "height": 980, "url": "", "cells": {"context": [], "candidates": []}}
     page.route("**/preview?*", lambda route: route.fulfill(json=found))
     visitor.give({"grid.png": encoded(image)})
-    visitor.sees_problem("No matrix with an empty last cell was found. Mark the cells below")
+    visitor.sees_problem("No matrix with an empty cell was found. Mark the cells below")
     visitor.look("refused", full_page=False)
     visitor.click("3 \N{MULTIPLICATION SIGN} 3")
     for corner, wanted in [(np.s_[:2], (100, 12)), (np.s_[2:], (624, 536))]:
@@ -398,7 +398,7 @@ def test_problems_are_in_view_in_a_visitors_words_and_names_stay_text(visit):
     for files, cause in [
         ({"grid; box: context.png": b"%PDF-1.4"}, "This is a PDF document"),
         ({"empty.png": b""}, "This is empty"),
-        ({"grid.png": BLANK}, "No matrix with an empty last cell was found. Mark the cells"),
+        ({"grid.png": BLANK}, "No matrix with an empty cell was found. Mark the cells"),
         ({"b-1.png": BLANK, "c.png": BLANK, "d 2.png": BLANK}, "The files' names do not say"),
         ({**LOOSE, "9.png": b"%PDF-1.4"}, "The file “9.png” is a PDF document"),
     ]:

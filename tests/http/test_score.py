@@ -80,14 +80,15 @@ def test_roughly_marked_cells_snap_to_their_frames(client, scale, degrees):
     assert abs(found).max() < 2 * scale
 
 
-def test_marked_cells_whose_last_is_not_the_empty_one_get_a_warning(client):
-    def warned(corners):
-        return "last cell is not empty" in client.post("/score", **marked(corners)).text
+def test_the_empty_one_among_marked_cells_is_the_gap(client):
+    def reply(*matrix):
+        return client.post("/score", **marked(CORNERS[[*matrix, *range(9, 17)]])).json()
 
-    assert warned(CORNERS[[0, 1, 2, 3, 8, 4, 5, 6, 7, *range(9, 17)]]) and not warned(CORNERS)
+    assert reply(*range(9))["gap"] == 8 and reply(0, 1, 2, 3, 8, 4, 5, 6, 7)["gap"] == 4
+    assert "no cell of the matrix is clearly" in reply(*range(8), 0)["warnings"][0]
 
 
-def test_a_preview_finds_the_cells_of_a_layout_that_is_refused(client):
+def test_a_preview_finds_the_cells_wherever_they_lie(client):
     matrix, candidates = halves(boxed(panels(1)))
     sheet = Image.new("L", (780, 1020), 255)
     sheet.paste(candidates)

@@ -73,12 +73,13 @@ def test_small_matrices_and_few_candidates(context, count, style):
         np.testing.assert_array_equal(tiles_of(puzzle), drawn)
 
 
-@pytest.mark.parametrize("kind", ["photo", "cropped_panels", "bare"])
-def test_a_cut_that_nothing_confirms_gets_one_warning(kind):
+@pytest.mark.parametrize("kind, doubts", [("photo", 0), ("cropped_panels", 1), ("bare", 0)])
+def test_only_a_cut_that_nothing_confirms_gets_a_warning(kind, doubts):
     rng, drawn = np.random.default_rng(1), odd_panels(16)
     sheet = draw_sheet(drawn, "bare" if kind == "bare" else "framed", rng)
-    (warning,) = DISTORTIONS.get(kind, DISTORTIONS["clean"])(sheet, drawn, rng).read().warnings
-    assert "may be cut" in warning
+    found = DISTORTIONS.get(kind, DISTORTIONS["clean"])(sheet, drawn, rng).read()
+    assert ["may be cut" in warning for warning in found.warnings] == [True] * doubts
+    assert doubts or are_the_same(found, Puzzle(drawn[:8], drawn[8:]), slack=4)
 
 
 @pytest.mark.parametrize("greys, step", [((70, 128, 182), 0), ((56, 112, 168), 12)])

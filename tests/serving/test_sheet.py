@@ -126,7 +126,7 @@ def test_lines_within_every_panel_are_not_dividers(make, rows, columns):
 def test_other_numbers_of_candidates(count):
     tiles = np.concatenate([panels(0), panels(1)])[: 8 + count]
     np.testing.assert_array_equal(cut(encoded(plotted(tiles))), tiles)
-    assert bool(parse_sheet(encoded(plotted(tiles)), "").warnings) == (count < 8)
+    assert bool(parse_sheet(encoded(plotted(tiles)), "").warnings) == (count < 4)
 
 
 def test_letters_written_over_the_panels_are_painted_out():
@@ -158,18 +158,23 @@ def test_what_is_not_one_whole_puzzle_is_refused():
         holed,
         *(plot.crop((0, 0, plot.width, height)) for height in (600, 850, 930)),
         *(sheet.crop((0, 0, sheet.width, height)) for height in (490, 700, 780)),
-        plot.rotate(180),
-        sheet.rotate(180),
         sheet.resize((640, 700)),
         sheet.resize((128, 164), Image.Resampling.LANCZOS),
     ):
         assert_refused(encoded(image), "found no grid")
+    assert_refused(encoded(plot.crop((0, 0, plot.width, 600))), "candidates beside the 3 x 3")
+    assert_refused(encoded(plotted(tiles, copies=2)), "several")
 
 
 def test_a_grid_that_is_no_puzzle_is_refused():
     assert_refused(encoded(ruled(np.full((16, 160, 160), 255, np.uint8))), "blank")
-    assert_refused(encoded(ruled(panels(0)).rotate(90, expand=True)), "empty last cell")
-    assert_refused(encoded(ImageOps.mirror(plotted(panels(0)))), "empty last cell")
+    assert_refused(encoded(ImageOps.mirror(plotted(panels(0)))), "one empty cell")
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_question_mark_tells_which_way_is_up(degrees):
+    sheet = plotted(panels(0)).rotate(degrees, expand=True)
+    np.testing.assert_array_equal(cut(encoded(sheet)), panels(0))
 
 
 RAMP = np.arange(256, dtype=np.uint8).reshape(8, 32)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from serving.formats.gap import with_gap
 from serving.formats.pictures.cutout import Cutout
 from serving.formats.pictures.geometry import quantile
 from serving.formats.pictures.labels import has_blank_margin, without_labels
@@ -28,6 +29,8 @@ class Parts:
         warnings: Doubts about which panel is which.
         unsure: Why the panels' edges may be misplaced, if they may.
         loose: Whether any came as a picture of its own, with nothing to tell where its edges were.
+        place: Which cell of the matrix is the gap; by default the last.
+        rough: Whether they were straightened or placed without lines, and so may be a little off.
     """
 
     context: list[Cutout]
@@ -36,6 +39,8 @@ class Parts:
     warnings: tuple[str, ...] = ()
     unsure: str | None = None
     loose: bool = False
+    place: int | None = None
+    rough: bool = False
 
 
 def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
@@ -46,37 +51,43 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
     # If every cell has a blank margin as deep as the labels, that margin is padding.
     if depth and all(has_blank_margin(x, depth, x in candidates) for x in cutouts):
         cutouts = [cutout.reframed(1 - 2 * depth) for cutout in cutouts]
-    unsure = parts.unsure
+    unsure, rough = parts.unsure, parts.rough or bool(parts.unsure)
     if at_one_scale := _with_one_margin(cutouts[:count], cutouts[count:]):
-        cutouts, unsure = at_one_scale, unsure or _GUESSED_MARGIN
+        cutouts = at_one_scale
+        reaches = [max(x.reach() for x in half) for half in (cutouts[:count], cutouts[count:])]
+        unsure = unsure or (_GUESSED_MARGIN if max(reaches) > 1.15 * min(reaches) else None)
+        rough = True
     panels = _panels(cutouts)
     coloured = [cutout.is_coloured() for cutout in cutouts]
     if count == CONTEXT_PANELS and np.mean(coloured) < 0.5 and not _is_settled(parts, panels):
         # This loads OpenCV, which reading an npz file must not wait for.
         from serving.formats.pictures.framing.reframing import Leeway, as_first_drawn
 
-        scatter = _UNSURE_SCATTER if unsure else _SCATTER
-        leeway = Leeway(scatter, exact_greys=not unsure and paper_of(parts.context) > 253)
+        is_exact = not (rough or unsure)
+        scatter = _SCATTER if is_exact else _UNSURE_SCATTER
+        leeway = Leeway(scatter, exact_greys=is_exact and paper_of(parts.context) > 253)
         if reframed := as_first_drawn(cutouts, panels, leeway):
             if reframed.cutouts != cutouts:
                 cutouts, panels = reframed.cutouts, _panels(reframed.cutouts)
             unsure = None if reframed.is_certain else _GUESSED_MARGIN
     warnings = parts.warnings
-    if parts.unsure and paper_of(parts.context) < 254 and _have_pale_lines(panels):
+    if rough and paper_of(parts.context) < 254 and _have_pale_lines(panels):
         warnings += ("some lines are so pale that a scan or a photo may have falsified them",)
     if unsure:
         warnings += (f"{unsure}, so the panels may be cut a little wrongly; check them",)
     outlines = [cutout.outline() for cutout in cutouts]
     share = cutouts[0].size[0] / parts.context[0].size[0]
     gap = parts.gap.reframed(share).outline() if parts.gap else None
-    return Puzzle(
+    place = count if parts.place is None else parts.place
+    puzzle = Puzzle(
         panels[:count],
         panels[count:],
         source,
         warnings=warnings,
         colours=np.stack([cutout.colour_panel() for cutout in cutouts]) if any(coloured) else None,
-        outlines=(*outlines[:count], gap, *outlines[count:]),
+        outlines=(*outlines[:place], gap, *outlines[place:]),
     )
+    return with_gap(puzzle, place)
 
 
 def _with_one_margin(context: list[Cutout], candidates: list[Cutout]) -> list[Cutout] | None:
@@ -116,7 +127,7 @@ def _are_rounded(corners: np.ndarray) -> bool:
     on_both_edges = np.maximum(corners[:, 0, :16].min(axis=1), corners[:, :16, 0].min(axis=1))
     on_the_diagonal = corners[:, range(7), range(7)].min(axis=1)
     outer = np.maximum(on_both_edges, on_the_diagonal)
-    return bool(quantile(outer, 0.6) < 240 < quantile(corners[:, 8, 8], 0.4))
+    return bool(quantile(outer, 0.35) < 240 < quantile(corners[:, 8, 8], 0.4))
 
 
 def _have_pale_lines(panels: np.ndarray) -> bool:
@@ -133,6 +144,7 @@ def _is_settled(parts: Parts, panels: np.ndarray) -> bool:
     """Lines that run from frame to frame, as PGM's do, leave no room for padding or a shift."""
     if (
         parts.unsure
+        or parts.rough
         or parts.loose
         or not all(map(Cutout.is_whole, parts.context + parts.candidates))
     ):

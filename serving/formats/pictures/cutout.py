@@ -119,24 +119,3 @@ def _samples(middle: float, size: float) -> tuple[np.ndarray, float, float]:
         start, size = round(middle - PANEL_SIDE / 2), PANEL_SIDE
     origin = math.floor(start)
     return np.arange(origin, math.ceil(start + size)), start - origin, start + size - origin
-
-
-def is_gap(panel: np.ndarray) -> bool:
-    """Whether a panel is of one grey, or has a question mark in its middle and nothing near it."""
-    height, width = _mark_size(panel[8:-8, 8:-8])
-    if not height or width < 0.8 * height < 108:
-        return True
-    # A dashed box or a letter may stand round the question mark.
-    height, width = _mark_size(panel[30:-30, 30:-30])
-    return 16 < height < 90 and 0.3 * height < width < 0.8 * height
-
-
-def _mark_size(pixels: np.ndarray) -> tuple[int, int]:
-    """Returns the height and width of all that differs from the background."""
-    contrast = abs(pixels.astype(np.int16) - quantile(pixels[::4, ::4].ravel(), 0.5))
-    marked = contrast > 64
-    # Of a faint question mark, only scraps show.
-    if np.count_nonzero(marked) < (8 if contrast.max() > 110 else 120):
-        return 0, 0
-    rows, columns = (np.flatnonzero(marked.any(axis)) for axis in (1, 0))
-    return int(np.ptp(rows)) + 1, int(np.ptp(columns)) + 1

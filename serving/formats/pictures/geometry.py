@@ -99,6 +99,21 @@ def hull(cells: list[Cell]) -> Cell:
     return Cell(y, x)
 
 
+def square(y: float, x: float, side: float) -> Cell:
+    """Returns the cell that has this middle."""
+    return Cell(Span.of(y - side / 2, y + side / 2), Span.of(x - side / 2, x + side / 2))
+
+
+def spans_of(cells: list[Cell]) -> np.ndarray:
+    """Returns `(cells, 2, 2)`: each cell's start and stop, down and then across."""
+    return np.array([(y[:2], x[:2]) for y, x in cells], float).reshape(-1, 2, 2)
+
+
+def middles_of(cells: list[Cell]) -> np.ndarray:
+    """Returns `(cells, 2)`, as y and x."""
+    return spans_of(cells).mean(axis=2)
+
+
 def quantile(values: np.ndarray, share: float) -> np.ndarray:
     """Returns what this share of the values along the first axis lie below.
 

@@ -6,6 +6,7 @@ import re
 import warnings
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -67,10 +68,24 @@ def suffixes() -> frozenset[str]:
     return frozenset([*(x for x in known if known[x] not in _NOT_READ), *_FOREIGN_SUFFIXES])
 
 
-def decode(data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0) -> Picture:
+def has_picture_header(path: Path) -> bool:
+    """Whether a file is a picture, whatever its name."""
+    try:
+        Image.open(path, formats=_formats()).close()
+    except Image.DecompressionBombError:
+        return True
+    except Exception:  # Pillow's parsers raise a dozen kinds.
+        return False
+    return True
+
+
+def decode(
+    data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0, trim: bool = False
+) -> Picture:
     """Returns the picture, upright by its EXIF tag. Of several frames or pages, it is the first.
 
-    The pictures of one puzzle share the limit, of which `room` pixels are left.
+    The pictures of one puzzle share the limit, of which `room` pixels are left. With `trim`,
+    a long page that must be scaled down first loses its blank ends.
 
     Raises:
         UserError: The bytes are damaged, too large or in another format.
@@ -83,7 +98,7 @@ def decode(data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0) -> 
                 raise too_large
             image.verify()  # Loading alone skips a PNG's checksums.
         with Image.open(io.BytesIO(data), formats=_formats()) as image:
-            return _picture(image, index)
+            return _picture(image, index, trim)
     except UserError:
         raise
     except Image.DecompressionBombError as error:
@@ -105,20 +120,34 @@ def _why_unreadable(data: bytes) -> str:
     return "not a readable picture; save it as PNG, JPEG, WebP, GIF, BMP, TIFF or AVIF"
 
 
-def _picture(image: Image.Image, index: int) -> Picture:
+def _picture(image: Image.Image, index: int, trim: bool) -> Picture:
     longest, shortest = max(image.size), min(image.size)
     shrink = math.ceil(math.sqrt(longest * shortest / _WORKING_PIXELS))
-    if shrink > 1:  # A JPEG decodes much faster at a half or a quarter of its size.
+    trim &= shrink > 1 and longest > 3 * shortest
+    if shrink > 1 and not trim:  # A JPEG decodes much faster at a half or a quarter of its size.
         image.draft(None, (max(image.width // shrink, 1), max(image.height // shrink, 1)))
     ImageOps.exif_transpose(image, in_place=True)
     width, height = (longest, shortest) if image.width > image.height else (shortest, longest)
     image = _on_white(image)
+    top, bottom = _inked_rows(image) if trim else (0, height)
+    if trim:
+        image = image.crop((0, top, width, bottom))
+        shrink = math.ceil(math.sqrt(width * (bottom - top) / _WORKING_PIXELS))
     if image.width * image.height > _WORKING_PIXELS:
-        size = (math.ceil(width / shrink), math.ceil(height / shrink))
+        size = (math.ceil(width / shrink), math.ceil((bottom - top) / shrink))
         image = image.resize(size, Image.Resampling.BOX)
-    to_given = np.diag([width / image.width, height / image.height, 1])
+    to_given = np.diag([width / image.width, (bottom - top) / image.height, 1])
+    to_given[1, 2] = top
     colour = np.asarray(image) if image.mode == "RGB" else None
     return Picture(np.asarray(image.convert("L")), colour, (width, height), to_given, index)
+
+
+def _inked_rows(image: Image.Image) -> tuple[int, int]:
+    """Returns the top and the bottom of the part whose rows differ, with a margin."""
+    rows, margin = np.asarray(image.reduce(8).convert("L"), np.int16), image.width // 8
+    (changes,) = np.nonzero(abs(np.diff(rows, axis=0)).max(axis=1) > 8)
+    first, last = (8 * changes[[0, -1]]).tolist() if len(changes) else (0, 0)
+    return max(first - margin, 0), min(last + 16 + margin, image.height)
 
 
 def _on_white(image: Image.Image) -> Image.Image:
@@ -134,5 +163,13 @@ def _on_white(image: Image.Image) -> Image.Image:
     if not image.has_transparency_data:
         return image if image.mode == mode else image.convert(mode)
     layer, page = image.convert("RGBA"), Image.new(mode, image.size, "white")
+    if layer.getchannel("A").getextrema()[0] == 0 and _is_all_white(layer):
+        return ImageOps.invert(layer.getchannel("A"))  # White ink, drawn for a dark page.
     page.paste(layer.convert(mode), mask=layer.getchannel("A"))
     return page
+
+
+def _is_all_white(layer: Image.Image) -> bool:
+    """Whether all that shows is white, and it covers so little that it is ink and no card."""
+    shown = layer.convert("L").histogram(layer.getchannel("A"))
+    return sum(shown[:240]) == 0 and sum(shown) < 0.6 * layer.width * layer.height

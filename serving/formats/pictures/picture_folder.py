@@ -16,7 +16,7 @@ from serving.formats import answer_key
 from serving.formats.answer_key import Label
 from serving.formats.entry import Entry
 from serving.formats.pictures import picture
-from serving.formats.pictures.picture_order import in_order, mark_of, natural
+from serving.formats.pictures.picture_order import are_halves, in_order, mark_of, natural
 from serving.formats.pictures.picture_sets import MOST_PICTURES, Named, check_count, parse_pictures
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.pictures.stated_grid import Grid
@@ -164,7 +164,8 @@ class PictureFolders:
     def _folder_entries(
         self, folder: str, files: list[tuple[StoredFile, _Content]]
     ) -> Iterator[Entry]:
-        if not self._is_one_puzzle(folder) and are_sheets([x for _, x in files], self._grid):
+        is_one = self._is_one_puzzle(folder) or are_halves([file.name for file, _ in files])
+        if not is_one and are_sheets([x for _, x in files], self._grid):
             for file, content in files:
                 yield self._sheet(file, partial(_bytes, content))
             return

@@ -14,7 +14,7 @@ from serving.formats.puzzle import CONTEXT_PANELS, MATRIX_SHAPES, index_of, lett
 #: A context is one picture of the whole matrix, or its panels, with or without the empty cell.
 CONTEXT_COUNTS = (1, *sorted(count + gap for count in MATRIX_SHAPES for gap in (0, 1)))
 _CONTEXT = re.compile("context|matrix|question|problem|(?<![a-z])q[ _-]?[0-9]")
-_CANDIDATE = re.compile("candidate|choice|answer|option|(?<![a-z])(cand|opt|ans)(?![a-z])")
+_CANDIDATE = re.compile("candidate|choice|answer|option|(?<![a-z])(cand|opt?|ans)(?![a-z])")
 #: A step this long between two numbers is no hole, but the next row, as from `13` to `21`.
 _NEW_ROW = 7
 
@@ -34,7 +34,7 @@ def natural(name: str) -> list[tuple[int, str]]:
 
 def in_order(names: Sequence[str], source: str) -> Order:
     """Sorts naturally, except that the names may set the context apart."""
-    stems = [_stem(name) for name in names]
+    stems = _stems(names)
     indices = sorted(range(len(names)), key=lambda index: _sorting_key(stems[index]))
     context = _context_by_words(stems, indices) or _context_by_series(stems, indices, source)
     rest = [index for index in indices if index not in context]
@@ -54,6 +54,23 @@ def mark_of(name: str) -> str:
     """Returns the letter or the number that a picture has in its series: C, or 3."""
     stem = _stem(name)
     return letter_of(_number(stem) - 1) if _series(stem).endswith("@") else str(_number(stem))
+
+
+def are_halves(names: Sequence[str]) -> bool:
+    """Whether the names alone say that these are one puzzle's matrix and its candidates."""
+    offered = [x for x in _stems(names) if _CANDIDATE.search(x) and "ans" not in x]
+    is_pair = len(names) == 2 and any("matrix" in x for x in _stems(names))
+    return len(offered) + is_pair > 1 and len(names) - len(offered) in CONTEXT_COUNTS
+
+
+def _stems(names: Sequence[str]) -> list[str]:
+    """Drops an item's number that all the names start with, and numbers a browser's first file."""
+    stems = list(map(_stem, names))
+    parts = [re.split("(?<=[0-9])(?=[a-z])", stem, maxsplit=1) for stem in stems]
+    if len({(x[0], len(x)) for x in parts}) == 1:
+        stems = [x[-1] for x in parts]
+    # `image` comes before `image (1)`, or on Windows before `image (2)`.
+    return [f"{x} ({int(f'{x} (1)' not in stems)})" if f"{x} (2)" in stems else x for x in stems]
 
 
 def _stem(name: str) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -12,11 +13,13 @@ from serving.common.errors import UserError
 from serving.formats.npz import read_bytes
 from serving.formats.pictures import picture, sheet
 from serving.formats.pictures.cleaning import Parts, cleaned_puzzle
-from serving.formats.pictures.cutout import Cutout, is_gap
-from serving.formats.pictures.geometry import alike
+from serving.formats.pictures.cutout import Cutout, rim_of
+from serving.formats.pictures.empty_cell import find_gap, sign_of
+from serving.formats.pictures.geometry import alike, square
 from serving.formats.pictures.loose_panels import loose_cutouts
 from serving.formats.pictures.picture import Picture
 from serving.formats.pictures.picture_order import CONTEXT_COUNTS, in_order
+from serving.formats.pictures.sheet import Half
 from serving.formats.pictures.stated_grid import Grid
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle
 
@@ -96,35 +99,54 @@ def _parts(
         pictures = _matrix_first(pictures)
         context = _context_by_order(pictures, names, source)
 
-    def loose(part: list[Picture], inset_frames: bool = True) -> tuple[list[Cutout], str | None]:
-        return loose_cutouts(part, [names[x.index] for x in part], inset_frames)
+    def loose(part: list[Picture], inset_frames: bool = True) -> Half:
+        return Half(*loose_cutouts(part, [names[x.index] for x in part], inset_frames))
 
     first, rest = pictures[:context], pictures[context:]
+    if context == 1 and not grid and (tiled := _tiled(first[0], rest)):
+        side = len(rest[0].grey)
+        whole = [Cutout.of(x, square(side / 2, side / 2, side)) for x in rest]
+        return sheet.joined(tiled, Half(whole), loose=True)
     if context == 1:
-        cells, unsure = sheet.matrix_of(first[0], names[first[0].index], grid)
+        matrix = sheet.matrix_of(first[0], names[first[0].index], grid)
     else:
-        cells, unsure = loose(first)
-    gap = None if len(cells) in MATRIX_SHAPES else cells.pop()
-    if gap and context > 1 and not is_gap(gap.panel()):
-        raise UserError(
-            f"{source}: the {_ORDINALS[context]} context panel is not empty; leave it out, or add "
-            "any that are missing: a matrix has 3, 5 or 8"
-        )
+        matrix = loose(first)
+    if context > 1 and context not in MATRIX_SHAPES:
+        matrix = matrix._replace(place=find_gap([sign_of(x.panel()) for x in matrix.cutouts]))
+        if matrix.place is None:
+            raise UserError(
+                f"{source}: the {_ORDINALS[context]} context panel is not empty, nor is just one "
+                "other; leave it out, or add any that are missing: a matrix has 3, 5 or 8"
+            )
     several = len(rest) == 1 and rest[0].grey.size > 1.9 * first[0].grey.size
-    if several:
-        candidates, also_unsure = sheet.candidates_of(rest[0], names[rest[0].index], grid)
-    else:
-        candidates, also_unsure = loose(rest)
-    if len(candidates) > MAX_CANDIDATES:
+    offered = sheet.candidates_of(rest[0], names[rest[0].index], grid) if several else loose(rest)
+    if len(offered.cutouts) > MAX_CANDIDATES:
         raise UserError(f"{source}: has over {MAX_CANDIDATES} candidates; leave some out")
     if context > 1 and not several:
         of_one_size = len({x.grey.shape for x in pictures}) == 1
-        if of_one_size and not alike(cells[0].size[0], candidates[0].size[0]):
+        if of_one_size and not alike(matrix.cutouts[0].size[0], offered.cutouts[0].size[0]):
             # A square that only one half has in every panel belongs to the puzzle.
-            cells, _ = loose(first[: len(cells)], inset_frames=False)
-            candidates, _ = loose(rest, inset_frames=False)
-        candidates = _at_one_scale(cells, candidates)
-    return Parts(cells, gap, candidates, unsure=unsure or also_unsure, loose=True)
+            matrix = matrix._replace(cutouts=loose(first, inset_frames=False).cutouts)
+            offered = loose(rest, inset_frames=False)
+        offered = offered._replace(cutouts=_at_one_scale(matrix.cutouts, offered.cutouts))
+    return sheet.joined(matrix, offered, loose=True)
+
+
+def _tiled(matrix: Picture, candidates: list[Picture]) -> Half | None:
+    """Divides a matrix that is exactly so many candidates high and wide, with nothing between."""
+    side, grey = len(candidates[0].grey), matrix.grey
+    shape = len(grey) / side, grey.shape[1] / side
+    if {x.grey.shape for x in candidates} != {(side, side)} or shape not in MATRIX_SHAPES.values():
+        return None
+    # The rims of the cells, and of the candidates, must be free of lines.
+    rims = [grey[::side].ravel(), grey[:, ::side].ravel(), *(rim_of(x.grey) for x in candidates)]
+    seams = np.concatenate(rims)
+    if np.mean(seams < np.median(grey[::4, ::4]) - 24) > 0.05:
+        return None
+    middles = product(*(np.arange(side / 2, length, side) for length in grey.shape))
+    cutouts = [Cutout.of(matrix, square(y, x, side)) for y, x in middles]
+    place = find_gap([sign_of(x.panel()) for x in cutouts])
+    return None if place is None else Half(cutouts, place=place)
 
 
 def _at_one_scale(context: list[Cutout], candidates: list[Cutout]) -> list[Cutout]:
@@ -154,7 +176,7 @@ def _context_by_order(pictures: list[Picture], names: list[str], source: str) ->
         return 1
     # The empty cell may be a file too. Among 16, a blank ninth is one of PGM's candidates.
     places = [8] if count > 13 else [x for x in (8, 5, 3) if x + 2 < count]
-    gaps = [x for x in places if is_gap(loose_cutouts([pictures[x]], [names[x]])[0][0].panel())]
+    gaps = [x for x in places if sign_of(loose_cutouts([pictures[x]], [names[x]])[0][0].panel())]
     if count == 17 and gaps:
         return 9
     if count > 13:

@@ -42,7 +42,7 @@ export function showEditor(next) {
   const [cell, group] = [cells()[picked], moving()];
   nodes = drawCells(puzzle.uploads, cells());
   cells().forEach((x, index) => {
-    const isGap = x === matrix.at(-1) && [4, 6, 9].includes(matrix.length);
+    const isGap = x === matrix[puzzle.result?.gap] && matrix.length === puzzle.result.panels.context.length + 1;
     const tag = x.role === "matrix" ? String(matrix.indexOf(x) + 1) : letterOf(candidates.indexOf(x));
     const node = Object.assign(nodes[index], { tabIndex: 0, role: "application" });
     node.ariaLabel = isGap ? "The empty cell" : `${x.role === "matrix" ? "Matrix cell" : "Candidate"} ${tag}`;

@@ -58,6 +58,6 @@ export function drawOutlines({ uploads, result }) {
   const cells = cellsOf(result);
   const nodes = drawCells(uploads, cells);
   const first = withRole(cells, "matrix").length;
-  if (first > result.panels.context.length) nodes[first - 1]?.classList.add("gap");
+  if (first > result.panels.context.length) nodes[result.gap]?.classList.add("gap");
   nodes[first + result.answer]?.classList.add("answer");
 }

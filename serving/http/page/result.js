@@ -107,10 +107,8 @@ export function showResult(result) {
   const { context, candidates } = result.panels;
   const [rows, columns] = result.matrix;
   const filling = `${isSure(result) ? "" : "the guess "}${letterOf(result.answer)}`;
-  const images = [
-    ...context.map((src, index) => element("img", { src, alt: `Cell ${index + 1} of the matrix` })),
-    element("img", { src: candidates[result.answer], className: "answer", alt: `The empty cell, with ${filling}` }),
-  ];
+  const images = context.map((src, index) => element("img", { src, alt: `Cell ${index + 1 + (index >= result.gap)} of the matrix` }));
+  images.splice(result.gap, 0, element("img", { src: candidates[result.answer], className: "answer", alt: `The empty cell, with ${filling}` }));
   byId("matrix-title").textContent = `The matrix, completed with ${filling}`;
   byId("matrix").style.setProperty("--columns", columns);
   byId("matrix").style.gridTemplateRows = `repeat(${rows}, auto)`;

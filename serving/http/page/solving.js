@@ -153,6 +153,6 @@ function whatWasFound({ uploads, marks }, message) {
   const [matrix, candidates] = ["matrix", "candidate"].map((role) => withRole(marks.cells, role).length);
   if (matrix && candidates) return "The layout of this puzzle is unclear. Check the cells below, then solve.";
   if (matrix) return "A matrix was found, but no candidates. Add their pictures, or mark them below.";
-  if (candidates) return "Some cells were found, but no matrix with an empty last cell. Mark it below.";
-  return "No matrix with an empty last cell was found. Mark the cells below, or give an upright picture of one puzzle.";
+  if (candidates) return "Some cells were found, but no matrix with an empty cell. Mark it below.";
+  return "No matrix with an empty cell was found. Mark the cells below, or give a picture of one puzzle.";
 }

@@ -11,6 +11,7 @@ from numpy.lib import format as npy
 from serving import trained_on
 from serving.common.errors import UserError, printable
 from serving.formats import Puzzle
+from serving.formats.gap import gap_last
 from serving.formats.labels import no_answer
 from serving.formats.npz import read_header
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE
@@ -55,7 +56,7 @@ def encode(puzzle: Puzzle, name: str, split: str | None) -> Record:
         raise UserError(f"{no_answer(puzzle)} to learn from; add it")
     if len(puzzle.candidates) < 2:
         raise UserError(f"{puzzle.source}: has one candidate, so teaches nothing; add wrong ones")
-    panels, context_count = puzzle.panels, len(puzzle.context)
+    panels, context_count = gap_last(puzzle).panels, len(puzzle.context)
     official = panels.shape == _OFFICIAL_SHAPE and context_count == CONTEXT_PANELS
     arrays = {"context": panels[:context_count], "candidates": panels[context_count:]}
     if official and puzzle.family:

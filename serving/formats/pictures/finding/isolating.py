@@ -22,12 +22,11 @@ _INSET = 0.025
 
 def sheet_alone(picture: Picture) -> Picture | None:
     """Returns the one light, four-cornered sheet in a picture upright and evenly lit."""
-    small = shrunk(picture.grey, _SEARCHED)
-    sheets = _sheets(cv2.medianBlur(small, 3))
+    sheets = sheets_in(picture)
     if len(sheets) != 1:
         return None
     inner = sheets[0] + _INSET * (sheets[0].mean(axis=0) - sheets[0])
-    corners = (inner + 0.5) * shrunk_size(picture.grey, KEPT) / small.shape[::-1]
+    corners = (inner + 0.5) * shrunk_size(picture.grey, KEPT) / shrunk_size(picture.grey, _SEARCHED)
     top, right, bottom, left = np.linalg.norm(corners - np.roll(corners, -1, axis=0), axis=1)
     width, height = round((top + bottom) / 2), round((left + right) / 2)
     if min(width, height) < MIN_SIDE:
@@ -40,8 +39,9 @@ def sheet_alone(picture: Picture) -> Picture | None:
     return without_shadows(sheet, Block(0, height, 0, width), side=max(height, width) / 5)
 
 
-def _sheets(grey: np.ndarray) -> list[np.ndarray]:
+def sheets_in(picture: Picture) -> list[np.ndarray]:
     """Returns the `(4, 2)` corners of each sheet, clockwise from its top left."""
+    grey = cv2.medianBlur(shrunk(picture.grey, _SEARCHED), 3)
     steps = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     is_even = (steps < _STEP).view(np.uint8)
     contours, tree = cv2.findContours(is_even, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)

@@ -2,19 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
 from serving.formats.pictures.cutout import rim_of
-from serving.formats.pictures.geometry import MIN_SIDE, Block, Cell, Span, runs
+from serving.formats.pictures.geometry import (
+    MIN_SIDE,
+    Block,
+    Cell,
+    Span,
+    middles_of,
+    runs,
+    spans_of,
+)
 from serving.formats.pictures.labels import are_unlike
 from serving.formats.pictures.paper import DIMMEST_LIGHT
 from serving.formats.pictures.picture import Picture
 
 #: Noise or a pattern has more marks, or changes between ink and paper at more of its pixels.
 _MOST_MARKS, _MOST_CHANGES = 6000, 0.08
+_MOST_LETTERS = 200
 #: What is darker than this share of the paper is ink. The palest line of PGM has 0.9.
 _INK = 0.92
 #: How much of its upright box a frame fills. A circle, which is more often a figure, fills 0.79.
@@ -63,14 +73,25 @@ class Page:
                 # A hole's contour runs along the ink round it.
                 y, x = (Span.of(start + 1, stop - 1) for start, stop in spans[index].tolist())
                 outlines.append(Outline(hull, Cell(y, x)))
+        is_wanted = ~is_hole & (sizes.min(axis=1) >= MIN_SIDE) & counts(spans.mean(axis=2))
+        for index in np.flatnonzero(is_wanted).tolist():
+            if cv2.contourArea(contours[index]) > 0.97 * np.prod(sizes[index] - 1):
+                outlines += _touched_frame(spans[index], spans[is_hole], outlines)
         return cls(picture, counts, paper, marks, outlines)
 
-    @property
+    @cached_property
     def figures(self) -> np.ndarray:
-        """The marks that are too large to be letters or specks."""
-        sizes = np.ptp(self.marks, axis=2).max(axis=1, initial=0)
+        """The marks that are too large to be letters or specks, and are no bars or rules."""
+        marks = self.marks[~self._are_bars]
+        sizes = np.ptp(marks, axis=2).max(axis=1, initial=0)
         usual = np.median(np.sort(sizes)[-12:]) if len(sizes) else 0
-        return self.marks[sizes > max(0.3 * min(usual, 0.06 * max(self.paper.shape)), 6)]
+        return marks[sizes > max(0.3 * min(usual, 0.06 * max(self.paper.shape)), 4)]
+
+    @property
+    def _are_bars(self) -> np.ndarray:
+        """Tells which marks are longer than any figure, as the remains of a box are."""
+        sizes = np.ptp(self.marks, axis=2)
+        return sizes.max(axis=1, initial=0) > 0.6 * max(self.paper.shape)
 
     def boxes(self) -> list[Outline]:
         """Returns the outlines that stand round several figures, as a matrix's box does."""
@@ -108,17 +129,18 @@ class Page:
         return self._painted(erased)
 
     def without_text(self, highest: float | None = None) -> Self:
-        """Paints out titles and captions that have a line of the page to themselves.
+        """Paints out words, thin bars, and captions that have a line of the page to themselves.
 
-        Such a line is lower than `highest`, or by default much lower than the figures.
+        Text is lower than `highest`, or by default much lower than the figures.
         """
+        marks, longest = self.marks[~self._are_bars], max(self.paper.shape)
+        tallest = np.ptp(marks[:, 0], axis=1).max(initial=0)
+        highest = highest or min(0.5 * tallest, 0.04 * longest)
         inked = np.zeros(len(self.paper), bool)
-        for top, bottom in self.marks[:, 0].astype(int):
+        for top, bottom in marks[:, 0].astype(int):
             inked[top:bottom] = True
-        tallest = np.ptp(self.marks[:, 0], axis=1).max(initial=0)
-        highest = highest or min(0.5 * tallest, 0.05 * max(self.paper.shape))
         lines = [
-            self.marks[(top <= self.marks[:, 0, 0]) & (self.marks[:, 0, 1] <= bottom)]
+            marks[(top <= marks[:, 0, 0]) & (marks[:, 0, 1] <= bottom)]
             for top, bottom in runs(inked)
             if bottom - top < highest
         ]
@@ -126,7 +148,57 @@ class Page:
         # A lone label over a short last row is known by being as high as the others.
         heights = np.array([np.ptp(line[:, 0]) for line in text])
         text += [x for x in lines if len(x) == 1 and (abs(heights - np.ptp(x[:, 0])) < 2).any()]
-        return self.without_marks(np.concatenate(text)) if text else self
+        bars = self.marks[self._are_bars]
+        bars = bars[np.ptp(bars, axis=2).min(axis=1, initial=longest) < 0.05 * longest]
+        return self.without_marks(np.concatenate([*text, bars, self._words(marks, highest)]))
+
+    def labels(self, cells: list[Cell]) -> np.ndarray:
+        """Returns small, narrow marks that differ, but stand at one place outside most figures."""
+        if not cells:
+            return self.marks[:0]
+        side, sizes = cells[0].side, np.ptp(self.marks, axis=2)
+        is_small = (sizes.max(axis=1) < 0.2 * side) & (sizes[:, 0] > 0.03 * side)
+        offsets = (self.marks.mean(axis=2)[:, None] - middles_of(cells)) / side  # (mark, cell, 2)
+        distances = abs(offsets).max(axis=2)
+        marks, owners = np.nonzero((distances > 0.25) & (distances < 0.75) & is_small[:, None])
+        if np.sum(distances[marks, owners] < 0.5) > 4 * len(cells):  # They are dashes or dots.
+            return self.marks[:0]
+        places, found = offsets[marks, owners][:_MOST_LETTERS], np.zeros(len(sizes), bool)
+        for place in places:
+            (alike,) = np.nonzero(abs(places - place).max(axis=1) < 0.05)
+            series = marks[alike]
+            if len(set(owners[alike])) > max(0.7 * len(cells), 2) and not found[series].all():
+                heights, widths = sizes[series].T
+                is_narrow = np.median(widths / heights) < 0.87 and np.ptp(heights) < 0.03 * side
+                found[series] |= is_narrow and self._are_unlike(self.marks[series])
+        return self.marks[found]
+
+    def _words(self, marks: np.ndarray, highest: float) -> np.ndarray:
+        """Returns the letters that stand close together in fours or more, and those beside them."""
+        heights = np.ptp(marks[:, 0], axis=1)
+        small = marks[(heights < highest) & (np.ptp(marks[:, 1], axis=1) < 3 * highest)]
+        if len(small) < 4:
+            return small[:0]
+        # Each letter is widened until it touches the next.
+        joined = np.zeros(self.paper.shape, np.uint8)
+        for (top, bottom), (left, right) in small.astype(int).tolist():
+            reach = (bottom - top) // 3
+            cv2.rectangle(joined, (left - reach, top), (right + reach, bottom - 1), 1, cv2.FILLED)
+        contours, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        y, x = small.mean(axis=2).T
+        boxes = np.array(list(map(cv2.boundingRect, contours)))
+        left, top, width, height = boxes.T[..., None]
+        members = (left < x) & (x < left + width) & (top < y) & (y < top + height)  # (word, mark)
+        counts, erased = members.sum(axis=1, keepdims=True), np.zeros(len(boxes), bool)
+        for i in np.flatnonzero((counts > 3) & (height < 1.4 * highest) & (width > 2 * height)):
+            if self._is_text(small[members[i]]):
+                # Short words and dots of the same text stand just above, below or beside it.
+                is_near = (left < left[i] + width[i] + height[i]) & (
+                    left[i] - height[i] < left + width
+                )
+                is_near &= (abs(top - top[i]) < 2.6 * height[i]) & (height < 1.8 * height[i])
+                erased |= (is_near & ((counts > 1) | (height < 0.6 * height[i])))[:, 0]
+        return small[members[erased].any(axis=0)]
 
     def _is_text(self, line: np.ndarray) -> bool:
         """Letters differ from each other, and are narrow or stand close together."""
@@ -136,9 +208,12 @@ class Page:
             return False
         heights, widths = np.ptp(letters, axis=2).T
         are_close = np.ptp(letters[:, 1]) < 1.5 * widths.sum() > 4 * height
+        are_close &= np.median(heights) > 0.55 * height  # Dashes on a curve are not in line.
         are_narrow = np.median(widths / heights) < 0.87
-        pixels = [Block(*mark.ravel()).of(self.picture.grey) for mark in letters.astype(int)]
-        return bool(are_close or are_narrow) and are_unlike(pixels)
+        return bool(are_close or are_narrow) and self._are_unlike(letters)
+
+    def _are_unlike(self, marks: np.ndarray) -> bool:
+        return are_unlike([Block(*x.ravel()).of(self.picture.grey) for x in marks[:8].astype(int)])
 
     def _painted(self, erased: np.ndarray) -> Self:
         grey, colour = cv2.copyTo(self.paper, erased, self.picture.grey.copy()), self.picture.colour
@@ -147,6 +222,22 @@ class Page:
             colour = colour.copy()
             colour[erased > 0] = (self.paper[erased > 0, None] * tint).round().clip(max=255)
         return self.of(replace(self.picture, grey=grey, colour=colour), self.counts, self.paper)
+
+
+def _touched_frame(box: np.ndarray, holes: np.ndarray, outlines: list[Outline]) -> list[Outline]:
+    """Returns the inside of a frame that dark shapes touch, so that no one hole shows all of it."""
+    side = np.ptp(box, axis=1).min()
+    if any(abs(spans_of([x.cell])[0] - box).max() < 0.07 * side for x in outlines):
+        return []
+    insets = (holes - box) * (1, -1)
+    insets = insets[(insets >= 0).all(axis=(1, 2)) & (np.ptp(holes, axis=2).max(axis=1) > side / 2)]
+    # A table has many holes, and a solid square none.
+    if not 0 < len(insets) < 3 or (line := insets.min() + 1) > 0.04 * side:
+        return []
+    (top, bottom), (left, right) = (box + line * np.array([1, -1])).astype(int).tolist()
+    corners = [[left - 1, top - 1]], [[right, top - 1]], [[right, bottom]], [[left - 1, bottom]]
+    cell = Cell(Span.of(top, bottom, 1), Span.of(left, right, 1))
+    return [Outline(np.array(corners, np.int32), cell)]
 
 
 def within(marks: np.ndarray, cell: Cell) -> np.ndarray:

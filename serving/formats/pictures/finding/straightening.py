@@ -40,6 +40,26 @@ def straightened(picture: Picture) -> Picture | None:
     return warped(picture, to_slanted, size)
 
 
+def levelled(picture: Picture, marks: np.ndarray) -> Picture | None:
+    """Turns a picture that has no lines, if its `(marks, 2, 2)` then stand in rows and columns."""
+    sizes = np.ptp(marks, axis=2).sum(axis=1)
+    middles = marks[np.argsort(-sizes)[:_MOST_LINES]].mean(axis=2) @ (1j, 1)
+    pairs = (middles[:, None] - middles).ravel()
+    pairs = pairs[abs(pairs) > sizes.max(initial=0) / 2]
+    angles = np.radians(np.linspace(-12, 12, 121))
+    turned = pairs * np.exp(-1j * angles[:, None])
+    votes = np.exp(-((np.minimum(abs(turned.real), abs(turned.imag)) / 2.5) ** 2)) @ abs(pairs)
+    if votes.max() <= 1.6 * votes[len(votes) // 2]:
+        return None
+    width, height = shrunk_size(picture.grey, KEPT)
+    turning = cv2.getRotationMatrix2D(
+        (width / 2, height / 2), -np.degrees(angles[votes.argmax()]), 1
+    )
+    margin = max(width, height) // 12
+    to_kept = np.vstack([turning, (0, 0, 1)]) @ _moving(-margin, -margin)
+    return warped(picture, to_kept, [width + 2 * margin, height + 2 * margin])
+
+
 def warped(picture: Picture, to_kept: np.ndarray, size: list[int]) -> Picture:
     """Returns a picture of this width and height. `to_kept` leads from it to the old, at `KEPT`."""
 

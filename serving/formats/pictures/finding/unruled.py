@@ -1,239 +1,282 @@
-"""Finds puzzles that square frames and dividers alone do not lay out.
+"""Proposes readings in which one half of the puzzle has no straight lines, or neither has.
 
-Test booklets put figures in oblong or pointed frames, frame only one half of a puzzle, or draw no
-lines at all. Such frames are painted out, and square panels are then placed round the figures.
+Each finder yields its readings in batches, the likeliest first, so that the search can stop early.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from serving.formats.pictures.finding import arranging, bare
-from serving.formats.pictures.finding.arranging import Layout, Wanted
+from serving.formats.pictures.empty_cell import Sign
+from serving.formats.pictures.finding import aligning, arranging, bare, framed, outlined
 from serving.formats.pictures.finding.marks import Outline, Page, within
-from serving.formats.pictures.geometry import Cell, Span, hull
-from serving.formats.pictures.picture import Picture
+from serving.formats.pictures.finding.ranking import DOUBTFUL, HOPELESS, Fault, Reading, left_out
+from serving.formats.pictures.finding.view import View
+from serving.formats.pictures.geometry import Cell, Span, hull, middles_of, spans_of
 
-#: Makes, for a picture, the test of whether a cell of it is the matrix's gap.
-GapTest = Callable[[Picture], Callable[[Cell], bool]]
+Batches = Iterator[list[Reading]]
 
-_MOST_OBLONG = 1.8
-#: By what share frames of one size may differ, in a photo or where a crop has cut into them.
-_UNLIKE = 0.07
-_MOST_GROUPS, _MOST_OUTLINES = 3, 300
-_OPEN_MATRIX = "the matrix has no frames or dividers"
-_OPEN_CANDIDATES = "the candidates have no frames"
-_NO_LINES = "the panels have no frames or dividers"
+#: Cells without lines are surely placed if no other place gets within this share of their votes.
+_CLEAR_LEAD = 0.2
+_UNPLACED = "without frames, the panels' places are a guess"
 
 
-class Unruled(NamedTuple):
-    """Cells in a picture whose frames and text are painted out, and why they may be misplaced."""
-
-    picture: Picture
-    layout: Layout
-    unsure: str | None = None
-
-
-def by_outlines(page: Page, wanted: Wanted, gap_test: GapTest) -> Unruled | None:
-    """Looks for frames of any one shape: round all the panels, or round the candidates alone."""
-    for frames in _like_outlines(page)[:_MOST_GROUPS]:
+def by_outlines(view: View, groups: list[list[Cell]]) -> Batches:
+    """Takes frames of any shape for one half or both. `groups` are the cells of straight lines."""
+    page = view.page
+    dividers, row = outlined.divided_rows(page)
+    straight = [[_scaled(cell, view.scale) for cell in group] for group in groups]
+    if row:
+        page = page.without_marks(dividers)
+        yield list(framed.readings(view, page.picture, [row, *straight]))
+    for frames in outlined.like_outlines(page):
         plain, cells = page.without_outlines(frames), [frame.cell for frame in frames]
-        if _has_stray_frame(plain, cells):
-            continue
-        if layout := arranging.arranged([cells], wanted, gap_test(plain.picture)):
-            side = _side_for(plain, layout.matrix + layout.candidates)
-            matrix, candidates = ([_squared(x, side) for x in part] for part in layout)
-            return Unruled(plain.picture, Layout(matrix, candidates))
-        if wanted == "puzzle" and (found := _open_matrix(plain, cells, gap_test)):
-            return found
-    return None
+        side = outlined.side_for(plain, cells)
+        found = framed.readings(view, plain.picture, [cells])
+        yield [_squared(x.with_faults(strays(x, plain)), side) for x in found]
+        straight = [x for x in straight if not _are_the_same(x, cells)]
+        yield from _half_framed(view, plain, cells, side)
+    for cells in sorted(straight, key=lambda x: -len(x) * x[0].side ** 2)[:2]:
+        yield from _half_framed(view, page, cells, cells[0].side)
 
 
-def beside_matrix(page: Page, matrix: list[Cell]) -> Unruled | None:
-    """Looks for candidates without frames, below a matrix that has lines or to its right."""
-    page, area, side = page.without_text(), hull(matrix), matrix[0].side
-    for axis in (0, 1):
-        marks = page.figures[page.figures[:, axis, 0] > area[axis].stop + 0.05 * side]
-        if row := _divided_row(page, marks, side):
-            return row._replace(layout=Layout(matrix, row.layout.candidates))
-        is_cut_off = (marks[:, :, 1] >= page.paper.shape).any()
-        if not is_cut_off and (cells := bare.bare_candidates(marks, side)):
-            return Unruled(page.picture, Layout(matrix, cells), _OPEN_CANDIDATES)
-    return None
-
-
-def by_blank_space(page: Page, wanted: Wanted, gap_test: GapTest) -> Unruled | None:
+def by_blank_space(view: View) -> Batches:
     """Looks for figures that stand in even rows and columns."""
-    page = page.without_outlines(page.boxes()).without_text()
-    if wanted == "matrix":
-        return _matrix_alone(page, gap_test)
-    if wanted == "puzzle":
-        layout = bare.bare_puzzle(page.figures, gap_test(page.picture))
-        return Unruled(page.picture, layout, _NO_LINES) if layout else None
-    tallest = np.ptp(page.figures[:, 0], axis=1).max(initial=1)
-    if row := _divided_row(page, page.figures, tallest):
-        return row
-    candidates = bare.bare_candidates(page.figures)
-    return Unruled(page.picture, Layout([], candidates), _NO_LINES) if candidates else None
-
-
-def _matrix_alone(page: Page, gap_test: GapTest) -> Unruled | None:
-    """Finds a matrix of bare figures. If its gap is framed, that tells the panels' side."""
-    side = None
-    if gap := _framed_gap(page, gap_test):
-        page, side = page.without_outlines([gap]), min(span.size for span in gap.cell)
-    matrix = bare.bare_matrix(_whole_figures(page), gap_test(page.picture), side)
-    return Unruled(page.picture, Layout(matrix, []), _NO_LINES) if matrix else None
-
-
-def _whole_figures(page: Page) -> np.ndarray:
-    """Leaves out what a crop has left of the matrix's box, which is longer than any figure."""
-    shares = np.ptp(page.figures, axis=2) / page.paper.shape
-    return page.figures[shares.max(axis=1) < 0.7]
-
-
-def _framed_gap(page: Page, gap_test: GapTest) -> Outline | None:
-    """Returns an empty outline that has no figure below it, and none to its right."""
-    middles = _whole_figures(page).mean(axis=2)
-    for outline in page.outlines:
-        is_last = (middles < [span.stop for span in outline.cell]).all()
-        inside = _squared(outline.cell, 0.8 * outline.cell.y.size)
-        is_one_cell = outline.cell.side < 0.55 * max(page.paper.shape)
-        if is_last and is_one_cell and gap_test(page.picture)(inside):
-            return outline
-    return None
-
-
-def _like_outlines(page: Page) -> list[list[Outline]]:
-    """Returns groups of outlines that have one size and hold figures, the largest first."""
-    groups: list[list[Outline]] = []
-    for outline in sorted(page.outlines, key=lambda x: -x.cell.side)[:_MOST_OUTLINES]:
-        sizes = [span.size for span in outline.cell]
-        if max(sizes) > _MOST_OBLONG * min(sizes):
+    page = view.page.without_outlines(view.page.boxes() + _framed_gaps(view)).without_text()
+    for marks in bare.peeled(page.figures):
+        if view.wanted == "candidates":
+            yield [_reading(view, page, None, (), x) for x in bare.candidates(marks)]
             continue
-        for group in groups:
-            if cell := _as_large_as(group[0].cell, outline.cell, page.paper.shape):
-                group.append(Outline(outline.hull, cell))
-                break
-        else:
-            groups.append([outline])
-
-    def are_frames(group: list[Outline]) -> bool:
-        return sum(len(within(page.marks, x.cell)) > 0 for x in group) >= max(3, 0.6 * len(group))
-
-    return list(filter(are_frames, groups))
-
-
-def _as_large_as(model: Cell, cell: Cell, shape: tuple[int, ...]) -> Cell | None:
-    """Returns a cell that has the model's size, with what the picture's edge cut off restored."""
-    spans = []
-    for whole, span, length in zip(model, cell, shape, strict=True):
-        missing = whole.size - span.size
-        if abs(missing) > 1.5 + _UNLIKE * whole.size:
-            return None
-        is_cut = np.array([span.start <= 1, span.stop >= length - 1])
-        before, after = is_cut * max(missing, 0) / max(is_cut.sum(), 1)
-        spans.append(span._replace(start=span.start - before, stop=span.stop + after))
-    return Cell(*spans)
+        batch = []
+        for part, rest in bare.partings(marks) if view.wanted == "puzzle" else [(marks, marks)]:
+            for matrix, block in _bare_matrices(view, page, part, None):
+                side = matrix.matrix[0].side
+                offers = bare.candidates(rest, side) if view.wanted == "puzzle" else [()]
+                batch += [_reading(view, page, matrix, block, x) for x in offers]
+        # The shapes within a lone matrix's cells may happen to stand like a small puzzle.
+        if batch and view.wanted == "puzzle":
+            whole = [x for x, _ in _bare_matrices(view, page, marks, None) if len(x.matrix) == 9]
+            view.matrices += whole
+            batch = [
+                x
+                for x in batch
+                if not whole or x.sign > whole[0].sign or x.side > 0.7 * whole[0].side
+            ]
+        yield batch
 
 
-def _has_stray_frame(page: Page, cells: list[Cell]) -> bool:
-    """Whether one more frame stands next to these, but is broken or mostly cut off."""
-    size = np.array([span.size for span in cells[0]])
-    shares = np.ptp(page.figures, axis=2) / size
-    is_like = (abs(shares - 1.03) < 0.07).any(axis=1) & (shares.max(axis=1) < 1.1)
-    middles = page.figures[is_like & (shares.min(axis=1) > 0.08)].mean(axis=2)
-    # (mark, cell, 2), in frames
-    offsets = abs(middles[:, None] - np.array([_middle(cell) for cell in cells])) / size
-    is_next = ((offsets.min(axis=2) < 0.06) & (offsets.max(axis=2) < 1.5)).any(axis=1)
-    return bool((is_next & (offsets.max(axis=2) > 0.5).all(axis=1)).any())
+def strays(reading: Reading, page: Page, scale: int = 1) -> Fault:
+    """Counts the figures that a reading leaves out. Beside frames, only large ones count."""
+    figures = page.figures * scale
+    sizes = np.ptp(figures, axis=2) / reading.cells[0].side
+    least = 0.2 if reading.bare else 0.5
+    is_like = (least < sizes.max(axis=1)) & (sizes.max(axis=1) < 1.5) & (sizes.min(axis=1) > 0.1)
+    is_like &= sizes.max(axis=1) < 3.5 * sizes.min(axis=1)
+    return left_out(reading, figures[is_like], most=HOPELESS - 0.5)
 
 
-def _open_matrix(page: Page, framed: list[Cell], gap_test: GapTest) -> Unruled | None:
-    """Finds a matrix of bare figures above or left of framed candidates. Its gap may be framed."""
-    boxes = [box for box in page.boxes() if box.cell.side > 1.7 * framed[0].side]
-    page = page.without_outlines(boxes)
-    for gap, candidates in _gap_and_candidates(framed, gap_test(page.picture)):
-        known = _from_middles(page.figures, candidates)
-        if not len(known):
-            continue
-        side = _side_for(page, candidates)
-        for area in _areas_before(candidates, [box.cell for box in boxes]):
-            plain = replace(page, marks=within(page.marks, area)).without_text(0.18 * side)
-            figures = within(plain.figures, area)
-            figures = figures[np.ptp(figures, axis=2).max(axis=1) < 1.5 * side]
-            figures = figures[~_are_in(figures, gap)] if gap else figures
+def _half_framed(view: View, page: Page, cells: list[Cell], side: float) -> Batches:
+    """Takes the cells for a matrix or for candidates, and looks for the other half round them."""
+    if view.wanted != "puzzle":
+        return
+    page = page.without_outlines([x for x in page.boxes() if x.cell.side > 1.7 * cells[0].side])
+    page = page.without_text(0.2 * side)
+    for matrix in framed.matrices(view, page.picture, [cells]):
+        matrix = _squared(matrix, side)
+        for regions in _regions(page, matrix.matrix, side):
+            offers = (block for marks in regions for block in bare.candidates(marks, side))
+            batch = (_reading(view, page, matrix, (), block) for block in offers)
+            yield [x.with_faults(_has_frames(x.candidates, cells)) for x in batch]
+    # The gap of a bare matrix may have a frame like the candidates'.
+    signs = {x: view.sign(page.picture, outlined.squared(x, side)) for x in cells}
+    gaps = sorted((x for x in cells if signs[x] >= Sign.BLANK), key=lambda x: -signs[x])
+    for gap in [*gaps[:2], None]:
+        offered = _in_order([cell for cell in cells if cell is not gap])
+        for regions in _regions(page, offered, side, gap) if len(offered) > 2 else ():
             # The answer would stand in the gap as the candidates do in their frames.
-            answer = known + _middle(gap)[:, None] if gap else known[:0]
-            is_gap = gap.holds if gap else gap_test(plain.picture)
-            if rough := bare.bare_matrix(np.concatenate([figures, answer]), is_gap, side):
-                matrix = bare.placed_like(rough, figures, known, gap)
-                layout = Layout(matrix, [_squared(cell, side) for cell in candidates])
-                return Unruled(plain.picture, layout, _OPEN_MATRIX)
-    return None
+            answer = outlined.from_frames(page.figures, offered * bool(gap))
+            answer += middles_of([gap or offered[0]]).T
+            filled = (np.concatenate([marks, answer]) for marks in regions)
+            found = (x for marks in filled for x in _bare_matrices(view, page, marks, side))
+            squares = [outlined.squared(cell, side) for cell in offered]
+            yield [
+                _reading(view, page, matrix, block, (), squares, gap)
+                for matrix, block in found
+                if not gap or gap.holds(matrix.matrix[matrix.gap])
+            ]
 
 
-def _gap_and_candidates(
-    framed: list[Cell], is_empty: Callable[[Cell], bool]
-) -> Iterator[tuple[Cell | None, list[Cell]]]:
-    firsts = {min(framed, key=lambda cell: cell[axis].start): None for axis in (0, 1)}
-    for gap in [*filter(is_empty, firsts), None]:
-        if candidates := arranging.in_rows([cell for cell in framed if cell is not gap]):
-            yield gap, candidates
+def _has_frames(candidates: list[Cell], frames: list[Cell]) -> Fault:
+    """Frames that make no rows are broken or cut off, and their figures are not bare."""
+    share = np.mean([any(map(cell.holds, frames)) for cell in candidates])
+    return Fault(8 * float(share), "only some of the candidates have whole frames")
 
 
-def _areas_before(candidates: list[Cell], boxes: list[Cell]) -> Iterator[Cell]:
-    """Yields where the matrix may lie: in a box, above the candidates, or to their left."""
-    yield from (box for box in boxes if not box.holds(candidates[0]))
-    (y, x), (height, width) = hull(candidates), (span.size for span in candidates[0])
-    # The candidates' labels may stand just before their frames.
-    above = Span.of(y.start - 6 * height, y.start - 0.12 * height)
-    to_the_left = Span.of(x.start - 6 * width, x.start - 0.12 * width)
-    yield Cell(above, Span.of(x.start - width, x.stop + width))
-    yield Cell(Span.of(y.start - height, y.stop + height), to_the_left)
+def _in_order(cells: list[Cell]) -> list[Cell]:
+    """Returns candidates in rows, or in two groups that leave room for a matrix between them."""
+    if rows := arranging.in_rows(cells):
+        return rows
+    middle = hull(cells).x.middle if cells else 0
+    halves = [[x for x in cells if (x.x.middle < middle) == left] for left in (True, False)]
+    first, second = map(arranging.in_rows, halves)
+    return first + second if first and second and abs(len(first) - len(second)) < 2 else []
 
 
-def _divided_row(page: Page, marks: np.ndarray, side: float) -> Unruled | None:
-    """Finds one row of candidates that has upright dividers and no other line."""
-    heights, widths = np.ptp(marks, axis=2).T
-    dividers = marks[(widths < 0.05 * side) & (abs(heights / side - 1) < 0.1)]
-    if len(dividers) < 3 or np.ptp(dividers[:, 0], axis=0).max() > 0.06 * side:
-        return None
-    places = np.sort(dividers[:, 1].mean(axis=1))
-    step = (places[-1] - places[0]) / (len(places) - 1)
-    if abs(np.diff(places) / step - 1).max() > 0.05 or abs(step / side - 1) > 0.1:
-        return None
-    middles = [places[0] - step / 2, *(places + step / 2)]
-    cells = [bare.square(dividers[:, 0].mean(), x, step) for x in middles]
-    return Unruled(page.without_marks(dividers).picture, Layout([], cells))
+def _regions(
+    page: Page, cells: list[Cell], side: float, gap: Cell | None = None
+) -> Iterator[list[np.ndarray]]:
+    """Yields sets of the figures that lie outside these cells and near them."""
+    marks = page.figures[np.ptp(page.figures, axis=2).max(axis=1) < 1.2 * side]
+    taken = [*cells, gap] if gap else cells
+    offsets = abs(marks.mean(axis=2)[:, None] - middles_of(taken))
+    outside = (offsets / np.ptp(spans_of(taken), axis=2)).max(axis=2).min(axis=1) > 0.62
+    marks = marks[outside & (offsets.max(axis=2).min(axis=1) < 7 * side)]
+    distances = abs(marks.mean(axis=2)[:, None] - middles_of(cells)).max(axis=2).min(axis=1)
+    yield [marks, marks[distances < 2.3 * side]]
+    area = hull(cells)
+    for axis in (1, 0):
+        middles = marks[:, axis].mean(axis=1)
+        for part in (middles < area[axis].start, middles > area[axis].stop):
+            yield list(bare.peeled(marks[part]))
+    yield list(bare.peeled(marks))
 
 
-def _from_middles(marks: np.ndarray, cells: list[Cell]) -> np.ndarray:
-    """Returns the marks in these cells, each counted from the middle of its own."""
-    return np.concatenate([within(marks, cell) - _middle(cell)[:, None] for cell in cells])
+def _bare_matrices(
+    view: View, page: Page, marks: np.ndarray, side: float | None
+) -> Iterator[tuple[Reading, bare.Block]]:
+    for block in bare.matrices(marks, side):
+        own = side or min(step for lattice in block for step in lattice.steps)
+        cells = [cell for lattice in block for cell in lattice.cells(own)]
+        if matrix := view.matrix(page.picture, cells):
+            yield matrix, block
 
 
-def _side_for(page: Page, cells: list[Cell]) -> float:
-    """Returns the frames' shorter side, or more if the figures need it."""
-    needed = 2 * abs(_from_middles(page.figures, cells)).max(initial=0) + 4
-    return max(float(np.median([min(x.y.size, x.x.size) for x in cells])), needed)
+def _reading(
+    view: View,
+    page: Page,
+    matrix: Reading | None,
+    in_matrix: bare.Block,
+    offered: bare.Block,
+    frames: list[Cell] | None = None,
+    gap: Cell | None = None,
+) -> Reading:
+    """Joins two halves. A bare one comes as its block, and framed candidates as `frames`."""
+    steps = [step for lattice in (*in_matrix, *offered) for step in lattice.steps]
+    framed_half = frames or (matrix.matrix if matrix and not in_matrix else [])
+    side = framed_half[0].side if framed_half else min(steps)
+    side = max(side, *(max(lattice.widths) + 4 for lattice in (*in_matrix, *offered)))
+    if matrix:
+        cells = [cell for lattice in in_matrix for cell in lattice.cells(side)]
+        matrix = replace(matrix, matrix=cells or matrix.matrix, bare=bool(in_matrix))
+    bare_halves = bool(in_matrix) + bool(offered)
+    base = replace(matrix or Reading(page.picture, [], []), bare=bare_halves, rough=True)
+    candidates = frames or _candidates(offered, side, base.matrix)
+    reading = view.joined(base, page.picture, candidates)
+    large = [x.cell for x in page.outlines if 0.75 < x.cell.side / side < 1]
+    are_framed = bool(offered) and all(any(map(x.holds, large)) for x in candidates)
+    marks = view.page.figures
+    at_edge = marks[((marks[:, :, 0] <= 0) | (marks[:, :, 1] >= page.paper.shape)).any(axis=1)]
+    at_edge = at_edge[np.ptp(at_edge, axis=2).min(axis=1) > 0.1 * side].mean(axis=2)
+    bare_cells = reading.matrix * bool(in_matrix) + candidates * bool(offered)
+    is_cut_off = (abs(at_edge[:, None] - middles_of(bare_cells)).max(axis=2) < side / 2).any()
+    is_blank = reading.sign < Sign.QUESTION_MARK
+    empty = sum(x.places.max() + 1 - len(np.unique(x.places)) for x in offered)
+    empty += max(sum(x.size - len(np.unique(x.places)) for x in in_matrix) - is_blank, 0)
+    reading = reading.with_faults(
+        strays(reading, page),
+        Fault(2.5 * is_cut_off, "the picture's edge cuts through figures"),
+        Fault(DOUBTFUL * are_framed, "frames may have been taken for figures"),
+        Fault(1.2 * empty, "some panels are blank, or the figures do not stand in rows"),
+        Fault(2.5 * max(np.log(max(steps) / min(steps)) - 0.2, 0), _UNPLACED, of_edges=True),
+    )
+    # Two groups always fit a little more tightly than one.
+    halves = [x for x in (in_matrix, offered) if x]
+    slack = sum(
+        3 * max(sum(x.widths) for x in half) / side + 0.3 * len(half) - 2 for half in halves
+    )
+    slack += 1.5 * (len(candidates) > 8)
+    return replace(
+        reading, slack=slack, refine=partial(_placed, view, page, in_matrix, offered, side, gap)
+    )
 
 
-def _squared(frame: Cell, side: float) -> Cell:
-    """Returns a square round a frame's middle. Only what lies within the frame counts as clean."""
-    square = bare.square(frame.y.middle, frame.x.middle, side)
+def _candidates(block: bare.Block, side: float, matrix: list[Cell]) -> list[Cell]:
+    """Counts along the rows, unless the matrix stands between two groups."""
+    groups = [x.cells(side)[: x.places.max() + 1] for x in block]
+    cells = [cell for group in groups for cell in group]
+    if len(groups) < 2 or (matrix and hull(cells).holds(hull(matrix))):
+        return cells
+    return [cell for row in arranging.rows_of(cells) for cell in row]
+
+
+def _placed(
+    view: View,
+    page: Page,
+    in_matrix: bare.Block,
+    offered: bare.Block,
+    side: float,
+    gap: Cell | None,
+    reading: Reading,
+) -> Reading:
+    """Aligns the bare cells with each other and with any frames, and erases their labels."""
+    lattices, first = [], 0
+    for lattice in in_matrix:
+        kept = lattice.places + first != reading.gap
+        lattices.append(lattice._replace(marks=lattice.marks[kept], places=lattice.places[kept]))
+        first += lattice.size
+    context = [cell for index, cell in enumerate(reading.matrix) if index != reading.gap]
+    frames = context * (not in_matrix) + reading.candidates * (not offered)
+    marks = aligning.with_hulls([outlined.from_frames(page.figures, [x]) for x in frames])
+    steps = abs(np.diff(middles_of(frames)[:, 1]))
+    pin = (reading.gap, middles_of([gap])[0]) if gap and len(in_matrix) == 1 else None
+    known = aligning.Known(marks, steps[steps > side / 2][:1].tolist(), pin)
+    lattices, lead = aligning.aligned([*lattices, *offered], known, side)
+    if view.wanted != "puzzle" and not view.box and len(lattices) == 1:
+        lattices = [aligning.tiled(lattices[0], page.paper.shape)]
+    needed = max(2 * aligning.reach(x) + 2 for x in lattices)
+    is_unsure, side = lead < _CLEAR_LEAD or needed > 1.04 * side, max(side, needed)
+    matrix = [cell for lattice in lattices[: len(in_matrix)] for cell in lattice.cells(side)]
+    matrix = matrix or [outlined.squared(cell, side) for cell in reading.matrix]
+    candidates = _candidates(tuple(lattices[len(in_matrix) :]), side, matrix)
+    labels = [view.page.labels(cells) for cells in (candidates, matrix * bool(in_matrix))]
+    page = page.without_marks(np.concatenate(labels))
+    candidates = candidates or [outlined.squared(cell, side) for cell in reading.candidates]
+    reading = replace(reading, picture=page.picture, matrix=matrix, candidates=candidates)
+    return reading.with_faults(Fault(DOUBTFUL * is_unsure, _UNPLACED, of_edges=True))
+
+
+def _framed_gaps(view: View) -> list[Outline]:
+    """Returns the outline round a question mark, or a blank one that is larger than any figure."""
+    page, found = view.page, []
+    for outline in page.outlines[:40] if view.wanted != "candidates" else ():
+        inside = outlined.squared(outline.cell, 0.8 * outline.cell.y.size)
+        count = len(within(page.marks, inside))
+        is_large = np.sum(np.ptp(page.figures, axis=2).max(axis=1) > 0.95 * outline.cell.side) < 3
+        if outline.cell.side < 0.55 * max(page.paper.shape) and (count == 2 or is_large):
+            least = Sign.NARROW_MARK if is_large else Sign.QUESTION_MARK
+            found += [outline] * (view.sign(page.picture, inside) >= least)
+    return found
+
+
+def _squared(reading: Reading, side: float) -> Reading:
+    matrix, candidates = (
+        [outlined.squared(cell, side) for cell in half]
+        for half in (reading.matrix, reading.candidates)
+    )
+    return replace(reading, matrix=matrix, candidates=candidates)
+
+
+def _are_the_same(cells: list[Cell], others: list[Cell]) -> bool:
+    is_alike = abs(cells[0].side / others[0].side - 1) < 0.1
+    return is_alike and all(any(other.holds(cell) for other in others) for cell in cells)
+
+
+def _scaled(cell: Cell, scale: int) -> Cell:
+    """Returns a cell's place in a picture that is so many times smaller."""
     y, x = (
-        span._replace(first=max(span.first, own.first), last=min(span.last, own.last))
-        for span, own in zip(square, frame, strict=True)
+        Span(span.start / scale, span.stop / scale, -(-span.first // scale), span.last // scale)
+        for span in cell
     )
     return Cell(y, x)
-
-
-def _are_in(marks: np.ndarray, cell: Cell) -> np.ndarray:
-    return (abs(marks.mean(axis=2) - _middle(cell)) < [span.size / 2 for span in cell]).all(axis=1)
-
-
-def _middle(cell: Cell) -> np.ndarray:
-    return np.array([cell.y.middle, cell.x.middle])
