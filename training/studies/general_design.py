@@ -8,7 +8,7 @@ from training.studies.charts import dot_chart
 from training.studies.findings import Cell, Findings
 from training.studies.lab import Lab, Trial
 
-_STEPS = 1500
+_STEPS = 1000
 _DESIGNS: dict[str, dict[str, object]] = {
     "1 dimension, 20 bins": {},
     "no histogram": {"bins": 0},
