@@ -13,8 +13,8 @@ from mkdocs.commands.build import build
 from mkdocs.config import load_config
 from pymdownx.slugs import slugify
 
+from training.common.overrides import accepted
 from training.settings import SetSettings, Settings, SpriteSettings
-from training.settings.overrides import accepted
 
 ROOT = Path(__file__).parent.parent
 SOURCE, SITE = ROOT / "build/manual", ROOT / "build/site"

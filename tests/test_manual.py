@@ -21,7 +21,7 @@ from tests.helpers import COMMANDS, FIXTURES, ROOT, panels, pgm_bytes, write_fil
 from tests.training.processes import finish
 from training import puzzles, sets, sprites, study
 from training.commands.flags import puzzle_parser
-from training.families.table import FAMILIES
+from training.data.families.table import FAMILIES
 from training.settings import SetSettings, Settings, SpriteSettings
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

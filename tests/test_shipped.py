@@ -18,7 +18,7 @@ from serving.evaluation import evaluate
 from serving.formats import Puzzle, read_puzzles
 from tests.helpers import ROOT, npz_bytes, succeed, write_files
 from training.data.generated import open_generated
-from training.families.opening import open_source
+from training.data.opening import open_source
 
 FAMILIES = ["raven", "pgm"]
 every_model = pytest.mark.parametrize("name", model_folder.SHIPPED_NAMES)

@@ -13,8 +13,8 @@ from tests.fixtures.make import FLAGS, blocks, teacher
 from tests.helpers import FIXTURES, ROOT
 from tests.in_process import run_module
 from tests.library.cases import assert_close, stored_call
+from training.data.opening import open_source
 from training.data.shards import index
-from training.families.opening import open_source
 from training.runs import checkpoint, weights
 from training.runs.run_folder import RunFolder
 

@@ -12,7 +12,7 @@ from training.commands.job import Job
 from training.commands.puzzle_command import plan_request
 from training.commands.request import Request
 from training.common import backend, plugins
-from training.families.opening import GENERATED
+from training.data.opening import GENERATED
 from training.loop.missing_gpu import why_no_gpu
 from training.runs.config import RunConfig
 from training.solvers.table import SIZES, SOLVERS

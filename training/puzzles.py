@@ -12,9 +12,9 @@ from training.commands.job import Job
 from training.commands.request import Request
 from training.common import plugins
 from training.data.drawn.source import VARIANTS
-from training.families import own_files
-from training.families.opening import GENERATED
-from training.families.table import FAMILIES, GENERATED_OF_ANY_KIND
+from training.data.families import own_files
+from training.data.families.table import FAMILIES, GENERATED_OF_ANY_KIND
+from training.data.opening import GENERATED
 
 
 def parser() -> cli.Parser:

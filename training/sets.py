@@ -11,10 +11,10 @@ from training.commands.flags import add_loop_flags, add_model_flag, add_size_fla
 from training.commands.job import Job, configure, run_name
 from training.commands.request import Request
 from training.commands.resuming import resumed
+from training.common.overrides import checked
 from training.data.number_sets import DESCRIPTION
 from training.runs.run_folder import RunFolder
 from training.settings import SetSettings
-from training.settings.overrides import checked
 from training.solvers.recipes import SET_MODELS, set_recipe
 
 if TYPE_CHECKING:

@@ -21,12 +21,12 @@ from training.commands.pretraining import pretrained
 from training.commands.request import Request
 from training.commands.resuming import resumed
 from training.common import plugins
+from training.common.overrides import checked
+from training.data.opening import GENERATED, open_sprites
 from training.data.sprites.pairs import ATTRIBUTES, Gallery
 from training.data.unlabelled import TintedSprites
-from training.families.opening import GENERATED, open_sprites
 from training.runs.run_folder import RunFolder
 from training.settings import SpriteSettings
-from training.settings.overrides import checked
 from training.solvers.recipes import SPRITE_MODELS, sprite_recipe
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from pathlib import Path
 from serving.common import cli
 from serving.common.errors import UserError
 from training.commands.flags import add_device_flags, add_size_flag
+from training.data.opening import GENERATED
 from training.data.source import SUPERVISION
-from training.families.opening import GENERATED
 from training.studies import STUDIES, load
 from training.studies.lab import Lab
 

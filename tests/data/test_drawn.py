@@ -15,7 +15,7 @@ from training.data.drawn import CATEGORIES, DrawnGenerator, outlines, rules
 from training.data.drawn.figures import FIGURES
 from training.data.drawn.laws import Attribute, laws_of
 from training.data.drawn.pen import Pen, Style
-from training.families.opening import open_source
+from training.data.opening import open_source
 
 SHAPES = {3: (2, 2), 5: (2, 3), 8: (3, 3)}
 

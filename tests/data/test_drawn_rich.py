@@ -18,7 +18,7 @@ from training.data.drawn.rich.generator import CATEGORIES, HELD_OUT_PAIRS, RichG
 from training.data.drawn.rules import obeyed
 from training.data.drawn.source import DIRECTED_RULES
 from training.data.mixed import MixedGenerator
-from training.families.opening import open_source
+from training.data.opening import open_source
 
 
 @cache

@@ -3,8 +3,8 @@ import pytest
 
 from tests.helpers import pgm_bytes, raven_bytes, write_files
 from training.data.generated import LAYOUT_NAMES, open_generated
+from training.data.opening import open_source
 from training.data.shards import preparing
-from training.families.opening import open_source
 
 
 def names(batch):

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from serving import UserError
 from serving.formats.rules import PGM_RULES
+from training.data.opening import open_source
 from training.data.pgm import PgmGenerator, find_rules, fitting_candidates
 from training.data.pgm.distractors import count_weights, spread_limits
 from training.data.pgm.regimes import REGIMES
 from training.data.pgm.scene import attribute_labels
-from training.families.opening import open_source
 
 
 @cache

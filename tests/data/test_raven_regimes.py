@@ -13,10 +13,10 @@ from tests.helpers import raven_bytes, write_files
 from training.data import official
 from training.data.generated import LAYOUT_NAMES, open_generated
 from training.data.groups import groups_of
+from training.data.opening import open_source
 from training.data.raven import RavenGenerator
 from training.data.raven.regimes import REGIMES
 from training.data.set_cache import SetCache
-from training.families.opening import open_source
 
 GRADED = {"constant", "progression", "arithmetic", "distribute_three"}
 #: For each of a component's four rules: its relations, and the regimes that fix it in training.

@@ -18,9 +18,7 @@ PUZZLES = {
     160: pgm_bytes(image=np.full((16, 160, 160), 255, np.uint8)),
 }
 #: It asks for the stored side, since resized panels are kept on purpose, up to a limit.
-READER = (
-    "import numpy, training; x = training.families.opening.open_source('puzzles', {!r}, side={})"
-)
+READER = "import numpy, training; x = training.data.opening.open_source('puzzles', {!r}, side={})"
 DRAWS = "for i in range(200): x.draw([0] * 16, numpy.random.default_rng(i))"
 
 

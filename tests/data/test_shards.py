@@ -17,9 +17,9 @@ from serving.formats import read_puzzles
 from tests.helpers import pgm_bytes, python, succeed, write_files
 from tests.in_process import run_module
 from training.common.writing import locked
+from training.data import opening
+from training.data.opening import open_source
 from training.data.shards import ShardedPuzzles, feeds, path_feed, prepare, preparing
-from training.families import opening
-from training.families.opening import open_source
 
 
 @pytest.fixture(scope="module")

@@ -13,8 +13,8 @@ from tests.helpers import (
     raven_bytes,
     write_files,
 )
+from training.data.opening import open_source
 from training.data.source import labels_for
-from training.families.opening import open_source
 
 SPLITS = ("train", "val", "test")
 

@@ -17,8 +17,8 @@ from serving.formats.splits import split_of
 from tests.helpers import FIXTURES, panels, pgm_bytes, write_files
 from tests.serving.own_puzzles import own_bytes, png
 from training.commands.puzzle_command import plan
+from training.data.opening import open_source
 from training.data.shards import ShardedPuzzles, path_feed, prepare
-from training.families.opening import open_source
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from tests.data.stripes import Stripes
 from tests.helpers import raven_bytes, write_files
 from training.data.fitted import FittedPuzzles
 from training.data.generated import open_generated
+from training.data.opening import open_source
 from training.data.workers import default_workers
-from training.families.opening import open_source
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask
 from training.tasks.task import Feeding

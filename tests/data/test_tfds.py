@@ -14,8 +14,8 @@ from serving import UserError
 from tests.helpers import assert_one_line, python, succeed
 from tests.training.processes import finish
 from training.data import open_sprites, sprites
+from training.data.opening import open_source
 from training.data.sprites.latents import values_of
-from training.families.opening import open_source
 
 
 @pytest.fixture(autouse=True)

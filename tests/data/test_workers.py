@@ -8,7 +8,7 @@ import pytest
 
 from serving import UserError
 from tests.helpers import environment, succeed
-from training.families.opening import open_source
+from training.data.opening import open_source
 
 
 def arrays(batch):
@@ -40,7 +40,7 @@ def test_a_dead_worker_is_reported_and_replaced():
 
 
 SCRIPT = """
-from training.families.opening import open_source
+from training.data.opening import open_source
 source = open_source("raven", workers=2)
 print(len(source.take("val", range(4)).membership), flush=True)
 """

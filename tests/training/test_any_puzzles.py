@@ -12,7 +12,7 @@ from serving import Scorer, UserError
 from tests.helpers import ROOT, assert_one_line, npz_bytes, write_files
 from tests.in_process import run_module
 from training import families, puzzles
-from training.families.table import FAMILIES
+from training.data.families.table import FAMILIES
 from training.runs import report
 
 SHORT = ["--batch-size=4", "--set=lesson_steps=2", "--set=validation_size=4", "--set=test_size=6"]

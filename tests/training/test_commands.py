@@ -20,8 +20,8 @@ from tests.helpers import (
 from tests.in_process import run_module
 from tests.training.processes import finish, start
 from tests.xla import UNOPTIMISED
+from training.data.opening import open_source
 from training.export import export_model
-from training.families.opening import open_source
 from training.loop.starting import start_from
 from training.runs import checkpoint
 from training.settings import Settings

@@ -14,7 +14,7 @@ from training import curricula
 from training.commands.puzzle_command import plan
 from training.curricula import Examples, Feedback
 from training.curricula.learning_to_teach import keeping
-from training.families.opening import open_source
+from training.data.opening import open_source
 from training.loop.batches import training_batch
 from training.runs import checkpoint
 from training.settings import Settings

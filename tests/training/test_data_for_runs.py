@@ -13,7 +13,7 @@ from serving import UserError
 from tests.helpers import FIXTURES, ROOT, pgm_bytes, write_files
 from training import sets, sprites
 from training.commands.puzzle_command import plan
-from training.families.opening import open_source
+from training.data.opening import open_source
 from training.runs import migrations
 
 

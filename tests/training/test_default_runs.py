@@ -9,7 +9,7 @@ from serving import Scorer
 from tests.helpers import evaluate, succeed
 from tests.training.processes import finish
 from tests.xla import UNOPTIMISED
-from training.families.opening import open_source
+from training.data.opening import open_source
 
 pytestmark = pytest.mark.slow
 

@@ -6,12 +6,12 @@ from keras_relational import models
 from keras_relational.models.slots.families import FAMILIES as SLOT_FAMILIES
 from serving.formats.npz import from_arrays
 from serving.formats.puzzle import PANEL_SIDE
+from training.common.overrides import keys_of
 from training.curricula.table import KINDS
-from training.families.opening import open_source
-from training.families.table import FAMILIES
+from training.data.families.table import FAMILIES
+from training.data.opening import open_source
 from training.settings import Settings
 from training.settings.curricula import CurriculumSettings
-from training.settings.overrides import keys_of
 from training.solvers.table import SOLVERS
 
 

@@ -15,7 +15,7 @@ from training import puzzles
 from training.commands import puzzle_command
 from training.data.device_variety import varied
 from training.data.disturbance import disturbed
-from training.families.opening import open_source
+from training.data.opening import open_source
 from training.tasks.rule_labels import rule_labels
 from training.tasks.stored_general import fault_shares, fit_and_fault_loss
 

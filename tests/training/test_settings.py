@@ -10,10 +10,11 @@ from pydantic import ValidationError
 from training import sets, sprites
 from training.commands import puzzle_command
 from training.commands.request import Request
+from training.common.overrides import checked, split_pairs
+from training.data.families import pgm
+from training.data.families.pgm import PgmSettings
 from training.data.pgm import PgmGenerator
-from training.families import pgm
-from training.settings import Settings, parse_overrides
-from training.settings.data import PgmSettings
+from training.settings import Settings
 
 #: The folders of runs, as the first release named them.
 RELEASED_NAMES = {
@@ -57,7 +58,7 @@ def test_text_becomes_the_keys_type():
         "distractors=Line-Colour,shape_size",
         "order=1",
     ]
-    overrides = parse_overrides(pairs)
+    overrides = checked(split_pairs(pairs), Settings)
     assert list(overrides.values()) == [1.0, 7, "shape size,line color", "1"]
     assert [type(value) for value in overrides.values()] == [float, int, str, str]
 

@@ -22,9 +22,10 @@ from tests.training.toy import ToyTask
 from training.commands.flags import add_loop_flags
 from training.commands.job import Job, configure
 from training.commands.request import Request
+from training.common.overrides import checked, split_pairs
 from training.loop import batches, run, trainer
 from training.runs.run_folder import RunFolder
-from training.settings import Settings, parse_overrides
+from training.settings import Settings
 from training.solvers.recipes import Recipe
 
 if find_spec("tf_agents"):
@@ -67,7 +68,7 @@ def main(argv, fault=None, step=0, export=False, save_every=0, most_steps=1, **t
     parser.set_defaults(model="linear", size="compact")
     flags = parser.parse_args(["--out", "run", *argv])
     fields = {"data": {"name": "points"}, "supervision": "answers", "curriculum": flags.curriculum}
-    settings = Settings(**SETTINGS | parse_overrides(flags.set))
+    settings = Settings(**SETTINGS | checked(split_pairs(flags.set), Settings))
     request = Request.from_flags(flags)
     config = configure("toy", argv, request, Recipe(16, 20, 1), 1000, settings=settings, **fields)
     update = trainer.Trainer._update

@@ -8,13 +8,13 @@ from pathlib import Path
 from serving.common import cli
 from training.common import plugins
 from training.common.backend import BACKENDS
+from training.common.overrides import keys_of
 from training.curricula import CURRICULA
+from training.data.families import table as families
+from training.data.opening import GENERATED
 from training.data.source import SUPERVISION
-from training.families import table as families
-from training.families.opening import GENERATED
 from training.loop.distributed.cluster import MULTI_WORKER
 from training.settings import LoopSettings, Settings
-from training.settings.overrides import keys_of
 from training.solvers.table import SIZES, SOLVERS
 
 

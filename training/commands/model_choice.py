@@ -9,13 +9,13 @@ from serving.formats.puzzle import matrix_name
 from serving.intake import Intake
 from training.commands.request import Request
 from training.common import plugins
+from training.common.overrides import refuse_for_others
+from training.data.families.family import Family
+from training.data.families.table import FAMILIES
+from training.data.opening import GENERATED, shapes_of
 from training.data.source import PuzzleSource
-from training.families.family import Family
-from training.families.opening import GENERATED, shapes_of
-from training.families.table import FAMILIES
 from training.runs.run_folder import RunFolder
 from training.settings import Settings
-from training.settings.overrides import refuse_for_others
 from training.solvers import table
 from training.solvers.solver import Recipe, Solver
 

@@ -21,13 +21,11 @@ from training.commands.request import Request
 from training.commands.resuming import check_same_files, resumed, run_started_from
 from training.commands.unread import unread_keys
 from training.common import plugins
+from training.common.overrides import checked, keys_of
+from training.data.families import table as families
+from training.data.families.family import Family
 from training.data.fixed_set import check_feeding
-from training.data.source import PuzzleSource, corrupted, labels_for
-from training.data.unlabelled import Panels
-from training.data.workers import default_workers
-from training.families import table as families
-from training.families.family import Family
-from training.families.opening import (
+from training.data.opening import (
     GENERATED,
     generator_arguments,
     leave_out_learned,
@@ -35,10 +33,12 @@ from training.families.opening import (
     shapes_of,
     training_digests,
 )
+from training.data.source import PuzzleSource, corrupted, labels_for
+from training.data.unlabelled import Panels
+from training.data.workers import default_workers
 from training.runs.migrations import describe_pictures
 from training.runs.run_folder import RunFolder
 from training.settings import SHARED_TEACHER, Settings
-from training.settings.overrides import checked, keys_of
 from training.tasks.rule_labels import rule_labels
 
 if TYPE_CHECKING:

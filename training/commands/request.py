@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
-from training.families.opening import GENERATED
-from training.settings.overrides import split_pairs
+from training.common.overrides import split_pairs
+from training.data.opening import GENERATED
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from training import curricula
 from training.commands.request import Request
-from training.families.opening import GENERATED
+from training.data.opening import GENERATED
 from training.runs.config import RunConfig
 from training.settings import Settings
 from training.solvers.solver import Solver

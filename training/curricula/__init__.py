@@ -7,13 +7,13 @@ from typing import Any
 from serving.common.cli import note
 from serving.common.errors import UserError
 from training.common import plugins
+from training.common.overrides import keys_of, refuse_for_others
 from training.curricula import orders
 from training.curricula.curriculum import Curriculum, Examples, Feedback, Uniform
 from training.curricula.plugged_in import PluggedIn
 from training.curricula.table import KINDS, Course
 from training.settings import LoopSettings, Settings
 from training.settings.curricula import CurriculumSettings, TeacherSettings
-from training.settings.overrides import keys_of, refuse_for_others
 
 __all__ = ["CURRICULA", "Curriculum", "Examples", "Feedback", "Uniform", "build"]
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from serving.common.cli import note
 from serving.common.errors import UserError
+from training.common.fields import plain_name
 from training.curricula.curriculum import Curriculum, Feedback
-from training.settings.fields import plain_name
 
 #: The relations, by how many of a line's panels the rule combines, and how.
 _EASIEST_FIRST = (

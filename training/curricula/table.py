@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from training.common.overrides import keys_of
 from training.curricula import orders, weighing
 from training.curricula.curriculum import Curriculum, Uniform
 from training.curricula.learning_to_teach import LearningToTeach
 from training.settings.curricula import CurriculumSettings, TeacherSettings
-from training.settings.overrides import keys_of
 
 
 class Course(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from serving.common import cli
-from training.commands.data import audit, generate, prepare, show
+from training.data.commands import audit, generate, prepare, show
 
 _COMMANDS = {"generate": generate, "prepare": prepare, "show": show, "audit": audit}
 

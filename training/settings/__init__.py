@@ -7,7 +7,6 @@ every key is a plain attribute, and `config.json` stores them as one flat table.
 from training.settings.curricula import SHARED_TEACHER as SHARED_TEACHER
 from training.settings.loop import LoopSettings as LoopSettings
 from training.settings.models import EncoderSettings as EncoderSettings
-from training.settings.overrides import parse_overrides as parse_overrides
 from training.settings.tasks import SetSettings as SetSettings
 from training.settings.tasks import Settings as Settings
 from training.settings.tasks import SpriteSettings as SpriteSettings

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic.dataclasses import dataclass
 
-from training.settings.fields import CHECKED, number, whole
+from training.common.fields import CHECKED, number, whole
 
 #: The defaults of a shared teacher that learns during the run.
 SHARED_TEACHER = {"teacher_reward": "loss", "teacher_noise": 0.2, "teacher_floor": 0.1}

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic.dataclasses import dataclass
 
-from training.settings.fields import CHECKED, number, whole
+from training.common.fields import CHECKED, number, whole
 from training.settings.loop import LoopSettings
 
 

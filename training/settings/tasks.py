@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic.dataclasses import dataclass
 
+from training.common.fields import CHECKED, number, whole
+from training.data.families.pgm import PgmSettings
 from training.settings.curricula import CurriculumSettings
-from training.settings.data import FeedingSettings, PgmSettings
-from training.settings.fields import CHECKED, number, whole
+from training.settings.data import FeedingSettings
 from training.settings.loop import LoopSettings, Precision, Schedule
 from training.settings.models import EncoderSettings, SolverSettings
 

@@ -15,7 +15,7 @@ from training.commands.job import Job
 from training.commands.request import Request
 from training.common import backend, plugins
 from training.common.writing import InUseError, write_json
-from training.families.opening import GENERATED
+from training.data.opening import GENERATED
 from training.runs.run_folder import DivergedError
 from training.solvers.table import SOLVERS
 

@@ -10,11 +10,11 @@ import numpy as np
 from training import sprites
 from training.commands.job import Job
 from training.commands.request import Request
+from training.common.overrides import checked
 from training.data.sprites import Sprites
 from training.data.sprites.pairs import Gallery
 from training.runs.run_folder import RunFolder
 from training.settings import SpriteSettings
-from training.settings.overrides import checked
 
 if TYPE_CHECKING:
     from training.tasks.task import Task

@@ -1,8 +1,8 @@
 """The one table of families. A new family is a module in this folder and a word here."""
 
 from serving.common.errors import UserError
-from training.families import drawn, mixed, own_files, pgm, raven
-from training.families.family import Family, Versions
+from training.data.families import drawn, mixed, own_files, pgm, raven
+from training.data.families.family import Family, Versions
 
 FAMILIES = {module.FAMILY.name: module.FAMILY for module in (pgm, raven, drawn, mixed, own_files)}
 #: The family that `python -m training.puzzles --data generated` trains on, if the table has it.

@@ -7,7 +7,6 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import ValidationError
 
 from serving.common.errors import UserError
-from training.settings.tasks import Settings
 
 
 def keys_of(*kinds: type) -> tuple[str, ...]:
@@ -35,11 +34,6 @@ def checked(given: Mapping[str, Any], *kinds: type) -> dict[str, Any]:
             wanted = accepted(kind, key) or f"another value ({error.errors()[0]['msg']})"
             raise UserError(f"--set {key}={value}: write {key}=VALUE, with {wanted}") from error
     return overrides
-
-
-def parse_overrides(pairs: Iterable[str], kind: type = Settings) -> dict[str, Any]:
-    """Checks `KEY=VALUE` strings, and converts each value to its setting's type."""
-    return checked(split_pairs(pairs), kind)
 
 
 def refuse_for_others(

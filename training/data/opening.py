@@ -16,7 +16,10 @@ from serving.common.cli import note
 from serving.common.errors import UserError
 from serving.formats.entries import MANIFEST
 from serving.formats.puzzle import PANEL_SIDE, SPLITS
+from training.common.overrides import keys_of
 from training.data import sprites
+from training.data.families import table as families
+from training.data.families.family import Family
 from training.data.fitted import FittedPuzzles
 from training.data.set_cache import CACHE_VARIABLE, cache_root
 from training.data.shards import Feed, ShardedPuzzles, path_feed, prepare
@@ -24,9 +27,6 @@ from training.data.shards.index import FORMAT_VERSION, read_manifest
 from training.data.shards.preparing import SKIPPED, holds
 from training.data.source import PuzzleSource
 from training.data.tfds import reading as tfds
-from training.families import table as families
-from training.families.family import Family
-from training.settings.overrides import keys_of
 
 GENERATED = "generated"
 Data = str | os.PathLike[str]

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from serving.common import cli
 from serving.formats import Puzzle
-from training.commands.data import common
 from training.data.audit import as_text, audit
+from training.data.commands import common
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

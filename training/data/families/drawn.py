@@ -2,7 +2,7 @@
 
 from training.data.drawn import SIDE
 from training.data.drawn.source import VARIANTS, open_drawn
-from training.families.family import Family, Versions
+from training.data.families.family import Family, Versions
 
 FAMILY = Family(
     name="drawn",

@@ -9,12 +9,12 @@ import numpy as np
 from serving.common.errors import UserError
 from serving.formats.puzzle import SPLITS
 from training.data import sprites
+from training.data.families.table import FAMILIES
 from training.data.numpy_split import NumpySplit
+from training.data.opening import GENERATED, Data, open_source, open_sprites
 from training.data.shards import ShardedPuzzles
 from training.data.source import PuzzleSource, labels_for
 from training.data.workers import default_workers
-from training.families.opening import GENERATED, Data, open_source, open_sprites
-from training.families.table import FAMILIES
 
 if TYPE_CHECKING:
     import tensorflow as tf

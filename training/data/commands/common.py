@@ -12,11 +12,11 @@ from serving.formats.entries import find_entries
 from serving.formats.entry import Entry
 from serving.formats.npz import from_arrays
 from serving.formats.sources import ErrorHandler, read_entries
+from training.common.overrides import checked, keys_of, split_pairs
+from training.data.families import table as families
 from training.data.generated import GeneratedPuzzles
+from training.data.opening import generator_arguments, open_feed, open_source
 from training.data.tfds.reading import names_tfds
-from training.families import table as families
-from training.families.opening import generator_arguments, open_feed, open_source
-from training.settings.overrides import checked, keys_of, split_pairs
 
 
 def generators() -> tuple[str, ...]:

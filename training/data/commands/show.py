@@ -14,7 +14,7 @@ from serving.formats.entry import Entry
 from serving.formats.puzzle import SPLITS
 from serving.formats.sources import raise_error
 from serving.plot import check_plot_path, save_plot
-from training.commands.data import common
+from training.data.commands import common
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

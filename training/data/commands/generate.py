@@ -12,10 +12,10 @@ from serving.common import cli
 from serving.common.errors import UserError
 from serving.formats.npz import from_arrays, read_npz
 from serving.formats.puzzle import SPLITS
-from training.commands.data import common
 from training.common.threads import map_ahead
 from training.data import sprites
-from training.families import table as families
+from training.data.commands import common
+from training.data.families import table as families
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -2,11 +2,11 @@
 
 from functools import partial
 
+from training.data.families.family import Versions, slotted_family
 from training.data.generated import open_generated
 from training.data.raven import RavenGenerator, to_xml
 from training.data.raven.generator import VARIANTS
 from training.data.raven.regimes import REGIMES
-from training.families.family import Versions, slotted_family
 
 FAMILY = slotted_family(
     name="raven",

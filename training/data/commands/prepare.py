@@ -6,9 +6,9 @@ from pathlib import Path
 from serving.common import cli
 from serving.common.errors import printable
 from serving.common.outputs import check_apart
+from training.data.families import table as families
+from training.data.opening import cache_folder, open_feed, report_faults
 from training.data.shards import ShardedPuzzles, prepare
-from training.families import table as families
-from training.families.opening import cache_folder, open_feed, report_faults
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
