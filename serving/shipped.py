@@ -12,7 +12,7 @@ GENERAL = "general"
 #: Where every model has doubts, a specialist must know this share of the panels to answer.
 _MOST_PANELS = 0.75
 #: A specialist knows every panel if each has a higher familiarity. Its own are often below 0.9.
-_AT_HOME = 0.8
+_IN_DISTRIBUTION = 0.8
 
 
 class ShippedScorer:
@@ -27,7 +27,7 @@ class ShippedScorer:
         for name in likeliest_first(puzzle):
             result = self.scorer(name).score_puzzle(puzzle)
             results.append(result)
-            if settles(result, puzzle):
+            if is_confident(result, puzzle):
                 break
         return best_of(results, puzzle)
 
@@ -38,20 +38,22 @@ def likeliest_first(puzzle: Puzzle) -> list[str]:
     return [*sorted(specialists, key=lambda family: family != puzzle.family), GENERAL]
 
 
-def settles(result: Result, puzzle: Puzzle) -> bool:
+def is_confident(result: Result, puzzle: Puzzle) -> bool:
     """Whether a specialist fits so well that no other model need be asked.
 
     Some drawings look like a specialist's panels and follow other rules, which shows as a doubt.
     """
-    return _is_at_home(result) and (result.model == puzzle.family or _is_sure(result, puzzle))
+    return _is_in_distribution(result) and (
+        result.model == puzzle.family or _is_sure(result, puzzle)
+    )
 
 
 def best_of(results: Sequence[Result], puzzle: Puzzle) -> Result:
     """Prefers a model with no doubt, then one that knows the panels, then the likeliest answer."""
 
     def rank(result: Result) -> tuple[float, ...]:
-        trust = settles(result, puzzle), _is_sure(result, puzzle)
-        knowledge = _is_at_home(result), _knows_most_panels(result)
+        trust = is_confident(result, puzzle), _is_sure(result, puzzle)
+        knowledge = _is_in_distribution(result), _knows_most_panels(result)
         return *trust, *knowledge, float(result.probabilities.max())
 
     return max(results, key=rank)
@@ -62,9 +64,9 @@ def _is_sure(result: Result, puzzle: Puzzle) -> bool:
     return set(result.warnings) <= set(puzzle.warnings)
 
 
-def _is_at_home(result: Result) -> bool:
+def _is_in_distribution(result: Result) -> bool:
     familiarity = result.outputs.get("familiarity")
-    return familiarity is not None and bool(familiarity.min() > _AT_HOME)
+    return familiarity is not None and bool(familiarity.min() > _IN_DISTRIBUTION)
 
 
 def _knows_most_panels(result: Result) -> bool:

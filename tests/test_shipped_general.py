@@ -6,7 +6,7 @@ import pytest
 from benchmarks.general import COURSE, I_RAVEN
 from serving import Result, Scorer, ShippedScorer
 from serving.formats import Puzzle, read_puzzles
-from serving.shipped import best_of, settles
+from serving.shipped import best_of, is_confident
 from tests.test_shipped import fresh, photographs, whole
 from training.data.mixed import MixedGenerator
 
@@ -75,7 +75,7 @@ def test_one_fairly_familiar_panel_does_not_load_the_other_solvers(lowest, expec
     panels, chances = np.zeros((8, 160, 160), np.uint8), np.array([0.99, 0.01])
     puzzle, outputs = Puzzle(panels, panels), {"familiarity": np.array([*[1.0] * 15, lowest])}
     result = Result(0, chances, np.log(chances), None, (), outputs).of(puzzle, "raven")
-    assert settles(result, puzzle) == expected
+    assert is_confident(result, puzzle) == expected
 
 
 def test_a_specialist_answers_its_own_family_and_general_the_rest():

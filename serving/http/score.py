@@ -91,7 +91,7 @@ async def _best_result(
         outputs = await service.run(model, inputs)
         (result,) = read_outputs(model.card, inputs, outputs, puzzle.candidate_names)
         result = result.of(puzzle, model.name)
-        if len(models) == 1 or shipped.settles(result, puzzle):
+        if len(models) == 1 or shipped.is_confident(result, puzzle):
             return model, result
         tried[result] = model
     best = shipped.best_of(list(tried), puzzle)

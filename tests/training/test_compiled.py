@@ -48,9 +48,9 @@ def test_a_step_is_one_xla_program_that_is_traced_once(name):
     task.choose_feeding(gpu=False, xla=True, examples=None, earlier_size=None)
     rig = Rig(task, replace(job.config, batch_size=2, xla="on", settings=settings), most_steps=2)
     steps = rig.step.replicas[0].steps
-    program = steps.experimental_get_compiler_ir(rig.examples()[0], rig.orders())(stage="hlo")
+    program = steps.experimental_get_compiler_ir(rig.examples()[0], rig.step_inputs())(stage="hlo")
     assert " dot(" in program and not LEAVES_THE_DEVICE.search(program)
-    steps.get_concrete_function(rig.examples()[0], rig.orders(rate=0.5))
+    steps.get_concrete_function(rig.examples()[0], rig.step_inputs(rate=0.5))
     assert steps.experimental_get_tracing_count() == 1
 
 
@@ -61,7 +61,7 @@ def test_a_call_on_a_resident_set_is_one_loop_that_never_calls_the_host():
     rig = Rig(task, job.config)
     assert rig.examples() is rig.examples() and rig.feeder.capacity == 10
     steps = rig.step.replicas[0].steps
-    program = steps.experimental_get_compiler_ir(rig.examples()[0], rig.orders())(stage="hlo")
+    program = steps.experimental_get_compiler_ir(rig.examples()[0], rig.step_inputs())(stage="hlo")
     assert " while(" in program and " dot(" in program and not LEAVES_THE_DEVICE.search(program)
 
 

@@ -38,19 +38,21 @@ def check_setup(command, precision, xla, replicas):
     task.choose_feeding(gpu=True, xla=compiled, examples=100, earlier_size=None)
     with patch("training.loop.batches._CALL_BYTES", {"cpu": 2**27}):  # as on a GPU
         rig = Rig(task, job.config, most_steps=3)
-    examples, orders, first = rig.examples(), rig.orders(), rig.step.replicas[0]
+    examples, step_inputs, first = rig.examples(), rig.step_inputs(), rig.step.replicas[0]
     validation = rig.step.place_batch(Arrays.of(task.held_out("val", range(4))))
     if replicas == 1:
-        steps = first.steps.get_concrete_function(examples[0], orders)
+        steps = first.steps.get_concrete_function(examples[0], step_inputs)
     else:
-        steps = rig.step.mirrored_steps.get_concrete_function(examples, orders)
+        steps = rig.step.mirrored_steps.get_concrete_function(examples, step_inputs)
     assert not not_on_a_gpu(steps, compiled and replicas == 1)
     assert not not_on_a_gpu(first.evaluate.get_concrete_function(validation[0]), compiled)
     if compiled and replicas == 1:
         # An argument that XLA takes for a constant would be in the program, and recompile it.
-        others = tf.nest.map_structure(lambda x: None if x is None else np.array(x - 1), orders)
+        others = tf.nest.map_structure(
+            lambda x: None if x is None else np.array(x - 1), step_inputs
+        )
         lower = partial(first.steps.experimental_get_compiler_ir, examples[0])
-        assert lower(orders)(stage="hlo") == lower(others)(stage="hlo")
+        assert lower(step_inputs)(stage="hlo") == lower(others)(stage="hlo")
 
 
 def check_setups(command, setups):

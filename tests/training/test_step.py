@@ -19,7 +19,7 @@ from training.data.source import Batch
 from training.loop.batches import training_batch
 from training.loop.examples import Arrays, ResidentSet
 from training.loop.optimization import FlatOptimizer, build_optimizer
-from training.loop.program import Orders
+from training.loop.program import StepInputs
 from training.runs import checkpoint
 from training.settings import LoopSettings
 
@@ -65,10 +65,12 @@ def test_a_checkpoint_holds_what_keras_own_optimizer_would(name):
 def test_replicas_draw_their_own_dropout_masks_and_keep_one_state():
     step = toy_trainer(ToyTask(dropout=0.5), toy_config())._runner
     batch = Arrays.of(training_batch(ToyTask(), np.full(4, 0.25), 16, seed=0, step=0))
-    state, orders = step.replicas[0].read(), Orders.of(0, 0, 1, [0.1], np.full(4, 0.25))
-    first, again, second = (step.program.contribute(state, batch, orders, 0, x) for x in (0, 0, 1))
+    state, step_inputs = step.replicas[0].read(), StepInputs.of(0, 0, 1, [0.1], np.full(4, 0.25))
+    first, again, second = (
+        step.program.compute_gradients(state, batch, step_inputs, 0, x) for x in (0, 0, 1)
+    )
     assert np.array_equal(first[0][0], again[0][0]) and not np.allclose(first[0][0], second[0][0])
-    assert np.array_equal(first[1], second[1]) and not np.array_equal(first[1], state.others)
+    assert np.array_equal(first[1], second[1]) and not np.array_equal(first[1], state.non_trainable)
 
 
 def test_a_constraint_holds_after_the_update():
@@ -180,7 +182,7 @@ import tensorflow as tf
 for run in runs:
     first, second = run._runner.replicas
     np.testing.assert_equal(first.read().weights.numpy(), second.read().weights.numpy())
-    assert first.contribute._jit_compile and first.update._jit_compile
+    assert first.compute_gradients._jit_compile and first.update._jit_compile
     assert run._runner.mirrored_steps.experimental_get_tracing_count() == 1
     placed = run._feeder.training(np.full(4, 0.25), range(1))
     devices = [{x.device[-5:] for x in tf.nest.flatten(own)} for own in placed]
@@ -202,7 +204,7 @@ tf.distribute.ReplicaContext.all_reduce = lambda self, op, value, **options: (
     np.testing.assert_allclose(json.loads(done.stdout), alone[0], atol=1e-5)
     # Two runs on two devices compile each function four times, however many steps a call makes.
     compiled = re.findall(r"[Cc]ompiled \S*?inference_+([a-z_]+?)_\d+", done.stderr)
-    assert Counter(compiled) == {"contribute": 4, "update": 4, "evaluate": 4}
+    assert Counter(compiled) == {"compute_gradients": 4, "update": 4, "evaluate": 4}
 
 
 def test_a_checkpoint_of_version_2_resumes_with_its_fixed_set():

@@ -27,7 +27,7 @@ Tensor = Any
 Differentiate = Callable[[Callable[[list[Tensor]], Any], list[Tensor]], tuple[list[Tensor], Any]]
 
 
-class Orders(NamedTuple):
+class StepInputs(NamedTuple):
     """What the host says for one call of several steps.
 
     Attributes:
@@ -49,7 +49,7 @@ class Orders(NamedTuple):
     @classmethod
     def of(
         cls, seed: int, first_step: int, count: int, rates: ArrayLike, mixture: ArrayLike
-    ) -> "Orders":
+    ) -> "StepInputs":
         """Makes arrays of all, since a backend would compile anew for each Python number."""
         numbers = [np.array(number, np.int32) for number in (seed, first_step, count)]
         return cls(*numbers, *[np.array(values, np.float32) for values in (rates, mixture)])
@@ -58,7 +58,7 @@ class Orders(NamedTuple):
 class Program:
     """Pure functions in `keras.ops`. The model lends its structure, and keeps its own values.
 
-    A step is `contribute` on each replica, the sum of those vectors, and `update`.
+    A step is `compute_gradients` on each replica, the sum of those vectors, and `update`.
 
     Attributes:
         scales_loss: Whether the model computes in float16. bfloat16 has float32's range.
@@ -90,14 +90,23 @@ class Program:
         self.record_size = self._sums_shape[0] * self._sums_shape[1] + 2
 
     def step(
-        self, state: State, examples: Examples, orders: Orders, turn: Tensor
+        self, state: State, examples: Examples, step_inputs: StepInputs, turn: Tensor
     ) -> tuple[State, Tensor]:
         """Makes the call's step number `turn`, where there is only one replica."""
-        parts, others = self.contribute(state, examples.of_step(turn), orders, turn, replica=0)
-        return self.update(state._replace(others=others), parts, orders.rates[turn])
+        parts, non_trainable = self.compute_gradients(
+            state, examples.of_step(turn), step_inputs, turn, replica=0
+        )
+        return self.update(
+            state._replace(non_trainable=non_trainable), parts, step_inputs.rates[turn]
+        )
 
-    def contribute(
-        self, state: State, examples: StepExamples, orders: Orders, turn: Tensor, replica: int
+    def compute_gradients(
+        self,
+        state: State,
+        examples: StepExamples,
+        step_inputs: StepInputs,
+        turn: Tensor,
+        replica: int,
     ) -> tuple[list[Tensor], list[Tensor]]:
         """Runs one replica's part of a batch forward and backward.
 
@@ -105,28 +114,28 @@ class Program:
             What the replicas are to add up: the gradient, the tally's sums, and the change in each
             running statistic. And the model's other variables, with those statistics unchanged.
         """
-        batch = self._training_batch(examples, orders, turn, replica)
-        factors = 1.0 if orders.factors is None else orders.factors[self._rows(replica)]
+        batch = self._training_batch(examples, step_inputs, turn, replica)
+        factors = 1.0 if step_inputs.factors is None else step_inputs.factors[self._rows(replica)]
         scale = state.loss_scale[0] if self.scales_loss else 1.0
-        own = self._with_seeds_moved(state.others, replica)
+        own = self._with_seeds_moved(state.non_trainable, replica)
 
         def objective(weights: list[Tensor]) -> tuple[Tensor, Any]:
-            outputs, others, penalties = self._call(weights, own, batch.inputs, True)
+            outputs, non_trainable, penalties = self._call(weights, own, batch.inputs, True)
             labels = {**batch.labels, "membership": batch.membership}
             measures = self._task.measure(outputs, labels)
             total = ops.mean(measures.objective * factors)
             total = sum((ops.cast(penalty, "float32") for penalty in penalties), total)
-            return total * (scale / self._replicas), (ops.stack(list(measures)), others)
+            return total * (scale / self._replicas), (ops.stack(list(measures)), non_trainable)
 
         weights = unflatten(state.weights, self._shapes)
-        gradients, (measures, others) = self._differentiate(objective, weights)
-        others = self._with_seeds_moved(others, -replica)
+        gradients, (measures, non_trainable) = self._differentiate(objective, weights)
+        non_trainable = self._with_seeds_moved(non_trainable, -replica)
         parts = [flatten(gradients), batch_sums(measures, batch.membership)]
         for index in self._statistics:
             # Changes are averaged, not values, so that a frozen weight stays exactly as it is.
-            parts.append((others[index] - state.others[index]) / self._replicas)
-            others[index] = state.others[index]
-        return parts, others
+            parts.append((non_trainable[index] - state.non_trainable[index]) / self._replicas)
+            non_trainable[index] = state.non_trainable[index]
+        return parts, non_trainable
 
     def update(self, state: State, parts: list[Tensor], rate: Tensor) -> tuple[State, Tensor]:
         """Clips and applies the whole batch's gradient, unless it is not finite."""
@@ -143,16 +152,16 @@ class Program:
         after = self.optimizer.apply(before, gradient, state.updates, rate)
         after[0] = self._constrained(after[0])
         weights, *slots = (ops.where(finite, *pair) for pair in zip(after, before, strict=True))
-        others = list(state.others)
+        non_trainable = list(state.non_trainable)
         for index, change in zip(self._statistics, changes, strict=True):
-            others[index] += change
+            non_trainable[index] += change
         scale = state.loss_scale
         if self.scales_loss:
             scale = loss_scale.after_step(scale, finite)
 
         updates = state.updates + ops.cast(finite, state.updates.dtype)
         record = flatten([sums, ops.cast(finite, "float32"), scale[0]])
-        return State(weights, slots, others, updates, scale), record
+        return State(weights, slots, non_trainable, updates, scale), record
 
     def evaluate(self, state: State, batch: Arrays) -> dict[str, Tensor]:
         """Measures held-out examples. A model that is calibrated also gives its logits."""
@@ -165,16 +174,16 @@ class Program:
         return {"measures": measures, "logits": logits, "answers": labels["answers"]}
 
     def preview(
-        self, state: State, examples: Examples, orders: Orders, replica: int
+        self, state: State, examples: Examples, step_inputs: StepInputs, replica: int
     ) -> dict[str, Tensor]:
         """Measures the batch of the call's first step in inference, for a curriculum to weigh."""
-        batch = self._training_batch(examples.of_step(0), orders, 0, replica)
+        batch = self._training_batch(examples.of_step(0), step_inputs, 0, replica)
         _, measures = self._infer(state, batch)
         return {"measures": measures, "membership": batch.membership}
 
-    def _with_seeds_moved(self, others: list[Tensor], replica: int) -> list[Tensor]:
+    def _with_seeds_moved(self, non_trainable: list[Tensor], replica: int) -> list[Tensor]:
         """Gives each replica its own dropout masks, from the one state that all of them keep."""
-        pairs = zip(self._model.non_trainable_variables, others, strict=True)
+        pairs = zip(self._model.non_trainable_variables, non_trainable, strict=True)
         return [
             value + np.array([replica * _SEED_STRIDE, 0], variable.dtype)
             if replica and variable.name == "seed_generator_state"
@@ -186,13 +195,13 @@ class Program:
         return slice(replica * self._replica_batch, (replica + 1) * self._replica_batch)
 
     def _training_batch(
-        self, examples: StepExamples, orders: Orders, turn: Tensor, replica: int
+        self, examples: StepExamples, step_inputs: StepInputs, turn: Tensor, replica: int
     ) -> Arrays:
         """An example's key comes from its row in the whole batch, whichever replica holds it."""
         rows = self._rows(replica)
-        step_key = hashing.derive(orders.seed, orders.first_step + turn)
+        step_key = hashing.derive(step_inputs.seed, step_inputs.first_step + turn)
         keys = hashing.derive(step_key, ops.arange(rows.start, rows.stop, dtype="int32"))
-        batch = examples.batch(hashing.derive(keys, 0), orders.mixture)
+        batch = examples.batch(hashing.derive(keys, 0), step_inputs.mixture)
         inputs, labels = self._task.prepare(
             dict(batch.inputs), dict(batch.labels), hashing.derive(keys, 1)
         )
@@ -204,18 +213,18 @@ class Program:
     def _infer(self, state: State, batch: Arrays) -> tuple[Any, Tensor]:
         """Returns the outputs, and their measures as `(examples, measures)`."""
         weights = unflatten(state.weights, self._shapes)
-        outputs, _, _ = self._call(weights, state.others, batch.inputs, False)
+        outputs, _, _ = self._call(weights, state.non_trainable, batch.inputs, False)
         labels = {**batch.labels, "membership": batch.membership}
         return outputs, ops.stack(list(self._task.measure(outputs, labels)), axis=1)
 
     def _call(
-        self, weights: list[Tensor], others: list[Tensor], inputs: Any, training: bool
+        self, weights: list[Tensor], non_trainable: list[Tensor], inputs: Any, training: bool
     ) -> tuple[Any, list[Tensor], list[Tensor]]:
-        outputs, others, penalties = self._model.stateless_call(
-            weights, others, inputs, training=training, return_losses=True
+        outputs, non_trainable, penalties = self._model.stateless_call(
+            weights, non_trainable, inputs, training=training, return_losses=True
         )
         outputs = keras.tree.map_structure(lambda output: ops.cast(output, "float32"), outputs)
-        return outputs, list(others), penalties
+        return outputs, list(non_trainable), penalties
 
     def _constrained(self, weights: Tensor) -> Tensor:
         constraints = [variable.constraint for variable in self._model.trainable_variables]

@@ -13,7 +13,7 @@ from training.loop import batches
 from training.loop.backends.assembly import assemble
 from training.loop.backends.step import Outcome, Placed
 from training.loop.devices import choose_devices
-from training.loop.program import Orders
+from training.loop.program import StepInputs
 from training.runs import weights
 from training.runs.config import RunConfig
 from training.tasks.task import Task
@@ -49,13 +49,13 @@ class Rig:
         """Makes the examples of one whole call, and places them on the devices."""
         return self.feeder.training(self._mixture, range(self.feeder.capacity))
 
-    def orders(self, rate: float = 1e-5) -> Orders:
-        """Returns the orders for one whole call."""
+    def step_inputs(self, rate: float = 1e-5) -> StepInputs:
+        """Returns the inputs of one whole call."""
         count = self.feeder.capacity
-        return Orders.of(self._config.seed, 0, count, [rate] * count, self._mixture)
+        return StepInputs.of(self._config.seed, 0, count, [rate] * count, self._mixture)
 
     def train(self, examples: Placed, rate: float = 1e-5) -> list[Outcome]:
-        return self.step.train(examples, self.orders(rate))
+        return self.step.train(examples, self.step_inputs(rate))
 
     def device_rate(self, seconds: float) -> float:
         """Returns the examples a second that the step takes, when they are already there."""

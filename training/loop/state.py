@@ -16,14 +16,14 @@ class State(NamedTuple):
     Attributes:
         weights: All trainable weights, as one vector.
         slots: The optimizer's vectors of the same length.
-        others: The model's other variables: running statistics, and the states of dropout.
+        non_trainable: Running statistics, and the states of dropout.
         updates: How many updates were made. A step that overflows in float16 makes none.
         loss_scale: The pair that `training.loop.loss_scale` describes.
     """
 
     weights: Any
     slots: list[Any]
-    others: list[Any]
+    non_trainable: list[Any]
     updates: Any
     loss_scale: Any
 
@@ -36,7 +36,7 @@ def first_state(model: keras.Model, values: Sequence[np.ndarray], slot_count: in
         weights=weights,
         slots=[np.zeros_like(weights) for _ in range(slot_count)],
         # The backends keep the states of dropout in different integer types.
-        others=[value.astype(x.dtype) for x, value in pairs if not x.trainable],
+        non_trainable=[value.astype(x.dtype) for x, value in pairs if not x.trainable],
         updates=np.array(0, np.int64),
         loss_scale=np.array(loss_scale.FIRST_STATE, np.float32),
     )
@@ -44,8 +44,11 @@ def first_state(model: keras.Model, values: Sequence[np.ndarray], slot_count: in
 
 def model_values(model: keras.Model, state: State) -> list[np.ndarray]:
     """Returns an array for each of the model's variables."""
-    weights, others = iter(unflatten(state.weights, _shapes(model))), iter(state.others)
-    return [next(weights if variable.trainable else others) for variable in model.variables]
+    weights, non_trainable = (
+        iter(unflatten(state.weights, _shapes(model))),
+        iter(state.non_trainable),
+    )
+    return [next(weights if variable.trainable else non_trainable) for variable in model.variables]
 
 
 def optimizer_values(model: keras.Model, state: State, rate: float) -> list[np.ndarray]:

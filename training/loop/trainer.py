@@ -16,7 +16,7 @@ from training.loop.backends.step import Placed
 from training.loop.calibration import fit_temperature
 from training.loop.devices import Devices
 from training.loop.optimization import learning_rate
-from training.loop.program import Orders
+from training.loop.program import StepInputs
 from training.loop.starting import new_model
 from training.loop.tally import Tally
 from training.runs import weights
@@ -194,11 +194,11 @@ class Trainer:
             epochs = step * config.batch_size / self._task.epoch_size
             fraction = config.fraction_done(step, self.seconds)
             rates[turn] = learning_rate(config.settings, fraction, epochs)
-        orders = Orders.of(config.seed, self.step, count, rates, mixture)
+        step_inputs = StepInputs.of(config.seed, self.step, count, rates, mixture)
         if self._curriculum.weighs:
-            orders = orders._replace(factors=self._factors(examples, orders))
+            step_inputs = step_inputs._replace(factors=self._factors(examples, step_inputs))
 
-        for outcome in self._runner.train(examples, orders):
+        for outcome in self._runner.train(examples, step_inputs):
             self.step += 1
             self._require_finite(outcome.sums, "loss")
             # In float16 a gradient may overflow: its step is skipped, and the loss scaled down.
@@ -208,9 +208,9 @@ class Trainer:
             self._lesson.sums += outcome.sums
         self._rate = float(rates[count - 1])
 
-    def _factors(self, examples: Placed, orders: Orders) -> np.ndarray:
+    def _factors(self, examples: Placed, step_inputs: StepInputs) -> np.ndarray:
         """Asks the curriculum how much each of the next step's examples is to count."""
-        found = self._of_all_workers(self._runner.preview(examples, orders))
+        found = self._of_all_workers(self._runner.preview(examples, step_inputs))
         measures, membership = Measures(*found["measures"].T), found["membership"].astype(bool)
         self._require_finite(measures.objective, "loss")
         batch = Examples(self.fraction_done, measures.loss, measures.confidence, membership)

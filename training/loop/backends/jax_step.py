@@ -10,7 +10,7 @@ from jax import numpy as jnp
 
 from training.loop.backends.step import Placed, Step
 from training.loop.examples import Examples
-from training.loop.program import Orders
+from training.loop.program import StepInputs
 from training.loop.state import State
 
 
@@ -35,26 +35,28 @@ class JaxStep(Step):
     def _put(self, arrays: Any, index: int) -> Any:
         return jax.block_until_ready(jax.device_put(arrays))
 
-    def _steps(self, state: State, examples: Examples, orders: Orders) -> tuple[State, jax.Array]:
+    def _steps(
+        self, state: State, examples: Examples, step_inputs: StepInputs
+    ) -> tuple[State, jax.Array]:
         def advance(turn: Any, carried: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
             state, records = carried
-            state, record = self.program.step(state, examples, orders, turn)
+            state, record = self.program.step(state, examples, step_inputs, turn)
             return state, records.at[turn].set(record)
 
-        records = jnp.zeros((len(orders.rates), self.program.record_size))
-        if len(orders.rates) == 1:
+        records = jnp.zeros((len(step_inputs.rates), self.program.record_size))
+        if len(step_inputs.rates) == 1:
             return advance(0, (state, records))
-        return jax.lax.fori_loop(0, orders.count, advance, (state, records))
+        return jax.lax.fori_loop(0, step_inputs.count, advance, (state, records))
 
-    def _train(self, examples: Placed, orders: Orders) -> np.ndarray:
-        self._state, records = self.steps(self._state, examples[0], orders)
+    def _train(self, examples: Placed, step_inputs: StepInputs) -> np.ndarray:
+        self._state, records = self.steps(self._state, examples[0], step_inputs)
         return np.asarray(records)
 
     def _evaluate(self, batch: Placed) -> Placed:
         return [self._evaluation(self._state, batch[0])]
 
-    def _preview(self, examples: Placed, orders: Orders) -> Placed:
-        return [self._previewing(self._state, examples[0], orders)]
+    def _preview(self, examples: Placed, step_inputs: StepInputs) -> Placed:
+        return [self._previewing(self._state, examples[0], step_inputs)]
 
     def _is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, jax.errors.JaxRuntimeError) and "RESOURCE_EXHAUSTED" in str(error)

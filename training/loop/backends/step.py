@@ -11,7 +11,7 @@ import numpy as np
 from serving.common.errors import UserError
 from training.loop.devices import Devices
 from training.loop.examples import Arrays, ResidentSet, Stack
-from training.loop.program import Orders, Program
+from training.loop.program import Program, StepInputs
 from training.loop.state import State
 from training.settings import LoopSettings
 from training.tasks.task import Task
@@ -70,10 +70,10 @@ class Step(ABC):
         with self._within_memory(f"--set train_size={len(whole.arrays.membership)}"):
             return [self._put(whole, index) for index in range(self._devices.own_replicas)]
 
-    def train(self, examples: Placed, orders: Orders) -> list[Outcome]:
-        """Makes `orders.count` steps, and reads nothing from the devices until all are done."""
+    def train(self, examples: Placed, step_inputs: StepInputs) -> list[Outcome]:
+        """Makes `step_inputs.count` steps, and reads nothing back until all are done."""
         with self._within_memory(f"--batch-size {self._batch_size}"):
-            records = self._train(examples, orders)[: int(orders.count)]
+            records = self._train(examples, step_inputs)[: int(step_inputs.count)]
         return [
             Outcome(record[:-2].reshape(-1, self._columns), bool(record[-2]), float(record[-1]))
             for record in records
@@ -84,10 +84,10 @@ class Step(ABC):
         with self._within_memory(f"--batch-size {self._batch_size}"):
             return _joined(self._evaluate(batch))
 
-    def preview(self, examples: Placed, orders: Orders) -> dict[str, np.ndarray]:
+    def preview(self, examples: Placed, step_inputs: StepInputs) -> dict[str, np.ndarray]:
         """Returns what `Program.preview` does, for this process's rows."""
         with self._within_memory(f"--batch-size {self._batch_size}"):
-            return _joined(self._preview(examples, orders))
+            return _joined(self._preview(examples, step_inputs))
 
     @abstractmethod
     def set_state(self, state: State) -> None: ...
@@ -105,14 +105,14 @@ class Step(ABC):
         """Copies a structure of arrays to the device of this process's replica `index`."""
 
     @abstractmethod
-    def _train(self, examples: Placed, orders: Orders) -> np.ndarray:
+    def _train(self, examples: Placed, step_inputs: StepInputs) -> np.ndarray:
         """Returns each step's record."""
 
     @abstractmethod
     def _evaluate(self, batch: Placed) -> Placed: ...
 
     @abstractmethod
-    def _preview(self, examples: Placed, orders: Orders) -> Placed: ...
+    def _preview(self, examples: Placed, step_inputs: StepInputs) -> Placed: ...
 
     @abstractmethod
     def _is_out_of_memory(self, error: Exception) -> bool: ...

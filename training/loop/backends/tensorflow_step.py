@@ -10,7 +10,7 @@ import tensorflow as tf
 from training.loop.backends.step import Placed, Step
 from training.loop.examples import Arrays, Examples, StepExamples
 from training.loop.flat import flatten, unflatten
-from training.loop.program import Orders, Program
+from training.loop.program import Program, StepInputs
 from training.loop.state import State
 
 
@@ -19,7 +19,7 @@ class Replica:
 
     Attributes:
         steps: A whole call, for a replica that trains alone.
-        contribute: With several replicas, all of a step that comes before the all-reduce.
+        compute_gradients: With several replicas, a step up to the all-reduce.
         update: All that comes after it.
     """
 
@@ -28,7 +28,10 @@ class Replica:
         self._variables: Any = None
         compiled = partial(tf.function, jit_compile=xla, autograph=False)
         self.steps = compiled(self._steps)
-        self.contribute, self.update = compiled(self._contribute), compiled(self._update)
+        self.compute_gradients, self.update = (
+            compiled(self._compute_gradients),
+            compiled(self._update),
+        )
         self.evaluate, self.preview = compiled(self._evaluate), compiled(self._preview)
 
     def write(self, state: State) -> None:
@@ -41,17 +44,21 @@ class Replica:
     def read(self) -> State:
         return tf.nest.map_structure(tf.convert_to_tensor, self._variables)
 
-    def _steps(self, examples: Examples, orders: Orders) -> tf.Tensor:
+    def _steps(self, examples: Examples, step_inputs: StepInputs) -> tf.Tensor:
         def step(state: State, turn: Any) -> tuple[State, tf.Tensor]:
-            return self._program.step(state, examples, orders, turn)
+            return self._program.step(state, examples, step_inputs, turn)
 
-        state, records = _repeat(step, self.read(), orders, self._program.record_size)
+        state, records = _repeat(step, self.read(), step_inputs, self._program.record_size)
         self.write(state)
         return records
 
-    def _contribute(self, examples: StepExamples, orders: Orders, turn: tf.Tensor) -> tf.Tensor:
-        parts, others = self._program.contribute(self.read(), examples, orders, turn, self._number)
-        tf.nest.map_structure(_assign, self._variables.others, others)
+    def _compute_gradients(
+        self, examples: StepExamples, step_inputs: StepInputs, turn: tf.Tensor
+    ) -> tf.Tensor:
+        parts, non_trainable = self._program.compute_gradients(
+            self.read(), examples, step_inputs, turn, self._number
+        )
+        tf.nest.map_structure(_assign, self._variables.non_trainable, non_trainable)
         self._part_shapes = [part.shape for part in parts]
         return flatten(parts)
 
@@ -64,8 +71,8 @@ class Replica:
     def _evaluate(self, batch: Arrays) -> dict[str, tf.Tensor]:
         return self._program.evaluate(self.read(), batch)
 
-    def _preview(self, examples: Examples, orders: Orders) -> dict[str, tf.Tensor]:
-        return self._program.preview(self.read(), examples, orders, self._number)
+    def _preview(self, examples: Examples, step_inputs: StepInputs) -> dict[str, tf.Tensor]:
+        return self._program.preview(self.read(), examples, step_inputs, self._number)
 
 
 class TensorFlowStep(Step):
@@ -105,13 +112,13 @@ class TensorFlowStep(Step):
         with tf.device(self.replicas[index].device):
             return tf.nest.map_structure(lambda array: tf.identity(tf.constant(array)), arrays)
 
-    def _train(self, examples: Placed, orders: Orders) -> np.ndarray:
+    def _train(self, examples: Placed, step_inputs: StepInputs) -> np.ndarray:
         if self._devices.replicas > 1:
-            return self.mirrored_steps(examples, orders).numpy()
+            return self.mirrored_steps(examples, step_inputs).numpy()
         with tf.device(self.replicas[0].device):
-            return self.replicas[0].steps(examples[0], orders).numpy()
+            return self.replicas[0].steps(examples[0], step_inputs).numpy()
 
-    def _mirrored_steps(self, examples: Placed, orders: Orders) -> tf.Tensor:
+    def _mirrored_steps(self, examples: Placed, step_inputs: StepInputs) -> tf.Tensor:
         strategy = self._devices.strategy
         indices = strategy.experimental_distribute_values_from_function(
             lambda context: context.replica_id_in_sync_group % len(self.replicas)
@@ -119,8 +126,8 @@ class TensorFlowStep(Step):
 
         def on_replica(index: int, turn: tf.Tensor) -> tf.Tensor:
             # Indexed out here, since XLA would compile anew for each value of an index argument.
-            own, rate = examples[index].of_step(turn), tf.gather(orders.rates, turn)
-            vector = self.replicas[index].contribute(own, orders, turn)
+            own, rate = examples[index].of_step(turn), tf.gather(step_inputs.rates, turn)
+            vector = self.replicas[index].compute_gradients(own, step_inputs, turn)
             total = tf.distribute.get_replica_context().all_reduce("SUM", vector)
             return self.replicas[index].update(total, rate)
 
@@ -128,13 +135,13 @@ class TensorFlowStep(Step):
             records = strategy.run(on_replica, (indices, tf.convert_to_tensor(turn)))
             return no_state, strategy.experimental_local_results(records)[0]
 
-        return _repeat(step, (), orders, self.program.record_size)[1]
+        return _repeat(step, (), step_inputs, self.program.record_size)[1]
 
     def _evaluate(self, batch: Placed) -> Placed:
         return self._on_each(lambda replica, rows: replica.evaluate(rows), batch)
 
-    def _preview(self, examples: Placed, orders: Orders) -> Placed:
-        return self._on_each(lambda replica, rows: replica.preview(rows, orders), examples)
+    def _preview(self, examples: Placed, step_inputs: StepInputs) -> Placed:
+        return self._on_each(lambda replica, rows: replica.preview(rows, step_inputs), examples)
 
     def _on_each(self, function: Callable[[Replica, Any], Any], placed: Placed) -> Placed:
         """GPUs work at once, since a call returns before its device has finished."""
@@ -155,10 +162,13 @@ def _assign(variable: tf.Variable, value: Any) -> None:
 
 
 def _repeat(
-    step: Callable[[Any, Any], tuple[Any, tf.Tensor]], state: Any, orders: Orders, record_size: int
+    step: Callable[[Any, Any], tuple[Any, tf.Tensor]],
+    state: Any,
+    step_inputs: StepInputs,
+    record_size: int,
 ) -> tuple[Any, tf.Tensor]:
     """Makes the call's steps inside the graph. Returns the last state, and each step's record."""
-    capacity = orders.rates.shape[0]
+    capacity = step_inputs.rates.shape[0]
     if capacity == 1:
         state, record = step(state, 0)
         return state, record[None]
@@ -169,6 +179,6 @@ def _repeat(
 
     start = (0, state, tf.zeros((capacity, record_size)))
     _, state, records = tf.while_loop(
-        lambda turn, *_: turn < orders.count, advance, start, parallel_iterations=1
+        lambda turn, *_: turn < step_inputs.count, advance, start, parallel_iterations=1
     )
     return state, records
