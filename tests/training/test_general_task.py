@@ -125,6 +125,12 @@ def test_colours_are_disturbed_as_greys_are():
     assert np.abs(whole[..., 1] - green).max() <= 1 and (whole != colours).mean() > 0.5
 
 
+def test_dark_paper_gets_no_white_border_when_it_is_moved():
+    dark = np.full((20, 2, 40, 40), 30, np.uint8)
+    moved = np.array(disturbed({"context": dark}, _KEYS[:20], 1.0)[0]["context"])
+    assert not np.ptp(moved, axis=(1, 2, 3)).any()
+
+
 def test_the_shipped_design_is_tuned_from_answers_as_it_is(tmp_path):
     flags = ["--family=mixed", "--init=general:1", "--curriculum=uniform"]
     job, start = puzzles.plan(flags, tmp_path), from_preset("general:1", outputs="all")

@@ -58,7 +58,11 @@ def disturbed(panels: Tensors, keys: Tensor, share: float) -> tuple[Tensors, Ten
             planes = ops.reshape(ops.moveaxis(pixels, -1, 2), (-1, count * colours, side, side))
             planes = ops.reshape(changed(planes), (-1, count, colours, side, side))
             return ops.moveaxis(planes, 2, -1)
-        ink = on_both_axes(255 - ops.cast(pixels, "float32"), down, across)
+        ink = 255 - ops.cast(pixels, "float32")
+        # What comes in at the edge is the panel's own paper, which may be dark.
+        rim = ops.concatenate([ink[:, :, 2, ::4], ink[:, :, -3, ::4]], axis=-1)
+        ground = ops.top_k(rim, rim.shape[-1] // 2 + 1)[0][:, :, -1:, None]
+        ink = on_both_axes(ink - ground, down, across) + ground
         return ops.cast(ops.clip(ops.round(paper_grey - ink * (ink_depth / 255)), 0, 255), "uint8")
 
     poses = ops.stack([*shifts, ops.log(scale), ops.log(1 - black / paper)], axis=1)
