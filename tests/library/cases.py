@@ -139,7 +139,7 @@ CASES = {
     "grid": Case(
         layers.GridComparator, {"units": 4, "products": True}, [(8, 2, 3), (None, 2, 3)], sets=True
     ),
-    "histogram": Case(layers.SoftHistogram, {"bins": 4}, [(None, 2), (None,)], sets=True),
+    "histogram": Case(layers.SoftHistogram, {"bins": 4}, [(None, 3, 2), (None, 3)], sets=True),
     "rules": Case(
         layers.RuleComparator,
         {"relations": 3, "value_units": 4, "units": 6, "columns": True, "absolute": True},
