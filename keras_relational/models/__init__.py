@@ -82,7 +82,7 @@ SPECS = {
     "general": ModelSpec(
         general.build,
         group="general",
-        takes=("size", "colour", "attributes", "relations", "bins", "projection_dim"),
+        takes=("size", "colour", "attributes", "relations", "bins", "projection_dim", "fit"),
         sizes=tuple(general.SIZES),
     ),
 }
@@ -113,6 +113,7 @@ def build(
     relations: Sequence[str] = (),
     bins: int | None = None,
     projection_dim: int | None = None,
+    fit: bool = False,
 ) -> keras.Model:
     """Builds an untrained solver.
 
@@ -152,6 +153,8 @@ def build(
         relations: With `attributes`, the names of the relations that its heads tell apart.
         bins: The bins along each dimension of its histograms, if not 20. With 0 it has none.
         projection_dim: The dimensions that each of its heads projects a place onto, if not 1.
+        fit: Whether `"general"` also returns `fit` `(batch, n)`, the logit that a candidate is
+            right, whatever the others are.
 
     Example:
 
@@ -169,7 +172,7 @@ def build(
         if bits != 0:
             checks.positive_int(key, bits)
 
-    switches = {"dense": dense, "explain": explain, "colour": colour, "align": align}
+    switches = {"dense": dense, "explain": explain, "colour": colour, "align": align, "fit": fit}
     widths = {"latents": latents, "projections": projections, "projection_dim": projection_dim}
     options: dict[str, object] = {
         key: checks.positive_int(key, x) for key, x in widths.items() if x is not None

@@ -41,6 +41,13 @@ RAVEN_RULES = (
     ),
 )
 
+#: What the rules of any kind of puzzle are called.
+PLAIN_ATTRIBUTES = ("colour", "fill", "size", "shape", "number", "position", "orientation", "parts")
+PLAIN_RELATIONS = (
+    *("constancy", "progression", "distribution", "arithmetic", "rotation", "reflection"),
+    *("repetition", "exchange", "diagonal", "OR", "AND", "XOR", "XNOR", "difference"),
+)
+
 #: RAVEN's folder names, by the tree node that tells each layout from the others.
 RAVEN_LAYOUTS = {
     "Center_Single": "center_single",

@@ -91,18 +91,18 @@ def _raven(seed: int, split: str, index: int, wanted: str) -> Picture:
     categories = {f"RAVEN {name}" for name in (*scene.rule_names, scene.layout.name)}
     by_component = raven.scene.attribute_labels(scene.panels).reshape(16, 2, -1)
     levels = by_component[:, :, -_LEVELS // 2 :].reshape(16, _LEVELS)
-    panels = _fitted(raven.draw(scene.layout, scene.panels))
+    panels = shrunk(raven.draw(scene.layout, scene.panels))
     return Picture(*panels, scene.answer, rules, categories, levels)
 
 
 def _pgm(seed: int, split: str, index: int) -> Picture:
     scene = pgm.PgmGenerator(seed=seed).scene(split, index)
     rules = {(_RULE_NAMES[rule.relation], rule.columns) for rule in scene.rules}
-    panels = _fitted(pgm.draw(scene.shapes, scene.lines))
+    panels = shrunk(pgm.draw(scene.shapes, scene.lines))
     return Picture(*panels, scene.answer, rules, {"PGM-like"})
 
 
-def _fitted(panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def shrunk(panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Averages blocks of 2 x 2 pixels as `fit_panels` does, but faster."""
     strip = panels.reshape(-1, panels.shape[-1])
     small = cv2.resize(strip, (SIDE, len(panels) * SIDE), interpolation=cv2.INTER_AREA)

@@ -105,7 +105,9 @@ class Signature:
                 )
             served = {"logits": logits, "probabilities": tf.nn.softmax(logits)}
             if head_names(model) and isinstance(outputs, Mapping):
-                return served | {"relation_probabilities": tf.sigmoid(outputs["relations"])}
+                served["relation_probabilities"] = tf.sigmoid(outputs["relations"])
+            if isinstance(outputs, Mapping) and "fit" in outputs:
+                served["fit_probabilities"] = tf.sigmoid(outputs["fit"])
             if any(isinstance(layer, DeepReasoner) for layer in model.layers):
                 return served | _of_deep_general(outputs)
             return served | (_explaining(outputs) if names_in(model) else {})

@@ -19,7 +19,7 @@ SOLVERS = (
         "general",
         {
             "compact": _recipe(batch_size=16, steps=4000, epochs=20, lesson_steps=200),
-            "medium": _recipe(batch_size=32, steps=7500, epochs=40, lesson_steps=250),
+            "medium": _recipe(batch_size=16, steps=15_000, epochs=40, lesson_steps=500),
             "large": _recipe(batch_size=256, steps=40_000, epochs=40, lesson_steps=1000),
         },
         reads=("variety", "disturbance", "bins", "projection_dim", "rule_labels"),

@@ -21,6 +21,8 @@ from training.tasks.task import Measures, Tensors, choice_measures
 _VARIETY_STREAM, _DISTURBANCE_STREAM = 104, 105
 #: The weight of naming the right candidate's rules, beside that of choosing by the labelled rules.
 _NAMING_WEIGHT = 0.5
+#: The weight of telling of each candidate alone whether it is right.
+_FIT_WEIGHT = 0.3
 
 
 class GeneralTask(PuzzleTask):
@@ -74,6 +76,11 @@ class GeneralTask(PuzzleTask):
             scores = ops.where(real_candidates(scores, labels), scores, -1e9)
             choosing = choice_measures(scores, labels["answers"]).loss
             objective += self._settings.rule_weight * (choosing + _NAMING_WEIGHT * errors)
+        if "fit" in names:
+            is_right = ops.one_hot(labels["answers"], ops.shape(outputs["fit"])[1])
+            errors = ops.binary_crossentropy(is_right, outputs["fit"], from_logits=True)
+            errors = ops.where(real_candidates(errors, labels), errors, 0.0)
+            objective += _FIT_WEIGHT * ops.sum(errors, axis=1)
         if "faults" in names:
             objective += fit_and_fault_loss(outputs, labels)
         return measures._replace(objective=objective)
@@ -89,7 +96,9 @@ class GeneralTask(PuzzleTask):
         return {"bins": settings.bins, "projection_dim": settings.projection_dim or None}
 
     def _design(self) -> dict[str, Any]:
-        return self._sizes() | (self._names() or {})
+        # Only in plain words do the labels list every rule that a wrong candidate could break.
+        fit = {"fit": True} if self._rules and "rule_attributes" in self._source.description else {}
+        return self._sizes() | (self._names() or {}) | fit
 
     def _check_heads(self, start: keras.Model) -> None:
         outputs = start.output if isinstance(start.output, dict) else {}

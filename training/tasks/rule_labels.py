@@ -23,23 +23,19 @@ _DATASETS = (
 
 @dataclass(frozen=True, eq=False)
 class RuleLabels:
-    """Every label is a bit which says that at least one of some rules holds.
+    """Each rule has a label: 1 if it holds, 0 if not, and -1 if that is unknown.
 
     A rule is a direction, an attribute and a relation, as in the model's output `relations`.
 
     Attributes:
-        kind: `"triples"` if a bit names an attribute with its relation, or else `"bits"`.
+        kind: `"triples"` if a label names an attribute with its relation, or else `"bits"`.
         attributes: The names of the heads.
         relations: The names of what each head can find.
-        covers: `(bits, rules)`, 1 where a bit speaks of a rule.
-        from_categories: For triples, `(categories, bits)`: the bits that each category sets.
     """
 
     kind: str
     attributes: Sequence[str]
     relations: Sequence[str]
-    covers: np.ndarray
-    from_categories: np.ndarray | None = None
 
     @property
     def names(self) -> dict[str, Any]:
@@ -54,6 +50,30 @@ class RuleLabels:
             the right candidate's rules against the labels.
         """
         from keras import ops  # planning never loads Keras
+
+        count, bits = ops.shape(relations)[1], labels["rules"]
+        logits = ops.reshape(relations, (-1, count, bits.shape[1]))
+        right = ops.sum(ops.one_hot(labels["answers"], count)[:, :, None] * logits, axis=1)
+        errors = ops.binary_crossentropy(ops.relu(bits), right, from_logits=True)
+        # A puzzle has many rules, and the surest of them must not make up for one that fails.
+        scores = -ops.sum(ops.softplus(-logits) * ops.relu(bits)[:, None], axis=-1)
+        return scores, ops.sum(ops.where(bits >= 0, errors, 0.0), axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetLabels(RuleLabels):
+    """The labels of PGM or RAVEN. Each bit says that at least one of some rules holds.
+
+    Attributes:
+        covers: `(bits, rules)`, 1 where a bit speaks of a rule.
+        from_categories: For triples, `(categories, bits)`: the bits that each category sets.
+    """
+
+    covers: np.ndarray
+    from_categories: np.ndarray | None = None
+
+    def losses(self, relations: Any, labels: dict[str, Any]) -> tuple[Any, Any]:
+        from keras import ops
 
         covers = ops.convert_to_tensor(self.covers)
         if self.from_categories is None:
@@ -73,8 +93,9 @@ class RuleLabels:
 
 def rule_labels(source: PuzzleSource, triples: bool = True) -> RuleLabels | None:
     """Returns the richest labels that `source` has, or None if its bits have no known names."""
-    if names := source.description.get("rule_names"):  # a bit for each direction and relation
-        return RuleLabels("bits", (UNNAMED,), names, np.eye(2 * len(names), dtype="float32"))
+    if names := source.description.get("rule_names"):
+        named = source.description.get("rule_attributes")
+        return RuleLabels("triples" if named else "bits", named or (UNNAMED,), names)
     for attributes, relations, bits, rules in _DATASETS:
         has_triples = set(source.categories) <= set(rules)
         # A file's bits are its dataset's. Those of a user's generator could mean anything.
@@ -84,12 +105,12 @@ def rule_labels(source: PuzzleSource, triples: bool = True) -> RuleLabels | None
         cells = [{*attribute.split(), x} for attribute, x in product(attributes, relations)]
         if not (triples and has_triples):
             covers = np.array([[bit in cell for cell in cells] for bit in bits], "float32")
-            return RuleLabels("bits", attributes, relations, np.tile(covers, 2))
+            return DatasetLabels("bits", attributes, relations, np.tile(covers, 2))
         named = _cells_of(source.categories, cells)
         # Rules that a regime holds out of training are taught neither to hold nor to fail.
         taught = named.any(axis=0) | ~_cells_of(rules, cells).any(axis=0)
         covers = np.tile(np.eye(len(cells), dtype="float32")[taught], 2)
-        return RuleLabels("triples", attributes, relations, covers, named[:, taught])
+        return DatasetLabels("triples", attributes, relations, covers, named[:, taught])
     return None
 
 

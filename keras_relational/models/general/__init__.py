@@ -19,19 +19,27 @@ _MOST_BINS = 1024
 
 
 class Size(NamedTuple):
-    """The widths and the depth, which are all that sizes differ in."""
+    """The widths, the depth and the silhouette's resolution, which are all that sizes differ in."""
 
     filters: tuple[int, int]
     blocks: int
     features: int
     heads: int
     evidence: int
+    hidden: int
+    silhouette: int
 
 
 SIZES = {
-    "compact": Size(filters=(32, 48), blocks=1, features=96, heads=10, evidence=32),
-    "medium": Size(filters=(48, 64), blocks=2, features=128, heads=14, evidence=48),
-    "large": Size(filters=(64, 128), blocks=3, features=256, heads=21, evidence=64),
+    "compact": Size(
+        (32, 48), blocks=1, features=96, heads=10, evidence=32, hidden=96, silhouette=0
+    ),
+    "medium": Size(
+        (32, 64), blocks=2, features=128, heads=16, evidence=32, hidden=128, silhouette=12
+    ),
+    "large": Size(
+        (64, 128), blocks=3, features=256, heads=24, evidence=64, hidden=256, silhouette=20
+    ),
 }
 
 
@@ -44,6 +52,7 @@ def build(
     relations: Sequence[str] = (),
     bins: int = 20,
     projection_dim: int = 1,
+    fit: bool = False,
 ) -> keras.Model:
     """See `keras_relational.models.build`. `docs/general.md` describes the design."""
     if bool(attributes) != bool(relations):
@@ -67,10 +76,10 @@ def build(
     panels = FullGrid(name="grid")(list(inputs.values()))
     places, ink = PlaceReader(own.filters, own.blocks, own.features, name="reader")(panels)
     sets, numbers = SetHeads(heads, projection_dim, bins, name="heads")(places)
-    judge = RuleJudge(attributes, relations or 5, own.evidence, 3 * own.evidence, name="judge")
-    judged = judge(sets, numbers, TurnedViews(name="views")(ink))
+    judge = RuleJudge(attributes, relations or 5, own.evidence, own.hidden, fit=fit, name="judge")
+    judged = judge(sets, numbers, TurnedViews(silhouette=own.silhouette, name="views")(ink))
 
-    outputs = dict(judged) if attributes else {"logits": judged["logits"]}
+    outputs = {key: x for key, x in judged.items() if attributes or key != "relations"}
     if rule_bits:
         best = ops.max(judged["relations"], axis=1)
         outputs["rules"] = keras.layers.Dense(rule_bits, name="rule_head")(

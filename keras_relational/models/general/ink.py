@@ -34,7 +34,9 @@ def ink_of(panels: Tensor, margin: int) -> Tensor:
     # The strongest ink is black on light paper, and white on dark paper.
     brightness = ops.mean(paper, axis=-1, keepdims=True)
     strongest = ops.where(brightness > 127.5, -brightness, 255 - brightness)
-    ink = (pixels - paper[:, None, None]) / strongest[:, None, None]
+    # Whole rows of pixels, since a CPU is slow along an axis as short as the colours'.
+    rows = ops.reshape(pixels, (-1, ops.shape(panels)[1] * side, side * colours))
+    ink = (rows - ops.concatenate([paper] * side, axis=-1)[:, None]) / strongest[:, None]
     return ops.reshape(ink, (-1, side, side, colours))
 
 

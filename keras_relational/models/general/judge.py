@@ -23,16 +23,19 @@ class RuleJudge(keras.layers.Layer):
         units: The width of each kind of evidence.
         hidden: The width of the network that weighs it.
         gate_speed: A gate is `exp(gate_speed * weight)`, so that it opens or shuts quickly.
+        fit: Whether each head can also object to a candidate. Evidence for rules only tells which
+            candidate is best, but an objection tells that even the best is wrong.
 
     Call arguments:
         sets: A list of `(batch, 8 + n, heads, things)` from 0 to 1.
         numbers: A list of the same shapes, of any values.
-        views: `(batch, 8 + n, 1, things)`, which every head may use.
+        views: A list of `(batch, 8 + n, 1, things)`, which every head may use.
 
     Returns:
         A dict of float32 `logits` `(batch, n)`, and `relations`
         `(batch, n, 2, attributes, relations)`: the logit that a relation holds with that candidate,
-        along rows and then down columns. Without names, each head is an attribute.
+        along rows and then down columns. Without names, each head is an attribute. With `fit`,
+        also `fit` `(batch, n)`: the logit that no head objects.
     """
 
     def __init__(
@@ -42,6 +45,7 @@ class RuleJudge(keras.layers.Layer):
         units: int = 32,
         hidden: int = 96,
         gate_speed: float = 3.0,
+        fit: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -49,12 +53,12 @@ class RuleJudge(keras.layers.Layer):
         self.relations = relations if isinstance(relations, int) else tuple(relations)
         self.units = checks.positive_int("units", units)
         self.hidden = checks.positive_int("hidden", hidden)
-        self.gate_speed = gate_speed
+        self.gate_speed, self.objects = gate_speed, fit
         self._relation_count = relations if isinstance(relations, int) else len(relations)
 
-    def build(self, sets_shape: Any, numbers_shape: Any) -> None:
+    def build(self, sets_shape: Any, numbers_shape: Any, views_shape: Any) -> None:
         heads, policy = sets_shape[0][2], self.dtype_policy
-        kinds = len(sets_shape) + len(numbers_shape) + 1
+        kinds = len(sets_shape) + len(numbers_shape) + len(views_shape)
         self.of_sets = GridComparator(self.units, products=True, name="of_sets", dtype=policy)
         self.of_numbers = GridComparator(self.units, name="of_numbers", dtype=policy)
         for comparator in (self.of_sets, self.of_numbers):
@@ -70,12 +74,18 @@ class RuleJudge(keras.layers.Layer):
         self.verdict = built(verdict, self.hidden)
         shape, rare = (2, heads, self._relation_count), keras.initializers.Constant(-2.0)
         self.prior = self.add_weight(shape, rare, name="prior", autocast=False)
+        if self.objects:
+            seldom = keras.initializers.Constant(-2.0)
+            objection = Dense(1, bias_initializer=seldom, name="objection", dtype="float32")
+            self.objection = built(objection, self.hidden)
 
-    def call(self, sets: Sequence[Tensor], numbers: Sequence[Tensor], views: Tensor) -> Any:
-        heads, count = sets[0].shape[2], ops.shape(views)[1] - 8
+    def call(
+        self, sets: Sequence[Tensor], numbers: Sequence[Tensor], views: Sequence[Tensor]
+    ) -> Any:
+        heads, count = sets[0].shape[2], ops.shape(sets[0])[1] - 8
         found = [self.of_sets([x[:, :8], x[:, 8:]]) for x in sets]
         found += [self.of_numbers([x[:, :8], x[:, 8:]]) for x in numbers]
-        found.append(self.of_sets([views[:, :8], views[:, 8:]]) + ops.zeros_like(found[0]))
+        found += [self.of_sets([x[:, :8], x[:, 8:]]) + ops.zeros_like(found[0]) for x in views]
         width = len(found) * self.units
         gates = ops.repeat(ops.exp(self.gate_speed * self.gates), self.units, axis=1)
         evidence = ops.reshape(ops.concatenate(found, axis=-1), (-1, heads, width)) * gates
@@ -87,22 +97,27 @@ class RuleJudge(keras.layers.Layer):
 
         rules = self._rules_shape(heads)
         namesakes = ops.reshape(by_head, (-1, heads // rules[1], rules[1] * rules[2]))
-        return {
+        judged = {
             "logits": ops.reshape(scores, (-1, count)),
             "relations": ops.reshape(ops.logsumexp(namesakes, axis=1), (-1, count, *rules)),
         }
+        if self.objects:
+            fit = -ops.logsumexp(ops.reshape(self.objection(hidden), (-1, count, 2 * heads)), -1)
+            judged |= {"logits": judged["logits"] - ops.softplus(-fit), "fit": fit}
+        return judged
 
     def _rules_shape(self, heads: int) -> tuple[int, int, int]:
         return 2, len(self.attributes) or heads, self._relation_count
 
-    def compute_output_spec(self, sets: Sequence[Tensor], numbers: Any, views: Tensor) -> Any:
+    def compute_output_spec(self, sets: Sequence[Tensor], numbers: Any, views: Any) -> Any:
         batch, panels, heads, _ = sets[0].shape
         leading = (batch, panels and panels - 8)
         return {
             "logits": keras.KerasTensor(leading),
             "relations": keras.KerasTensor((*leading, *self._rules_shape(heads))),
+            **({"fit": keras.KerasTensor(leading)} if self.objects else {}),
         }
 
     def get_config(self) -> dict[str, Any]:
         names = ("attributes", "relations", "units", "hidden", "gate_speed")
-        return {**super().get_config(), **settings_of(self, *names)}
+        return {**super().get_config(), **settings_of(self, *names), "fit": self.objects}

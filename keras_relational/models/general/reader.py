@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, checks
-from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.base import Tensor, built, constant, register, settings_of
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.general.ink import colours_of, ink_of
 
@@ -86,7 +87,8 @@ class PlaceReader(keras.layers.Layer):
         ink = self._patched(ops.cast(pixels, self.compute_dtype))
         amount = ops.abs(ink)
         if colours_of(inputs.shape) > 1:
-            amount = ops.max(ops.reshape(amount, (-1, *ink.shape[1:3], self.stride**2, 3)), axis=-1)
+            averaging = np.kron(np.eye(self.stride**2), np.full((3, 1), 1 / 3))
+            amount = ops.matmul(amount, constant(averaging, like=amount))
         maps = ops.concatenate([ink, ops.minimum(self.solid_gain * amount, 1.0)], axis=-1)
         for convolution in self.stem:
             maps = convolution(maps)

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import Tensor, register, settings_of
+from keras_relational.layers.base import Tensor, constant, register, settings_of
 
 #: Four quarter turns of a thumbnail, and of its mirror image.
 VIEWS = 8
@@ -24,21 +24,29 @@ class TurnedViews(keras.layers.Layer):
         patch: The side of the square of pixels that makes one pixel of a thumbnail.
         sharpness: How fast likeness falls with the distance between two thumbnails.
         floor: The least ink that is divided by.
+        silhouette: If not 0, the side of a picture of where there is ink, which is returned too.
 
     Call arguments:
         inputs: Ink `(batch, 8 + n, side, side, colours)`.
 
     Returns:
-        float32 `(batch, 8 + n, 1, 2 * VIEWS)`, from 0 for unlike to nearly 1 for the same.
+        A list of float32 `(batch, 8 + n, 1, things)`. The first has `2 * VIEWS` likenesses, from 0
+        for unlike to nearly 1 for the same. The second has the silhouette's pixels.
     """
 
     def __init__(
-        self, patch: int = 4, sharpness: float = 3.0, floor: float = 1e-3, **kwargs: Any
+        self,
+        patch: int = 4,
+        sharpness: float = 3.0,
+        floor: float = 1e-3,
+        silhouette: int = 0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
         self.patch, self.sharpness, self.floor = patch, sharpness, floor
+        self.silhouette = silhouette
 
-    def call(self, inputs: Tensor) -> Tensor:
+    def call(self, inputs: Tensor) -> list[Tensor]:
         panels, side = ops.shape(inputs)[1], inputs.shape[2] // self.patch
         ink = ops.cast(ops.reshape(inputs, (-1, *inputs.shape[2:])), "float32")
         small = ops.average_pool(ink, self.patch, self.patch, data_format="channels_last")
@@ -55,13 +63,22 @@ class TurnedViews(keras.layers.Layer):
         of_cells = _views_of(np.transpose(_NEIGHBOURS) + 8 * np.arange(8)[:, None])
         cells = ops.take(ops.reshape(alike[:, :8], (-1, 64 * VIEWS)), of_cells, axis=1)
         last = ops.take(alike[:, 8:], _views_of(np.array(_LAST_NEIGHBOURS)), axis=2)
-        return ops.concatenate([ops.reshape(cells, (-1, 8, 2 * VIEWS)), last], axis=1)[:, :, None]
+        found = [ops.concatenate([ops.reshape(cells, (-1, 8, 2 * VIEWS)), last], axis=1)]
+        if self.silhouette:
+            # Overlapping windows, so that a small shift changes little.
+            position = (np.arange(side)[:, None] + 0.5) * self.silhouette / side - 0.5
+            shares = np.maximum(1 - np.abs(position - np.arange(self.silhouette)), 0)
+            pooling = constant(np.kron(shares, shares), like=thumbnails)
+            found.append(ops.tanh(2 * ops.matmul(thumbnails, pooling)))
+        return [x[:, :, None] for x in found]
 
     def compute_output_spec(self, inputs: Tensor) -> Any:
-        return keras.KerasTensor((*inputs.shape[:2], 1, 2 * VIEWS))
+        widths = (2 * VIEWS, self.silhouette**2)
+        return [keras.KerasTensor((*inputs.shape[:2], 1, x)) for x in widths if x]
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, "patch", "sharpness", "floor")}
+        names = ("patch", "sharpness", "floor", "silhouette")
+        return {**super().get_config(), **settings_of(self, *names)}
 
 
 def _views_of(cells: np.ndarray) -> np.ndarray:

@@ -35,11 +35,13 @@ class Attribute(NamedTuple):
             `balance`: a count that can be negative. The middle value is none.
         size: How many values it has; for `parts`, how many parts.
         rich: Whether it also has the laws of repetition and exchange.
+        xnor: Whether `parts` may also be those that two panels agree on having or lacking.
     """
 
     kind: Kind
     size: int
     rich: bool = False
+    xnor: bool = False
 
     @property
     def values(self) -> range:
@@ -141,6 +143,8 @@ def _combinations(attribute: Attribute) -> Iterator[tuple[str, Callable[[int, in
         yield "set operation", lambda a, b: a ^ b
         yield "set operation", lambda a, b: a & ~b
         yield RIVAL, lambda a, b: b & ~a
+        if attribute.xnor:
+            yield "set operation", lambda a, b: attribute.values[-1] ^ a ^ b
 
 
 def _divided(factor: int, number: int) -> int:

@@ -19,7 +19,7 @@ Lines = list[Line]
 def rules_for(attribute: Attribute, count: int, length: int) -> tuple[str, ...]:
     """Returns the rules that `count` lines of `length` values can show."""
     possible = {law.rule for law in laws_of(attribute, length)} - {RIVAL}
-    if length == 3 and attribute.kind not in ("identity", "pose", "order"):
+    if length == 3 <= attribute.size and attribute.kind not in ("identity", "pose", "order"):
         possible.add("distribution")
     if count == 2:
         possible.discard("arithmetic")  # one sum could be chance

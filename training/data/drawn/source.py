@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from serving.formats.puzzle import CONTEXT_PANELS, MATRIX_SHAPES
+from serving.formats.rules import PLAIN_ATTRIBUTES, PLAIN_RELATIONS
 from training.data.drawn.generator import (
     CATEGORIES,
     MOST_CANDIDATES,
@@ -16,6 +17,8 @@ from training.data.drawn.generator import (
 )
 from training.data.drawn.rich import generator as rich
 from training.data.drawn.rules import RICH_RULES
+from training.data.drawn.wide import generator as wide
+from training.data.drawn.wide.naming import rule_label
 from training.data.generated import GeneratedPuzzles
 from training.data.source import Request
 from training.data.workers import Arrays
@@ -24,12 +27,19 @@ from training.data.workers import Arrays
 DIRECTED_RULES = tuple((rule, by_columns) for by_columns in (False, True) for rule in RICH_RULES)
 #: What a model's card needs to know of data with that label.
 ANY_MATRIX_WITH_RULES = {"context_panels": sorted(MATRIX_SHAPES), "rule_names": list(RICH_RULES)}
+#: Likewise for the label of `wide.naming`.
+ANY_MATRIX_IN_PLAIN_WORDS = {
+    "context_panels": sorted(MATRIX_SHAPES),
+    "colour": True,
+    "rule_attributes": list(PLAIN_ATTRIBUTES),
+    "rule_names": list(PLAIN_RELATIONS),
+}
 
 
 def padded(puzzles: Sequence[tuple[np.ndarray, np.ndarray]]) -> Arrays:
     """Fills contexts and candidates up with white, as `panels`, and counts the real ones."""
-    side = puzzles[0][0].shape[-1]
-    panels = np.full((len(puzzles), CONTEXT_PANELS + MOST_CANDIDATES, side, side), 255, np.uint8)
+    panel = puzzles[0][0].shape[1:]
+    panels = np.full((len(puzzles), CONTEXT_PANELS + MOST_CANDIDATES, *panel), 255, np.uint8)
     for row, (context, candidates) in zip(panels, puzzles, strict=True):
         row[: len(context)] = context
         row[CONTEXT_PANELS:][: len(candidates)] = candidates
@@ -93,8 +103,24 @@ class GeneratedRich(GeneratedDrawn):
         return {**super()._pictures(scenes), "rules": rule_bits([x.rules for x in scenes])}
 
 
+class GeneratedWide(GeneratedDrawn):
+    """The variant `wide`, in colour, whose rule labels name their attributes."""
+
+    generator_type: type = wide.WideGenerator
+
+    def __init__(self, generator: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(generator, *args, **kwargs)
+        self.categories, self.label_bits = wide.CATEGORIES, {"rules": len(rule_label((), ()))}
+        self._describe("generated drawn puzzles", wide.VERSION, "seed")
+        self.description |= {"variant": "wide", **ANY_MATRIX_IN_PLAIN_WORDS}
+
+    def _pictures(self, scenes: Sequence[Any]) -> Arrays:
+        labels = np.stack([rule_label(scene.rules, scene.unknown) for scene in scenes])
+        return {**super()._pictures(scenes), "rules": labels}
+
+
 def open_drawn(variant: str = "simple", **arguments: Any) -> GeneratedDrawn:
     return VARIANTS[variant].open(**arguments)
 
 
-VARIANTS = {"simple": GeneratedDrawn, "rich": GeneratedRich}
+VARIANTS = {"simple": GeneratedDrawn, "rich": GeneratedRich, "wide": GeneratedWide}

@@ -90,8 +90,8 @@ def _scene(dice: Dice, category: str | None) -> RichScene:
         figure, kinds = compose(dice, kind if kind in MAKERS or kind in HELD_OUT else None)
         attributes = {name: x._replace(rich=True) for name, x in figure.attributes.items()}
         shape = dice.pick(_SHAPES)
-        changing = _changing(dice, attributes, shape)
-        candidates = _candidates(dice, attributes, changing)
+        changing = changing_attributes(dice, attributes, shape)
+        candidates = random_candidates(dice, attributes, changing)
         answer = dice.between(0, len(candidates) - 1)
         paired = category == "new rule pair"
         context, found = _context(dice, attributes, changing, shape, candidates, answer, paired)
@@ -108,7 +108,9 @@ def _scene(dice: Dice, category: str | None) -> RichScene:
             return RichScene(kinds, figure._replace(attributes=attributes), found, *parts)
 
 
-def _changing(dice: Dice, attributes: dict[str, Attribute], shape: tuple[int, int]) -> list[str]:
+def changing_attributes(
+    dice: Dice, attributes: dict[str, Attribute], shape: tuple[int, int]
+) -> list[str]:
     """Chooses up to four attributes to follow rules. Now and then, nothing changes at all."""
     first, *others = (name for name in attributes if name != LOOK)
     if attributes[first].kind == "parts" and shape == (2, 2):
@@ -121,7 +123,9 @@ def _changing(dice: Dice, attributes: dict[str, Attribute], shape: tuple[int, in
     return [first, *dice.sample(others[: count + 1], count)]
 
 
-def _candidates(dice: Dice, attributes: dict[str, Attribute], changing: list[str]) -> list[Panel]:
+def random_candidates(
+    dice: Dice, attributes: dict[str, Attribute], changing: list[str]
+) -> list[Panel]:
     """Returns 4 to 8 different mixes of a few values of each attribute."""
     pools = {name: _pool(dice, attribute) for name, attribute in attributes.items()}
     if LOOK in pools:
@@ -135,8 +139,8 @@ def _candidates(dice: Dice, attributes: dict[str, Attribute], changing: list[str
 
 
 def _pool(dice: Dice, attribute: Attribute) -> list[int]:
-    if attribute.kind == "parts" and dice.chance(0.5):
-        return dice.sample(attribute.values, 8)
+    if attribute.kind == "parts" and (attribute.size < 4 or dice.chance(0.5)):
+        return dice.sample(attribute.values, min(8, len(attribute.values)))
     return pool_of(dice, attribute)
 
 

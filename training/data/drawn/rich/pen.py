@@ -59,13 +59,18 @@ class RichStyle:
 
     def finished(self, canvas: np.ndarray, side: int, dice: Dice | None = None) -> np.ndarray:
         """Puts a canvas on paper, as uint8 `(side, side)`. With `dice` it may be off centre."""
+        (amount,) = self.cut([canvas], side, dice)
+        return cv2.convertScaleAbs(amount, alpha=(self.ink - self.paper) / 255, beta=self.paper)
+
+    def cut(self, canvases: list[np.ndarray], side: int, dice: Dice | None) -> list[np.ndarray]:
+        """Cuts and shrinks the canvases of one panel alike. The first gets the frame."""
         reach = self.misalignment
         top, left = (_SPARE + (dice.between(-reach, reach) if dice else 0) for _ in range(2))
-        cut = canvas[top : top + _CANVAS, left : left + _CANVAS]
-        amount = cv2.resize(cut, (side, side), interpolation=cv2.INTER_AREA)
+        cuts = (canvas[top : top + _CANVAS, left : left + _CANVAS] for canvas in canvases)
+        amounts = [cv2.resize(cut, (side, side), interpolation=cv2.INTER_AREA) for cut in cuts]
         if self.framed:
-            cv2.rectangle(amount, (0, 0), (side - 1, side - 1), 255)
-        return cv2.convertScaleAbs(amount, alpha=(self.ink - self.paper) / 255, beta=self.paper)
+            cv2.rectangle(amounts[0], (0, 0), (side - 1, side - 1), 255)
+        return amounts
 
 
 class RichPen:

@@ -1,0 +1,200 @@
+"""Makes up wide puzzles. As in `rich`, the answer is drawn among candidates that exist already."""
+
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import cv2
+import numpy as np
+
+from serving.common.errors import UserError
+from serving.formats.rules import PLAIN_ATTRIBUTES
+from training.data.dice import Dice
+from training.data.drawn import rules
+from training.data.drawn.figures import FOUR_NAMES, Figure
+from training.data.drawn.generator import Panel
+from training.data.drawn.laws import Attribute
+from training.data.drawn.rich import composing
+from training.data.drawn.rich.composing import HELD_OUT, LOOK, Composition
+from training.data.drawn.rich.contexts import leading_to
+from training.data.drawn.rich.generator import changing_attributes, random_candidates
+from training.data.drawn.rich.pen import RichStyle
+from training.data.drawn.rules import Lines
+from training.data.drawn.stock import random_stock, uniform
+from training.data.drawn.wide import naming
+from training.data.drawn.wide.colours import Colour, ColourPen, palette
+from training.data.drawn.wide.figures import COLOURED, FIGURES
+from training.data.drawn.wide.naming import Rule
+
+#: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
+VERSION = 3
+SIDE = 80
+KINDS = (*composing.MAKERS, *FIGURES)
+#: Each of these asks for a figure of `FIGURES` more often than not.
+_TOPICS = {
+    "2 x 2": ("arranged", "transformed", "geared", "geared", "drilled", None, None),
+    "small parts": ("roaming", "flocking", "posted", "geared"),
+    "many rules": ("painted", "painted", "combed", "versatile", "multiplied"),
+    "colour": ("painted", "flocking", "posted", None, None),
+}
+CATEGORIES = (*KINDS, *_TOPICS)
+#: What no training puzzle has. Each can be asked for in place of a category.
+NOVELTIES = ("new figure", "new style")
+
+_SHAPES = ((3, 3),) * 13 + ((2, 2),) * 6 + ((2, 3),)
+#: Two candidates differ by at least so much, in levels of all pixels and colours.
+_LEAST_DIFFERENCE = 4500
+#: The share of puzzles that are as soft as an enlarged screenshot.
+_BLURRED = 0.12
+
+
+@dataclass(frozen=True)
+class WideScene:
+    """A puzzle whose candidates are drawn, and whose context is still to draw.
+
+    Attributes:
+        rules: Every rule that the completed matrix obeys. An attribute that never changes has
+            constancy both ways.
+        unknown: The rules that the generator cannot vouch for, or against.
+        drawing_seed: Decides how far each panel is off centre, and whether all are blurred.
+    """
+
+    categories: set[str]
+    figure: Figure
+    rules: set[Rule]
+    unknown: set[Rule]
+    context: list[Panel]
+    candidates: list[Panel]
+    answer: int
+    style: RichStyle
+    paper: Colour
+    drawing_seed: int
+    pens: list[ColourPen] = field(repr=False, compare=False)
+
+    @property
+    def first_rule(self) -> str:
+        return min(self.rules, key=lambda rule: (rule.relation == "constancy", rule)).relation
+
+    def draw(self, side: int = SIDE) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the context and the candidates, as uint8 `(panels, side, side, 3)`."""
+        dice = Dice(self.drawing_seed)
+        pens = [*(_drawn(self.figure, self.style, x) for x in self.context), *self.pens]
+        panels = np.stack([pen.panel(side, self.paper, dice) for pen in pens])
+        if dice.chance(_BLURRED):
+            spread = uniform(dice, 0.4, 0.8) * side / SIDE
+            panels = np.stack([cv2.GaussianBlur(panel, (0, 0), spread) for panel in panels])
+        return panels[: len(self.context)], panels[len(self.context) :]
+
+
+@dataclass(frozen=True)
+class WideGenerator:
+    """A seeded source of scenes. The seed, the split and the index determine one."""
+
+    seed: int = 0
+
+    def scene(self, split: str, index: int, rule: str | None = None) -> WideScene:
+        """Returns scene `index` of `split`; with `rule`, one of that category or novelty."""
+        if rule not in (None, *CATEGORIES, *NOVELTIES):
+            raise UserError(f"rule cannot be {rule!r}; choose from {', '.join(CATEGORIES)}")
+        dice = Dice("drawn", VERSION, self.seed, split, index)
+        category = rule or dice.pick(CATEGORIES)
+        while (scene := _scene(dice, category)) is None:
+            pass
+        return scene
+
+
+def _scene(dice: Dice, category: str) -> WideScene | None:
+    """Returns None if two candidates look alike, which does not depend on the answer."""
+    figure, kinds = _composition(dice, category)
+    attributes = {name: x._replace(rich=True, xnor=True) for name, x in figure.attributes.items()}
+    shape = (2, 2) if category == "2 x 2" else dice.pick(_SHAPES)
+    changing = changing_attributes(dice, attributes, shape)
+    if category == "many rules" or (kinds[0] in FIGURES and dice.chance(0.3)):
+        changing = [name for name in attributes if name != LOOK][: dice.between(3, 4)]
+    candidates = random_candidates(dice, attributes, changing)
+    style = RichStyle.random(dice, sketched=category == "new style")
+    tint = dice.picks(range(-25, 1), 3) if dice.chance(0.08) else [0] * 3
+    paper = tuple(style.paper + x for x in tint)
+    pens = [_drawn(figure, style, panel) for panel in candidates]
+    panels = [pen.panel(SIDE, paper) for pen in pens]
+    if any(cv2.norm(*pair, cv2.NORM_L1) < _LEAST_DIFFERENCE for pair in combinations(panels, 2)):
+        return None
+
+    answer = dice.between(0, len(candidates) - 1)
+    values = _values(dice, attributes, changing, shape, candidates, answer)
+    words = {
+        name: naming.plain_word(kinds, name, x) for name, x in attributes.items() if name != LOOK
+    }
+    holding = {
+        x for name in words for x in naming.rules_of(words[name], attributes[name], values[name])
+    }
+    unknown = naming.constancy_of(set(PLAIN_ATTRIBUTES) - set(words.values()))
+    cells = zip(*(sum(rows, ()) for rows in values.values()), strict=True)
+    context = [dict(zip(values, cell, strict=True)) for cell in cells][:-1]
+    categories = {*kinds, *([category] if category in _TOPICS else [])}
+    parts = (context, candidates, answer, style, paper, dice.between(0, 2**31), pens)
+    return WideScene(categories, figure, holding, unknown, *parts)
+
+
+def _composition(dice: Dice, category: str) -> Composition:
+    """Makes up a figure, and perhaps colours it or moves and scales it."""
+    kinds = {**_TOPICS, "new figure": tuple(HELD_OUT), "new style": KINDS}.get(category, [category])
+    kind = dice.pick(kinds)
+    if kind in FIGURES:
+        figure, names = Composition(FIGURES[kind](dice, random_stock(dice)), (kind,))
+    else:
+        figure, names = composing.compose(dice, kind)
+    colours, attributes = palette(dice, 4), list(figure.attributes.items())
+    own_colour = colours[0] if dice.chance(0.08) else None
+    if FIGURES.get(names[0]) not in COLOURED and dice.chance(1 if category == "colour" else 0.15):
+        attributes.insert(dice.between(0, 1), ("colour of all", FOUR_NAMES))
+    off_centre = [uniform(dice, -0.1, 0.1) for _ in range(2)] if dice.chance(0.2) else (0, 0)
+    zoom = dice.pick((1, 1, 1, 1, 1, 0.75, 1.08))
+
+    def draw(pen: ColourPen, **values: int) -> None:
+        colour = values.pop("colour of all", None)
+        pen = pen.dipped(own_colour if colour is None else colours[colour])
+        figure.draw(pen.within(zoom, np.array(off_centre)), **values)
+
+    return Composition(Figure(dict(attributes), draw), names)
+
+
+def _values(
+    dice: Dice,
+    attributes: dict[str, Attribute],
+    changing: list[str],
+    shape: tuple[int, int],
+    candidates: list[Panel],
+    answer: int,
+) -> dict[str, Lines]:
+    """Returns each attribute's rows, which only the answer's value completes.
+
+    An attribute for which no rule is found stays the same throughout, which always fits.
+    """
+    line_by_line = any(attributes[name].kind == "identity" for name in changing)
+    usual_way, values = dice.chance(0.35), {}
+    for name, attribute in attributes.items():
+        end, offered = candidates[answer][name], {candidate[name] for candidate in candidates}
+        rows = None
+        if name in changing:
+            is_free = attribute.kind == "name" or not line_by_line
+            by_columns = dice.chance(0.45) if is_free else usual_way
+            if shape == (3, 3) and attribute.kind == "name" and dice.chance(0.08):
+                rows = _diagonal(dice, attribute, end, offered)
+            rows = rows or leading_to(
+                dice, attribute, shape, by_columns, end, offered, line_by_line
+            )
+        values[name] = rows or [(end,) * shape[1]] * shape[0]
+    return values
+
+
+def _diagonal(dice: Dice, attribute: Attribute, end: int, offered: set[int]) -> Lines | None:
+    """Returns rows in which each falling diagonal keeps one value."""
+    a, b, c, d = dice.picks([value for value in attribute.values if value != end], 4)
+    rows: Lines = [(end, a, b), (c, end, a), (d, c, end)]
+    return rows if rules.endings(attribute, rows) & offered <= {end} else None
+
+
+def _drawn(figure: Figure, style: RichStyle, panel: Panel) -> ColourPen:
+    pen = ColourPen(style)
+    figure.draw(pen, **panel)
+    return pen

@@ -1,0 +1,112 @@
+"""Wide drawn puzzles, RAVEN and PGM-like ones in one source, with their rules in the same words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from serving.formats.rules import PGM_RULES, PLAIN_ATTRIBUTES, RAVEN_RULES
+from training.data import pgm, raven
+from training.data.dice import Dice
+from training.data.drawn.source import GeneratedWide
+from training.data.drawn.wide import generator as wide
+from training.data.drawn.wide.naming import Rule, constancy_of
+from training.data.mixed import GeneratedMixed, shrunk
+
+#: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
+VERSION = 2
+#: Validation and test puzzles take these in turn. Training has no puzzle of the last two.
+PARTS = ("drawn", "RAVEN", "PGM-like", *wide.NOVELTIES)
+_PGM_DIMENSIONS = tuple(dict.fromkeys(rule.rsplit(" ", 1)[0] for rule in PGM_RULES))
+#: Sampled uniformly, these give 72% drawn puzzles, 20% RAVEN and 8% PGM-like ones.
+CATEGORIES = (
+    *wide.CATEGORIES,
+    *(f"RAVEN {name}" for name in RAVEN_RULES),
+    *(f"PGM-like {name}" for name in _PGM_DIMENSIONS),
+)
+#: The plain words for the two datasets' own.
+_PLAIN = {
+    **{"type": "shape", "color": "fill", "line type": "parts", "line color": "fill"},
+    **{"constant": "constancy", "distribute_three": "distribution"},
+    "consistent_union": "distribution",
+}
+
+
+class Picture(NamedTuple):
+    """A puzzle of one of the two datasets, with what training reads of a `WideScene`."""
+
+    panels: tuple[np.ndarray, np.ndarray]
+    answer: int
+    rules: set[Rule]
+    unknown: set[Rule]
+    categories: set[str]
+
+    def draw(self) -> tuple[np.ndarray, ...]:
+        return tuple(np.repeat(x[..., None], 3, axis=-1) for x in self.panels)
+
+
+@dataclass(frozen=True)
+class WideMixGenerator:
+    """A seeded source of puzzles. The seed, the split and the index determine one."""
+
+    seed: int = 0
+
+    def scene(self, split: str, index: int, rule: str | None = None) -> Picture | wide.WideScene:
+        dice = Dice("mixed", VERSION, self.seed, split, index)
+        rule = rule or (dice.pick(CATEGORIES) if split == "train" else PARTS[index % len(PARTS)])
+        family, _, wanted = rule.partition(" ")
+        if family == "RAVEN":
+            return _raven(raven.RavenGenerator(seed=self.seed).scene(split, index, wanted or None))
+        if family == "PGM-like":
+            triple = dice.pick([x for x in PGM_RULES if x.startswith(wanted)]) if wanted else None
+            return _pgm(pgm.PgmGenerator(seed=self.seed).scene(split, index, triple))
+        return wide.WideGenerator(self.seed).scene(split, index, None if rule == "drawn" else rule)
+
+
+def _raven(scene: raven.Scene) -> Picture:
+    """A constant rule may be noise, which the pictures do not show."""
+    rules, unknown = set(), constancy_of(PLAIN_ATTRIBUTES)
+    for plan in scene.plans:
+        for attribute, relation, step in plan.rules:
+            if relation == "constant" and not plan.uniform and attribute != "number/position":
+                continue
+            if (attribute, relation) == ("position", "arithmetic"):
+                relation = "OR" if step > 0 else "difference"
+            for word in attribute.split("/"):
+                rule = Rule(_PLAIN.get(word, word), _PLAIN.get(relation, relation), False)
+                rules.add(rule)
+                unknown.add(rule._replace(columns=True))
+    categories = {f"RAVEN {name}" for name in scene.rule_names}
+    panels = shrunk(raven.draw(scene.layout, scene.panels))
+    return Picture(panels, scene.answer, rules, unknown, categories)
+
+
+def _pgm(scene: pgm.Scene) -> Picture:
+    rules = set()
+    for dimension, relation, columns in scene.rules:
+        word = dimension.removeprefix("shape ")
+        rules.add(Rule(_PLAIN.get(word, word), _PLAIN.get(relation, relation), columns))
+    unknown = constancy_of(PLAIN_ATTRIBUTES) | {x._replace(columns=not x.columns) for x in rules}
+    categories = {f"PGM-like {rule.dimension}" for rule in scene.rules}
+    panels = shrunk(pgm.draw(scene.shapes, scene.lines, scene.line_order))
+    return Picture(panels, scene.answer, rules, unknown, categories)
+
+
+class GeneratedWideMix(GeneratedWide):
+    family = "mixed"
+    generator_type = WideMixGenerator
+
+    def __init__(self, generator: WideMixGenerator, *args: Any, **kwargs: Any) -> None:
+        super().__init__(generator, *args, **kwargs)
+        self.sizes = {"train": 4_000_000, "val": 30_000, "test": 30_000}
+        self.categories, of_drawings = CATEGORIES, self.description
+        self._describe("generated drawn, RAVEN and PGM-like puzzles", VERSION, "seed")
+        self.description = of_drawings | self.description
+
+    def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
+        for index in range(count):
+            yield {"part": {PARTS[index % len(PARTS)]}}
+
+
+VARIANTS: dict[str, Any] = {"rich": GeneratedMixed, "wide": GeneratedWideMix}
