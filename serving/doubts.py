@@ -16,6 +16,10 @@ _SURE, _NEAR = 0.75, 0.6
 #: In drawings, at least this share of all pixels is within `_FLAT` grey levels of one tone.
 #: Generated puzzles have 0.49 or more, and pieces of a portrait photograph about 0.3.
 _LEAST_PAPER = 0.4
+#: A pixel is coloured if a channel is so far from their mean, and a panel if this share is.
+_COLOURED, _LEAST_COLOURED = 25, 0.001
+#: Two hues differ if the cosine between them is below this, which is at about 25 degrees.
+_SAME_HUE = 0.9
 
 
 def blank(context: np.ndarray, candidates: np.ndarray) -> list[str]:
@@ -84,6 +88,19 @@ def no_drawings(context: np.ndarray, candidates: np.ndarray) -> list[str]:
         if np.convolve(counts, np.ones(2 * _FLAT + 1)).max() < _LEAST_PAPER * panels.size:
             warnings.append(f"{name} do not look like drawings on plain paper")
     return warnings
+
+
+def unseen_colours(panels: np.ndarray) -> list[str]:
+    """Says so if a grey model is given RGB panels whose hues differ, since a rule may use them."""
+    step = max(panels.shape[1] // 64, 1)
+    pixels = panels[:, ::step, ::step].reshape(len(panels), -1, 3).astype(np.float32)
+    tints = pixels - pixels.mean(axis=-1, keepdims=True)
+    tints -= np.median(tints, axis=(0, 1))  # the paper's
+    coloured = np.abs(tints).max(axis=-1, keepdims=True) > _COLOURED
+    hues = (tints * coloured).sum(axis=1)[coloured.mean(axis=(1, 2)) > _LEAST_COLOURED]
+    hues /= np.linalg.norm(hues, axis=1, keepdims=True) + 1e-6
+    differ = (hues @ hues.T < _SAME_HUE).any()
+    return ["the panels differ in colour, and this solver sees only greys"] if differ else []
 
 
 def _listed(kind: str, places: list[int], names: Sequence[str] | None) -> str:

@@ -1,12 +1,14 @@
 """Puts a model's explaining outputs into words. It never looks at the pictures."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from math import isqrt
 from typing import Any
 
 import numpy as np
+
+from serving.formats.rules import PLAIN_ATTRIBUTES
 
 #: A candidate that surely breaks nothing, such as a copy of the answer, gets no reason.
 _LEAST_DOUBT = 0.05
@@ -20,6 +22,24 @@ NINTHS = (
     *("left", "centre", "right"),
     *("bottom left", "bottom", "bottom right"),
 )
+#: The subject of a sentence about each plain attribute, and what each relation says of it.
+_SUBJECTS = {"number": "the number of shapes", "parts": "the set of parts"}
+_PREDICATES = {
+    "constancy": "stays the same {line}",
+    "progression": "changes in equal steps {line}",
+    "distribution": "takes the same values in another order {line}",
+    "arithmetic": "in the third panel is the first's plus or minus the second's, {line}",
+    "rotation": "turns by equal steps {line}",
+    "reflection": "is mirrored {line}",
+    "repetition": "in the third panel repeats an earlier one, {line}",
+    "exchange": "swaps between two values {line}",
+    "diagonal": "stays the same along each falling diagonal",
+    "OR": "in the last panel has all that came before, {line}",
+    "AND": "in the third panel has only what the first two share, {line}",
+    "XOR": "in the third panel has what just one of the first two has, {line}",
+    "XNOR": "in the third panel has what the first two both have or both lack, {line}",
+    "difference": "in the last panel has the first's with some taken away, {line}",
+}
 
 
 @dataclass(frozen=True)
@@ -30,8 +50,13 @@ class FoundRule:
     relation: str
     direction: str
     probability: float
+    in_plain_words: bool = field(default=False, repr=False, compare=False)
 
     def __str__(self) -> str:
+        if self.in_plain_words:
+            line = "along each row" if self.direction == "rows" else "down each column"
+            subject = _SUBJECTS.get(self.attribute, f"the {self.attribute}")
+            return f"{subject} {_PREDICATES[self.relation].format(line=line)}"
         way = "along rows" if self.direction == "rows" else "down columns"
         return f"{self.attribute}: {self.relation.replace('_', ' ')} {way}"
 
@@ -68,7 +93,8 @@ class Explanation:
         return lines
 
     def to_dict(self) -> dict[str, Any]:
-        rules = [{**asdict(rule), "text": str(rule)} for rule in self.rules]
+        keys = ("attribute", "relation", "direction", "probability")
+        rules = [{**{x: getattr(rule, x) for x in keys}, "text": str(rule)} for rule in self.rules]
         places = {"places": list(self.places)} if self.places else {}
         return {"rules": rules, "broken": [list(names) for names in self.broken], **places}
 
@@ -96,20 +122,25 @@ def explain_heads(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -
     """Reads the heads that chose one puzzle's answer, given the card's `heads`.
 
     The rules are those that hold with the answer. A candidate breaks those that fail with it.
+    An attribute that is the same in every panel is named only if nothing else is.
     """
     chances = outputs["relation_probabilities"]  # (n, directions, attributes, relations)
-    answer, rules = outputs["logits"].argmax(), []
+    answer, is_plain = outputs["logits"].argmax(), tuple(names["attributes"]) == PLAIN_ATTRIBUTES
+    rules: list[FoundRule] = []
+    unchanging: list[FoundRule] = []
     broken: list[dict[str, None]] = [{} for _ in chances]
     best = chances[answer].max(axis=0)
     for attribute, relation in sorted(np.argwhere(best >= _LEAST_RULE), key=lambda x: -best[*x]):
         direction = chances[answer, :, attribute, relation].argmax()
         name, chance = names["attributes"][attribute], round(float(best[attribute, relation]), 4)
         way = ("rows", "columns")[direction]
-        rules.append(FoundRule(name, names["relations"][relation], way, chance))
+        rule = FoundRule(name, names["relations"][relation], way, chance, is_plain)
+        both_ways = chances[answer, :, attribute, relation].min() >= _LEAST_RULE
+        (unchanging if rule.relation == "constancy" and both_ways else rules).append(rule)
         if name != UNNAMED:
             for candidate in np.flatnonzero(chances[:, direction, attribute, relation] < 0.5):
                 broken[candidate][name] = None
-    return Explanation(tuple(rules), tuple(map(tuple, broken)))
+    return Explanation(tuple(rules or unchanging), tuple(map(tuple, broken)))
 
 
 def explain_general(rule_names: Sequence[str], outputs: Mapping[str, np.ndarray]) -> Explanation:

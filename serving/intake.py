@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from serving import doubts
 from serving.common.errors import UserError
-from serving.formats.fitting import fit_panels, is_coloured
+from serving.formats.fitting import fit_panels, is_coloured, to_rgb
 from serving.formats.gap import gap_last
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle, matrix_name
 
@@ -76,6 +77,12 @@ class Intake:
         if context.ndim - is_coloured(context) != 4:
             raise UserError(f"context has shape {context.shape}; expected a batch of panels")
         return self._fitted(context, candidates)
+
+    def blind_spots(self, panels: np.ndarray) -> list[str]:
+        """Warns of what the model cannot see in one puzzle's panels."""
+        if self.colour or not is_coloured(panels):
+            return []
+        return doubts.unseen_colours(to_rgb(panels))
 
     @property
     def _panel_shape(self) -> tuple[int, ...]:

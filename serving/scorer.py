@@ -47,6 +47,9 @@ class Result:
         """Adds the warnings from reading a puzzle, and the name of the model that scored it."""
         return replace(self, warnings=(*puzzle.warnings, *self.warnings), model=model or self.model)
 
+    def warned(self, warnings: Sequence[str]) -> Self:
+        return replace(self, warnings=(*warnings, *self.warnings))
+
     def to_dict(self, puzzle: Puzzle) -> dict[str, Any]:
         """Returns what `score --json` prints of this puzzle, and `/score` replies."""
         return {
@@ -127,6 +130,11 @@ class Scorer:
         if single:
             context, candidates = context[None], candidates[None]
         each, outputs = self._run(self._intake.of_arrays(context, candidates))
+        if is_coloured(context):
+            puzzles = np.concatenate([context, candidates], axis=1)
+            each = [
+                x.warned(self._intake.blind_spots(y)) for x, y in zip(each, puzzles, strict=True)
+            ]
         if single:
             return each[0]
         return Result(
@@ -143,7 +151,7 @@ class Scorer:
     def score_puzzle(self, puzzle: Puzzle) -> Result:
         """Scores a puzzle that was read from a file, with its panels resized to suit the model."""
         (result,), _ = self._run(self._intake.of_puzzle(puzzle), puzzle.candidate_names)
-        return result.of(puzzle)
+        return result.warned(self._intake.blind_spots(puzzle.panels)).of(puzzle)
 
     def was_trained_on(self, puzzle: Puzzle) -> bool:
         """Whether these very panels were among the files that the model learned from."""
@@ -194,7 +202,12 @@ def _result(
             warnings += doubts.no_drawings(context, candidates)
         if not warnings:
             explanation = explain_heads(names, outputs)
-            warnings = doubts.unsolved(explanation, answer)
+            fit = outputs.get("fit_probabilities")
+            warnings = (
+                doubts.unsolved(explanation, answer)
+                if fit is None
+                else doubts.poor_fit(fit[answer])
+            )
     elif "fit_probabilities" in outputs:
         data = card.get("data") or {}
         if "generator_version" in data:  # it has seen drawings alone

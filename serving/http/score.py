@@ -90,7 +90,7 @@ async def _best_result(
         inputs = await service.in_thread(model.intake.of_puzzle, puzzle)
         outputs = await service.run(model, inputs)
         (result,) = read_outputs(model.card, inputs, outputs, puzzle.candidate_names)
-        result = result.of(puzzle, model.name)
+        result = result.warned(model.intake.blind_spots(puzzle.panels)).of(puzzle, model.name)
         if len(models) == 1 or shipped.is_confident(result, puzzle):
             return model, result
         tried[result] = model

@@ -44,6 +44,8 @@ from training.tasks.rule_labels import rule_labels
 if TYPE_CHECKING:
     from training.tasks.task import Task
 
+_SHORTEST_LESSON = 20
+
 
 def main(family: str, argv: Sequence[str] | None = None) -> int:
     """Runs the training command of `family`."""
@@ -96,7 +98,7 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
     if not asked.out and request.stored.get("data", {}).get("side", choice.side) != choice.side:
         # Only its name has led to this run, whose model takes panels of another size.
         return plan_request(family_name, replace(asked, out=folder.path), root)
-    settings = _settings(family, request, choice, overrides)
+    settings = _settings(family, request, choice, overrides, source)
     corrupted(source, settings.random_labels)
     check_feeding(source, settings.train_size, settings.drawing)
     if not request.stored:
@@ -180,12 +182,21 @@ def _describe(source: PuzzleSource, request: Request, folder: RunFolder) -> dict
 
 
 def _settings(
-    family: Family, request: Request, choice: Choice, overrides: dict[str, Any]
+    family: Family,
+    request: Request,
+    choice: Choice,
+    overrides: dict[str, Any],
+    source: PuzzleSource,
 ) -> Settings:
     """Lays the user's keys over the stored ones, or those of the model, `--init` and teacher."""
     values = dict(choice.recipe.settings)
     if request.init:
         values |= choice.solver.fine_tuning
+    if request.data != GENERATED and (request.init or family.any_shape):
+        # A few files are soon learned by heart, so validate after each pass through them.
+        epoch = source.size("train") // (request.batch_size or choice.recipe.batch_size)
+        usual = values.get("lesson_steps", Settings().lesson_steps)
+        values |= {"keep": "best", "lesson_steps": min(max(epoch, _SHORTEST_LESSON), usual)}
     if overrides.get("teacher", "paper") != "paper":
         values |= SHARED_TEACHER
     values = dict(request.stored.get("settings", values))

@@ -10,6 +10,7 @@ from typing import Any
 
 import keras
 
+from keras_relational.models.general import judge_of
 from keras_relational.models.slots import verdict_of
 from serving import model_folder, trained_on
 from serving.common.errors import UserError
@@ -40,12 +41,14 @@ def export_run(folder: RunFolder) -> Path:
     results = folder.results_at(newest.step)
     if results and (verdict := verdict_of(model)):
         verdict.temperature.assign(verdict.temperature * results["temperature"])
+    if results and (judge := judge_of(model)):
+        judge.temperature *= results.get("temperature", 1)
     details = {
         **{key: config[key] for key in _FROM_CONFIG},
         **_trained_on(config["data"]),
         "steps": newest.step,
         "results": results,
-        "weights_sha256": hashlib.sha256(b"".join(x.tobytes() for x in newest.model)).hexdigest(),
+        "weights_sha256": hashlib.sha256(b"".join(x.tobytes() for x in newest.kept)).hexdigest(),
     }
     last = folder.newest_export
     earlier = _card_if_the_same(last, details) if last else None

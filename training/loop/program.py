@@ -170,7 +170,7 @@ class Program:
         outputs, measures = self._infer(state, Arrays(inputs, labels, membership))
         if not self._task.calibrates(self._model):
             return {"measures": measures}
-        logits = outputs["logits"] if isinstance(outputs, dict) else outputs
+        logits = self._task.logits(outputs, labels)
         return {"measures": measures, "logits": logits, "answers": labels["answers"]}
 
     def preview(

@@ -179,8 +179,12 @@ def _deferred_signals() -> Iterator[list[int]]:
 
 
 def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> dict[str, Any]:
+    trainer.return_to_best()
     test, metric = trainer.evaluate("test"), task.metric
     extra = task.examine(trainer.model)
+    if best := trainer.best:
+        extra |= {"kept_step": best.step, f"val_{metric}": best.score}
+        note(f"Kept the weights of step {best.step}, which did best on validation.")
     if task.calibrates(trainer.model):
         extra["temperature"] = trainer.temperature()
     by_group = _by_group("test", metric, test, task.groups("test"))

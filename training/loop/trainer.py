@@ -20,7 +20,7 @@ from training.loop.program import StepInputs
 from training.loop.starting import new_model
 from training.loop.tally import Tally
 from training.runs import weights
-from training.runs.checkpoint import Checkpoint
+from training.runs.checkpoint import Best, Checkpoint
 from training.runs.config import RunConfig
 from training.runs.run_folder import DivergedError
 from training.tasks.task import Measures, Task
@@ -46,6 +46,7 @@ class Trainer:
         last_update: The reading of `time.monotonic` when the newest update was done.
         history: One record for each finished lesson.
         feeding: How the task has chosen to feed the step, if it had a choice.
+        best: With `keep=best`, the most accurate weights on validation so far, the first included.
     """
 
     def __init__(
@@ -60,6 +61,8 @@ class Trainer:
         self._team, self._lesson = devices.team, Tally(len(task.categories))
         self.step, self.seconds, self.last_update = 0, 0.0, time.monotonic()
         self.history: list[dict[str, Any]] = []
+        self.best: Best | None = None
+        self._keeps_best = getattr(config.settings, "keep", "last") == "best"
         self._rate, self._step_seconds = config.settings.learning_rate, math.inf
 
         batches.check_batch_fits(task, config, devices)
@@ -77,6 +80,8 @@ class Trainer:
         self._feeder = batches.Feeder(task, self._runner, config, devices, most_steps)
         if resume:
             self._restore(resume)
+        elif self._keeps_best:
+            self._keep_if_best(self.evaluate("val"))
 
     @property
     def model(self) -> keras.Model:
@@ -121,6 +126,12 @@ class Trainer:
         if self._lesson.count:  # the run was stopped in mid-lesson, and then shortened
             yield self._end_lesson()
 
+    def return_to_best(self) -> None:
+        """Puts the best weights in place for the test. Take no checkpoint afterwards."""
+        if self.best:
+            slots = len(self._runner.get_state().slots)
+            self._runner.set_state(state.first_state(self._model, self.best.model, slots))
+
     def evaluate(self, split: str) -> Tally:
         """Measures the model on the task's `val` or `test` examples, or its fixed `train` ones."""
         tally = Tally(len(self._task.categories))
@@ -151,6 +162,7 @@ class Trainer:
             lesson=self._lesson.sums.copy(),
             loss_scale=now.loss_scale if self._runner.program.scales_loss else None,
             train_size=self.feeding.train_size if self.feeding else 0,
+            best=self.best,
         )
 
     def by_name(self, values: np.ndarray) -> dict[str, float]:
@@ -164,7 +176,7 @@ class Trainer:
             restored = restored._replace(loss_scale=resume.loss_scale.astype(np.float32))
         self._runner.set_state(restored)
         self._curriculum.set_state(resume.curriculum)
-        self.step, self.seconds = resume.step, resume.seconds
+        self.step, self.seconds, self.best = resume.step, resume.seconds, resume.best
         self._rate = float(resume.optimizer[1])
         self.history, self._lesson.sums = list(resume.history), resume.lesson.copy()
 
@@ -240,12 +252,21 @@ class Trainer:
             val_count=val.counts,
         )
 
+    def _keep_if_best(self, val: Tally) -> None:
+        """The lower loss decides between equal scores, which a small split often gives."""
+        score, loss = val.overall.score, val.overall.loss
+        if not self.best or (score, -loss) > (self.best.score, -self.best.loss):
+            values = state.model_values(self._model, self._runner.get_state())
+            self.best = Best(self.step, score, loss, values)
+
     def _end_turn(self) -> None:
         feedback = self._feedback(val=Tally(len(self._task.categories)))
         self._team.from_chief(lambda: self._curriculum.review(feedback))
 
     def _end_lesson(self) -> dict[str, Any]:
         train, val, metric = self._lesson, self.evaluate("val"), self._task.metric
+        if self._keeps_best:
+            self._keep_if_best(val)
         mixture, feedback = (
             self._team.from_chief(self._curriculum.lesson_mixture),
             self._feedback(val),

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,19 @@ from serving.common.errors import UserError
 from serving.common.versions import require_known_version
 from training.common.writing import replacing, writing_to
 
-#: Version 2 adds `train_size`.
-FORMAT_VERSION = 2
+#: Version 2 adds `train_size`, and version 3 `best`.
+FORMAT_VERSION = 3
 _HEADER = ("step", "seconds", "architecture", "history", "train_size")
 _KEEP = 2
+
+
+class Best(NamedTuple):
+    """The model's variables at the step where it did best on validation, and how well it did."""
+
+    step: int
+    score: float
+    loss: float
+    model: list[np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Checkpoint:
         lesson: The `Tally.sums` of the unfinished lesson.
         loss_scale: The state of a float16 run's loss scale.
         train_size: The size of the fixed training set that the run began with, or 0.
+        best: Only with `--set keep=best`.
     """
 
     step: int
@@ -43,6 +53,12 @@ class Checkpoint:
     lesson: np.ndarray
     loss_scale: np.ndarray | None = None
     train_size: int = 0
+    best: Best | None = None
+
+    @property
+    def kept(self) -> list[np.ndarray]:
+        """The variables that are tested and exported."""
+        return self.best.model if self.best else self.model
 
 
 def save(folder: Path, checkpoint: Checkpoint) -> None:
@@ -50,6 +66,7 @@ def save(folder: Path, checkpoint: Checkpoint) -> None:
     header = {
         "format_version": FORMAT_VERSION,
         **{key: getattr(checkpoint, key) for key in _HEADER},
+        "best": checkpoint.best and checkpoint.best[:-1],
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
@@ -60,6 +77,8 @@ def save(folder: Path, checkpoint: Checkpoint) -> None:
     }
     if checkpoint.loss_scale is not None:
         arrays["loss_scale"] = checkpoint.loss_scale
+    if checkpoint.best:
+        arrays |= {f"best/{index}": value for index, value in enumerate(checkpoint.best.model)}
     with writing_to(folder):
         folder.mkdir(exist_ok=True)
     path = _path(folder, checkpoint.step)
@@ -121,8 +140,10 @@ def _load(path: Path) -> Checkpoint:
             arrays = group(prefix)
             return [arrays[str(index)] for index in range(len(arrays))]
 
+        best = header.pop("best", None)
         return Checkpoint(
             **header,
+            best=best and Best._make([*best, ordered("best/")]),
             model=ordered("model/"),
             optimizer=ordered("optimizer/"),
             curriculum=group("curriculum/"),

@@ -22,7 +22,7 @@ def assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) ->
 
 def restore_model(checkpoint: Checkpoint) -> keras.Model:
     model = from_architecture(checkpoint.architecture, "float32")
-    assign(model.variables, checkpoint.model)
+    assign(model.variables, checkpoint.kept)
     return model
 
 

@@ -35,3 +35,4 @@ class SolverSettings:
     bins: int | None = whole(None, most=1024)
     projection_dim: int = whole(0, most=10)
     rule_labels: Literal["richest", "bits"] = "richest"
+    keep: Literal["last", "best"] = "last"

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.models.general import head_names
+from keras_relational.models.general import head_names, judge_of
 from keras_relational.models.general.heads import SetHeads
 from serving.common.errors import UserError
 from training.common import hashing
@@ -84,6 +84,9 @@ class GeneralTask(PuzzleTask):
         if "faults" in names:
             objective += fit_and_fault_loss(outputs, labels)
         return measures._replace(objective=objective)
+
+    def calibrates(self, model: keras.Model) -> bool:
+        return judge_of(model) is not None
 
     def examine(self, model: keras.Model) -> dict[str, Any]:
         return {"rule_labels": self._rules.kind} if self._rules else {}

@@ -120,11 +120,14 @@ class PuzzleTask(Task):
     def held_out(self, split: str, indices: Sequence[int]) -> Batch:
         return self._supply.take(split, indices)
 
+    def logits(self, outputs: Any, labels: Tensors) -> Any:
+        logits = super().logits(outputs, labels)
+        if "candidate_count" not in labels:
+            return logits
+        return ops.where(real_candidates(logits, labels), logits, _RULED_OUT)
+
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
-        logits = outputs["logits"] if isinstance(outputs, dict) else outputs
-        if "candidate_count" in labels:
-            logits = ops.where(real_candidates(logits, labels), logits, _RULED_OUT)
-        measures = choice_measures(logits, labels["answers"])
+        measures = choice_measures(self.logits(outputs, labels), labels["answers"])
         objective = measures.objective
         for name, weight in self._weights.items():
             errors = self._label_error(name, labels, outputs)

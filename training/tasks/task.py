@@ -138,6 +138,10 @@ class Task(ABC):
         """Tells whether the model's logits are to be fitted with a temperature after training."""
         return False
 
+    def logits(self, outputs: Any, labels: Tensors) -> Any:
+        """Returns those logits, `(examples, choices)`."""
+        return outputs["logits"] if isinstance(outputs, dict) else outputs
+
     def examine(self, model: keras.Model) -> dict[str, Any]:
         """Returns more entries for `results.json`."""
         return {}

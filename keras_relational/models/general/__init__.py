@@ -94,7 +94,11 @@ def build(
 
 def head_names(model: keras.Model) -> dict[str, Any] | None:
     """Returns the `attributes` and `relations` that a model's heads are named after, if any."""
-    for layer in model.layers:
-        if isinstance(layer, RuleJudge) and not isinstance(layer.relations, int):
-            return {"attributes": list(layer.attributes), "relations": list(layer.relations)}
-    return None
+    judge = judge_of(model)
+    if judge is None or isinstance(judge.relations, int):
+        return None
+    return {"attributes": list(judge.attributes), "relations": list(judge.relations)}
+
+
+def judge_of(model: keras.Model) -> RuleJudge | None:
+    return next((layer for layer in model.layers if isinstance(layer, RuleJudge)), None)

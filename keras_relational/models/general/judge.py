@@ -25,6 +25,7 @@ class RuleJudge(keras.layers.Layer):
         gate_speed: A gate is `exp(gate_speed * weight)`, so that it opens or shuts quickly.
         fit: Whether each head can also object to a candidate. Evidence for rules only tells which
             candidate is best, but an objection tells that even the best is wrong.
+        temperature: Divides the logits. Calibration sets it.
 
     Call arguments:
         sets: A list of `(batch, 8 + n, heads, things)` from 0 to 1.
@@ -46,6 +47,7 @@ class RuleJudge(keras.layers.Layer):
         hidden: int = 96,
         gate_speed: float = 3.0,
         fit: bool = False,
+        temperature: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -53,7 +55,7 @@ class RuleJudge(keras.layers.Layer):
         self.relations = relations if isinstance(relations, int) else tuple(relations)
         self.units = checks.positive_int("units", units)
         self.hidden = checks.positive_int("hidden", hidden)
-        self.gate_speed, self.objects = gate_speed, fit
+        self.gate_speed, self.objects, self.temperature = gate_speed, fit, temperature
         self._relation_count = relations if isinstance(relations, int) else len(relations)
 
     def build(self, sets_shape: Any, numbers_shape: Any, views_shape: Any) -> None:
@@ -104,7 +106,7 @@ class RuleJudge(keras.layers.Layer):
         if self.objects:
             fit = -ops.logsumexp(ops.reshape(self.objection(hidden), (-1, count, 2 * heads)), -1)
             judged |= {"logits": judged["logits"] - ops.softplus(-fit), "fit": fit}
-        return judged
+        return judged | {"logits": judged["logits"] / self.temperature}
 
     def _rules_shape(self, heads: int) -> tuple[int, int, int]:
         return 2, len(self.attributes) or heads, self._relation_count
@@ -119,5 +121,5 @@ class RuleJudge(keras.layers.Layer):
         }
 
     def get_config(self) -> dict[str, Any]:
-        names = ("attributes", "relations", "units", "hidden", "gate_speed")
+        names = ("attributes", "relations", "units", "hidden", "gate_speed", "temperature")
         return {**super().get_config(), **settings_of(self, *names), "fit": self.objects}

@@ -29,6 +29,9 @@ const RELATIONS = {
   XOR: "the third has what is in just one of the first two",
   OR: "the third has what is in either of the first two",
   AND: "the third has what is in both of the first two",
+  XNOR: "the third has what the first two both have or both lack",
+  difference: "the last is the first with something taken away",
+  diagonal: "stays the same along each falling diagonal",
 };
 
 // Rounds down, so that nothing short of certainty reads as 100%.
