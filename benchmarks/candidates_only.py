@@ -15,12 +15,13 @@ from serving.formats.fitting import fit_panels
 from training.data import raven
 from training.data.drawn import DrawnGenerator, Scene
 from training.data.drawn.rich.generator import RichGenerator, RichScene
+from training.data.drawn.wide.generator import WideGenerator, WideScene
 
 #: Given a split and an index, returns the candidates and the answer.
 Source = Callable[[str, int], tuple[np.ndarray, int]]
 
 
-def _drawn(scene: Scene | RichScene) -> tuple[np.ndarray, int]:
+def _drawn(scene: Scene | RichScene | WideScene) -> tuple[np.ndarray, int]:
     return scene.draw()[1], scene.answer
 
 
@@ -32,6 +33,7 @@ def _plain_raven(split: str, index: int) -> tuple[np.ndarray, int]:
 SOURCES: dict[str, Source] = {
     "drawn, simple": lambda *name: _drawn(DrawnGenerator().scene(*name)),
     "drawn, rich": lambda *name: _drawn(RichGenerator().scene(*name)),
+    "drawn, wide": lambda *name: _drawn(WideGenerator().scene(*name)),
     "plain RAVEN": _plain_raven,
 }
 
@@ -40,7 +42,8 @@ def clues(candidates: np.ndarray) -> np.ndarray:
     """Returns each candidate's thumbnail, and its distances and ranks among the rest."""
     ink = 255 - fit_panels(candidates, 32).astype(np.float32)
     thumbnails = ink.reshape(-1, 4, 8, 4, 8).mean(axis=(2, 4)).reshape(-1, 16)
-    distances = np.sort(np.abs(ink[:, None] - ink).mean(axis=(2, 3)), axis=1)[:, 1:]
+    colours = fit_panels(candidates, 32, colour=True).astype(np.float32)
+    distances = np.sort(np.abs(colours[:, None] - colours).mean(axis=(2, 3, 4)), axis=1)[:, 1:]
     edges = np.abs(np.diff(ink)).mean(axis=(1, 2))
     own = np.column_stack([ink.mean(axis=(1, 2)), edges, distances.mean(1), distances[:, :3]])
     ranks = own.argsort(axis=0).argsort(axis=0) / len(own)

@@ -7,15 +7,16 @@ test 5 to 9. *Diabetes:* in which of two patients has the disease gone most near
 query? Training uses the patients in the lower 60% of that measure, and the test the upper 40%.
 
 The comparator, the Siamese network and the plain distance are told to compare the query with each
-candidate. For diabetes the comparator is also told that one number decides. A seed draws which
-rows are held out for validation, but all seeds test on the same rows.
+candidate. For digits, the comparator and the convolutional Siamese network are also told which
+pixels are neighbours. For diabetes the comparator is told that one number decides. A seed draws
+which rows are held out for validation, but all seeds test on the same rows.
 """
 
 from typing import Any
 
 import numpy as np
 from baselines import Data, Task, compare
-from keras import ops
+from keras import layers, ops
 from sklearn.datasets import load_diabetes, load_digits
 
 from keras_relational.layers import MLP, LowDimComparator
@@ -86,11 +87,29 @@ def learned_metric(objects: Any, shape: tuple[int, ...]) -> Any:
     return -LowDimComparator(comparison="distance")([objects[:, :1], objects[:, 1:]])[..., 0]
 
 
+def by_patches(objects: Any, shape: tuple[int, ...], side: int = 3) -> Any:
+    """One comparator serves every place, so it has too few weights to learn the classes."""
+    pictures = ops.reshape(objects, (-1, 8, 8, 1))
+    patches = ops.image.extract_patches(pictures, side, 1, padding="same")
+    patches = ops.reshape(patches, (-1, objects.shape[1], 64, side**2))
+    gaps = LowDimComparator(comparison="distance")([patches[:, :1], patches[:, 1:]])
+    return -ops.sqrt(ops.sum(ops.square(gaps), axis=(2, 3)))
+
+
+def convolutional_siamese(objects: Any, shape: tuple[int, ...]) -> Any:
+    maps = ops.reshape(objects, (-1, 8, 8, 1))
+    for activation in ("relu", None):
+        maps = layers.Conv2D(16, 3, padding="same", activation=activation)(maps)
+    return plain_distance(ops.reshape(maps, (-1, objects.shape[1], 64 * 16)), shape)
+
+
 def one_projection(objects: Any, shape: tuple[int, ...]) -> Any:
     return -LowDimComparator(1, comparison="absolute")([objects[:, :1], objects[:, 1:]])[..., 0]
 
 
 if __name__ == "__main__":
     rivals = {"plain distance": plain_distance, "Siamese network": siamese}
-    compare("Digits", digits, {"comparator": learned_metric, **rivals}, epochs=5)
+    ours = {"comparator": by_patches, "comparator of whole pictures": learned_metric}
+    more = {"convolutional Siamese network": convolutional_siamese}
+    compare("Digits", digits, ours | rivals | more, epochs=5)
     compare("Diabetes", diabetes, {"comparator": one_projection, **rivals}, epochs=5)

@@ -213,7 +213,9 @@ def _result(
         if "generator_version" in data:  # it has seen drawings alone
             warnings += doubts.no_drawings(context, candidates)
         if not warnings:
-            explanation = explain_general(data.get("rule_names", ()), outputs)
+            explanation = explain_general(
+                (data.get("inherited", {}) | data).get("rule_names", ()), outputs
+            )
             warnings = doubts.poor_fit(outputs["fit_probabilities"][answer])
     warnings = warnings or doubts.undecided(outputs["probabilities"], candidate_names)
     scores = (outputs["probabilities"], outputs["logits"])

@@ -10,7 +10,6 @@ from keras_relational.models import (
     comparator,
     general,
     logic_embedding,
-    pyramid,
     slots,
     stored,  # noqa: F401
 )
@@ -28,7 +27,6 @@ from keras_relational.models.baselines import (
 from keras_relational.models.pairs import PAIR_NAMES, build_pair_model
 from keras_relational.models.presets import from_preset
 from keras_relational.models.sets import SET_NAMES, build_set_model
-from keras_relational.models.slots import latent
 from keras_relational.models.slots.families import FAMILIES
 from keras_relational.models.spec import SIZES, ModelSpec
 from keras_relational.models.vae import build_vae, copy_encoder
@@ -74,10 +72,6 @@ SPECS = {
     "slots": _slot_model(partial(slots.build, "slots"), takes=("family", "explain", "align")),
     "scale-free": _slot_model(
         partial(slots.build, "scale-free"), takes=("family", "explain"), families=("pgm",)
-    ),
-    "latent": _slot_model(latent.build, takes=("family",)),
-    "pyramid": ModelSpec(
-        pyramid.build, group="pyramid", takes=(), sizes=("compact",), families=("raven",)
     ),
     "general": ModelSpec(
         general.build,
@@ -129,14 +123,14 @@ def build(
     always returns a dict, with `layouts` `(batch, 7)`, the logits of RAVEN's layouts.
 
     Args:
-        name: One of `NAMES` or `SLOT_NAMES`, `"general"` or `"pyramid"`.
+        name: One of `NAMES` or `SLOT_NAMES`, or `"general"`.
         size: `"compact"`, which learns on two processor cores, or `"paper"` for the papers'
             models. `"general"` also comes in `"medium"` and `"large"`.
         rule_bits: If not 0, the width of the head for the meta-target, or type loss:
             12 for PGM, 9 for RAVEN.
         attribute_bits: If not 0, the width of the head for each panel's attribute labels.
         family: The puzzles that a slot model is for: `"pgm"` or `"raven"`.
-            `"resnet-drt"` and `"pyramid"` need `"raven"`.
+            `"resnet-drt"` needs `"raven"`.
         explain: Whether `"slots"` or `"scale-free"` also returns what it found, as
             `docs/models.md` lists.
         latents: The width of a panel's embedding, if not the usual one. It is for

@@ -52,6 +52,25 @@ def test_a_smaller_matrix_repeats_its_first_row_and_column():
     ]
 
 
+def test_an_objection_lowers_the_logit_and_the_temperature_divides_it():
+    x, model = puzzles(8, 3), models.build("general", fit=True)
+    judge = model.get_layer("judge")
+    judge.objection.kernel.assign(0 * judge.objection.kernel)
+    judge.objection.bias.assign([-40.0])
+    unopposed = np.array(model(x)["logits"])
+    judge.objection.bias.assign([-1.0])
+    judge.temperature, odds = 2.0, 2 * 10 * np.exp(-1)  # of 10 heads, in two directions
+    assert_close(model(x)["fit"], np.full((2, 3), -np.log(odds)))
+    assert_close(model(x)["logits"], (unopposed - np.log1p(odds)) / 2)
+
+
+def test_a_silhouette_shows_where_there_is_ink():
+    ink = np.zeros((1, 9, 8, 8, 1), "float32")
+    ink[:, :, 0, 7] = 0.5
+    _, pixels = TurnedViews(patch=1, silhouette=2)(ink)
+    assert_close(pixels[0, 0, 0], np.array([0, np.tanh(2 * 0.5 * 0.625**2), 0, 0]))
+
+
 def test_a_transposed_matrix_swaps_the_directions_and_changes_nothing_else():
     x, model = puzzles(8, 3), solver(named=True)
     gates = model.get_layer("judge").gates
@@ -65,7 +84,7 @@ def test_a_transposed_matrix_swaps_the_directions_and_changes_nothing_else():
 
 def test_the_likeness_of_views_follows_its_formula():
     ink = np.random.default_rng(0).random((10, 6, 6)).astype("float32") ** 4
-    found = np.array(TurnedViews(patch=1, floor=0.0)(ink[None, ..., None]))[0, :, 0]
+    found = np.array(TurnedViews(patch=1, floor=0.0)(ink[None, ..., None]))[0, 0, :, 0]
     for panel, neighbours in ((4, (3, 1)), (9, (7, 5))):
         a = ink[panel]
         views = [np.rot90(x, k) for i in neighbours for x in (ink[i], ink[i].T) for k in range(4)]

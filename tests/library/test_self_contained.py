@@ -49,7 +49,7 @@ def change_every_default(monkeypatch):
 
 
 def solver(name, family):
-    return lambda: (models.build(name, family=family, explain=name != "latent"), PUZZLE)
+    return lambda: (models.build(name, family=family, explain=True), PUZZLE)
 
 
 def layer(name):
@@ -59,8 +59,6 @@ def layer(name):
 MAKERS = {
     "slots": solver("slots", "raven"),
     "scale-free": solver("scale-free", "pgm"),
-    "latent": solver("latent", "pgm"),
-    "pyramid": lambda: (models.build("pyramid", family="raven"), PUZZLE),
     "general": lambda: (models.build("general"), {k: x[..., :80, :80] for k, x in PUZZLE.items()}),
     "moments": layer("moments"),
     "magnitudes": layer("encoder_magnitudes"),

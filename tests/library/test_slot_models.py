@@ -8,7 +8,7 @@ from keras_relational.models.slots.verdict import Verdict
 from tests.library.cases import assert_close
 from training.data.generated import open_generated
 
-ALL = [(name, "pgm") for name in models.SLOT_NAMES] + [("slots", "raven"), ("latent", "raven")]
+ALL = [(name, "pgm") for name in models.SLOT_NAMES] + [("slots", "raven")]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_candidates_stay_apart(name, family):
         ("slots", {"family": "sets"}, "family='sets'"),
         ("slots", {"rule_bits": 9}, "has 12 rule bits"),
         ("scale-free", {"family": "raven"}, "needs family='pgm'"),
-        ("latent", {"explain": True}, "has no `explain`"),
+        ("len", {"explain": True}, "has no `explain`"),
     ],
 )
 def test_what_does_not_go_together_is_refused(name, settings, message):

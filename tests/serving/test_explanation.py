@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from serving import doubts
+from serving import Scorer, doubts
 from serving.evaluation import calibration_error
-from serving.explanation import explain, explain_general, explain_heads
+from serving.explanation import FoundRule, explain, explain_general, explain_heads
+from serving.formats.rules import PLAIN_ATTRIBUTES, PLAIN_RELATIONS
 from tests.helpers import panels
 
 NAMES = {
@@ -102,3 +103,39 @@ def test_named_heads_give_the_answers_rules_and_what_the_others_break():
     found = explain_heads(names, {"relation_probabilities": chances, "logits": np.array([1, 5, 2])})
     assert found.rule_lines() == ["colour: XOR along rows", "size: OR down columns"]
     assert found.broken == (("colour", "size"), (), ("colour",))
+
+
+def test_reasons_in_plain_words_leave_out_what_never_changes():
+    chances = np.zeros((2, 2, len(PLAIN_ATTRIBUTES), len(PLAIN_RELATIONS)))
+    chances[0, 0, 4, 1], chances[:, 1, 0, 0] = 0.9, 0.8
+    chances[0, :, 3, 0] = 1
+    names = {"attributes": PLAIN_ATTRIBUTES, "relations": PLAIN_RELATIONS}
+    found = explain_heads(names, {"relation_probabilities": chances, "logits": np.array([1, 0])})
+    assert found.rule_lines() == [
+        "the number of shapes changes in equal steps along each row",
+        "the colour stays the same down each column",
+    ]
+    assert found.broken == ((), ("shape", "number"))
+    assert list(found.to_dict()["rules"][0]) == [
+        *("attribute", "relation", "direction", "probability", "text")
+    ]
+
+
+def test_every_relation_has_a_sentence_of_its_own():
+    said = {str(FoundRule("size", x, "rows", 1, in_plain_words=True)) for x in PLAIN_RELATIONS}
+    assert len(said) == len(PLAIN_RELATIONS)
+
+
+@pytest.mark.parametrize(
+    "paper, inks, is_warned",
+    [
+        ((255, 255, 255), [(240, 80, 80), (40, 180, 90)], True),
+        ((255, 255, 255), [(200, 0, 0), (255, 150, 150)], False),
+        ((255, 240, 190), [(0, 0, 0), (120, 113, 90)], False),
+    ],
+)
+def test_a_grey_solver_says_when_hues_differ(paper, inks, is_warned):
+    pictures = np.full((7, 64, 64, 3), paper, np.uint8)
+    pictures[::2, 20:40, 20:40], pictures[1::2, 20:40, 20:40] = inks
+    warnings = Scorer.load("general:1").score(pictures[:3], pictures[3:]).warnings
+    assert any("sees only greys" in x for x in warnings) == is_warned

@@ -142,4 +142,5 @@ def test_files_in_colour_are_taught_resumed_and_tuned_on_grey_ones(tmp_path, mon
 
     tuned = puzzles.plan(["--data=grey", "--init=first", "--steps=1", *SHORT])
     assert tuned.config.model == "general" and tuned.config.data["colour"]
-    assert tuned.run(export=False)["steps"] == 1
+    assert (tuned.config.settings.keep, tuned.run()["steps"]) == ("best", 1)
+    assert Scorer.load(tuned.folder.path).card["context_panels"] == [3, 5]

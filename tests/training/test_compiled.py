@@ -28,7 +28,7 @@ PLANS = {
         )
         for model, size in RECIPES
     },
-    **{f"raven-{model}": partial(RAVEN, ["--model", model]) for model in ("slots", "latent")},
+    **{f"raven-{model}": partial(RAVEN, ["--model", model]) for model in ("slots", "general")},
     **{f"sets-{model}": partial(sets.plan, ["--model", model]) for model in SET_MODELS},
     **{f"sprites-{model}": partial(sprites.plan, ["--model", model]) for model in SPRITE_MODELS},
     "vae": lambda: PGM(["--model", "vae-wren"]).pretraining,

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -97,6 +98,37 @@ def test_twelve_bits_leave_one_triple_to_pick_the_answer(tmp_path):
     naming = sum(surprise(either(x)) for x in on) + sum(surprise(-either(x)) for x in off)
     assert added == pytest.approx(either(3 * scores) - 3 * scores[2] + naming / 2, 1e-4)
     assert task.examine(None) == {"rule_labels": "bits"}
+
+
+def test_rules_in_plain_words_must_all_hold_and_each_candidate_is_judged_alone(tmp_path):
+    task = puzzles.plan(["--variant=wide", "--curriculum=uniform"], tmp_path).make_task()
+    rng, bits = np.random.default_rng(0), np.zeros((1, 2 * 8 * 14), "float32")
+    shapes = {"logits": (1, 3), "fit": (1, 3), "relations": (1, 3, 2, 8, 14)}
+    outputs = {name: np.float32(rng.normal(size=shape)) for name, shape in shapes.items()}
+    bits[0, [5, 130]], bits[0, :3] = 1, -1
+    labels = {"rules": bits, "answers": np.int32([1]), "candidate_count": np.int32([2])}
+    logits, fit, rules = (x[0, :2] for x in outputs.values())
+    rules = rules.reshape(2, -1)
+    scores = -surprise(rules[:, 5]) - surprise(rules[:, 130])
+    naming = sum(surprise(rules[1, x] * (1 if x in (5, 130) else -1)) for x in range(3, 224))
+    expected = either(logits) - logits[1] + either(scores) - scores[1] + naming / 2
+    expected += 0.3 * (surprise(-fit[0]) + surprise(fit[1]))
+    assert float(task.measure(outputs, labels).objective[0]) == pytest.approx(expected, 1e-4)
+    assert set(task.build_model().output) == set(shapes)
+
+
+@pytest.mark.parametrize("name", ["latent", "pyramid"])
+def test_a_retired_model_resumes_but_starts_no_run(tmp_path, name):
+    with pytest.raises(UserError, match="no longer trained; use --model general"):
+        puzzle_command.plan("raven", [f"--model={name}"], tmp_path)
+    flags = ["--supervision=answers", "--curriculum=uniform", f"--out={tmp_path}"]
+    job = puzzle_command.plan("raven", ["--model=len", *flags])
+    job.folder.checkpoints.mkdir(parents=True)
+    (job.folder.checkpoints / "1.npz").touch()
+    job.folder.write_config(replace(job.config, model=name))
+    again = puzzle_command.plan("raven", flags)
+    job.folder.check(again.config)
+    assert again.make_task().held_out("val", [0]).inputs["context"].shape == (1, 8, 160, 160)
 
 
 def test_held_out_triples_are_not_taught_to_fail():

@@ -10,6 +10,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from serving import UserError
+from tests.helpers import FIXTURES
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
 from training.common.writing import locked
 from training.loop.calibration import fit_temperature
@@ -17,6 +18,7 @@ from training.loop.optimization import learning_rate
 from training.loop.run import run
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
+from training.runs.weights import restore_model
 from training.settings import Settings
 
 
@@ -26,6 +28,53 @@ def test_the_temperature_undoes_overconfidence(excess, fitted):
     logits = rng.normal(scale=2, size=(5000, 8))
     answers = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     assert fit_temperature(excess * logits, answers) == pytest.approx(fitted, rel=0.06)
+
+
+def test_a_few_right_answers_make_no_model_surer():
+    logits, answers = np.tile([1.0, 0], (300, 1)), np.zeros(300, int)
+    assert fit_temperature(logits, answers) == 0.5
+    assert fit_temperature(logits[:6], answers[:6]) == 1
+
+
+class Misled(ToyTask):
+    """Learns for 10 steps, and is then taught the opposite."""
+
+    def draw(self, categories, rng):
+        batch = super().draw(categories, rng)
+        return (
+            batch if len(self.drawn) <= 10 else replace(batch, labels={"y": 1 - batch.labels["y"]})
+        )
+
+
+def test_the_best_weights_are_tested_and_kept_and_training_goes_on_from_the_last(tmp_path):
+    folder, config = RunFolder(tmp_path), toy_config({"keep": "best"}, steps=60)
+    results = run(Misled(), config, folder, export=False)
+    stored = checkpoint.load_newest(folder.checkpoints)
+    scores = {x["step"]: x["val_accuracy"] for x in stored.history}
+    assert results["val_accuracy"] == max(scores.values()) == scores[results["kept_step"]]
+    assert scores[60] < 0.3 and results["test_accuracy"] > scores[60] + 0.2
+    at_the_time = train(Misled(), toy_config({"keep": "last"}, steps=60))
+    np.testing.assert_allclose(stored.model[0], at_the_time.checkpoint().model[0], atol=1e-6)
+    np.testing.assert_array_equal(restore_model(stored).get_weights()[0], stored.best.model[0])
+
+
+def test_training_that_only_harms_keeps_the_first_weights():
+    task = Misled()
+    task.drawn += [None] * 10
+    first = toy_trainer(task, toy_config()).checkpoint().model
+    best = train(task, toy_config({"keep": "best"})).best
+    assert best.step == 0
+    np.testing.assert_array_equal(best.model[0], first[0])
+
+
+def test_a_checkpoint_of_version_3_resumes_with_its_best_weights():
+    """It was saved at the end of `Misled`'s 60 steps."""
+    stored = checkpoint.load_newest(FIXTURES / "checkpoint-v3")
+    task = Misled()
+    task.drawn += [None] * 10
+    resumed = train(task, toy_config({"keep": "best"}, steps=65), stored)
+    assert resumed.step == 65 and 0 < resumed.best.step < 60
+    np.testing.assert_array_equal(resumed.best.model[0], stored.kept[0])
 
 
 def test_evaluation_counts_each_example_once_despite_padding():

@@ -15,7 +15,7 @@ from training.data.opening import GENERATED
 from training.data.source import SUPERVISION
 from training.loop.distributed.cluster import MULTI_WORKER
 from training.settings import LoopSettings, Settings
-from training.solvers.table import SIZES, SOLVERS
+from training.solvers.table import RETIRED, SIZES, SOLVERS
 
 
 def puzzle_parser(family_name: str) -> cli.Parser:
@@ -46,7 +46,7 @@ def puzzle_parser(family_name: str) -> cli.Parser:
         default = f"{family.labelled_model}, or {family.model} without attribute labels"
     flag(
         "--model",
-        type=plugins.or_one_of(list(SOLVERS)),
+        type=plugins.or_one_of(list(SOLVERS), RETIRED),
         metavar="NAME",
         help=f"{', '.join(served)}, or your own as MODULE:FUNCTION; default: {default}",
     )

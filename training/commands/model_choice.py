@@ -59,7 +59,7 @@ def choose_model(family: Family, request: Request) -> Choice:
         # A name in a stored file is not reason enough to import a module.
         if not request.model:
             raise UserError(f"the model is {name}, whose code must be loaded; give it as --model")
-    elif name not in table.SOLVERS:
+    elif name not in (*table.SOLVERS, *table.RETIRED):
         raise UserError(f"{name} is no model for puzzles; choose another --model or --out")
     solver = table.named(name)
     if size not in solver.recipes:

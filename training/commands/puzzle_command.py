@@ -39,6 +39,7 @@ from training.data.workers import default_workers
 from training.runs.migrations import describe_pictures
 from training.runs.run_folder import RunFolder
 from training.settings import SHARED_TEACHER, Settings
+from training.solvers.table import RETIRED
 from training.tasks.rule_labels import rule_labels
 
 if TYPE_CHECKING:
@@ -98,6 +99,8 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
     if not asked.out and request.stored.get("data", {}).get("side", choice.side) != choice.side:
         # Only its name has led to this run, whose model takes panels of another size.
         return plan_request(family_name, replace(asked, out=folder.path), root)
+    if solver.name in RETIRED and not request.stored:
+        raise UserError(f"{solver.name} is no longer trained; use --model general, without --init")
     settings = _settings(family, request, choice, overrides, source)
     corrupted(source, settings.random_labels)
     check_feeding(source, settings.train_size, settings.drawing)
@@ -178,6 +181,17 @@ def _describe(source: PuzzleSource, request: Request, folder: RunFolder) -> dict
         if stated := request.variant or request.stored.get("data", {}).get("stated_variant"):
             data["stated_variant"] = stated
     check_same_files(data, request, folder)
+    if request.stored:
+        return data | {x: y for x, y in request.stored["data"].items() if x == "inherited"}
+    if request.init:
+        # A tuned model still takes the matrices, and names the rules, that it did before.
+        card = model_folder.read_card(model_folder.find(request.init))
+        known = {
+            **(card.get("data") or {}).get("inherited", {}),
+            **(card.get("data") or {}),
+            **card,
+        }
+        data["inherited"] = {x: known[x] for x in ("context_panels", "rule_names") if x in known}
     return data
 
 

@@ -16,11 +16,11 @@ def is_plugin(name: str) -> bool:
     return re.fullmatch(r"\w+(\.\w+)*:\w+", name) is not None
 
 
-def or_one_of(choices: Sequence[str]) -> Callable[[str], str]:
+def or_one_of(choices: Sequence[str], unlisted: Sequence[str] = ()) -> Callable[[str], str]:
     """Makes an argparse type that takes one of `choices` or a plug-in, and imports nothing."""
 
     def check(text: str) -> str:
-        if text in choices or is_plugin(text):
+        if text in (*choices, *unlisted) or is_plugin(text):
             return text
         raise argparse.ArgumentTypeError(
             f"invalid choice: {text!r} (choose from {', '.join(choices)}, or give MODULE:NAME)"

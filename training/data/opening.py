@@ -84,8 +84,8 @@ def open_source(
         reader = partial(ShardedPuzzles, workers=workers, side=side, colour=colour is not False)
         source = _open_files(known, data, regime, variant, reader, new_split)
         has_side = side
-        if colour is False:
-            source.description.pop("colour", None)
+        if colour is False and source.description.pop("colour", None):
+            note(f"warning: {data} is in colour, and this model sees only greys")
     has_colour = bool(source.description.get("colour"))
     colour = has_colour if colour is None else colour
     if (has_side, has_colour) != (side, colour):

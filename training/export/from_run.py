@@ -82,7 +82,8 @@ def _card_if_the_same(export: Path, details: dict[str, Any]) -> dict[str, Any] |
 def _trained_on(data: dict[str, Any]) -> dict[str, Any]:
     """A solver is served only the matrices that it has seen. Other models ignore this."""
     if "context_panels" in data:
-        return {"context_panels": data["context_panels"], "any_size": True}
+        earlier = data.get("inherited", {}).get("context_panels", ())
+        return {"context_panels": sorted({*data["context_panels"], *earlier}), "any_size": True}
     return {"context_panels": [CONTEXT_PANELS]}
 
 

@@ -30,11 +30,4 @@ SOLVERS = (
         families=("pgm",),
         because="reads PGM panels alone",
     ),
-    Solver(
-        "latent",
-        {"compact": compact(6000, learning_rate=3e-3, rule_weight=10.0)},
-        families=_SLOTS.families,
-        because=_SLOTS.because,
-        slots=True,
-    ),
 )

@@ -9,7 +9,7 @@ from training.studies.charts import dot_chart
 from training.studies.findings import Cell, Findings
 from training.studies.lab import Lab, Trial
 
-_MODELS = ("pyramid", "general", "latent", "len")
+_MODELS = ("general", "len")
 _PREFIX = "attributeless-"
 _USUAL = [_PREFIX + attribute for attribute in ("color", "size", "type", "position")]
 

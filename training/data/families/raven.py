@@ -12,7 +12,6 @@ FAMILY = slotted_family(
     name="raven",
     generate=partial(open_generated, "raven"),
     title="RAVEN",
-    model="latent",  # it is told the slots, and is still more accurate here than `general`
     regimes=Versions(tuple(REGIMES), RavenGenerator.regime),
     variants=Versions(tuple(VARIANTS), RavenGenerator.variant),
     tfds="generated_raven",

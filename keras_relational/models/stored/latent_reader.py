@@ -1,19 +1,17 @@
-"""The slot model for data without attribute labels: its features have no names."""
+"""The reader of `latent`, a slot model whose features have no names."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 from keras import ops
 
-from keras_relational.layers import MLP, LineComparator
+from keras_relational.layers import MLP
 from keras_relational.layers.base import Tensor, built, register, settings_of
 from keras_relational.layers.dense import Dense
 from keras_relational.layers.mlp import normalization_layer
-from keras_relational.models.perception import perceive, spread_biases
-from keras_relational.models.rings import Rings, ink_and_silhouette
-from keras_relational.models.slots.families import Family, FamilyLike
+from keras_relational.models.slots.families import FamilyLike
 from keras_relational.models.slots.readers import Reader
+from keras_relational.models.stored.rings import Rings, ink_and_silhouette
 
 
 @register
@@ -149,20 +147,3 @@ class LatentReader(Reader):
             **settings_of(self, "mean_radii", "wave_radii", "wave_width", "harmonics"),
             **settings_of(self, "averaged_features", "line_features"),
         }
-
-
-def build(family: FamilyLike, rule_bits: int, attribute_bits: int) -> keras.Model:
-    """See `keras_relational.models.build`."""
-    family = Family.of(family)
-    panels = perceive(LatentReader(family, name="reader"), attribute_bits)
-    logits, summary = LineComparator(
-        line_units=family.latent_line_units,
-        columns="columns" in family.directions,
-        bias_initializer=spread_biases(),
-        name="reasoner",
-    )([panels.context, panels.candidates])
-    # Softmax ignores an offset that all scores share. Left free, it drifts until bfloat16 can no
-    # longer tell the scores apart.
-    logits = keras.layers.ActivityRegularization(l2=1e-4, name="anchor")(logits)
-    rules = MLP((rule_bits,), name="rule_head")(summary) if rule_bits else None
-    return panels.finish(f"latent_{family.name}", logits, rules)

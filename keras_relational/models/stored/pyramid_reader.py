@@ -11,7 +11,7 @@ from keras import ops
 from keras_relational.layers import MLP, WindowSampler, checks
 from keras_relational.layers.base import Tensor, built, register, settings_of
 from keras_relational.layers.mlp import normalization_layer
-from keras_relational.models.rings import Rings, ink_and_silhouette
+from keras_relational.models.stored.rings import Rings, ink_and_silhouette
 
 
 def sliding_windows(side: int, division: int) -> list[tuple[float, float, float]]:
