@@ -187,3 +187,9 @@ def test_outside_layouts(reference, names, shape):
     assert len(found.warnings) == names.startswith("gap")
     if names.startswith("touching"):
         assert are_the_same(found, read_pictures(reference / "awkward-2" / "printed-4.png"))
+
+
+@pytest.mark.parametrize("index, capture", [(68, "screenshot"), (363, "photo")])
+def test_a_cut_through_bare_figures_is_not_silent(index, capture):
+    x = sample(FOR_TUNING[index % len(FOR_TUNING)], capture, 0, index)
+    assert outcome_of(x.upload.read(), x.drawn) != "wrong"

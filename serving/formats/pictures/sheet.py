@@ -149,9 +149,19 @@ def search_in(sheet: Picture, wanted: "Wanted", box: "Box" = ()) -> "Search":
 def halves_of(found: "Reading") -> tuple[Half, Half]:
     """Cuts a reading's matrix and its candidates. Both halves carry its doubts."""
     cutouts, count = _cut(found.picture, found.cells), len(found.matrix)
-    half = Half([], found.doubt(of_edges=True), found.gap, rough=found.rough)
+    unsure = found.doubt(of_edges=True)
+    if found.bare and not unsure and any(map(_has_ink_at_its_edge, cutouts)):
+        unsure = "figures reach the edges of panels that have no frames"
+    half = Half([], unsure, found.gap, rough=found.rough)
     half = half._replace(warnings=tuple(filter(None, [found.doubt(of_edges=False)])))
     return half._replace(cutouts=cutouts[:count]), half._replace(cutouts=cutouts[count:])
+
+
+def _has_ink_at_its_edge(cutout: Cutout) -> bool:
+    """Panels without lines are told apart by blank space, so a right cut runs through none."""
+    panel = cutout.panel()
+    rim = np.concatenate([panel[2:6], panel[-6:-2], panel.T[2:6], panel.T[-6:-2]])[:, 2:-2]
+    return bool(np.sum(rim < 0.6 * np.median(rim)) > 15)
 
 
 def joined(matrix: Half, options: Half, loose: bool = False) -> Parts:
