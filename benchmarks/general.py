@@ -50,7 +50,15 @@ def outside(folder: Path, general: Scorer) -> dict[str, float]:
         figures[name], _ = row(title, [general.score_puzzle(x) for x in puzzles], answers)
         _, misleading = row(f"{title}, by default", [shipped.score(x) for x in puzzles], answers)
         worst = max(worst, misleading)
+    banks(folder / "item-banks", general)
     return {"course": figures[COURSE], "i-raven": figures[I_RAVEN], "misleading": worst}
+
+
+def banks(folder: Path, general: Scorer) -> None:
+    """Scores the cut panels of each bank in `item-banks/`."""
+    for panels in sorted(folder.glob("*/panels")):
+        puzzles = list(read_puzzles(panels))
+        row(panels.parent.name, list(map(general.score_puzzle, puzzles)), [x.answer for x in puzzles])
 
 
 def generated(general: Scorer, count: int) -> None:

@@ -27,6 +27,7 @@ def _encoder() -> keras.Model:
     return keras.Model(panel, x + MLP((_FEATURES, _FEATURES), normalization="layer")(x))
 
 
+@keras.saving.register_keras_serializable("benchmarks")
 class Scattering(layers.Layer):
     """Maps `[context, candidates]`, 8 panels each, to the candidates' logits."""
 
