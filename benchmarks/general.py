@@ -58,7 +58,11 @@ def banks(folder: Path, general: Scorer) -> None:
     """Scores the cut panels of each bank in `item-banks/`."""
     for panels in sorted(folder.glob("*/panels")):
         puzzles = list(read_puzzles(panels))
-        row(panels.parent.name, list(map(general.score_puzzle, puzzles)), [x.answer for x in puzzles])
+        row(
+            panels.parent.name,
+            list(map(general.score_puzzle, puzzles)),
+            [x.answer for x in puzzles],
+        )
 
 
 def generated(general: Scorer, count: int) -> None:
