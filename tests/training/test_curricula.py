@@ -12,6 +12,7 @@ from tests.helpers import FIXTURES
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
 from training import curricula
 from training.commands.puzzle_command import plan
+from training.common import hashing
 from training.curricula import Examples, Feedback
 from training.curricula.learning_to_teach import keeping
 from training.data.opening import open_source
@@ -130,6 +131,8 @@ def test_weights_scale_each_examples_gradient():
         ("ddpg", {"teacher": str(FIXTURES / "teacher-v1.npz"), "teacher_updates": 1}),
         ("ddpg", {"lesson_steps": 20}),
         ("follow-loss", {"lesson_steps": 20}),
+        ("ado", {}),
+        ("aioli", {}),
     ],
 )
 def test_a_resumed_curriculum_ends_as_an_unbroken_one(name, settings, tmp_path):
@@ -155,6 +158,20 @@ def test_random_labels_reach_their_categories_training_puzzles_alone():
     ]
     assert (drawn[0] == drawn[1])[::2].all() and (drawn[0] == drawn[1])[1::2].mean() < 0.4
     np.testing.assert_equal(*(x.held_out("val", range(9)).labels for x in (clean, noisy)))
+
+
+@pytest.mark.parametrize("drawing", ["host", "device"])
+def test_a_share_of_the_labels_can_be_random(drawing):
+    source = open_source("pgm", triples=RULES[:1], most_rules=1)
+    answers = []
+    for share in (0, 0.5):
+        settings = Settings(random_labels="all", random_label_share=share, drawing=drawing)
+        task = PuzzleTask(source, "len", "compact", "answers", settings)
+        task.choose_feeding(gpu=False, xla=False, examples=None, earlier_size=None)
+        batch = training_batch(task, np.ones(1), 64, seed=0, step=0)
+        keys = hashing.derive(np.arange(64, dtype="uint32"), 0)
+        answers.append(np.array(task.prepare(batch.inputs, batch.labels, keys)[1]["answers"]))
+    assert np.mean(answers[0] != answers[1]) == pytest.approx(0.5 * 7 / 8, abs=0.2)
 
 
 class OnlyFirst(curricula.Uniform):

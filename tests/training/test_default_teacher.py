@@ -7,16 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.curricula import Run, puzzles_needed
 from keras_relational.teacher.given_up import given_up
 from keras_relational.teacher.policy import next_mixture, to_mixture
 from keras_relational.teacher.state import TeacherState
+from tests.training.simulated_controls import CATEGORIES, CONTROLS, DESERVING
 from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
 from training.curricula import Feedback, practice
 from training.curricula.practised_teacher import PractisedTeacher
-from training.curricula.revising import FollowLoss, LearningProgress
-from training.curricula.simulated.controls import CATEGORIES, CONTROLS, DESERVING
+from training.curricula.revising import FollowLoss
 from training.curricula.simulated.population import random_class
 from training.curricula.simulated.students import Classroom, Students, errors_after, teach
 from training.runs import report
@@ -126,15 +125,10 @@ def test_a_warm_up_and_an_overlap_slow_a_student_as_stated():
     np.testing.assert_allclose(errors, np.mean(1 / (1 + experience)))
 
 
-def test_the_rivals_follow_the_loss_and_the_change_in_confidence():
-    by_loss, by_progress, many = FollowLoss(3), LearningProgress(3), np.full(3, 1e9)
-    for progress, confidence in ((0.1, [0.5, 0.5, 0.5]), (0.2, [0.5, 0.8, 0.4])):
-        feedback = Feedback(progress, many, np.array([1, 3, 4]), np.array(confidence), many, many)
-        by_loss.observe(feedback)
-        by_progress.observe(feedback)
+def test_follow_loss_follows_the_loss():
+    by_loss, many = FollowLoss(3), np.full(3, 1e9)
+    by_loss.observe(Feedback(0.1, many, np.array([1, 3, 4]), np.full(3, 0.5), many, many))
     np.testing.assert_allclose(by_loss.mixture(), 0.2 / 3 + 0.8 * np.array([1, 3, 4]) / 8)
-    expected = 0.2 / 3 + 0.8 * np.array([0, 3, 1]) / 4
-    np.testing.assert_allclose(by_progress.mixture(), expected, atol=1e-6)
 
 
 def test_each_turn_of_a_lesson_counts_once():
@@ -204,11 +198,3 @@ def test_lessons_add_up_their_training_examples_but_share_their_validation_examp
         return [x.name for x in given_up([record] * 9)]
 
     assert (named("train"), named("val")) == (["starved"], [])
-
-
-def test_the_puzzles_needed_are_read_off_the_validation_curve():
-    def runs(*accuracies):
-        return [Run(0, [{"step": 10 * i, "val_accuracy": x} for i, x in enumerate(accuracies, 1)])]
-
-    assert puzzles_needed(runs(0.2, 0.4, 0.8, 0.9), runs(0.1, 0.6)) == pytest.approx(25 / 40)
-    assert puzzles_needed(runs(0.2, 0.5), runs(0.1, 0.6)) is None

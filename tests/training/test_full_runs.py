@@ -9,9 +9,16 @@ from tests.helpers import evaluate
 from tests.training.processes import finish
 from tests.xla import UNOPTIMISED
 from training.studies.comparators.pgm import SHRUNK
-from training.studies.frar.students import LOGIC_ALONE
 
 pytestmark = pytest.mark.slow
+#: One rule of six, on what a small encoder soon sees.
+LOGIC_ALONE = SHRUNK | {
+    "triples": ",".join(
+        f"{attribute} {relation}"
+        for attribute in ("shape position", "line type")
+        for relation in ("AND", "OR", "XOR")
+    )
+}
 
 
 def accuracy_on_easy_puzzles(run, steps, *flags, puzzles=SHRUNK):

@@ -55,7 +55,7 @@ from tests.in_process import run_module
         ("training.study table-99", "invalid choice: 'table-99'"),
         ("training.study sets --data data", "takes none"),
         ("training.study correlation --row len", "needs all its rows"),
-        ("training.study pgm-students --row lark", "no such row; choose from"),
+        ("training.study frar --row lark", "no such row; choose from"),
         ("training.pgm --curriculum nowhere:Mine", "nowhere"),
         ("training.export empty", "is no run folder"),
     ],

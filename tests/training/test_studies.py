@@ -2,7 +2,6 @@
 
 import json
 import statistics
-from functools import partial
 
 import pytest
 from PIL import Image
@@ -12,22 +11,18 @@ from tests.helpers import panels
 from tests.training.processes import start
 from training import sets, study
 from training.commands.request import Request
-from training.studies import STUDIES
+from training.studies import STUDIES, curricula, frar
 from training.studies.charts import dot_chart
 from training.studies.comparators import complexity, pgm, sprites
 from training.studies.findings import Cell, Findings
-from training.studies.frar import distraction, embedding, students
-from training.studies.frar import trials as frar
 from training.studies.lab import Lab, Run, Trial
 
 TINY = ["--steps=2", "--batch-size=4", "--set=validation_size=4", "--set=test_size=8"]
 PICTURES = [*TINY, "--seeds=1"]
 #: The other rows differ in a student or a curriculum, which have their own tests.
 ROWS = {
-    "trajectories": ["A, B", "teacher"],
-    "pgm-students": ["wren + type loss"],
-    "raven-students": ["cnn-mlp"],
-    "default-runs": ["pgm"],
+    "frar": ["D3 + D4, plain", "D3 + D4, teacher"],
+    "curricula": ["half-random labels"],
     "general-design": ["2 dimensions, 7 bins each"],
 }
 
@@ -62,45 +57,59 @@ def test_a_run_that_diverges_is_marked_and_the_study_goes_on(tmp_path, capsys):
     assert "NaN or infinite" in wild["diverged"] and "diverged" not in tame
 
 
-def test_raven_files_are_named_as_files_and_get_no_figure_of_the_papers(monkeypatch):
-    def finished(self, trials):
-        results = {"test_accuracy": 0.5, "training_seconds": 1, "val_count": 1}
-        return {key: [Run(None, results)] for key in trials}
-
-    monkeypatch.setattr(Lab, "run", finished)
-    table = students.on_raven(lab("raven-students", "--data", "in/i-raven.tar.gz")).table()
-    assert table.startswith("Test accuracy on i-raven.tar.gz") and "(paper:" not in table
-    assert "(paper: 72.9)" in students.on_raven(lab("raven-students")).table()
-
-
 def test_a_papers_figure_stands_beside_its_own_design_and_the_table_says_what_differs(monkeypatch):
     results = {"test_accuracy": 0.5, "val_accuracy": 0.5, "training_seconds": 1}
     monkeypatch.setattr(Lab, "run", lambda _, trials: {x: [Run(None, results)] for x in trials})
-    for found, figure, row in (
-        (students.on_pgm(lab("pgm-students")), 79.8, "len + the paper's teacher"),
-        (pgm.extrapolation(lab("pgm-extrapolation")), 25.9, "comparator, dense"),
-    ):
-        assert [cell.row for cell in found.cells if cell.paper == figure] == [row]
-        assert "far easier than PGM's" in found.table() and "no like-for-like" in found.table()
+    found = pgm.extrapolation(lab("pgm-extrapolation"))
+    assert [cell.row for cell in found.cells if cell.paper == 25.9] == ["comparator, dense"]
+    assert "far easier than PGM's" in found.table() and "no like-for-like" in found.table()
     at_full_size = pgm.extrapolation(lab("pgm-extrapolation", "--size", "paper"))
     assert at_full_size.cells[0].paper == 25.9 and "easier" not in at_full_size.table()
 
 
 def test_a_study_warns_only_of_a_key_that_none_of_its_runs_reads(tmp_path, capsys):
-    own = lab("trajectories", "--set=teacher_noise=1", "--set=outliers=0.5", "--out", tmp_path)
-    own._warn_of_unread(
-        [own._plan(frar.trial(own, x), 0) for x in (frar.UNIFORM, frar.PAPERS_TEACHER)]
-    )
+    own = lab("frar", "--set=teacher_noise=1", "--set=outliers=0.5", "--out", tmp_path)
+    own._warn_of_unread([own._plan(frar._trial(own, x), 0) for x in ("len", "D3 + D4, teacher")])
     assert capsys.readouterr().err.splitlines() == [
-        "warning: --set outliers has no effect on any run of trajectories"
+        "warning: --set outliers has no effect on any run of frar"
     ]
 
 
-@pytest.mark.parametrize("size", ["compact", "paper"])
-def test_the_rows_of_the_two_teachers_keep_their_own_at_either_size(size, tmp_path):
-    own = lab("trajectories", "--size", size, "--out", tmp_path)
-    jobs = [own._plan(frar.trial(own, x), 0) for x in (frar.TEACHER, frar.PAPERS_TEACHER)]
-    assert [job.config.settings.teacher for job in jobs] == ["practised", "paper"]
+@pytest.mark.parametrize(
+    "gains, expected",
+    [
+        ([9, 10, 11], "holds"),
+        ([-0.2, 0, 0.2], "does not hold"),
+        ([-9, -10, -11], "does not hold"),
+        ([-3, 4, 11], "cannot be told"),
+        ([30], "cannot be told"),
+    ],
+)
+def test_a_verdict_follows_the_interval_of_the_gain(gains, expected):
+    assert frar.verdict(Cell("", "", gains, [])) == expected
+
+
+@pytest.mark.parametrize(
+    "name, study_of", [("frar", frar.claims), ("curricula", curricula.compare)]
+)
+def test_no_row_of_the_teachers_studies_has_attribute_labels(name, study_of, monkeypatch, tmp_path):
+    def planned(own, trials):
+        jobs = {key: own._plan(trial, 0) for key, trial in trials.items()}
+        assert {job.config.supervision for job in jobs.values()} == {"rules"}
+        assert len({job.folder.path for job in jobs.values()}) == len(trials)
+        return {key: [Run(job, {"test_accuracy": 0.5})] for key, job in jobs.items()}
+
+    monkeypatch.setattr(Lab, "run", planned)
+    assert len(study_of(lab(name, "--out", tmp_path)).cells) >= 20
+
+
+def test_a_run_in_minutes_is_not_repeated_unless_it_is_to_be_longer(tmp_path):
+    def job(minutes):
+        request = Request(minutes=minutes, settings={"validation_size": 4, "test_size": 8})
+        return sets.plan_request(request, tmp_path)
+
+    results = job(0.005).run(export=False)
+    assert job(0.005).results() == results and job(5).results() is None
 
 
 def test_a_cell_reports_the_spread_and_the_seeds_without_a_value():
@@ -111,7 +120,7 @@ def test_a_cell_reports_the_spread_and_the_seeds_without_a_value():
 
 def test_the_users_vae_length_reaches_the_rows_with_a_vae_alone(tmp_path):
     own = lab("pretraining", "--set", "pretrain_steps=20", "--out", tmp_path)
-    rows = [pgm._trial(own, "comparator", **x) for x in ({}, {"pretrain_steps": 2000})]
+    rows = [pgm.trial(own, "comparator", **x) for x in ({}, {"pretrain_steps": 2000})]
     without, with_one = (own._plan(row, 0).pretraining for row in rows)
     assert without is None and with_one.config.steps == 20
 
@@ -131,7 +140,7 @@ def test_a_key_that_the_study_varies_cannot_be_set(name, key, tmp_path):
 @pytest.mark.parametrize("size", ["compact", "paper"])
 def test_pgm_rows_get_the_same_puzzles_and_labels_and_as_many(size, tmp_path):
     own = lab("pgm-regimes", "--size", size, "--out", tmp_path)
-    configs = [own._plan(pgm._trial(own, model), 0).config for model in pgm._MODELS]
+    configs = [own._plan(pgm.trial(own, model), 0).config for model in pgm._MODELS]
     shared = {
         (x.data["fingerprint"], x.supervision, round(x.steps * x.batch_size, -4)) for x in configs
     }
@@ -171,11 +180,7 @@ def test_every_study_writes_its_table_and_plot(name, out, monkeypatch):
     monkeypatch.setattr(complexity, "_RATIOS", (0.6,))
     monkeypatch.setattr(pgm, "_MODELS", pgm._MODELS[:1])
     monkeypatch.setattr("training.studies.comparators.frozen._MOST", 500)
-    monkeypatch.setattr(distraction, "MEANS", (1,))
-    monkeypatch.setattr(distraction, "SPREADS", (0,))
-    monkeypatch.setattr(embedding, "COUNT", 6)
-    if name != "embedding":  # it reads LEN's own last layer
-        monkeypatch.setattr(frar, "trial", partial(frar.trial, model="cnn-mlp"))
+    monkeypatch.setattr(curricula, "_CURRICULA", ("aioli",))
     rows = [f"--row={row}" for row in ROWS.get(name, ())]
     assert study.main([name, *PICTURES, *rows, "--out", str(out)]) == 0
     record = json.loads((out / f"{name}.json").read_text())
@@ -201,7 +206,7 @@ def test_the_papers_sprite_setting_runs(out):
 def test_a_studys_baseline_trains_and_serves(model, size, out):
 
     own = lab("pgm-extrapolation", "--size", size, *PICTURES, "--out", out)
-    job = own._plan(pgm._trial(own, model), 0)
+    job = own._plan(pgm.trial(own, model), 0)
     job.run()
     assert (job.pretraining is not None) == (model in ("mlrn-p", "vae-wren"))
     found = Scorer.load(job.folder.path).score(panels()[:8], panels()[8:])

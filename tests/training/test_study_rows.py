@@ -69,14 +69,11 @@ def test_an_own_student_is_reported_by_regime_layout_and_rule(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", ["correlation", "landscape", "hausdorff", "sample-complexity", "embedding"]
-)
+@pytest.mark.parametrize("name", ["correlation", "landscape", "hausdorff", "sample-complexity"])
 def test_a_study_that_examines_its_models_outlives_their_divergence(name, tmp_path, monkeypatch):
     monkeypatch.setattr(lab, "_attempt", lambda job: {"diverged": "NaN"})
     monkeypatch.setattr(sprites, "DIMENSIONS", (1, 2))
     monkeypatch.setattr(complexity, "_RATIOS", (0.6,))
-    monkeypatch.setattr("training.studies.frar.embedding.COUNT", 1)
     assert study.main([name, "--seeds=1", "--out", str(tmp_path)]) == 0
     cells = json.loads((tmp_path / f"{name}.json").read_text())["cells"]
     assert all(cell["values"] == [None] for cell in cells)

@@ -51,7 +51,10 @@ class Job:
     def results(self) -> dict[str, Any] | None:
         """Returns the results if the run is over. Refuses a folder that holds another."""
         self.folder.check(self.config)
-        return self.folder.results_at(self.config.steps) if self.config.steps else None
+        results = self.folder.results_at(self.config.steps)
+        if results and self.config.minutes:
+            return results if results["training_seconds"] >= 60 * self.config.minutes else None
+        return results
 
     def run(self, export: bool = True) -> dict[str, Any]:
         """Trains or resumes, and returns what `results.json` holds."""

@@ -16,6 +16,8 @@ def unread_keys(request: Request, config: RunConfig, solver: Solver) -> dict[str
         unread[key] = f"the model is {solver.name}"
     if isinstance(config.settings, Settings) and not config.settings.disturbance:
         unread.setdefault("aligner_steps", "disturbance is 0")
+    if isinstance(config.settings, Settings) and not config.settings.random_labels:
+        unread["random_label_share"] = "random_labels names no category"
     supervision = f"the supervision is {config.supervision}"
     if config.supervision != "attributes":
         unread["attribute_weight"] = supervision

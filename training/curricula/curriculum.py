@@ -65,8 +65,13 @@ class Curriculum(Protocol):
         """Whether the mixture is also to change between the turns of a lesson."""
         return False
 
+    @property
+    def validates_turn(self) -> bool:
+        """Whether the current turn is to end with a validation pass."""
+        return False
+
     def review(self, feedback: Feedback) -> None:
-        """Ends a turn. The feedback is of the lesson so far, and its validation figures are NaN."""
+        """Ends a turn. The feedback is of the lesson so far. What was not validated is NaN."""
         return None
 
     def lesson_mixture(self) -> np.ndarray:

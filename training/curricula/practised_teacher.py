@@ -7,7 +7,7 @@ import numpy as np
 from keras_relational.teacher.policy import to_mixture
 from keras_relational.teacher.state import TeacherState
 from training.curricula.ddpg import Ddpg, Design
-from training.curricula.revising import Revising
+from training.curricula.revising import ByState
 
 #: In practice a reward already holds all that an action does up to the end of the run.
 _DESIGN = Design(
@@ -26,7 +26,7 @@ ACTOR = "actor/"
 DEAD_ZONE = 0.4
 
 
-class PractisedTeacher(Revising):
+class PractisedTeacher(ByState):
     """Sets each category's logit from that category's state, with the same weights.
 
     It neither explores nor learns in a real run, whose few rewards would be mostly noise.
@@ -34,7 +34,7 @@ class PractisedTeacher(Revising):
 
     def __init__(self, categories: int, seed: int = 0) -> None:
         super().__init__(categories)
-        self.agent = Ddpg(self._state.features().shape[-1], 1, seed, _DESIGN)
+        self.agent = Ddpg(TeacherState.zeros(1).features().shape[-1], 1, seed, _DESIGN)
         self._dead_zone = DEAD_ZONE
 
     def actions(self, features: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Curricula that set the shares from each category's state, several times in a lesson.
+"""Curricula that set the shares several times in a lesson, after each *turn*.
 
 A batch is measured before the student learns from it. So the training loss on new puzzles is
 held-out data that costs nothing, and a curriculum need not wait for the next validation pass.
@@ -14,22 +14,23 @@ from keras_relational.teacher.policy import in_proportion
 from keras_relational.teacher.state import TeacherState, training_sums
 from training.curricula.curriculum import Curriculum, Feedback
 
-#: The part of a rival's mixture that stays uniform.
-_RIVALS_FLOOR = 0.2
 
+class InTurns(Curriculum):
+    """Starts uniformly, and calls `next_mixture` after every turn.
 
-class Revising(Curriculum):
-    """Starts uniformly, and calls `shares` after every turn."""
+    Attributes:
+        memory: All that a subclass needs to resume.
+    """
 
-    def __init__(self, categories: int) -> None:
-        self._state = TeacherState.zeros(categories)
+    def __init__(self, categories: int, **memory: np.ndarray) -> None:
+        self.memory = memory
         # A row for each turn of the current lesson, and the training sums of its finished turns.
         self._mixtures = np.full((1, categories), 1 / categories)
         self._reviewed = np.zeros((3, categories))
 
     @abstractmethod
-    def shares(self, state: TeacherState) -> np.ndarray:
-        """Returns the next mixture, for each student that `state` holds."""
+    def next_mixture(self, turn: Feedback) -> np.ndarray:
+        """Takes the feedback on the last turn alone."""
 
     @property
     def revises(self) -> bool:
@@ -46,8 +47,7 @@ class Revising(Curriculum):
         drawn, *sums = so_far - self._reviewed
         confidence, loss = np.divide(sums, np.maximum(drawn, 1))
         turn = replace(feedback, drawn=drawn, confidence=confidence, train_loss=loss)
-        self._state.update(**vars(turn))
-        self._mixtures = np.vstack([self._mixtures, self.shares(self._state)])
+        self._mixtures = np.vstack([self._mixtures, self.next_mixture(turn)])
         self._reviewed = so_far
 
     def observe(self, feedback: Feedback) -> dict[str, float]:
@@ -56,23 +56,33 @@ class Revising(Curriculum):
         return {}
 
     def get_state(self) -> dict[str, np.ndarray]:
-        return {"mixtures": self._mixtures, "reviewed": self._reviewed, **self._state.arrays()}
+        memory = {name: np.array(value) for name, value in self.memory.items()}
+        return {"mixtures": self._mixtures, "reviewed": self._reviewed, **memory}
 
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         self._mixtures, self._reviewed = np.array(state["mixtures"]), np.array(state["reviewed"])
-        self._state = TeacherState(**{x: np.array(state[x]) for x in self._state.arrays()})
+        self.memory = {name: np.array(state[name]) for name in self.memory}
 
 
-class FollowLoss(Revising):
+class ByState(InTurns):
+    """Decides from the moving averages in a `TeacherState`."""
+
+    def __init__(self, categories: int) -> None:
+        super().__init__(categories, **TeacherState.zeros(categories).arrays())
+
+    @abstractmethod
+    def shares(self, state: TeacherState) -> np.ndarray:
+        """Returns the next mixture, for each student that `state` holds."""
+
+    def next_mixture(self, turn: Feedback) -> np.ndarray:
+        state = TeacherState(**self.memory)
+        state.update(**vars(turn))
+        self.memory = state.arrays()
+        return self.shares(state)
+
+
+class FollowLoss(ByState):
     """Gives each category a share in proportion to its smoothed training loss."""
 
     def shares(self, state: TeacherState) -> np.ndarray:
-        return in_proportion(state.recent_means[1].clip(0), _RIVALS_FLOOR)
-
-
-class LearningProgress(Revising):
-    """The bandit of Matiisen et al.: it favours what changes fastest, for better or for worse."""
-
-    def shares(self, state: TeacherState) -> np.ndarray:
-        slope = state.recent_means[0] - state.long_means[0]
-        return in_proportion(np.abs(slope), _RIVALS_FLOOR)
+        return in_proportion(state.recent_means[1].clip(0), floor=0.2)

@@ -39,10 +39,16 @@ def _follow_loss(course: Course) -> Curriculum:
     return FollowLoss(len(course.categories))
 
 
-def _learning_progress(course: Course) -> Curriculum:
-    from training.curricula.revising import LearningProgress  # loads Keras
+def _ado(course: Course) -> Curriculum:
+    from training.curricula.ado import Ado  # loads Keras
 
-    return LearningProgress(len(course.categories))
+    return Ado(len(course.categories))
+
+
+def _aioli(course: Course) -> Curriculum:
+    from training.curricula.aioli import Aioli  # loads Keras
+
+    return Aioli(len(course.categories), course.seed)
 
 
 def _fixed(course: Course) -> Curriculum:
@@ -64,7 +70,8 @@ KINDS = {
     "ddpg": Kind(_teacher, reads=keys_of(TeacherSettings)),
     "uniform": Kind(lambda course: Uniform(len(course.categories))),
     "follow-loss": Kind(_follow_loss),
-    "learning-progress": Kind(_learning_progress),
+    "ado": Kind(_ado),
+    "aioli": Kind(_aioli),
     "fixed": Kind(_fixed, reads=("order",)),
     "easy-to-hard": Kind(_easy_to_hard, reads=("order",)),
     "self-paced": _by_loss(weighing.SelfPaced),

@@ -260,7 +260,9 @@ class Trainer:
             self.best = Best(self.step, score, loss, values)
 
     def _end_turn(self) -> None:
-        feedback = self._feedback(val=Tally(len(self._task.categories)))
+        validates = self._team.from_chief(lambda: self._curriculum.validates_turn)
+        val = self.evaluate("val") if validates else Tally(len(self._task.categories))
+        feedback = self._feedback(val)
         self._team.from_chief(lambda: self._curriculum.review(feedback))
 
     def _end_lesson(self) -> dict[str, Any]:

@@ -20,6 +20,8 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     settings = {k: v for k, v in stored.get("settings", {}).items() if k not in DROPPED_SETTINGS}
     if "teacher_reward" in settings:
         settings.setdefault("teacher", "paper")  # once the only one
+    if stored.get("curriculum") == "learning-progress":  # which lost to uniform sampling
+        stored = {**stored, "curriculum": "uniform"}
     if (stored.get("model"), stored.get("size")) == (
         "general",
         "compact",

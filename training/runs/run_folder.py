@@ -72,11 +72,11 @@ class RunFolder:
         elif self.path.is_file() or set(self.path.glob("[!.]*")) - self._written_first:
             raise UserError(f"{self.path}: exists and is no run folder; choose another --out")
 
-    def results_at(self, step: int) -> dict[str, Any] | None:
-        """Returns the stored results, if they are whole and were measured at `step`."""
+    def results_at(self, step: int | None) -> dict[str, Any] | None:
+        """Returns the stored results, if they are whole and of `step`, or of any without one."""
         try:
             results = json.loads(self.results.read_bytes())
-            return results if results["steps"] == step else None
+            return results if step in (results["steps"], None) else None
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 

@@ -23,6 +23,7 @@ class FeedingSettings:
     disturbance: float = number(0.0, most=1)
     aligner_steps: int = whole(4000)
     random_labels: str = ""
+    random_label_share: float = number(1.0, most=1)
 
     @field_validator("random_labels")
     @classmethod

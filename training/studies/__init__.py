@@ -41,17 +41,12 @@ STUDIES = {
     "projection-dim": Study("Figure 5", "comparators.sprites", "projection_dim"),
     "sample-complexity": Study("Figure 6", "comparators.complexity", "sample_complexity"),
     "hausdorff": Study("Figure 10", "comparators.manifolds", "hausdorff"),
-    "distraction": Study("FRAR's Figure 1", "frar.distraction", "distraction"),
-    "trajectories": Study("FRAR's Table 1", "frar.teaching", "trajectories", has_rows=True),
-    "pgm-students": Study("FRAR's Table 2", "frar.students", "on_pgm", has_models=True),
-    "raven-students": Study("FRAR's Table 3", "frar.students", "on_raven", has_models=True),
+    "frar": Study("the FRAR paper's claims", "frar", "claims", has_rows=True),
+    "curricula": Study("the teacher against its rivals", "curricula", "compare", has_rows=True),
     "raven-regimes": Study(
         "A-I-RAVEN", "raven_regimes", "held_out_rules", has_models=True, has_regimes=True
     ),
     "general-design": Study("the parts of general", "general_design", "ablations", has_rows=True),
-    "embedding": Study("FRAR's Figure 4", "frar.embedding", "embedding"),
-    "random-labels": Study("the teacher with wrong labels", "frar.teaching", "random_labels"),
-    "default-runs": Study("the teacher by default", "frar.teaching", "default_runs", has_rows=True),
 }
 
 

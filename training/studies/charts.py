@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import Figure
 
 from training.studies.cells import Cell
 
@@ -13,33 +13,18 @@ from training.studies.cells import Cell
 def dot_chart(
     cells: Sequence[Cell], label: str, *, floor: float | None = None, chance: float | None = None
 ) -> Figure:
-    """Makes a figure of the right size for `draw_dots`."""
-    rows, columns = ({getattr(cell, key) for cell in cells} for key in ("row", "column"))
-    names = max(2.4, 0.085 * max(map(len, rows)))  # inches
-    size = (names + 2.4 * max(len(columns), 2), 1.5 + 0.36 * len(rows))
-    figure = Figure(figsize=size, layout="constrained")
-    draw_dots(figure, cells, label, floor=floor, chance=chance)
-    return figure
-
-
-def draw_dots(
-    figure: FigureBase,
-    cells: Sequence[Cell],
-    label: str,
-    *,
-    floor: float | None = None,
-    chance: float | None = None,
-) -> None:
     """Draws a panel for each column.
 
     Args:
-        figure: Where to draw.
         cells: The table.
         label: The unit.
         floor: If given, the scale is logarithmic, and smaller values are drawn at this one.
         chance: Where to draw a dotted line.
     """
     rows, columns = (list(dict.fromkeys(getattr(x, k) for x in cells)) for k in ("row", "column"))
+    names = max(2.4, 0.085 * max(map(len, rows)))  # inches
+    size = (names + 2.4 * max(len(columns), 2), 1.5 + 0.36 * len(rows))
+    figure = Figure(figsize=size, layout="constrained")
     panels = figure.subplots(1, len(columns), sharex=True, sharey=True, squeeze=False)[0]
     marks = {}
     for cell in cells:
@@ -60,6 +45,7 @@ def draw_dots(
     panels[0].set_yticks(range(len(rows)), rows, parse_math=False)
     panels[0].set_ylim(len(rows) - 0.5, -0.5)
     figure.legend(marks.values(), marks, loc="outside lower center", ncols=4, frameon=False)
+    return figure
 
 
 def draw_curve(axes: Axes, cells: Mapping[Any, Cell], marker: str = "o", **style: Any) -> None:
@@ -67,16 +53,3 @@ def draw_curve(axes: Axes, cells: Mapping[Any, Cell], marker: str = "o", **style
     means = [math.nan if cell.mean is None else cell.mean for cell in cells.values()]
     bars = [cell.deviation or 0 for cell in cells.values()]
     axes.errorbar(list(cells), means, bars, marker=marker, capsize=3, **style)
-
-
-def draw_shares(
-    figure: FigureBase, shares: Mapping[str, Sequence[Mapping[int, float]]], label: str
-) -> None:
-    """Draws a panel for each teacher, and in it each seed's share by a lesson's last step."""
-    panels = figure.subplots(1, len(shares), sharey=True, squeeze=False)[0]
-    for axes, (title, seeds) in zip(panels, shares.items(), strict=True):
-        for seed, share in enumerate(seeds):
-            axes.stairs(list(share.values()), [0, *share], baseline=None, label=f"seed {seed}")
-        axes.set(title=title, xlabel="step", ylim=(0, 1))
-    panels[0].set_ylabel(label)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)

@@ -170,7 +170,7 @@ class Lab:
         shared = {key: getattr(asked, key) for key in _FOR_EVERY_RUN}
         request = replace(trial.request, seed=seed, **shared)
         if asked.steps:
-            request = replace(request, steps=asked.steps, epochs=None)
+            request = replace(request, steps=asked.steps, epochs=None, minutes=None)
         if asked.supervision and request.model in self._flags.models:
             request = replace(request, supervision=asked.supervision)
 

@@ -28,7 +28,7 @@ _MOST_MEASURED = 20_000
 #: In a batch of scenes, every context is of a 3 x 3 matrix, or is padded to that.
 _CONTEXT = 8
 #: The streams of an example's key, one for each kind of damage.
-ANSWER_STREAM, WEAR_STREAM, OUTLIER_STREAM = 101, 102, 103
+ANSWER_STREAM, WEAR_STREAM, OUTLIER_STREAM, _SHARE_STREAM = 101, 102, 103, 106
 
 
 class PuzzleTask(Task):
@@ -155,6 +155,8 @@ class PuzzleTask(Task):
         """Applies `random_labels` and `wear` to a training batch, in place."""
         if self._corrupted.any():
             rows = self._corrupted[list(categories)]
+            if (share := self._settings.random_label_share) < 1:
+                rows &= rng.random(len(rows)) < share
             counts = batch.labels.get("candidate_count")
             limit = batch.inputs["candidates"].shape[1] if counts is None else counts[rows]
             batch.labels["answers"][rows] = rng.integers(limit, size=rows.sum())
@@ -165,6 +167,8 @@ class PuzzleTask(Task):
         """Does what `_damage_on_host` does, to uint8 `(puzzles, 16, side, side)`."""
         if self._corrupted.any():
             is_corrupted = look_up(self._corrupted.astype(np.int32), labels["category"]) > 0
+            percent = hashing.below(keys, _SHARE_STREAM, 100)
+            is_corrupted &= percent < round(100 * self._settings.random_label_share)
             limit = labels.get("candidate_count", panels.shape[1] - _CONTEXT)
             guesses = hashing.below(keys, ANSWER_STREAM, limit)
             labels = {**labels, "answers": ops.where(is_corrupted, guesses, labels["answers"])}

@@ -36,7 +36,7 @@ _TABLE_11 = {
 }
 
 
-def _trial(
+def trial(
     lab: Lab, model: str, regime: str = "extrapolation", seeds: int = 1, **settings: Any
 ) -> Trial:
     """Gives all models the same puzzles and labels, and as many. Seeds share one β-VAE."""
@@ -75,18 +75,18 @@ def _beyond_and_within(
 
 def extrapolation(lab: Lab) -> Findings:
     trials = {
-        "comparator": _trial(lab, "comparator", seeds=5),
+        "comparator": trial(lab, "comparator", seeds=5),
         # The paper's own design, which differs from MLRN-P in the comparators alone.
-        "comparator, dense": _trial(lab, "comparator", seeds=3, combiner="dense"),
-        "mlrn-p": _trial(lab, "mlrn-p", seeds=5),
-        **{model: _trial(lab, model) for model in _MODELS[2:]},
+        "comparator, dense": trial(lab, "comparator", seeds=3, combiner="dense"),
+        "mlrn-p": trial(lab, "mlrn-p", seeds=5),
+        **{model: trial(lab, model) for model in _MODELS[2:]},
     }
     paper = dict(_TABLE_3)
     if lab.compact:
         paper["comparator, dense"] = paper.pop("comparator")
     else:
         del trials["comparator, dense"]
-    trials = {row: trials.get(row) or _trial(lab, row, seeds=5) for row in lab.models(trials)}
+    trials = {row: trials.get(row) or trial(lab, row, seeds=5) for row in lab.models(trials)}
     return _beyond_and_within(lab, "Accuracy in the extrapolation regime, %", trials, paper)
 
 
@@ -97,7 +97,7 @@ def projection_count(lab: Lab) -> Findings:
     for share, figure in _TABLE_7.items():
         count = int(share * most)
         changed: dict[str, Any] = design | ({"projections": count} if share < 1 else {})
-        trials[f"K = {count}"] = _trial(lab, "comparator", **changed)
+        trials[f"K = {count}"] = trial(lab, "comparator", **changed)
         paper[f"K = {count}"] = figure
     return _beyond_and_within(lab, "Accuracy by the number of projections, %", trials, paper)
 
@@ -105,20 +105,20 @@ def projection_count(lab: Lab) -> Findings:
 def pretraining(lab: Lab) -> Findings:
     """A compact comparator is not pre-trained by default, and the paper's is."""
     without: dict[str, Any] = {} if lab.compact else {"pretrain_steps": 0}
-    trials, paper = {"no pre-training": _trial(lab, "comparator", **without)}, {}
+    trials, paper = {"no pre-training": trial(lab, "comparator", **without)}, {}
     for (beta, share), figure in _TABLE_8.items():
         latents = int(share * (64 if lab.compact else 128))
         changed: dict[str, Any] = {"pretrain_steps": _PRETRAIN_STEPS} if lab.compact else {}
         changed |= {"beta": beta} if beta != 1 else {}
         changed |= {"latents": latents} if share < 1 else {}
         row = f"β = {beta}, {latents} latents"
-        trials[row], paper[row] = _trial(lab, "comparator", **changed), figure
+        trials[row], paper[row] = trial(lab, "comparator", **changed), figure
     return _beyond_and_within(lab, "Accuracy by the encoder's pre-training, %", trials, paper)
 
 
 def regimes(lab: Lab) -> Findings:
     chosen = lab.regimes(list(_TABLE_11), REGIMES)
-    trials = {(m, regime): _trial(lab, m, regime) for m in lab.models(_MODELS) for regime in chosen}
+    trials = {(m, regime): trial(lab, m, regime) for m in lab.models(_MODELS) for regime in chosen}
     cells = []
     for (model, regime), runs in lab.run(trials).items():
         is_ours = lab.compact and model == "comparator"  # the paper's is the dense design

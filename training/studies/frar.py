@@ -1,0 +1,102 @@
+"""The FRAR paper's claims, without attribute labels, after a control that its teacher must pass."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from training.commands import puzzle_command
+from training.curricula import Uniform
+from training.studies.charts import dot_chart
+from training.studies.comparators import pgm
+from training.studies.curricula import RANDOM_LABELS
+from training.studies.findings import Cell, Findings
+from training.studies.lab import Lab, Run, Trial
+
+_LESSONS, _LESSON_STEPS = 300, 2
+_TEACHER = {"teacher": "paper", "lesson_steps": _LESSON_STEPS, "validation_size": 48}
+_TYPE, _SIZE = "shape type AND", "shape size AND"
+_D1_D2 = {
+    "triples": f"{_TYPE},{_SIZE}",
+    "most_rules": 1,
+    "distractors": "shape size,shape type",
+    "distraction": 0,
+}
+#: In these the attribute without the rule varies at random.
+_D3_D4 = _D1_D2 | {"distraction": 1}
+#: By row, the curriculum and the settings of a `general` student.
+_TAUGHT: dict[str, tuple[str, dict[str, Any]]] = {
+    "random labels, equal shares": ("uniform", RANDOM_LABELS),
+    "random labels, teacher": ("ddpg", RANDOM_LABELS | _TEACHER),
+    "D1 + D2": ("uniform", _D1_D2),
+    "D3 + D4": ("uniform", _D3_D4),
+    "D3, D4": ("fixed", _D3_D4 | {"order": f"{_TYPE}, {_SIZE}"}),
+    "D3, D4, D3 + D4": ("fixed", _D3_D4 | {"order": f"{_TYPE}, {_SIZE}, all"}),
+    "D3 + D4, plain": (f"{__name__}:UnequalFiles", _D3_D4),
+    "D3 + D4, teacher": ("ddpg", _D3_D4 | _TEACHER),
+}
+#: The two rows that each claim compares, the one that it favours first.
+_CLAIMS = {
+    "the teacher passes the control": ("random labels, teacher", "random labels, equal shares"),
+    "distracting features hurt": ("D1 + D2", "D3 + D4"),
+    "what is trained on last matters": ("D3 + D4", "D3, D4"),
+    "an order beats joint training": ("D3, D4, D3 + D4", "D3 + D4"),
+    "the teacher beats plain sampling": ("D3 + D4, teacher", "D3 + D4, plain"),
+    "the teacher beats equal shares": ("D3 + D4, teacher", "D3 + D4"),
+    "LEN beats WReN": ("len", "wren"),
+    "a comparator beats its MLP twin": ("comparator", "mlrn-p"),
+}
+#: A claim fails once a gain of this many points is ruled out. The paper's are 2.8 or more.
+_LEAST_GAIN = 2.5
+
+
+class UnequalFiles(Uniform):
+    """Plain sampling from files among which the first category is four times as common."""
+
+    def __init__(self, categories: Sequence[str], seed: int) -> None:
+        super().__init__(len(categories))
+
+    def mixture(self) -> np.ndarray:
+        return np.array([0.8, 0.2])
+
+
+def verdict(gain: Cell) -> str:
+    low, high = gain.interval or (-np.inf, np.inf)
+    return "holds" if low > 0 else "does not hold" if high < _LEAST_GAIN else "cannot be told"
+
+
+def _trial(lab: Lab, row: str) -> Trial:
+    if row not in _TAUGHT:
+        regime = "neutral" if row in ("len", "wren") else "extrapolation"
+        twin: dict[str, Any] = {"combiner": "dense"} if row == "comparator" else {}
+        return pgm.trial(lab, row, regime, seeds=3, **twin)
+    curriculum, settings = _TAUGHT[row]
+    request = replace(
+        lab.request(),
+        model="general",
+        supervision="rules",
+        curriculum=curriculum,
+        steps=_LESSONS * _LESSON_STEPS,
+        settings={"lesson_steps": 100, "validation_size": 48, "test_size": 1000} | settings,
+    )
+    return Trial(partial(puzzle_command.plan_request, "pgm"), request, seeds=3)
+
+
+def _gain(claim: str, found: dict[str, list[Run]]) -> Cell:
+    """A seed has the same starting weights in both rows, if they have the same model."""
+    first, second = (Cell.of(x, "", found[x], "test_accuracy") for x in _CLAIMS[claim])
+    pairs = zip(first.values, second.values, strict=True)
+    gains = [None if a is None or b is None else a - b for a, b in pairs]
+    gain = Cell(claim, "points gained", gains, [*first.runs, *second.runs])
+    return replace(gain, row=f"{claim}: {verdict(gain)}")
+
+
+def claims(lab: Lab) -> Findings:
+    rows = lab.chosen([*_TAUGHT, "len", "wren", "comparator", "mlrn-p"])
+    found = lab.run({row: _trial(lab, row) for row in rows})
+    cells = [Cell.of(row, "accuracy", runs, "test_accuracy") for row, runs in found.items()]
+    figure = dot_chart(cells, "test accuracy, %", chance=12.5)
+    cells += [_gain(claim, found) for claim, pair in _CLAIMS.items() if set(pair) <= set(rows)]
+    return Findings("Test accuracy, %, and the verdict on each claim", cells, figure)

@@ -1,1 +1,0 @@
-"""The tables and figures of the FRAR paper, and our own tests of the teacher."""
