@@ -23,7 +23,7 @@ PICTURES = [*TINY, "--seeds=1"]
 ROWS = {
     "frar": ["D3 + D4, plain", "D3 + D4, teacher"],
     "curricula": ["half-random labels"],
-    "general-design": ["2 dimensions, 7 bins each"],
+    "general-design": ["no histogram", "2 dimensions, 7 bins each"],
 }
 
 
