@@ -9,6 +9,7 @@ import pytest
 
 import training
 from benchmarks import fidelity
+from serving import UserError
 from serving.formats import read_puzzles
 from tests.data.raven_rules import fitting
 from training.data import official, open_sprites, raven
@@ -90,7 +91,6 @@ def test_drawn_dsprites_are_within_a_pixel_of_the_real_ones(reference):
         ("raven", "raven-fair.tar.gz", "test", 14),
         ("raven", "sheets", "train", 29),
         ("pgm", "pgm-like.tar.gz", "test", 200),
-        ("pgm", "pgm-published", "train", 2),
         ("pgm", "tfds_dummies/attr.rel.pairs.tar.gz", "val", 5),
         ("dsprites", "dsprites/dsprites_subset.npz", "train", 20_000),
         ("dsprites", "tfds_dummies/dsprites_ndarray_co1sh3sc6or40x32y32_64x64.hdf5", "train", 5),
@@ -100,3 +100,8 @@ def test_every_outside_dataset_loads(reference, family, name, split, count):
     dataset = training.data.load(family, split, data=reference / name, batch_size=100)
     batches = (inputs if family == "dsprites" else inputs["context"] for inputs, _ in dataset)
     assert sum(map(len, batches)) == count
+
+
+def test_real_files_of_which_only_some_name_their_split_are_refused(reference):
+    with pytest.raises(UserError, match="is in no split, although other puzzles are named"):
+        training.data.load("pgm", "train", data=reference / "pgm-published")

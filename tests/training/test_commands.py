@@ -106,7 +106,7 @@ def test_init_copies_all_but_the_heads_that_do_not_fit(tmp_path):
 def test_a_shipped_model_is_fine_tuned_on_files(family, tmp_path):
     succeed("-m", "training.data", "generate", family, "--count", 40, "--out", tmp_path / "data")
     flags = ("--data", "data", "--init", family, "--curriculum", "uniform", "--out", "run", *SHORT)
-    finish(f"training.{family}", *flags, "--steps", 12, cwd=tmp_path)
+    finish(f"training.{family}", *flags, "--steps", 12, "--set=keep=last", cwd=tmp_path)
     tuned, shipped = Scorer.load(tmp_path / "run"), Scorer.load(family)
     assert (tuned.card["model"], tuned.card["supervision"]) == ("slots", "rules")
     batch = open_source(family).take("test", range(100, 160))
