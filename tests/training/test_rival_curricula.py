@@ -32,9 +32,7 @@ def test_ado_starts_uniformly_and_then_leaves_the_flat_loss():
 
 
 def test_aioli_finds_the_effects_that_the_papers_linear_system_does():
-    effects = (
-        np.array([[3, 0, -1], [1, 2, -2], [0, 0, 0.5]]) / 100
-    )  # (losses, categories)
+    effects = np.array([[3, 0, -1], [1, 2, -2], [0, 0, 0.5]]) / 100  # (losses, categories)
     aioli, loss, mixtures, validated = Aioli(3, seed=0), np.ones(3), [], []
     for _ in range(13):
         mixtures.append(aioli.mixture())

@@ -14,6 +14,8 @@ _SHARPNESS = 1.5
 _REPLAY_BATCH = 128
 #: The transitions to gather by exploration alone, before the first update.
 _WARM_UP = 8
+#: As in the authors' code. A mixture must last some lessons, since momentum delays its effect.
+_NOISE_MEMORY, _NOISE_LESSONS = 0.85, 40
 _REPLAY = tuple(f"replay/{name}" for name in ("states", "actions", "rewards", "next_states"))
 
 
@@ -75,10 +77,20 @@ class Teacher(Curriculum):
             logged["reward"] = level if settings.teacher_reward == "accuracy" else gain
             self._remember(memory["state"], memory["action"], logged["reward"], state)
             logged |= self._learn(rng)
-        noise = rng.normal(0, settings.teacher_noise, len(memory["action"]))
+        noise = settings.teacher_noise * self._noise()
         memory["action"] = np.clip(self._agent.act(state) + noise, -1, 1).astype(np.float32)
         memory["state"], memory["accuracy"] = state, np.array(level)
         return logged
+
+    def _noise(self) -> np.ndarray:
+        """Ornstein-Uhlenbeck noise of unit variance, as a fading sum of each lesson's draw."""
+        lessons, size = int(self._memory["lessons"]), len(self._memory["action"])
+        ages = np.arange(min(lessons, _NOISE_LESSONS))
+        draws = [
+            np.random.default_rng([self._seed, lessons - x, 6]).normal(size=size) for x in ages
+        ]
+        weights = _NOISE_MEMORY**ages
+        return weights @ draws / np.linalg.norm(weights)
 
     def _describe(self, feedback: Feedback) -> np.ndarray:
         return np.concatenate([np.ravel(feature) for feature in self._features(feedback)])

@@ -6,8 +6,8 @@ from pydantic.dataclasses import dataclass
 
 from training.common.fields import CHECKED, number, whole
 
-#: The defaults of a shared teacher that learns during the run.
-SHARED_TEACHER = {"teacher_reward": "loss", "teacher_noise": 0.2, "teacher_floor": 0.1}
+#: The default of a shared teacher that learns during the run.
+SHARED_TEACHER = {"teacher_noise": 0.2}
 
 
 @dataclass(frozen=True, config=CHECKED)
@@ -15,10 +15,10 @@ class TeacherSettings:
     """For the curriculum `ddpg`."""
 
     teacher: str = "practised"
-    teacher_reward: Literal["gain", "accuracy", "loss"] = "gain"
+    teacher_reward: Literal["gain", "accuracy", "loss"] = "loss"
     teacher_history: int = whole(4, least=1, most=100)
-    teacher_floor: float = number(0.3, most=1)
-    teacher_noise: float = number(0.5)
+    teacher_floor: float = number(0.1, most=1)
+    teacher_noise: float = number(0.8)
     teacher_updates: int = whole(12)
 
 

@@ -1,5 +1,6 @@
 """The FRAR paper's claims, without attribute labels, after a control that its teacher must pass."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,12 +12,12 @@ from training.commands import puzzle_command
 from training.curricula import Uniform
 from training.studies.charts import dot_chart
 from training.studies.comparators import pgm
-from training.studies.curricula import RANDOM_LABELS
 from training.studies.findings import Cell, Findings
-from training.studies.lab import Lab, Run, Trial
+from training.studies.lab import Lab, Run, Trial, sound
 
-_LESSONS, _LESSON_STEPS = 300, 2
-_TEACHER = {"teacher": "paper", "lesson_steps": _LESSON_STEPS, "validation_size": 48}
+_LESSONS, _LESSON_STEPS = 300, 3
+_SHARED = {"lesson_steps": 100, "validation_size": 48, "test_size": 1000, "disturbance": 0}
+_TEACHER = {"teacher": "paper", "lesson_steps": _LESSON_STEPS}
 _TYPE, _SIZE = "shape type AND", "shape size AND"
 _D1_D2 = {
     "triples": f"{_TYPE},{_SIZE}",
@@ -26,10 +27,12 @@ _D1_D2 = {
 }
 #: In these the attribute without the rule varies at random.
 _D3_D4 = _D1_D2 | {"distraction": 1}
+#: The control: one of the two has random answers in training, so the other deserves the lessons.
+_PLANTED = _D1_D2 | {"random_labels": _SIZE}
 #: By row, the curriculum and the settings of a `general` student.
 _TAUGHT: dict[str, tuple[str, dict[str, Any]]] = {
-    "random labels, equal shares": ("uniform", RANDOM_LABELS),
-    "random labels, teacher": ("ddpg", RANDOM_LABELS | _TEACHER),
+    "random labels, equal shares": ("uniform", _PLANTED),
+    "random labels, teacher": ("ddpg", _PLANTED | _TEACHER),
     "D1 + D2": ("uniform", _D1_D2),
     "D3 + D4": ("uniform", _D3_D4),
     "D3, D4": ("fixed", _D3_D4 | {"order": f"{_TYPE}, {_SIZE}"}),
@@ -39,7 +42,7 @@ _TAUGHT: dict[str, tuple[str, dict[str, Any]]] = {
 }
 #: The two rows that each claim compares, the one that it favours first.
 _CLAIMS = {
-    "the teacher passes the control": ("random labels, teacher", "random labels, equal shares"),
+    "the teacher gains in the control": ("random labels, teacher", "random labels, equal shares"),
     "distracting features hurt": ("D1 + D2", "D3 + D4"),
     "what is trained on last matters": ("D3 + D4", "D3, D4"),
     "an order beats joint training": ("D3, D4, D3 + D4", "D3 + D4"),
@@ -79,7 +82,7 @@ def _trial(lab: Lab, row: str) -> Trial:
         supervision="rules",
         curriculum=curriculum,
         steps=_LESSONS * _LESSON_STEPS,
-        settings={"lesson_steps": 100, "validation_size": 48, "test_size": 1000} | settings,
+        settings=_SHARED | settings,
     )
     return Trial(partial(puzzle_command.plan_request, "pgm"), request, seeds=3)
 
@@ -93,10 +96,23 @@ def _gain(claim: str, found: dict[str, list[Run]]) -> Cell:
     return replace(gain, row=f"{claim}: {verdict(gain)}")
 
 
+def _steering(runs: list[Run]) -> Cell:
+    """By how many points the clean category's share is over a half, in the last third of a run."""
+    leads = []
+    for run in sound(runs):
+        lessons = run.job.folder.metrics.read_text().splitlines()
+        shares = [json.loads(x)["mixture"][_TYPE] for x in lessons[2 * len(lessons) // 3 :]]
+        leads.append(100 * float(np.mean(shares)) - 50)
+    lead = Cell.measured("the teacher favours the clean labels", "points gained", leads, runs)
+    return replace(lead, row=f"{lead.row}: {verdict(lead)}")
+
+
 def claims(lab: Lab) -> Findings:
     rows = lab.chosen([*_TAUGHT, "len", "wren", "comparator", "mlrn-p"])
     found = lab.run({row: _trial(lab, row) for row in rows})
     cells = [Cell.of(row, "accuracy", runs, "test_accuracy") for row, runs in found.items()]
     figure = dot_chart(cells, "test accuracy, %", chance=12.5)
+    if control := found.get("random labels, teacher"):
+        cells.append(_steering(control))
     cells += [_gain(claim, found) for claim, pair in _CLAIMS.items() if set(pair) <= set(rows)]
     return Findings("Test accuracy, %, and the verdict on each claim", cells, figure)
