@@ -93,19 +93,19 @@ def choose_devices(config: RunConfig) -> Devices:
     strategy = workers.strategy if workers else _strategy(config.strategy, kind, replicas)
     team = workers or Team()
     policy = team.from_chief(lambda: _policy(config.settings.precision, fastest))
-    if xla and not gpus and policy == "mixed_bfloat16":
-        _turn_off_ynnpack()
+    if xla and not gpus:
+        # With its newer emitters, one step of `general` does not end within minutes.
+        _set_xla_flag("--xla_backend_extra_options", "xla_cpu_disable_new_fusion_emitters")
+        if policy == "mixed_bfloat16":  # in which YNNPACK gets some products and sums wrong
+            _set_xla_flag("--xla_cpu_experimental_ynn_fusion_type", "")
     return Devices("tensorflow", strategy, bool(gpus), xla, policy, hardware, team)
 
 
-def _turn_off_ynnpack() -> None:
-    """XLA hands a CPU's products and sums to that library, which gets some wrong in bfloat16.
-
-    XLA reads its flags when it first compiles.
-    """
-    flags, flag = os.environ.get("XLA_FLAGS", ""), "--xla_cpu_experimental_ynn_fusion_type"
+def _set_xla_flag(flag: str, value: str) -> None:
+    """Leaves a user's own value alone. XLA reads its flags when it first compiles."""
+    flags = os.environ.get("XLA_FLAGS", "")
     if flag not in flags:
-        os.environ["XLA_FLAGS"] = f"{flags} {flag}=".strip()
+        os.environ["XLA_FLAGS"] = f"{flags} {flag}={value}".strip()
 
 
 def gpu_precision(capability: float) -> str:

@@ -44,4 +44,5 @@ def regimes() -> tuple[str, ...]:
 
 def variants() -> tuple[str, ...]:
     """Returns every family's variants."""
-    return tuple(name for x in FAMILIES.values() if x.variants for name in x.variants.names)
+    names = (name for x in FAMILIES.values() if x.variants for name in x.variants.names)
+    return tuple(dict.fromkeys(names))
