@@ -33,6 +33,7 @@ def python(*arguments, cwd=None, **env):
         text=True,
         cwd=cwd,
         env=environment(**env),
+        timeout=1200,
     )
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.helpers import evaluate
+from tests.helpers import evaluate, succeed
 from tests.training.processes import finish
 from tests.xla import UNOPTIMISED
 from training.studies.comparators.pgm import SHRUNK
@@ -69,3 +69,20 @@ def test_the_paper_sizes_train_on_two_compiled_replicas(model, tmp_path):
     assert config["supervision"] == "rules"
     assert config["settings"]["optimizer"] == {"comparator": "radam", "len": "sgd"}[model]
     assert (tmp_path / "export/1/model.onnx").exists()
+
+
+def test_the_main_job_trains_from_an_archive_on_two_replicas_with_users_own_xla_flags(tmp_path):
+    """The other tests' flags would hide a step that XLA's defaults stall in."""
+    succeed("-m", "training.data", "generate", "pgm", "--count", 120, "--out", tmp_path / "files")
+    archive = shutil.make_archive(tmp_path / "neutral", "gztar", tmp_path / "files")
+    flags = ("--strategy=mirrored", "--replicas=2", "--xla=on", "--data", archive, "--steps=20")
+    succeed("-m", "training.pgm", *flags, "--out", tmp_path / "run", XLA_FLAGS="")
+    card = json.loads((tmp_path / "run/export/1/card.json").read_text())
+    config = json.loads((tmp_path / "run/config.json").read_text())
+    assert (card["model"], card["supervision"], config["curriculum"]) == (
+        "general",
+        "rules",
+        "ddpg",
+    )
+    assert {"model.onnx", "saved_model.pb"} <= set(card["files"])
+    assert "shape size" in card["heads"]["attributes"]
