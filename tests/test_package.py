@@ -34,6 +34,8 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     )
     succeed("-m", "training.data", "generate", "pgm", "--count", 1, **options)
     assert "right" in succeed("-m", "serving", "score", "puzzles", **options).stdout
+    preset = "from keras_relational.models import from_preset; print(from_preset('general').name)"
+    assert succeed("-c", preset, **options).stdout.strip() == "general"
     code = "from serving import model_folder as m; print(m.find('raven'))"
     assert succeed("-c", code, **options).stdout.startswith(str(tmp_path / "site"))
 

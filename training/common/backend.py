@@ -21,6 +21,8 @@ def start(backend: str = "tensorflow") -> None:
     os.environ["KERAS_BACKEND"] = backend
     # JAX would take most of a GPU's memory, and leave too little for a second run.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # XLA's newer CPU emitters stall where the step's random numbers are fused into its pictures.
+    set_xla_flag("--xla_backend_extra_options", "xla_cpu_disable_new_fusion_emitters")
     if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
         # TensorFlow leaves oneDNN off on older processors, where it too speeds up convolutions.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -30,6 +32,13 @@ def start(backend: str = "tensorflow") -> None:
             tensorflow = load_tensorflow()
         if backend != "tensorflow":
             tensorflow.config.set_visible_devices([], "GPU")
+
+
+def set_xla_flag(flag: str, value: str) -> None:
+    """Leaves a user's own value alone. XLA reads its flags when it first compiles."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    if flag not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} {flag}={value}".strip()
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Chooses the devices, the precision and whether to compile."""
 
-import os
 import platform
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,6 +10,7 @@ import keras
 
 from serving.common.cores import cores
 from serving.common.errors import UserError
+from training.common.backend import set_xla_flag
 from training.loop.distributed.cluster import MULTI_WORKER
 from training.loop.distributed.team import Team
 from training.runs.config import RunConfig
@@ -93,19 +93,10 @@ def choose_devices(config: RunConfig) -> Devices:
     strategy = workers.strategy if workers else _strategy(config.strategy, kind, replicas)
     team = workers or Team()
     policy = team.from_chief(lambda: _policy(config.settings.precision, fastest))
-    if xla and not gpus:
-        # With its newer emitters, one step of `general` does not end within minutes.
-        _set_xla_flag("--xla_backend_extra_options", "xla_cpu_disable_new_fusion_emitters")
-        if policy == "mixed_bfloat16":  # in which YNNPACK gets some products and sums wrong
-            _set_xla_flag("--xla_cpu_experimental_ynn_fusion_type", "")
+    if xla and not gpus and policy == "mixed_bfloat16":
+        # XLA hands a CPU's products and sums to YNNPACK, which gets some wrong in bfloat16.
+        set_xla_flag("--xla_cpu_experimental_ynn_fusion_type", "")
     return Devices("tensorflow", strategy, bool(gpus), xla, policy, hardware, team)
-
-
-def _set_xla_flag(flag: str, value: str) -> None:
-    """Leaves a user's own value alone. XLA reads its flags when it first compiles."""
-    flags = os.environ.get("XLA_FLAGS", "")
-    if flag not in flags:
-        os.environ["XLA_FLAGS"] = f"{flags} {flag}={value}".strip()
 
 
 def gpu_precision(capability: float) -> str:

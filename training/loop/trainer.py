@@ -76,7 +76,10 @@ class Trainer:
         self.feeding = task.choose_feeding(devices.gpu, devices.xla, examples, earlier_size)
         self._model, self._runner = assemble(task, self._architecture, values, devices, config)
         # A curriculum that weighs examples has to be asked before every step.
-        most_steps = 1 if curriculum.weighs else batches.MOST_STEPS
+        # And inside a loop, XLA's convolutions on a CPU are over ten times slower.
+        convolves = any(len(weight.shape) == 4 for weight in self._model.weights)
+        one_by_one = curriculum.weighs or (convolves and devices.xla and not devices.gpu)
+        most_steps = 1 if one_by_one else batches.MOST_STEPS
         self._feeder = batches.Feeder(task, self._runner, config, devices, most_steps)
         if resume:
             self._restore(resume)
