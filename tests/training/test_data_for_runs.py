@@ -103,6 +103,11 @@ def test_a_run_keeps_the_defaults_that_it_began_with(tmp_path, monkeypatch):
             plan("pgm", [flag, "--out", str(job.folder.path)]).results()
 
 
+def test_a_run_with_the_deleted_curriculum_goes_on_uniformly(tmp_path):
+    run = store(plan("pgm", ["--curriculum", "ado"], tmp_path), curriculum="learning-progress")
+    assert plan("pgm", ["--out", str(run)]).config.curriculum == "uniform"
+
+
 def test_a_finished_trial_goes_on_to_the_full_length(tmp_path):
     full = plan("pgm", [], tmp_path).config.steps
     run = store(plan("pgm", ["--steps", "100"], tmp_path))
