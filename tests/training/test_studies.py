@@ -97,6 +97,9 @@ def test_no_row_of_the_teachers_studies_has_attribute_labels(name, study_of, mon
         jobs = {key: own._plan(trial, 0) for key, trial in trials.items()}
         assert {job.config.supervision for job in jobs.values()} == {"rules"}
         assert len({job.folder.path for job in jobs.values()}) == len(trials)
+        for job in jobs.values():
+            job.folder.path.mkdir(parents=True)
+            job.folder.metrics.write_text('{"mixture": {"shape type AND": 0.5}}\n')
         return {key: [Run(job, {"test_accuracy": 0.5})] for key, job in jobs.items()}
 
     monkeypatch.setattr(Lab, "run", planned)

@@ -86,9 +86,8 @@ class Teacher(Curriculum):
         """Ornstein-Uhlenbeck noise of unit variance, as a fading sum of each lesson's draw."""
         lessons, size = int(self._memory["lessons"]), len(self._memory["action"])
         ages = np.arange(min(lessons, _NOISE_LESSONS))
-        draws = [
-            np.random.default_rng([self._seed, lessons - x, 6]).normal(size=size) for x in ages
-        ]
+        seeds = [[self._seed, lessons - int(age), 6] for age in ages]
+        draws = [np.random.default_rng(seed).normal(size=size) for seed in seeds]
         weights = _NOISE_MEMORY**ages
         return weights @ draws / np.linalg.norm(weights)
 

@@ -55,7 +55,7 @@ def _trial(lab: Lab, case: _Case, curriculum: str, **settings: Any) -> Trial:
 
 def compare(lab: Lab) -> Findings:
     """The clock includes making batches, validating and the curriculum's own work."""
-    trials = {}
+    trials: dict[tuple[str, str], Trial] = {}
     for name in lab.chosen(_CASES):
         case = _CASES[name]
         trials |= {(x, name): _trial(lab, case, x) for x in _CURRICULA}
