@@ -94,23 +94,27 @@ def test_its_action_changes_what_is_drawn():
 
 
 def useful_share(useful, reward, seed, lessons=60):
-    """Teaches a made-up student who gains from `useful` categories alone. Uniform gives 1/3."""
-    teacher, rng = Teacher(6, Settings(teacher_reward=reward), seed), np.random.default_rng(seed)
-    accuracy, shares = 0.1, []
+    """Teaches a made-up student who gains from `useful` categories alone.
+
+    Returns their share in the teacher's last choice, less its exploration. Uniform gives 1/3.
+    """
+    settings = Settings(teacher_reward=reward)
+    teacher, rng, accuracy = Teacher(6, settings, seed), np.random.default_rng(seed), 0.1
     for lesson in range(lessons):
-        shares.append(teacher.mixture()[useful].sum())
+        share = teacher.mixture()[useful].sum()
         # Under the paper's reward the student also forgets, or time alone would raise it.
-        accuracy += 0.02 * shares[-1] if reward == "gain" else 0.7 * (shares[-1] - accuracy)
+        accuracy += 0.02 * share if reward == "gain" else 0.7 * (share - accuracy)
         teacher.observe(feedback(accuracy + rng.normal(0, 0.0005), lesson / lessons))
-    return np.mean(shares[-10:])
+    action = teacher._agent.act(teacher.get_state()["state"])
+    return to_mixture(action, settings.teacher_floor)[useful].sum()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("reward", ["gain", "accuracy"])
 @pytest.mark.parametrize("useful, seed", [([0, 1], 0), ([2, 5], 1)])
 def test_it_learns_the_mixture_that_is_known_to_be_right(reward, useful, seed):
-    """The bounds on an action allow at most 0.74."""
-    assert useful_share(useful, reward, seed) > 0.55
+    """The bounds on an action allow at most 0.85."""
+    assert useful_share(useful, reward, seed) > 0.7
 
 
 @pytest.mark.parametrize("size", [1, 29])
