@@ -106,6 +106,21 @@ def test_no_row_of_the_teachers_studies_has_attribute_labels(name, study_of, mon
     assert len(study_of(lab(name, "--out", tmp_path)).cells) >= 20
 
 
+@pytest.mark.parametrize("clean_share, expected", [(0.8, "does not hold"), (0.5, "cannot be told")])
+def test_a_teacher_that_fails_its_control_refutes_nothing(
+    clean_share, expected, monkeypatch, tmp_path
+):
+    def level(own, trials):
+        job = own._plan(trials["random labels, teacher"], 0)
+        job.folder.path.mkdir(parents=True)
+        job.folder.metrics.write_text(json.dumps({"mixture": {"shape type AND": clean_share}}))
+        return {key: [Run(job, {"test_accuracy": 0.5})] * 3 for key in trials}
+
+    monkeypatch.setattr(Lab, "run", level)
+    rows = {cell.row for cell in frar.claims(lab("frar", "--out", tmp_path)).cells}
+    assert {f"the teacher beats equal shares: {expected}", "LEN beats WReN: does not hold"} <= rows
+
+
 def test_a_run_in_minutes_is_not_repeated_unless_it_is_to_be_longer(tmp_path):
     def job(minutes):
         request = Request(minutes=minutes, settings={"validation_size": 4, "test_size": 8})

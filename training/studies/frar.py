@@ -65,9 +65,12 @@ class UnequalFiles(Uniform):
         return np.array([0.8, 0.2])
 
 
-def verdict(gain: Cell) -> str:
+def verdict(gain: Cell, can_fail: bool = True) -> str:
+    """`can_fail` is false for a set-up that has not shown that it finds a planted gain."""
     low, high = gain.interval or (-np.inf, np.inf)
-    return "holds" if low > 0 else "does not hold" if high < _LEAST_GAIN else "cannot be told"
+    if low > 0:
+        return "holds"
+    return "does not hold" if can_fail and high < _LEAST_GAIN else "cannot be told"
 
 
 def _trial(lab: Lab, row: str) -> Trial:
@@ -87,13 +90,14 @@ def _trial(lab: Lab, row: str) -> Trial:
     return Trial(partial(puzzle_command.plan_request, "pgm"), request, seeds=3)
 
 
-def _gain(claim: str, found: dict[str, list[Run]]) -> Cell:
+def _gain(claim: str, found: dict[str, list[Run]], control_passed: bool) -> Cell:
     """A seed has the same starting weights in both rows, if they have the same model."""
     first, second = (Cell.of(x, "", found[x], "test_accuracy") for x in _CLAIMS[claim])
     pairs = zip(first.values, second.values, strict=True)
     gains = [None if a is None or b is None else a - b for a, b in pairs]
     gain = Cell(claim, "points gained", gains, [*first.runs, *second.runs])
-    return replace(gain, row=f"{claim}: {verdict(gain)}")
+    needs_control = _CLAIMS[claim][0] == "D3 + D4, teacher"
+    return replace(gain, row=f"{claim}: {verdict(gain, control_passed or not needs_control)}")
 
 
 def _steering(runs: list[Run]) -> Cell:
@@ -112,7 +116,9 @@ def claims(lab: Lab) -> Findings:
     found = lab.run({row: _trial(lab, row) for row in rows})
     cells = [Cell.of(row, "accuracy", runs, "test_accuracy") for row, runs in found.items()]
     figure = dot_chart(cells, "test accuracy, %", chance=12.5)
+    passed = False
     if control := found.get("random labels, teacher"):
         cells.append(_steering(control))
-    cells += [_gain(claim, found) for claim, pair in _CLAIMS.items() if set(pair) <= set(rows)]
+        passed = verdict(cells[-1]) == "holds"
+    cells += [_gain(x, found, passed) for x, pair in _CLAIMS.items() if set(pair) <= set(rows)]
     return Findings("Test accuracy, %, and the verdict on each claim", cells, figure)
