@@ -63,4 +63,5 @@ def compare(lab: Lab) -> Findings:
             trials["dropped by hand", name] = _trial(lab, case, "fixed", order=CLEAN_ALONE)
     cells = [Cell.of(*place, runs, "test_accuracy") for place, runs in lab.run(trials).items()]
     figure = dot_chart(cells, "test accuracy, %")
-    return Findings("Test accuracy of `general` by curriculum, at equal seconds, %", cells, figure)
+    length = f"after {lab.steps:,} steps" if lab.steps else "at equal seconds"
+    return Findings(f"Test accuracy by curriculum, {length}, %", cells, figure)

@@ -75,8 +75,8 @@ class Lab:
         self._flags, self.command = flags, command
         self.compact, self.generated = flags.size == "compact", flags.data == GENERATED
         self._asked = Request.from_flags(flags)
-        #: The user's `--set` keys.
-        self.given = self._asked.settings
+        #: The user's `--set` keys, and `--steps`.
+        self.given, self.steps = self._asked.settings, self._asked.steps
 
     def reserve(self, keys: Iterable[str]) -> None:
         """Refuses a `--set` that would make the table's labels untrue."""
