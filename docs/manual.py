@@ -4,7 +4,6 @@ import io
 import logging
 import re
 import shutil
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from mkdocs.commands.build import build
 from mkdocs.config import load_config
 from pymdownx.slugs import slugify
 
-from training.common.overrides import accepted
+from training.common.overrides import accepted, meanings
 from training.settings import SetSettings, Settings, SpriteSettings
 
 ROOT = Path(__file__).parent.parent
@@ -47,22 +46,17 @@ class FenceExamples(griffe.Extension):
 
 
 def settings_page() -> str:
-    """Lists every key, with a link to the page whose table explains it."""
-    pages = [ROOT / "docs" / name for name in ("curricula.md", "data.md", "training.md")]
-    rows = {x.name: "".join(re.findall(r"^\|[^|]*", x.read_text(), re.MULTILINE)) for x in pages}
     lines = [
         "# Settings",
         "",
         "The keys of `--set KEY=VALUE`. A model's recipe may bring other defaults.",
     ]
     for title, kind in SETTINGS.items():
-        lines += ["", f"## {title}", "", "| key | default | accepts |", "|---|---|---|"]
-        for key in (setting.name for setting in fields(kind)):
-            page = next((name for name in rows if f"`{key}`" in rows[name]), "training.md")
+        lines += ["", f"## {title}", "", "| key | default | accepts | meaning |", "|---" * 4 + "|"]
+        for key, meaning in meanings(kind).items():
             default = getattr(kind(), key)
             shown = "unset" if default in (None, "") else f"`{default}`"
-            link = f"[`{key}`](../docs/{page}#settings)"
-            lines.append(f"| {link} | {shown} | {accepted(kind, key) or 'text'} |")
+            lines.append(f"| `{key}` | {shown} | {accepted(kind, key) or 'text'} | {meaning} |")
     return "\n".join(lines) + "\n"
 
 

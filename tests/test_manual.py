@@ -84,22 +84,29 @@ def test_the_plugin_guide_trains_resumes_and_exports(tmp_path):
     assert Scorer.load(tmp_path / "run").score(panels()[:8], panels()[8:]).logits.shape == (8,)
 
 
-def test_the_manual_lists_every_layer_flag_and_key():
-    layers = (ROOT / "docs/layers.md").read_text()
-    training = "".join((ROOT / "docs" / x).read_text() for x in ("training.md", "curricula.md"))
+def test_the_manual_lists_every_layer_and_flag():
+    layers, training = ((ROOT / "docs" / x).read_text() for x in ("layers.md", "training.md"))
     assert [name for name in keras_relational.layers.__all__ if f"`{name}" not in layers] == []
     parsers = (puzzle_parser("pgm"), puzzle_parser("raven"), puzzles.parser())
     flags = set(re.findall(r"--[a-z-]+", "".join(parser.format_usage() for parser in parsers)))
-    names = [*flags, *(setting.name for setting in fields(Settings))]
-    assert [name for name in names if f"`{name}" not in training] == []
+    assert [name for name in flags if f"`{name}" not in training] == []
 
 
 def test_the_manual_lists_the_other_tasks_the_studies_and_the_analyses():
     manual = "".join(page.read_text() for page in PAGES)
     usage = "".join(command.parser().format_usage() for command in (sets, sprites, study))
-    keys = [setting.name for kind in (SetSettings, SpriteSettings) for setting in fields(kind)]
-    names = [*re.findall(r"--[a-z-]+", usage), *keys, *study.STUDIES, *analysis.__all__]
+    names = [*re.findall(r"--[a-z-]+", usage), *study.STUDIES, *analysis.__all__]
     assert [name for name in names if f"`{name}" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"), [(puzzles, Settings), (sets, SetSettings), (sprites, SpriteSettings)]
+)
+def test_the_help_explains_every_key(command, kind):
+    keys = command.parser().format_help().partition("the keys of --set")[2]
+    explained = re.findall(r"^  (\w+).*\n {6}(?! ?It takes)\S", keys, re.MULTILINE)
+    assert explained == [setting.name for setting in fields(kind)]
+    assert "  momentum=0.9\n      Also RAdam's β₁. It takes" in keys
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,13 +2,14 @@
 
 import argparse
 import math
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from serving.common import cli
 from training.common import plugins
 from training.common.backend import BACKENDS
-from training.common.overrides import keys_of
+from training.common.overrides import accepted, meanings
 from training.curricula import CURRICULA
 from training.data.families import table as families
 from training.data.opening import GENERATED
@@ -16,6 +17,8 @@ from training.data.source import SUPERVISION
 from training.loop.distributed.cluster import MULTI_WORKER
 from training.settings import LoopSettings, Settings
 from training.solvers.table import RETIRED, SIZES, SOLVERS
+
+_HELP_WIDTH = 78
 
 
 def puzzle_parser(family_name: str) -> cli.Parser:
@@ -123,8 +126,19 @@ def add_loop_flags(parser: argparse.ArgumentParser, kind: type[LoopSettings] = S
     flag("--batch-size", type=count, metavar="N", help="over all replicas")
     flag("--seed", type=cli.integer_from(0), default=0, metavar="N", help="default: 0")
     flag("--out", type=Path, metavar="DIR", help="default: under runs/, named after the settings")
-    keys = ", ".join(keys_of(kind))
-    flag("--set", action="append", default=[], metavar="KEY=VALUE", help=f"repeatable: {keys}")
+    flag("--set", action="append", default=[], metavar="KEY=VALUE", help="repeatable; see below")
+    parser.description = textwrap.fill(parser.description or "", _HELP_WIDTH)
+    parser.epilog = "\n".join(["the keys of --set, with their usual defaults:", *_key_help(kind)])
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+
+
+def _key_help(kind: type[LoopSettings]) -> Iterator[str]:
+    defaults = kind()
+    for key, meaning in meanings(kind).items():
+        default = getattr(defaults, key)
+        yield f"  {key}" if default in (None, "") else f"  {key}={default}"
+        text = f"{meaning} It takes {accepted(kind, key) or 'text'}."
+        yield textwrap.indent(textwrap.fill(text, _HELP_WIDTH - 6), " " * 6)
 
 
 def _positive(text: str) -> float:

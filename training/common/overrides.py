@@ -1,5 +1,7 @@
 """Checks the settings that a user gives, and words what is wrong with one."""
 
+import inspect
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any, Literal, get_args, get_origin
@@ -12,6 +14,13 @@ from serving.common.errors import UserError
 def keys_of(*kinds: type) -> tuple[str, ...]:
     """Returns the `--set` keys of these classes of settings."""
     return tuple(dict.fromkeys(setting.name for kind in kinds for setting in fields(kind)))
+
+
+def meanings(kind: type) -> dict[str, str]:
+    """Returns what the docstrings of `kind` and its parents say of each key, under "Attributes"."""
+    text = "\n".join(inspect.cleandoc(parent.__doc__ or "") for parent in reversed(kind.__mro__))
+    found = dict(re.findall(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", text, re.MULTILINE))
+    return {key: " ".join(found.get(key, "").split()) for key in keys_of(kind)}
 
 
 def split_pairs(pairs: Iterable[str]) -> dict[str, str]:

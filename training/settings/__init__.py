@@ -1,7 +1,8 @@
 """The tuning knobs behind `--set KEY=VALUE`.
 
 Each part of a run has its keys in a module here. A task's settings inherit from its parts', so
-every key is a plain attribute, and `config.json` stores them as one flat table.
+every key is a plain attribute, and `config.json` stores them as one flat table. The classes'
+docstrings give the keys' meanings to `--help` and to the manual's reference.
 """
 
 from training.settings.curricula import SHARED_TEACHER as SHARED_TEACHER

@@ -12,7 +12,24 @@ Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
 @dataclass(frozen=True, config=CHECKED)
 class LoopSettings:
-    """What every task has. The defaults are the compact recipes. The manual describes each key."""
+    """What every task has. A model's recipe may bring other defaults.
+
+    Attributes:
+        optimizer: `muon`, which `general` has, is Muon for the kernels and Adam for the rest.
+        learning_rate: 0.004 for `general` and 0.008 for `mxgnet`. With `--init`, 5e-4 for `general`
+            and 5e-5 for `slots` and `scale-free`.
+        momentum: Also RAdam's β₁.
+        beta_2: The decay of the squared gradients' mean.
+        schedule: `cooldown` falls linearly to zero over the last 30%. `staircase` multiplies by 0.2
+            every 10 epochs.
+        warmup_epochs: The rate first rises linearly for this long.
+        weight_decay: An L2 term in the loss, on all weights.
+        clip_norm: The most for the gradient's norm; 2 for `general`. 0 is off.
+        precision: `auto` chooses by the device. `len` and `t-len` have `float32`.
+        lesson_steps: The steps between validation passes.
+        validation_size: The most examples in a validation pass.
+        test_size: The most examples in the final test.
+    """
 
     optimizer: Literal["radam", "sgd", "adam", "lamb", "muon"] = "radam"
     learning_rate: float = number(2.5e-3)

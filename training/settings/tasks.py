@@ -19,7 +19,11 @@ class Settings(CurriculumSettings, FeedingSettings, PgmSettings, SolverSettings,
 
 @dataclass(frozen=True, config=CHECKED)
 class SetSettings(LoopSettings):
-    """For the maximum of a set. Unclipped, RAdam's first steps diverge on numbers up to 100."""
+    """For the maximum of a set. Unclipped, RAdam's first steps diverge on numbers up to 100.
+
+    Attributes:
+        train_size: The fixed sets that it trains on.
+    """
 
     schedule: Schedule = "cosine"
     clip_norm: float = number(1.0)
@@ -32,7 +36,17 @@ class SetSettings(LoopSettings):
 
 @dataclass(frozen=True, config=CHECKED)
 class SpriteSettings(EncoderSettings):
-    """For comparing sprites."""
+    """For comparing sprites.
+
+    Attributes:
+        train_size: The fixed pairs that it trains on.
+        truncation: The part of the range that is trained on. 0.6 is 4 of 6 sizes, 20 of 32
+            positions and 6 of 10 colours.
+        encoder: `moments` is our `MomentEncoder`, and `cnn` the paper's encoder.
+        projection_dim: As in `LowDimComparator`.
+        comparison: As in `LowDimComparator`.
+        hidden: The comparator's hidden width; 4 at the `paper` size.
+    """
 
     learning_rate: float = number(0.02)
     precision: Precision = "float32"

@@ -20,7 +20,18 @@ from training.data.pgm.scene import DIMENSIONS
 
 @dataclass(frozen=True, config=CHECKED)
 class PgmSettings:
-    """The attributes of `PgmGenerator` that `--set` reaches. The defaults are its own."""
+    """The attributes of `PgmGenerator` that `--set` reaches. The defaults are its own.
+
+    Attributes:
+        triples: The rules that may occur; by default all 29.
+        most_rules: The most in one puzzle.
+        distraction: The chance that each of `distractors` varies.
+        distractors: The attributes that may vary without a rule; by default all 7.
+        distractor_mean: In place of `distraction`, the mean number that vary. It is met as nearly
+            as a puzzle's free attributes allow.
+        distractor_spread: That number's standard deviation.
+        readings: `all` mixes in other plausible readings of what PGM leaves unpublished.
+    """
 
     triples: Annotated[str, AfterValidator(lambda x: spelled(x, PGM_RULES))] = some_of(PGM_RULES)
     most_rules: int = whole(PgmGenerator.most_rules, least=1, most=4)
