@@ -43,6 +43,12 @@ def test_a_logit_depends_on_the_context_and_its_own_candidate_only(name, size):
     assert np.abs(model({**x, "context": x["context"][::-1]})["logits"] - logits).max() > noticeable
 
 
+@pytest.mark.parametrize("name", [x for x in models.NAMES if x != "resnet-drt"])  # it has layouts
+def test_without_heads_a_model_returns_bare_logits(name):
+    candidates = 8 if name in models.EIGHT_CANDIDATE_NAMES else None
+    assert models.build(name, "compact").output_shape == (None, candidates)
+
+
 def test_paper_len_has_the_released_codes_weights():
     """That has 6,585,633, with 8 more input channels for z: it also sees the candidates."""
     model = models.build("len", "paper")

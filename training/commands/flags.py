@@ -41,7 +41,7 @@ def puzzle_parser(family_name: str) -> cli.Parser:
         listed = f"one of {', '.join(regimes.names)}"
         flag("--regime", choices=regimes.names, metavar="NAME", help=listed)
     if variants := family.variants:
-        meaning = f"how wrong answers are made; default: {variants.usual}"
+        meaning = f"the kind of puzzles to generate; default: {variants.usual}"
         flag("--variant", choices=variants.names, help=meaning)
     served = [x.name for x in SOLVERS.values() if not x.families or family.name in x.families]
     default = family.model
