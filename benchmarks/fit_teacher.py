@@ -45,7 +45,7 @@ def added_time(name: str, rounds: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=21)
     rounds = parser.parse_args().rounds
     report("fit_teacher", {name: added_time(name, rounds) for name in ("mlp", "cnn")})
 

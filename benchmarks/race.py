@@ -22,6 +22,8 @@ _RACERS = {
     "general": ("--model=general", "--set=lesson_steps=200"),
 }
 _SHARED = ("--supervision=answers", "--curriculum=uniform", "--set=validation_size=360")
+#: Twice chance.
+_LEARNED = 0.25
 
 
 def _lessons(name: str, minutes: float, seed: int) -> list[dict[str, Any]]:
@@ -45,6 +47,8 @@ def main() -> None:
     flags = parser.parse_args()
     theirs, ours = (_lessons(name, flags.minutes, flags.seed) for name in _RACERS)
     goal = theirs[-1]
+    if goal["val_accuracy"] < _LEARNED:
+        raise SystemExit("SCL is still near chance, so it sets no goal. Give more --minutes.")
     times = [x["seconds"] for x in ours if x["val_accuracy"] >= goal["val_accuracy"]]
     report("race", {"sooner": goal["seconds"] / times[0] if times else 0.0})
 
