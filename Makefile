@@ -8,6 +8,7 @@ TRAIN ?=
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 FLOOR_TESTS ?= tests/training/test_commands.py tests/training/test_export.py \
+	tests/training/test_export_failures.py \
 	tests/library/test_analysis.py tests/data/test_tfds.py tests/serving/test_own_files.py
 REQUIREMENTS := setup.py distributions/shared.py requirements-serving.txt
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
