@@ -11,6 +11,7 @@ from keras_relational.models.general.heads import SetHeads
 from keras_relational.models.general.judge import RuleJudge
 from keras_relational.models.general.reader import PlaceReader
 from keras_relational.models.general.solver import GeneralSolver
+from keras_relational.models.general.turns import PartTurns, RingTurns
 from keras_relational.models.general.views import TurnedViews
 
 #: The pixels along each side of a panel.
@@ -77,7 +78,11 @@ def build(
     places, ink = PlaceReader(own.filters, own.blocks, own.features, name="reader")(panels)
     sets, numbers = SetHeads(heads, projection_dim, bins, name="heads")(places)
     judge = RuleJudge(attributes, relations or 5, own.evidence, own.hidden, fit=fit, name="judge")
-    judged = judge(sets, numbers, TurnedViews(silhouette=own.silhouette, name="views")(ink))
+    views = TurnedViews(silhouette=own.silhouette, name="views")(ink)
+    if "orientation" in attributes:
+        numbers += PartTurns(heads, name="part_turns")(places)
+        views.append(RingTurns(name="ring_turns")(ink))
+    judged = judge(sets, numbers, views)
 
     outputs = {key: x for key, x in judged.items() if attributes or key != "relations"}
     if rule_bits:

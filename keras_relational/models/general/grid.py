@@ -19,6 +19,17 @@ from keras_relational.layers.base import Tensor, register
 
 #: The panel in each of the context's cells, by the number of context panels.
 PANEL_IN_CELL = {3: (0, 0, 1, 0, 0, 1, 2, 2), 5: (0, 1, 2, 0, 1, 2, 3, 4), 8: tuple(range(8))}
+#: The cell to the left of each context cell, and the cell above it; at an edge, the cell itself.
+NEIGHBOURS = ((0, 0, 1, 3, 3, 4, 6, 6), (0, 1, 2, 0, 1, 2, 3, 4))
+#: Those of the last cell.
+LAST_NEIGHBOURS = (7, 5)
+
+
+def neighbours(values: Tensor) -> list[Tensor]:
+    """For `(batch, 8 + n, ...)`, returns the values to the left of each panel, and those above."""
+    panels = ops.minimum(ops.arange(ops.shape(values)[1], dtype="int32"), 8)
+    tables = np.column_stack([NEIGHBOURS, LAST_NEIGHBOURS]).astype("int32")
+    return [ops.take(values, ops.take(table, panels), axis=1) for table in tables]
 
 
 @register

@@ -7,13 +7,10 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers.base import Tensor, constant, register, settings_of
+from keras_relational.models.general.grid import LAST_NEIGHBOURS, NEIGHBOURS
 
 #: Four quarter turns of a thumbnail, and of its mirror image.
 VIEWS = 8
-#: The cell to the left of each context cell, and the cell above it; at an edge, the cell itself.
-_NEIGHBOURS = ((0, 0, 1, 3, 3, 4, 6, 6), (0, 1, 2, 0, 1, 2, 3, 4))
-#: Those of the last cell.
-_LAST_NEIGHBOURS = (7, 5)
 
 
 @register
@@ -60,9 +57,9 @@ class TurnedViews(keras.layers.Layer):
         apart = ops.sqrt(ops.relu(1 - 2 * shared / (own + theirs)) + self.floor)
         alike = ops.exp(-self.sharpness * apart)  # (batch, panels, 8 * VIEWS)
 
-        of_cells = _views_of(np.transpose(_NEIGHBOURS) + 8 * np.arange(8)[:, None])
+        of_cells = _views_of(np.transpose(NEIGHBOURS) + 8 * np.arange(8)[:, None])
         cells = ops.take(ops.reshape(alike[:, :8], (-1, 64 * VIEWS)), of_cells, axis=1)
-        last = ops.take(alike[:, 8:], _views_of(np.array(_LAST_NEIGHBOURS)), axis=2)
+        last = ops.take(alike[:, 8:], _views_of(np.array(LAST_NEIGHBOURS)), axis=2)
         found = [ops.concatenate([ops.reshape(cells, (-1, 8, 2 * VIEWS)), last], axis=1)]
         if self.silhouette:
             # Overlapping windows, so that a small shift changes little.
