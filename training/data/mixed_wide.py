@@ -1,18 +1,21 @@
 """Wide drawn puzzles, RAVEN and PGM-like ones in one source, with their rules in the same words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from serving.formats.rules import PGM_RULES, PLAIN_ATTRIBUTES, RAVEN_RULES
+from serving.formats.rules import PGM_RULES, PLAIN_ATTRIBUTES, RAVEN_BITS, RAVEN_RULES
 from training.data import pgm, raven
 from training.data.dice import Dice
 from training.data.drawn.source import GeneratedWide
 from training.data.drawn.wide import generator as wide
 from training.data.drawn.wide.naming import Rule, constancy_of
 from training.data.mixed import GeneratedMixed, shrunk
+from training.data.pgm.scene import DIMENSIONS
+from training.data.slot_labels import pgm_labels, raven_labels
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 2
@@ -40,6 +43,7 @@ class Picture(NamedTuple):
     answer: int
     rules: set[Rule]
     unknown: set[Rule]
+    broken: list[set[str]]
     categories: set[str]
 
     def draw(self) -> tuple[np.ndarray, ...]:
@@ -74,23 +78,34 @@ def _raven(scene: raven.Scene) -> Picture:
             if (attribute, relation) == ("position", "arithmetic"):
                 relation = "OR" if step > 0 else "difference"
             for word in attribute.split("/"):
-                rule = Rule(_PLAIN.get(word, word), _PLAIN.get(relation, relation), False)
+                rule = Rule(_plain(word), _plain(relation), False)
                 rules.add(rule)
                 unknown.add(rule._replace(columns=True))
     categories = {f"RAVEN {name}" for name in scene.rule_names}
     panels = shrunk(raven.draw(scene.layout, scene.panels))
-    return Picture(panels, scene.answer, rules, unknown, categories)
+    broken = _in_words(raven_labels([scene]), RAVEN_BITS[4:] * 2)
+    return Picture(panels, scene.answer, rules, unknown, broken, categories)
 
 
 def _pgm(scene: pgm.Scene) -> Picture:
     rules = set()
     for dimension, relation, columns in scene.rules:
-        word = dimension.removeprefix("shape ")
-        rules.add(Rule(_PLAIN.get(word, word), _PLAIN.get(relation, relation), columns))
+        rules.add(Rule(_plain(dimension), _plain(relation), columns))
     unknown = constancy_of(PLAIN_ATTRIBUTES) | {x._replace(columns=not x.columns) for x in rules}
     categories = {f"PGM-like {rule.dimension}" for rule in scene.rules}
     panels = shrunk(pgm.draw(scene.shapes, scene.lines, scene.line_order))
-    return Picture(panels, scene.answer, rules, unknown, categories)
+    broken = _in_words(pgm_labels([scene]), DIMENSIONS)
+    return Picture(panels, scene.answer, rules, unknown, broken, categories)
+
+
+def _plain(name: str) -> str:
+    word = name.removeprefix("shape ")
+    return _PLAIN.get(word, word)
+
+
+def _in_words(labels: dict[str, np.ndarray], attributes: Iterable[str]) -> list[set[str]]:
+    """Returns the attributes that each candidate breaks, from one scene's slot labels."""
+    return [set(map(_plain, compress(attributes, marks))) for marks in labels["breaks"][0]]
 
 
 class GeneratedWideMix(GeneratedWide):

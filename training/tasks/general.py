@@ -23,6 +23,8 @@ _VARIETY_STREAM, _DISTURBANCE_STREAM = 104, 105
 _NAMING_WEIGHT = 0.5
 #: The weight of telling of each candidate alone whether it is right.
 _FIT_WEIGHT = 0.3
+#: That of telling in which attributes it is wrong, which shows each head what to follow.
+_BREAK_WEIGHT = 0.5
 
 
 class GeneralTask(PuzzleTask):
@@ -81,6 +83,11 @@ class GeneralTask(PuzzleTask):
             errors = ops.binary_crossentropy(is_right, outputs["fit"], from_logits=True)
             errors = ops.where(real_candidates(errors, labels), errors, 0.0)
             objective += _FIT_WEIGHT * ops.sum(errors, axis=1)
+        if self._rules and "breaks" in names and "breaks" in labels:
+            errors = ops.binary_crossentropy(labels["breaks"], outputs["breaks"], from_logits=True)
+            errors = ops.sum(errors, axis=-1)
+            errors = ops.where(real_candidates(errors, labels), errors, 0.0)
+            objective += _BREAK_WEIGHT * ops.sum(errors, axis=1)
         if "faults" in names:
             objective += fit_and_fault_loss(outputs, labels)
         return measures._replace(objective=objective)

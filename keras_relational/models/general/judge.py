@@ -36,7 +36,8 @@ class RuleJudge(keras.layers.Layer):
         A dict of float32 `logits` `(batch, n)`, and `relations`
         `(batch, n, 2, attributes, relations)`: the logit that a relation holds with that candidate,
         along rows and then down columns. Without names, each head is an attribute. With `fit`,
-        also `fit` `(batch, n)`: the logit that no head objects.
+        also `breaks` `(batch, n, attributes)`, the logit that a candidate is wrong in an attribute,
+        and `fit` `(batch, n)`, the logit that it is wrong in none.
     """
 
     def __init__(
@@ -104,8 +105,11 @@ class RuleJudge(keras.layers.Layer):
             "relations": ops.reshape(ops.logsumexp(namesakes, axis=1), (-1, count, *rules)),
         }
         if self.objects:
-            fit = -ops.logsumexp(ops.reshape(self.objection(hidden), (-1, count, 2 * heads)), -1)
-            judged |= {"logits": judged["logits"] - ops.softplus(-fit), "fit": fit}
+            objections = ops.reshape(self.objection(hidden), (-1, 2 * heads // rules[1], rules[1]))
+            breaks = ops.reshape(ops.logsumexp(objections, axis=1), (-1, count, rules[1]))
+            fit = -ops.logsumexp(breaks, axis=-1)
+            logits = judged["logits"] - ops.softplus(-fit)
+            judged |= {"logits": logits, "fit": fit, "breaks": breaks}
         return judged | {"logits": judged["logits"] / self.temperature}
 
     def _rules_shape(self, heads: int) -> tuple[int, int, int]:
@@ -113,12 +117,11 @@ class RuleJudge(keras.layers.Layer):
 
     def compute_output_spec(self, sets: Sequence[Tensor], numbers: Any, views: Any) -> Any:
         batch, panels, heads, _ = sets[0].shape
-        leading = (batch, panels and panels - 8)
-        return {
-            "logits": keras.KerasTensor(leading),
-            "relations": keras.KerasTensor((*leading, *self._rules_shape(heads))),
-            **({"fit": keras.KerasTensor(leading)} if self.objects else {}),
-        }
+        leading, rules = (batch, panels and panels - 8), self._rules_shape(heads)
+        shapes = {"logits": leading, "relations": (*leading, *rules)}
+        if self.objects:
+            shapes |= {"fit": leading, "breaks": (*leading, rules[1])}
+        return {name: keras.KerasTensor(shape) for name, shape in shapes.items()}
 
     def get_config(self) -> dict[str, Any]:
         names = ("attributes", "relations", "units", "hidden", "gate_speed", "temperature")

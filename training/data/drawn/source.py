@@ -18,7 +18,7 @@ from training.data.drawn.generator import (
 from training.data.drawn.rich import generator as rich
 from training.data.drawn.rules import RICH_RULES
 from training.data.drawn.wide import generator as wide
-from training.data.drawn.wide.naming import rule_label
+from training.data.drawn.wide.naming import break_label, rule_label
 from training.data.generated import GeneratedPuzzles
 from training.data.source import Request
 from training.data.workers import Arrays
@@ -116,7 +116,8 @@ class GeneratedWide(GeneratedDrawn):
 
     def _pictures(self, scenes: Sequence[Any]) -> Arrays:
         labels = np.stack([rule_label(scene.rules, scene.unknown) for scene in scenes])
-        return {**super()._pictures(scenes), "rules": labels}
+        breaks = np.stack([break_label(scene.broken) for scene in scenes])
+        return {**super()._pictures(scenes), "rules": labels, "breaks": breaks}
 
 
 def open_drawn(variant: str = "simple", **arguments: Any) -> GeneratedDrawn:

@@ -55,6 +55,7 @@ class WideScene:
         rules: Every rule that the completed matrix obeys. An attribute that never changes has
             constancy both ways.
         unknown: The rules that the generator cannot vouch for, or against.
+        broken: The attributes in which each candidate differs from the answer.
         drawing_seed: Decides how far each panel is off centre, and whether all are blurred.
     """
 
@@ -62,6 +63,7 @@ class WideScene:
     figure: Figure
     rules: set[Rule]
     unknown: set[Rule]
+    broken: list[set[str]]
     context: list[Panel]
     candidates: list[Panel]
     answer: int
@@ -128,11 +130,13 @@ def _scene(dice: Dice, category: str) -> WideScene | None:
         x for name in words for x in naming.rules_of(words[name], attributes[name], values[name])
     }
     unknown = naming.constancy_of(set(PLAIN_ATTRIBUTES) - set(words.values()))
+    right = candidates[answer]
+    broken = [{words.get(x, "shape") for x in own if own[x] != right[x]} for own in candidates]
     cells = zip(*(sum(rows, ()) for rows in values.values()), strict=True)
     context = [dict(zip(values, cell, strict=True)) for cell in cells][:-1]
     categories = {*kinds, *([category] if category in _TOPICS else [])}
     parts = (context, candidates, answer, style, paper, dice.between(0, 2**31), pens)
-    return WideScene(categories, figure, holding, unknown, *parts)
+    return WideScene(categories, figure, holding, unknown, broken, *parts)
 
 
 def _composition(dice: Dice, category: str) -> Composition:

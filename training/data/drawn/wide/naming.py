@@ -1,12 +1,13 @@
 """Says in plain words which attribute obeys which relation. These are a puzzle's rule labels."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from serving.formats.rules import PLAIN_ATTRIBUTES, PLAIN_RELATIONS
 from training.data.drawn import rules
+from training.data.drawn.generator import MOST_CANDIDATES
 from training.data.drawn.laws import Attribute
 from training.data.drawn.rules import Lines
 
@@ -84,6 +85,12 @@ def rule_label(holding: Collection[Rule], unknown: Collection[Rule]) -> np.ndarr
             place = PLAIN_ATTRIBUTES.index(attribute), PLAIN_RELATIONS.index(relation)
             label[int(columns), *place] = value
     return label.ravel()
+
+
+def break_label(broken: Sequence[Collection[str]]) -> np.ndarray:
+    """Takes each candidate's wrong attributes. Returns bool `(candidates, attributes)`, padded."""
+    padded = [*broken, *[()] * (MOST_CANDIDATES - len(broken))]
+    return np.array([[word in own for word in PLAIN_ATTRIBUTES] for own in padded])
 
 
 def constancy_of(words: Iterable[str]) -> set[Rule]:
