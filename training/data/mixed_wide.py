@@ -1,6 +1,6 @@
 """Wide drawn puzzles, RAVEN and PGM-like ones in one source, with their rules in the same words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple
@@ -13,15 +13,18 @@ from training.data.dice import Dice
 from training.data.drawn.source import GeneratedWide
 from training.data.drawn.wide import generator as wide
 from training.data.drawn.wide.naming import Rule, constancy_of
+from training.data.drawn.wide.values import Series, series_of_sets
 from training.data.mixed import GeneratedMixed, shrunk
 from training.data.pgm.scene import DIMENSIONS
 from training.data.slot_labels import pgm_labels, raven_labels
+from training.data.workers import Arrays
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 2
 #: Validation and test puzzles take these in turn. Training has no puzzle of the last two.
 PARTS = ("drawn", "RAVEN", "PGM-like", *wide.NOVELTIES)
 _PGM_DIMENSIONS = tuple(dict.fromkeys(rule.rsplit(" ", 1)[0] for rule in PGM_RULES))
+_PGM_EVENLY_SPACED = ("shape size", "shape color", "shape number", "line color")
 #: Sampled uniformly, these give 72% drawn puzzles, 20% RAVEN and 8% PGM-like ones.
 CATEGORIES = (
     *wide.CATEGORIES,
@@ -34,6 +37,9 @@ _PLAIN = {
     **{"constant": "constancy", "distribute_three": "distribution"},
     "consistent_union": "distribution",
 }
+#: The label `attributes` has RAVEN's and then PGM's. Those of another family are -1, for unknown.
+_RAVEN_WIDTH = raven.scene.ATTRIBUTE_BITS
+_NO_ATTRIBUTES = np.full((16, _RAVEN_WIDTH + pgm.scene.ATTRIBUTE_BITS), -1, np.float32)
 
 
 class Picture(NamedTuple):
@@ -44,7 +50,9 @@ class Picture(NamedTuple):
     rules: set[Rule]
     unknown: set[Rule]
     broken: list[set[str]]
+    series: list[Series]
     categories: set[str]
+    attributes: np.ndarray
 
     def draw(self) -> tuple[np.ndarray, ...]:
         return tuple(np.repeat(x[..., None], 3, axis=-1) for x in self.panels)
@@ -84,7 +92,15 @@ def _raven(scene: raven.Scene) -> Picture:
     categories = {f"RAVEN {name}" for name in scene.rule_names}
     panels = shrunk(raven.draw(scene.layout, scene.panels))
     broken = _in_words(raven_labels([scene]), RAVEN_BITS[4:] * 2)
-    return Picture(panels, scene.answer, rules, unknown, broken, categories)
+    shown = _NO_ATTRIBUTES.copy()
+    shown[:, :_RAVEN_WIDTH] = raven.scene.attribute_labels(scene.panels)
+    series = []
+    for groups in zip(*scene.panels, strict=True):
+        series.append(Series("number", [*map(len, groups)], evenly_spaced=True))
+        for field, name in enumerate(("position", *raven.scene.DESCRIBING)):
+            sets = ([entity[field] for entity in group] for group in groups)
+            series.append(series_of_sets(_plain(name), sets, evenly_spaced=name != "position"))
+    return Picture(panels, scene.answer, rules, unknown, broken, series, categories, shown)
 
 
 def _pgm(scene: pgm.Scene) -> Picture:
@@ -95,7 +111,14 @@ def _pgm(scene: pgm.Scene) -> Picture:
     categories = {f"PGM-like {rule.dimension}" for rule in scene.rules}
     panels = shrunk(pgm.draw(scene.shapes, scene.lines, scene.line_order))
     broken = _in_words(pgm_labels([scene]), DIMENSIONS)
-    return Picture(panels, scene.answer, rules, unknown, broken, categories)
+    shown = _NO_ATTRIBUTES.copy()
+    shown[:, _RAVEN_WIDTH:] = pgm.scene.attribute_labels(scene.shapes, scene.lines)
+    by_dimension = np.split(shown[:, _RAVEN_WIDTH:], np.cumsum([*DIMENSIONS.values()])[:-1], axis=1)
+    series = [
+        series_of_sets(_plain(name), map(np.flatnonzero, bits), name in _PGM_EVENLY_SPACED)
+        for name, bits in zip(DIMENSIONS, by_dimension, strict=True)
+    ]
+    return Picture(panels, scene.answer, rules, unknown, broken, series, categories, shown)
 
 
 def _plain(name: str) -> str:
@@ -118,6 +141,11 @@ class GeneratedWideMix(GeneratedWide):
         self.categories, of_drawings = CATEGORIES, self.description
         self._describe("generated drawn, RAVEN and PGM-like puzzles", VERSION, "seed")
         self.description = of_drawings | self.description
+        self.label_bits |= {"attributes": _NO_ATTRIBUTES.shape[1]}
+
+    def _pictures(self, scenes: Sequence[Any]) -> Arrays:
+        shown = [x.attributes if isinstance(x, Picture) else _NO_ATTRIBUTES for x in scenes]
+        return {**super()._pictures(scenes), "attributes": np.stack(shown)}
 
     def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
         for index in range(count):

@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from keras_relational.models.general import head_names, judge_of
+from keras_relational.models.general.grid import FullGrid
 from keras_relational.models.general.heads import SetHeads
 from serving.common.errors import UserError
 from training.common import hashing
@@ -17,6 +18,7 @@ from training.tasks.puzzles import PuzzleTask, real_candidates
 from training.tasks.rule_labels import rule_labels
 from training.tasks.stored_general import fit_and_fault_loss, label_error
 from training.tasks.task import Measures, Tensors, choice_measures
+from training.tasks.value_losses import value_loss
 
 _VARIETY_STREAM, _DISTURBANCE_STREAM = 104, 105
 #: The weight of naming the right candidate's rules, beside that of choosing by the labelled rules.
@@ -25,6 +27,7 @@ _NAMING_WEIGHT = 0.5
 _FIT_WEIGHT = 0.3
 #: That of telling in which attributes it is wrong, which shows each head what to follow.
 _BREAK_WEIGHT = 0.5
+_VALUE_WEIGHT = 10.0
 
 
 class GeneralTask(PuzzleTask):
@@ -65,6 +68,9 @@ class GeneralTask(PuzzleTask):
             parts = {name: inputs[name][:first] for name in ("context", "candidates")}
             parts, _ = disturbed(parts, hashing.derive(keys[:first], _DISTURBANCE_STREAM), 1.0)
             inputs = inputs | {x: ops.concatenate([parts[x], inputs[x][first:]]) for x in parts}
+        if "values" in labels:
+            halves = ops.split(labels["values"], [count], axis=1)
+            labels = {**labels, "values": FullGrid().call([*halves, inputs["context_count"]])}
         return inputs, {**labels, "candidates": inputs["candidates"]}
 
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
@@ -88,6 +94,8 @@ class GeneralTask(PuzzleTask):
             errors = ops.sum(errors, axis=-1)
             errors = ops.where(real_candidates(errors, labels), errors, 0.0)
             objective += _BREAK_WEIGHT * ops.sum(errors, axis=1)
+        if "attributes" in self._weights and "differences" in names:
+            objective += _VALUE_WEIGHT * value_loss(outputs, labels["values"])
         if "faults" in names:
             objective += fit_and_fault_loss(outputs, labels)
         return measures._replace(objective=objective)

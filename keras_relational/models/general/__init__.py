@@ -9,6 +9,7 @@ from keras import ops
 from keras_relational.models.general.grid import FullGrid
 from keras_relational.models.general.heads import SetHeads
 from keras_relational.models.general.judge import RuleJudge
+from keras_relational.models.general.pairs import PairHead
 from keras_relational.models.general.reader import PlaceReader
 from keras_relational.models.general.solver import GeneralSolver
 from keras_relational.models.general.turns import PartTurns, RingTurns
@@ -90,6 +91,8 @@ def build(
         outputs["rules"] = keras.layers.Dense(rule_bits, name="rule_head")(
             keras.layers.Flatten()(best)
         )
+    if attribute_bits and fit:
+        outputs |= PairHead(names, name="pair_head")(sets, numbers)
     if attribute_bits:
         head = keras.layers.Dense(attribute_bits, name="attribute_head")
         outputs["attributes"] = head(ops.mean(places, axis=2))

@@ -19,6 +19,7 @@ from training.data.drawn.rich import generator as rich
 from training.data.drawn.rules import RICH_RULES
 from training.data.drawn.wide import generator as wide
 from training.data.drawn.wide.naming import break_label, rule_label
+from training.data.drawn.wide.values import value_label
 from training.data.generated import GeneratedPuzzles
 from training.data.source import Request
 from training.data.workers import Arrays
@@ -115,9 +116,13 @@ class GeneratedWide(GeneratedDrawn):
         self.description |= {"variant": "wide", **ANY_MATRIX_IN_PLAIN_WORDS}
 
     def _pictures(self, scenes: Sequence[Any]) -> Arrays:
-        labels = np.stack([rule_label(scene.rules, scene.unknown) for scene in scenes])
-        breaks = np.stack([break_label(scene.broken) for scene in scenes])
-        return {**super()._pictures(scenes), "rules": labels, "breaks": breaks}
+        pictures = super()._pictures(scenes)
+        counts = zip(scenes, pictures["context_count"], strict=True)
+        return pictures | {
+            "rules": np.stack([rule_label(scene.rules, scene.unknown) for scene in scenes]),
+            "breaks": np.stack([break_label(scene.broken) for scene in scenes]),
+            "values": np.stack([value_label(scene.series, count) for scene, count in counts]),
+        }
 
 
 def open_drawn(variant: str = "simple", **arguments: Any) -> GeneratedDrawn:

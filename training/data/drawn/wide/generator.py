@@ -24,6 +24,7 @@ from training.data.drawn.wide import naming
 from training.data.drawn.wide.colours import Colour, ColourPen, palette
 from training.data.drawn.wide.figures import COLOURED, FIGURES
 from training.data.drawn.wide.naming import Rule
+from training.data.drawn.wide.values import Series
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 3
@@ -40,6 +41,7 @@ CATEGORIES = (*KINDS, *_TOPICS)
 #: What no training puzzle has. Each can be asked for in place of a category.
 NOVELTIES = ("new figure", "new style")
 
+_EVENLY_SPACED = ("level", "place", "number")
 _SHAPES = ((3, 3),) * 13 + ((2, 2),) * 6 + ((2, 3),)
 #: Two candidates differ by at least so much, in levels of all pixels and colours.
 _LEAST_DIFFERENCE = 4500
@@ -56,6 +58,7 @@ class WideScene:
             constancy both ways.
         unknown: The rules that the generator cannot vouch for, or against.
         broken: The attributes in which each candidate differs from the answer.
+        series: The values of the figure's attributes.
         drawing_seed: Decides how far each panel is off centre, and whether all are blurred.
     """
 
@@ -64,6 +67,7 @@ class WideScene:
     rules: set[Rule]
     unknown: set[Rule]
     broken: list[set[str]]
+    series: list[Series]
     context: list[Panel]
     candidates: list[Panel]
     answer: int
@@ -134,9 +138,15 @@ def _scene(dice: Dice, category: str) -> WideScene | None:
     broken = [{words.get(x, "shape") for x in own if own[x] != right[x]} for own in candidates]
     cells = zip(*(sum(rows, ()) for rows in values.values()), strict=True)
     context = [dict(zip(values, cell, strict=True)) for cell in cells][:-1]
+    # Another look may change any attribute.
+    shown = [x if x.get(LOOK) == right.get(LOOK) else {} for x in (*context, *candidates)]
+    series = [
+        Series(word, [x.get(name) for x in shown], attributes[name].kind in _EVENLY_SPACED)
+        for name, word in words.items()
+    ]
     categories = {*kinds, *([category] if category in _TOPICS else [])}
     parts = (context, candidates, answer, style, paper, dice.between(0, 2**31), pens)
-    return WideScene(categories, figure, holding, unknown, broken, *parts)
+    return WideScene(categories, figure, holding, unknown, broken, series, *parts)
 
 
 def _composition(dice: Dice, category: str) -> Composition:
