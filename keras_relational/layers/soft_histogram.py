@@ -80,15 +80,18 @@ class SoftHistogram(keras.layers.Layer):
         low, high = self.value_range
         # In units of sigma * sqrt(2), so that a vote is exp(-gap^2).
         scale = (self.bins - 1) / ((high - low) * self.bandwidth * 2**0.5)
-        points = ops.reshape(scale * ops.clip(values, low, high), (-1, dimensions))
-        centres = constant(scale * np.linspace(low, high, self.bins), like=points)
-        votes = ops.reshape(weights, (-1, 1))
+        # The items lie along the last axis, since a CPU is slow along a short one.
+        points = scale * ops.clip(ops.reshape(values, (-1, items * dimensions)), low, high)
+        centres = constant(scale * np.linspace(low, high, self.bins)[:, None], like=points)
+        votes = ops.reshape(weights, (-1, 1, items))
         for dimension in range(dimensions):
-            gaps = ops.square(points[:, dimension : dimension + 1] - centres)
+            gaps = ops.square(points[:, None, dimension::dimensions] - centres)
             near = ops.exp(-ops.minimum(gaps, _FARTHEST))
-            votes = votes * near if dimension == 0 else votes[:, :, None] * near[:, None]
-            votes = ops.reshape(votes, (-1, self.bins ** (dimension + 1)))
-        counts = ops.sum(ops.reshape(votes, (-1, items, self.bins**dimensions)), axis=1)
+            if dimension < dimensions - 1:
+                votes = votes[:, :, None] * near[:, None]
+                votes = ops.reshape(votes, (-1, self.bins ** (dimension + 1), items))
+        counts = ops.matmul(near, ops.swapaxes(votes, 1, 2))
+        counts = ops.swapaxes(counts, 1, 2)
         counts = ops.reshape(counts, (*leading, self.bins**dimensions))
         return counts if self.gain is None else ops.tanh(self.gain * counts)
 

@@ -205,3 +205,10 @@ def test_reload_and_compiled_fit_in_a_fresh_process(backend, tmp_path):
     np.savez(files[1], **puzzles(5, 3))
     np.save(files[2], solver()(puzzles(5, 3)))
     succeed("-c", _FIT, *files, KERAS_BACKEND=backend, XLA_FLAGS=UNOPTIMISED)
+
+
+@pytest.mark.parametrize("colours", [1, 3])
+def test_training_and_inference_make_the_same_first_convolution(colours):
+    reader = solver(colour=colours == 3).get_layer("reader")
+    ink = np.random.default_rng(0).normal(0, 0.2, (2, SIDE, SIDE, colours)).astype("float32")
+    assert_close(reader._by_windows(ink), reader._by_patches(ink))

@@ -84,14 +84,8 @@ class PlaceReader(keras.layers.Layer):
 
     def call(self, inputs: Tensor, training: bool | None = None) -> list[Tensor]:
         pixels = ink_of(inputs, self.margin)
-        ink = self._patched(ops.cast(pixels, self.compute_dtype))
-        amount = ops.abs(ink)
-        if colours_of(inputs.shape) > 1:
-            averaging = np.kron(np.eye(self.stride**2), np.full((3, 1), 1 / 3))
-            amount = ops.matmul(amount, constant(averaging, like=amount))
-        maps = ops.concatenate([ink, ops.minimum(self.solid_gain * amount, 1.0)], axis=-1)
-        for convolution in self.stem:
-            maps = convolution(maps)
+        ink = ops.cast(pixels, self.compute_dtype)
+        maps = self.stem[1](self._by_patches(ink) if training else self._by_windows(ink))
         position = ops.reshape(self.position, (self._side, self._side, -1))
         for index, convolution in enumerate(self.convolutions):
             found = ops.relu(self.norms[index](convolution(maps), training=training))
@@ -106,11 +100,33 @@ class PlaceReader(keras.layers.Layer):
             ops.reshape(x, (-1, ops.shape(inputs)[1], *x.shape[1:])) for x in (features, pixels)
         ]
 
-    def _patched(self, ink: Tensor) -> Tensor:
-        """Moves each patch's pixels to the last axis, where they are convolved far faster."""
+    def _by_patches(self, ink: Tensor) -> Tensor:
+        """The first convolution. With a patch's pixels on the last axis, it trains far faster."""
         count, row_of_patch = self._patches, self.stride * ink.shape[-1]
         rows = ops.transpose(ops.reshape(ink, (-1, self.stride, count, row_of_patch)), (0, 2, 1, 3))
-        return ops.reshape(rows, (-1, count, count, self.stride * row_of_patch))
+        patches = ops.reshape(rows, (-1, count, count, self.stride * row_of_patch))
+        amount = ops.abs(patches)
+        if ink.shape[-1] > 1:
+            averaging = np.kron(np.eye(self.stride**2), np.full((3, 1), 1 / 3))
+            amount = ops.matmul(amount, constant(averaging, like=amount))
+        return self.stem[0](ops.concatenate([patches, self._solid(amount)], axis=-1))
+
+    def _by_windows(self, ink: Tensor) -> Tensor:
+        """The same convolution on the pixels as they lie, which ONNX Runtime runs faster."""
+        stride, first, parts = self.stride, self.stem[0], []
+        for part in ops.split(first.kernel, [stride**2 * ink.shape[-1]], axis=2):
+            part = ops.reshape(part, (2, 2, stride, stride, -1))
+            part = ops.transpose(part, (0, 2, 1, 3, 4))
+            parts.append(ops.reshape(part, (2 * stride, 2 * stride, -1, first.filters)))
+        planes = ops.transpose(ink, (0, 3, 1, 2))
+        solid = self._solid(ops.mean(ops.abs(planes), axis=1))
+        planes = ops.concatenate([planes, solid[:, None]], axis=1)
+        maps = ops.transpose(ops.pad(planes, [(0, 0)] * 2 + [(0, stride)] * 2), (0, 2, 3, 1))
+        found = ops.conv(maps, ops.concatenate(parts, axis=2), stride, data_format="channels_last")
+        return ops.relu(found + first.bias)
+
+    def _solid(self, amount: Tensor) -> Tensor:
+        return ops.minimum(self.solid_gain * amount, 1.0)
 
     def compute_output_shape(self, input_shape: Any) -> list[checks.Shape]:
         ink = (*input_shape[:4], colours_of(input_shape))

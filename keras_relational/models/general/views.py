@@ -50,7 +50,10 @@ class TurnedViews(keras.layers.Layer):
         thumbnails = ops.reshape(ops.mean(ops.abs(small), axis=-1), (-1, panels, side**2))
         places = np.arange(side**2, dtype="int32").reshape(side, side)
         orders = np.ravel([np.rot90(x, turns) for x in (places, places.T) for turns in range(4)])
-        views = ops.reshape(ops.take(thumbnails[:, :8], orders, axis=2), (-1, 8 * VIEWS, side**2))
+        # Whole rows are gathered far faster than single numbers.
+        views = ops.take(ops.transpose(thumbnails[:, :8], (0, 2, 1)), orders, axis=1)
+        views = ops.transpose(ops.reshape(views, (-1, VIEWS, side**2, 8)), (0, 3, 1, 2))
+        views = ops.reshape(views, (-1, 8 * VIEWS, side**2))
         own = ops.sum(ops.square(thumbnails), axis=-1, keepdims=True) + self.floor
         theirs = ops.sum(ops.square(views), axis=-1)[:, None] + self.floor
         shared = ops.matmul(thumbnails, ops.transpose(views, (0, 2, 1))) + self.floor
