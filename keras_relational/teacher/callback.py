@@ -17,7 +17,7 @@ from keras_relational.teacher.state import TeacherState
 
 #: `fit` does not tell each example's loss, so a sample of each split is measured after the epoch.
 #: It is this part of the epoch's size, which keeps the cost near 2% of training,
-_MEASURED_PART = 1 / 32
+_MEASURED_PART = 1 / 64
 #: within these bounds for each group.
 _FEWEST_MEASURED, _MOST_MEASURED = 128, 256
 #: Inference keeps no activations, so its batches can be this many times those of training.

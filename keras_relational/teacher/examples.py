@@ -82,7 +82,7 @@ def _structure_of_arrays(value: Any) -> Any:
 
 
 def _rows_of(batch: Batch, rows: np.ndarray) -> Batch:
-    return keras.tree.map_structure(lambda array: array[rows], batch)
+    return keras.tree.map_structure(lambda array: array.take(rows, axis=0), batch)
 
 
 def _length(arrays: Any) -> int:

@@ -1,6 +1,7 @@
 """Batches that mix groups of examples in shares that may change."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -59,6 +60,15 @@ class GroupSampler(keras.utils.PyDataset):
         batch = self.examples.take(self._rows[index])
         self._served.add(index)
         return batch
+
+    def in_bulk(self, batches: int = 64) -> Iterator[Batch]:
+        """Yields the current epoch's batches, so many joined at a time, for `tf.data` to split."""
+        for start in range(0, self._steps, batches):
+            indices = range(start, min(start + batches, self._steps))
+            joined = self.examples.take(self._rows[indices].ravel())
+            self._served.update(indices)
+            self.on_epoch_end()
+            yield joined
 
     def on_epoch_end(self) -> None:
         # Keras also calls this after it has only looked at a batch, or made part of a pass.

@@ -32,13 +32,13 @@ class Interrupt(keras.callbacks.Callback):
             raise KeyboardInterrupt
 
 
-def fit(path, before=(), after=(), **options):
+def fit(path, before=(), after=(), feed=lambda sampler: sampler, **options):
     model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1, "sigmoid", False, "zeros")])
     model.compile(keras.optimizers.SGD(1.0), "binary_crossentropy")
     sampler = Recording()
     teacher = TeacherCallback(sampler, (X[600:], Y[600:], GROUPS[600:]), path)
     callbacks = [*before, teacher, *after]
-    model.fit(sampler, epochs=4, shuffle=False, verbose=0, callbacks=callbacks, **options)
+    model.fit(feed(sampler), epochs=4, shuffle=False, verbose=0, callbacks=callbacks, **options)
     return model, teacher, sampler
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from keras import losses
 
+from benchmarks.fit_teacher import through_tf_data
 from keras_relational.teacher import GroupSampler, TeacherCallback
 from keras_relational.teacher.examples import GroupedExamples
 from keras_relational.teacher.measuring import measure
@@ -105,6 +106,22 @@ def test_a_sampler_alone_goes_on_through_its_examples():
         for _ in range(2):  # as when one `fit` follows another
             sampler.on_epoch_end()
     assert sorted(np.concatenate(seen)) == list(range(60))
+
+
+def test_batches_in_bulk_are_the_same_and_go_on_from_epoch_to_epoch():
+    one, other = (GroupSampler(X, Y, GROUPS, steps=7) for _ in range(2))
+    for _ in range(3):
+        single, joined = [x for x, _ in one], [x for x, _ in other.in_bulk(3)]
+        one.on_epoch_end()
+        assert [*map(len, joined)] == [96, 96, 32]
+        np.testing.assert_array_equal(np.concatenate(joined), np.concatenate(single))
+
+
+def test_tf_data_trains_under_the_teacher_as_the_sampler_does():
+    expected, teacher, _ = fit(None)
+    model, other, _ = fit(None, feed=through_tf_data)
+    assert [x["drawn"] for x in other.history] == [x["drawn"] for x in teacher.history]
+    np.testing.assert_allclose(model.get_weights(), expected.get_weights(), 1e-5)
 
 
 class Echo(keras.Model):
