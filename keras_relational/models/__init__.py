@@ -143,12 +143,14 @@ def build(
             learns that only from a loss on the output `poses`, as `docs/models.md` describes.
         attributes: Names for the heads of `"general"`. It then also returns `relations`
             `(batch, n, 2, attributes, relations)`, the logits that each rule holds with each
-            candidate, along rows and then down columns.
+            candidate, along rows and then down columns. If one is `"orientation"`, the model also
+            measures how parts turn.
         relations: With `attributes`, the names of the relations that its heads tell apart.
         bins: The bins along each dimension of its histograms, if not 20. With 0 it has none.
         projection_dim: The dimensions that each of its heads projects a place onto, if not 1.
         fit: Whether `"general"` also returns `fit` `(batch, n)`, the logit that a candidate is
-            right, whatever the others are.
+            right, whatever the others are, and `breaks` `(batch, n, attributes)`, that it is wrong
+            in an attribute. `attribute_bits` then adds two outputs that only training reads.
 
     Example:
 

@@ -18,6 +18,7 @@ from training.data.drawn.rich.composing import HELD_OUT
 from training.data.drawn.wide.colours import palette
 from training.data.drawn.wide.generator import CATEGORIES, WideGenerator
 from training.data.drawn.wide.naming import Rule, rule_label, rules_of
+from training.data.drawn.wide.values import Series, value_label
 from training.data.mixed_wide import WideMixGenerator
 from training.data.opening import open_source
 
@@ -111,3 +112,29 @@ def test_written_files_keep_their_colours(tmp_path):
     for index, puzzle in enumerate(read_puzzles(tmp_path)):
         drawn = np.concatenate(WideGenerator().scene("test", index).draw())
         assert (puzzle.panels.reshape(len(drawn), 80, 80, -1) == drawn).all()
+
+
+def test_the_label_of_values_numbers_what_agrees_and_keeps_the_levels():
+    series = [
+        Series("size", [2, 2, 0, 2, None], evenly_spaced=True),
+        Series("size", [1, 0, 1, 1, 1]),
+        Series("number", [3] * 5, evenly_spaced=True),
+    ]
+    label = value_label(series, context_panels=3)
+    size, number = (label[[0, 1, 2, 8, 9], PLAIN_ATTRIBUTES.index(x)].T for x in ("size", "number"))
+    assert size.tolist() == [[0, 1, 2, 0, -1], [2, 2, 0, 2, -1], [-1] * 5]
+    assert number.tolist() == [[0] * 5, [-1] * 5, [-1] * 5]
+    assert (label >= 0).sum() == 4 + 4 + 5
+
+
+def test_the_answer_breaks_nothing_and_what_a_candidate_breaks_differs_from_the_answers():
+    labels = open_source("mixed", variant="wide", side=80).take("test", range(100)).labels
+    unbroken = 0
+    for breaks, values, answer, count in zip(
+        *(labels[x] for x in ("breaks", "values", "answers", "candidate_count")), strict=True
+    ):
+        codes = values[8:, :, 0]
+        assert not breaks[answer].any() and not breaks[count:].any()
+        assert not (breaks * (codes == codes[answer]) * (codes >= 0)).any()
+        unbroken += count - 1 - breaks.any(axis=1).sum()
+    assert unbroken == 0

@@ -19,6 +19,7 @@ from training.data.disturbance import disturbed
 from training.data.opening import open_source
 from training.tasks.rule_labels import rule_labels
 from training.tasks.stored_general import fault_shares, fit_and_fault_loss
+from training.tasks.value_losses import value_loss
 
 _KEYS = np.arange(200, dtype="int32")
 
@@ -114,7 +115,25 @@ def test_rules_in_plain_words_must_all_hold_and_each_candidate_is_judged_alone(t
     expected = either(logits) - logits[1] + either(scores) - scores[1] + naming / 2
     expected += 0.3 * (surprise(-fit[0]) + surprise(fit[1]))
     assert float(task.measure(outputs, labels).objective[0]) == pytest.approx(expected, 1e-4)
-    assert set(task.build_model().output) == set(shapes)
+    assert set(task.build_model().output) == {*shapes, "breaks"}
+
+    labels["breaks"] = np.float32([[[1, 0], [0, 0], [1, 1]]])
+    outputs["breaks"] = np.float32([[[1, 2], [3, 4], [5, 6]]])
+    expected += 0.5 * surprise(np.array([1, -2, -3, -4])).sum()
+    assert float(task.measure(outputs, labels).objective[0]) == pytest.approx(expected, 1e-4)
+
+
+def test_known_values_teach_which_panels_differ_and_by_how_much():
+    rng = np.random.default_rng(0)
+    differences, numbers = rng.normal(size=(4, 4)), 9 * rng.normal(size=(4, 2))
+    codes, levels = [0, 1, 1, -1], [0, 3, 4, -1]
+    values = np.float32([codes, levels, [-1] * 4]).T[None, :, None]
+    outputs = {"differences": differences, "numbers": numbers}
+    found = value_loss({name: np.float32(x)[None, None] for name, x in outputs.items()}, values)
+    signs = np.where(np.not_equal.outer(codes[:3], codes[:3]), 1, -1)
+    explained = max(np.corrcoef(levels[:3], x)[0, 1] ** 2 for x in numbers[:3].T)
+    expected = surprise(signs * differences[:3, :3]).mean() + 1 - explained
+    assert float(found[0]) == pytest.approx(expected, 1e-3)
 
 
 @pytest.mark.parametrize("name", ["latent", "pyramid"])

@@ -25,8 +25,9 @@ _VARIETY_STREAM, _DISTURBANCE_STREAM = 104, 105
 _NAMING_WEIGHT = 0.5
 #: The weight of telling of each candidate alone whether it is right.
 _FIT_WEIGHT = 0.3
-#: That of telling in which attributes it is wrong, which shows each head what to follow.
+#: That of telling in which attributes it is wrong.
 _BREAK_WEIGHT = 0.5
+#: That of the panels' own values. The judge's gradient is noisy, and drowns a lighter loss.
 _VALUE_WEIGHT = 10.0
 
 
@@ -68,7 +69,7 @@ class GeneralTask(PuzzleTask):
             parts = {name: inputs[name][:first] for name in ("context", "candidates")}
             parts, _ = disturbed(parts, hashing.derive(keys[:first], _DISTURBANCE_STREAM), 1.0)
             inputs = inputs | {x: ops.concatenate([parts[x], inputs[x][first:]]) for x in parts}
-        if "values" in labels:
+        if "values" in labels:  # the model's outputs have a row for each cell of its grid
             halves = ops.split(labels["values"], [count], axis=1)
             labels = {**labels, "values": FullGrid().call([*halves, inputs["context_count"]])}
         return inputs, {**labels, "candidates": inputs["candidates"]}
@@ -86,14 +87,9 @@ class GeneralTask(PuzzleTask):
             objective += self._settings.rule_weight * (choosing + _NAMING_WEIGHT * errors)
         if "fit" in names:
             is_right = ops.one_hot(labels["answers"], ops.shape(outputs["fit"])[1])
-            errors = ops.binary_crossentropy(is_right, outputs["fit"], from_logits=True)
-            errors = ops.where(real_candidates(errors, labels), errors, 0.0)
-            objective += _FIT_WEIGHT * ops.sum(errors, axis=1)
+            objective += _FIT_WEIGHT * _of_candidates(is_right, outputs["fit"], labels)
         if self._rules and "breaks" in names and "breaks" in labels:
-            errors = ops.binary_crossentropy(labels["breaks"], outputs["breaks"], from_logits=True)
-            errors = ops.sum(errors, axis=-1)
-            errors = ops.where(real_candidates(errors, labels), errors, 0.0)
-            objective += _BREAK_WEIGHT * ops.sum(errors, axis=1)
+            objective += _BREAK_WEIGHT * _of_candidates(labels["breaks"], outputs["breaks"], labels)
         if "attributes" in self._weights and "differences" in names:
             objective += _VALUE_WEIGHT * value_loss(outputs, labels["values"])
         if "faults" in names:
@@ -136,3 +132,10 @@ class GeneralTask(PuzzleTask):
         """A negative label is unknown."""
         error = label_error if "faults" in outputs else super()._label_error
         return ops.where(labels[name] >= 0, error(name, labels, outputs), 0.0)
+
+
+def _of_candidates(truth: Any, logits: Any, labels: Tensors) -> Any:
+    """Returns each puzzle's binary cross-entropy, summed over its real candidates."""
+    errors = ops.binary_crossentropy(truth, logits, from_logits=True)
+    errors = ops.sum(errors, axis=-1) if len(errors.shape) == 3 else errors
+    return ops.sum(ops.where(real_candidates(errors, labels), errors, 0.0), axis=1)
