@@ -59,7 +59,9 @@ BENCHMARKS = {
     "shipped": Benchmark(
         ("{data}",), files=(*_RAVEN, "sheets", "pgm-like.tar.gz", "pgm-published")
     ),
-    "general": Benchmark(("{data}",), files=(*_RAVEN, "course-matrices.tar.gz", "mesh.tar.gz")),
+    "general": Benchmark(
+        ("{data}",), files=(*_RAVEN, "course-matrices.tar.gz", "item-banks.tar.gz", "mesh.tar.gz")
+    ),
     "candidates_only": Benchmark(modules=("sklearn",)),
     "xla": Benchmark(("--size", "compact", "--batch-size", "16", "--rounds", "5"), ("jax",)),
 }

@@ -1,121 +1,154 @@
-"""`python -m benchmarks.general FOLDER`: `general`, and the choice of solver, on outside sets.
+"""`python -m benchmarks.general FOLDER`: `general`'s answers, warnings and reasons.
 
-It also measures `general`'s warnings and explanations on generated validation puzzles.
+It scores the outside sets in FOLDER, and generated puzzles of a seed that no run has met.
 """
 
 import argparse
-from collections import Counter
-from collections.abc import Sequence
+import tarfile
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from benchmarks.targets import report
-from serving import Result, Scorer, ShippedScorer
+from serving import Scorer
 from serving.evaluation import wilson_interval
-from serving.explanation import NINTHS, ninth_of
-from serving.formats import read_puzzles
-from training.data.mixed import PARTS, MixedGenerator, Picture
+from serving.formats import Puzzle, read_puzzles
+from serving.formats.fitting import fit_panels, to_grey
+from serving.formats.gap import gap_last
+from serving.formats.puzzle import PANEL_SIDE
+from training.data.mixed_wide import PARTS, WideMixGenerator
 
-COURSE, I_RAVEN = "course-matrices.tar.gz", "i-raven.tar.gz"
-SETS = (
-    *(COURSE, I_RAVEN, "raven.tar.gz", "raven-fair.tar.gz", "a-i-raven.tar.gz", "mesh.tar.gz"),
-    *("pgm-like.tar.gz", "pgm-published", "sheets"),
-)
-_HEAD = "| set | puzzles | by | right | 95% interval | warned of | right if not | misleading |"
-#: The places along each side of a panel at which a candidate is compared with the answer.
-_PLACES = 5
+COURSE, I_RAVEN, PGM_LIKE = "course-matrices.tar.gz", "i-raven.tar.gz", "pgm-like.tar.gz"
+SETS = (COURSE, I_RAVEN, "raven.tar.gz", "raven-fair.tar.gz", "sheets", "mesh.tar.gz", PGM_LIKE)
+_COLUMNS = "set | puzzles | right | 95% interval | wrong, no warning | right, warned | no answer"
 
 
-def row(name: str, results: Sequence[Result], answers: Sequence[int | None]) -> tuple[float, float]:
-    """Prints a row. Returns the accuracy, and the share wrong at over 0.9 with no warning."""
-    right = np.array([x.answer for x in results]) == answers
-    quiet = np.array([not x.warnings for x in results])
-    sure = np.array([x.probabilities.max() > 0.9 for x in results])
-    accuracy, misleading = float(right.mean()), float((sure & quiet & ~right).mean())
-    models = ", ".join(f"`{x}` {count}" for x, count in Counter(x.model for x in results).items())
-    interval = "{:.1%} to {:.1%}".format(*wilson_interval(accuracy, len(right)))
-    unwarned = f"{right[quiet].mean():.1%}" if quiet.any() else ""
-    cells = (name, len(right), models, f"{accuracy:.1%}", interval, (~quiet).sum(), unwarned)
-    print(f"| {' | '.join(map(str, cells))} | {misleading:.1%} |", flush=True)
-    return accuracy, misleading
+class Shares(NamedTuple):
+    """Of all puzzles, but `warned` is of the right answers.
+
+    Attributes:
+        no_answer: Those that get a warning once their right candidate is taken out.
+    """
+
+    right: float
+    unwarned: float
+    warned: float
+    no_answer: float
 
 
-def outside(folder: Path, general: Scorer) -> dict[str, float]:
-    shipped, figures, worst = ShippedScorer(), {}, 0.0
-    print(f"{_HEAD}\n{'|---' * 8}|")
-    for name in SETS:
-        puzzles = list(read_puzzles(folder / name))
-        answers, title = [x.answer for x in puzzles], name.removesuffix(".tar.gz")
-        figures[name], _ = row(title, [general.score_puzzle(x) for x in puzzles], answers)
-        _, misleading = row(f"{title}, by default", [shipped.score(x) for x in puzzles], answers)
-        worst = max(worst, misleading)
-    banks(folder / "item-banks", general)
-    return {"course": figures[COURSE], "i-raven": figures[I_RAVEN], "misleading": worst}
+def puzzle_of(panels: np.ndarray, context: int, answer: int | None) -> Puzzle:
+    greys = to_grey(panels)
+    colours = panels if panels.ndim == 4 else None
+    return Puzzle(greys[:context], greys[context:], answer=answer, colours=colours)
 
 
-def banks(folder: Path, general: Scorer) -> None:
-    """Scores the cut panels of each bank in `item-banks/`."""
-    for panels in sorted(folder.glob("*/panels")):
-        puzzles = list(read_puzzles(panels))
-        row(
-            panels.parent.name,
-            list(map(general.score_puzzle, puzzles)),
-            [x.answer for x in puzzles],
-        )
+def shares_of(scorer: Scorer, puzzles: Sequence[Puzzle]) -> Shares:
+    right, warned, no_answer = np.zeros((3, len(puzzles)), bool)
+    for index, puzzle in enumerate(map(gap_last, puzzles)):
+        result, context = scorer.score_puzzle(puzzle), len(puzzle.context)
+        right[index], warned[index] = result.answer == puzzle.answer, bool(result.warnings)
+        assert puzzle.answer is not None
+        others = np.delete(puzzle.panels, context + puzzle.answer, axis=0)
+        no_answer[index] = bool(scorer.score_puzzle(puzzle_of(others, context, None)).warnings)
+    return Shares(right.mean(), (~right & ~warned).mean(), warned[right].mean(), no_answer.mean())
 
 
-def generated(general: Scorer, count: int) -> None:
-    """Uses a seed of its own, so no run has been validated on these puzzles."""
-    scored: list[tuple[Picture, Result]] = []
-    print(f"\n{_HEAD}\n{'|---' * 8}|")
-    for part in PARTS:
-        pictures = [MixedGenerator(seed=1).scene("val", index, part) for index in range(count)]
-        results = [general.score(x.context, x.candidates) for x in pictures]
-        row(f"generated: {part}", results, [x.answer for x in pictures])
-        if part not in ("RAVEN", "PGM-like"):
-            scored += zip(pictures, results, strict=True)
-    explanations([(picture, result) for picture, result in scored if result.explanation])
+def row(name: str, scorer: Scorer, puzzles: Sequence[Puzzle]) -> Shares:
+    shares = shares_of(scorer, puzzles)
+    interval = "{:.0%} to {:.0%}".format(*wilson_interval(shares.right, len(puzzles)))
+    right, *others = (f"{x:.1%}" for x in shares)
+    print(f"| {name} | {len(puzzles)} | {' | '.join([right, interval, *others])} |", flush=True)
+    return shares
 
 
-def explanations(scored: Sequence[tuple[Picture, Result]]) -> None:
-    """Sets what `general` says against the truth, and against the best answer that never varies."""
-    named_true, true_named, direction_true, place_true = [], [], [], []
-    true_rules: Counter[tuple[str, bool]] = Counter()
-    true_places: Counter[str] = Counter()
-    for picture, result in scored:
-        named = [(x.relation, x.direction == "columns") for x in result.explanation.rules]
-        named_true += [rule in picture.rules for rule in named]
-        true_named += [rule in named for rule in picture.rules]
-        true_rules.update(picture.rules)
-        if named and len(directions := {down for _, down in picture.rules}) == 1:
-            direction_true.append(named[0][1] in directions)
-        for index, place in enumerate(result.explanation.places):
-            if place and index != picture.answer:
-                wrong_ninths = _wrong_ninths(picture, index)
-                place_true.append(place in wrong_ninths)
-                true_places.update(wrong_ninths)
-    commonest_rule = max(true_rules.values()) / len(scored)
-    print(
-        f"\nOf {len(named_true):,} named rules, {np.mean(named_true):.1%} hold in that direction "
-        f"(always naming the commonest: {commonest_rule:.1%}); {np.mean(true_named):.1%} of the "
-        f"rules that hold are named.\nWhere all rules run one way, the first named has that way in "
-        f"{np.mean(direction_true):.1%} of {len(direction_true):,}."
+def _warped(scale: float, shift: int = 0) -> Callable[[np.ndarray], np.ndarray]:
+    """The panels' own edges fill what comes in, since their paper need not be white."""
+    matrix = np.column_stack([scale * np.eye(2), [shift + (1 - scale) * PANEL_SIDE / 2] * 2])
+    shape, edge = (PANEL_SIDE, PANEL_SIDE), cv2.BORDER_REPLICATE
+    return lambda panels: np.stack(
+        [cv2.warpAffine(x, matrix, shape, borderMode=edge) for x in panels]
     )
-    if place_true:  # only `general:1` names places
-        commonest_place = max(true_places[x] for x in NINTHS) / len(place_true)
-        print(
-            f"Of {len(place_true):,} named places, {np.mean(place_true):.1%} are right "
-            f"(the commonest: {commonest_place:.1%})."
-        )
 
 
-def _wrong_ninths(picture: Picture, index: int) -> set[str]:
-    """Returns the ninths with a place that differs from the answer at least half as much as any."""
-    difference = np.abs(picture.candidates[index].astype(int) - picture.candidates[picture.answer])
-    side = len(difference) // _PLACES
-    by_place = difference.reshape(_PLACES, side, _PLACES, side).sum(axis=(1, 3)).ravel()
-    return {ninth_of(int(x), _PLACES) for x in np.flatnonzero(by_place >= by_place.max() / 2)}
+_CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "as they are": np.asarray,
+    "moved by 6 of 160 pixels": _warped(1, 6),
+    "scaled by 0.9": _warped(0.9),
+    "scaled by 1.1": _warped(1.1),
+    "on paper of grey 220": lambda panels: np.rint(panels * (220 / 255)).astype(np.uint8),
+}
+
+
+def worst_loss(scorer: Scorer, puzzles: Sequence[Puzzle]) -> float:
+    """Prints the accuracy after each change, and returns the most points that one costs."""
+    found = []
+    for name, change in _CHANGES.items():
+        right = []
+        for puzzle in map(gap_last, puzzles):
+            panels = change(fit_panels(puzzle.panels, PANEL_SIDE, colour=True))
+            right.append(
+                scorer.score(*np.split(panels, [len(puzzle.context)])).answer == puzzle.answer
+            )
+        found.append(100 * np.mean(right))
+        print(f"The banks and the course, {name}: {found[-1]:.1f}%")
+    return found[0] - min(found[1:])
+
+
+def read_banks(archive: Path) -> dict[str, list[Puzzle]]:
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(archive) as tar:
+        for member in tar:
+            path = Path(member.name)
+            if path.parent.name == "panels" and (content := tar.extractfile(member)):
+                file = Path(folder, path.parents[1].name, path.name)
+                file.parent.mkdir(exist_ok=True)
+                file.write_bytes(content.read())
+        return {x.name: list(read_puzzles(x)) for x in sorted(Path(folder).iterdir())}
+
+
+def outside(folder: Path, scorer: Scorer) -> dict[str, float]:
+    banks = read_banks(folder / "item-banks.tar.gz")
+    mean = np.mean([row(name, scorer, puzzles).right for name, puzzles in banks.items()])
+    items = [puzzle for puzzles in banks.values() for puzzle in puzzles]
+    pooled = row("all banks", scorer, items)
+    sets = {name: list(read_puzzles(folder / name)) for name in SETS}
+    right = {x: row(x.removesuffix(".tar.gz"), scorer, sets[x]).right for x in SETS}
+    print()
+    return {
+        "banks": float(mean),
+        **{"course": right[COURSE], "i-raven": right[I_RAVEN], "pgm-like": right[PGM_LIKE]},
+        "disturbed": worst_loss(scorer, items + sets[COURSE]),
+        **{"unwarned": pooled.unwarned, "warned": pooled.warned, "no answer": pooled.no_answer},
+    }
+
+
+def generated(part: str, count: int) -> list[tuple[Puzzle, set]]:
+    """Returns puzzles with the rules that they obey."""
+    found = []
+    for index in range(count):
+        scene = WideMixGenerator(seed=77).scene("val", index, part)
+        context, candidates = scene.draw()
+        panels = np.concatenate([context, candidates])
+        found.append((puzzle_of(panels, len(context), scene.answer), scene.rules))
+    return found
+
+
+def true_reasons(scorer: Scorer, cases: Sequence[tuple[Puzzle, set]]) -> float:
+    """Returns the share of right answers that name a rule which holds."""
+    named = []
+    for puzzle, rules in cases:
+        if (result := scorer.score_puzzle(puzzle)).answer == puzzle.answer:
+            own = result.explanation.rules if result.explanation else ()
+            named.append(
+                [(x.attribute, x.relation, x.direction == "columns") in rules for x in own]
+            )
+    first, each = [x[:1] == [True] for x in named], [x for own in named for x in own]
+    print(f"Of {len(named)} right answers, {np.mean(first):.1%} name a true rule first.")
+    print(f"Of their {len(each)} rules, {np.mean(each):.1%} are known to be true.")
+    return float(np.mean([any(x) for x in named]))
 
 
 def main() -> None:
@@ -124,12 +157,14 @@ def main() -> None:
     parser.add_argument("--model", default="general", help="another model in its place")
     parser.add_argument("--count", type=int, default=300, help="generated puzzles of each part")
     flags = parser.parse_args()
-    general = Scorer.load(flags.model)
-    if flags.count:
-        generated(general, flags.count)
-    if flags.folder:
-        print()
-        report("general", outside(flags.folder, general))
+    scorer, cases = Scorer.load(flags.model, threads=1), []
+    print(f"| {_COLUMNS} |\n{'|---' * 7}|")
+    for part in PARTS:
+        cases += (own := generated(part, flags.count))
+        row(f"generated: {part}", scorer, [puzzle for puzzle, _ in own])
+    figures = outside(flags.folder, scorer) if flags.folder else {}
+    print()
+    report("general", figures | {"reasons": true_reasons(scorer, cases)})
 
 
 if __name__ == "__main__":

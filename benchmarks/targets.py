@@ -82,9 +82,15 @@ TARGETS: dict[str, dict[str, Target]] = {
         "sprites": _most(1, "{:.2f}", "pixels that differ in a sprite", "real dSprites"),
     },
     "general": {
-        "course": _least(0.75, _SHARE, "`general` on the course matrices"),
-        "i-raven": _least(0.7, _SHARE, "`general` on official I-RAVEN"),
-        "misleading": _most(0.02, _SHARE, "sure, unwarned and wrong, on the worst outside set"),
+        "banks": _least(0.82, _SHARE, "`general` on the item banks, mean of the banks"),
+        "course": _least(0.9, _SHARE, "`general` on the course matrices"),
+        "i-raven": _least(0.94, _SHARE, "`general` on official I-RAVEN"),
+        "pgm-like": _least(0.94, _SHARE, "`general` on another generator's PGM-like puzzles"),
+        "disturbed": _most(3, "{:.1f} points", "its worst loss to a shift, scale or grey paper"),
+        "unwarned": _most(0.015, _SHARE, "wrong with no warning, on the banks"),
+        "warned": _most(0.25, _SHARE, "right answers that get a warning, on the banks"),
+        "no answer": _least(0.8, _SHARE, "warned when the right candidate is out, on the banks"),
+        "reasons": _least(0.85, _SHARE, "right answers that name a true rule"),
     },
     "shipped": {
         "i-raven": _least(0.97, _SHARE, "`raven` on official I-RAVEN"),

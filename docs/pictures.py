@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from playwright.sync_api import sync_playwright
 
 from benchmarks.client import running
-from serving import ShippedScorer
+from serving import Scorer
 from serving.formats import read_pictures
 from serving.formats.puzzle import MATRIX_SHAPES, PANEL_SIDE
 from serving.http.app import PAGE
@@ -59,9 +59,9 @@ def draw_example(family: str) -> Path:
 def main() -> None:
     docs, paths = Path(__file__).parent, {family: draw_example(family) for family in EXAMPLES}
     draw_gallery(docs / "drawn.png")
-    for family, name in (("pgm", "answer.png"), ("mixed", "solved.png")):
+    for family, solver, name in (("pgm", "pgm", "answer.png"), ("mixed", "general", "solved.png")):
         puzzle = replace(read_pictures(paths[family]), source=paths[family].name)
-        save_plot(docs / name, [(puzzle, ShippedScorer().score(puzzle))])
+        save_plot(docs / name, [(puzzle, Scorer.load(solver).score_puzzle(puzzle))])
     with running() as server, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1150, "height": 700})

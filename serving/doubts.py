@@ -13,6 +13,8 @@ _FLAT = 8
 _EDGE = 4
 #: An answer is unsure below this probability, and a near tie if another has this share of its.
 _SURE, _NEAR = 0.75, 0.6
+#: A solver for anyone's puzzles meets kinds that it was not calibrated on, so it must be surer.
+_VERY_SURE = 0.9
 #: In drawings, at least this share of all pixels is within `_FLAT` grey levels of one tone.
 #: Generated puzzles have 0.49 or more, and pieces of a portrait photograph about 0.3.
 _LEAST_PAPER = 0.4
@@ -64,12 +66,14 @@ def unsolved(explanation: Explanation, answer: int) -> list[str]:
     return []
 
 
-def undecided(probabilities: np.ndarray, names: Sequence[str] | None = None) -> list[str]:
+def undecided(
+    probabilities: np.ndarray, names: Sequence[str] | None = None, strict: bool = False
+) -> list[str]:
     """Says so if the best candidate is hardly ahead of the next, or is not likely enough."""
     best, *others = np.argsort(-probabilities, kind="stable").tolist()
     if others and probabilities[others[0]] >= _NEAR * probabilities[best]:
         return [f"a near tie between {_listed('candidate', sorted([best, others[0]]), names)}"]
-    if probabilities[best] < _SURE:
+    if probabilities[best] < (_VERY_SURE if strict else _SURE):
         return [f"unsure: the best candidate has a probability of only {probabilities[best]:.0%}"]
     return []
 

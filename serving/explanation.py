@@ -111,18 +111,25 @@ def explain(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -> Expl
             direction, relation = np.unravel_index(chances.argmax(), chances.shape)
             found = (names["relations"][relation], names["directions"][direction])
             rules.append(FoundRule(attribute, *found, round(float(chances.max()), 4)))
+    return Explanation(tuple(rules), _broken(attributes, outputs))
+
+
+def _broken(
+    attributes: Sequence[str], outputs: Mapping[str, np.ndarray]
+) -> tuple[tuple[str, ...], ...]:
     answer, broken = outputs["logits"].argmax(), []
     for index, chances in enumerate(outputs["break_probabilities"]):
         least = 0.5 if index == answer else np.clip(chances.max(), _LEAST_DOUBT, 0.5)
         broken.append(tuple(attributes[i] for i in np.argsort(-chances) if chances[i] >= least))
-    return Explanation(tuple(rules), tuple(broken))
+    return tuple(broken)
 
 
 def explain_heads(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -> Explanation:
     """Reads the heads that chose one puzzle's answer, given the card's `heads`.
 
-    The rules are those that hold with the answer. A candidate breaks those that fail with it.
-    An attribute that is the same in every panel is named only if nothing else is.
+    The rules are those that hold with the answer. A candidate breaks what the heads object to, or
+    if they cannot object, the rules that fail with it. An attribute that is the same in every
+    panel is named only if nothing else is.
     """
     chances = outputs["relation_probabilities"]  # (n, directions, attributes, relations)
     answer, is_plain = outputs["logits"].argmax(), tuple(names["attributes"]) == PLAIN_ATTRIBUTES
@@ -140,11 +147,14 @@ def explain_heads(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -
         if name != UNNAMED:
             for candidate in np.flatnonzero(chances[:, direction, attribute, relation] < 0.5):
                 broken[candidate][name] = None
+    rules.sort(key=lambda rule: rule.relation == "constancy")  # what changes tells more
+    if "break_probabilities" in outputs:
+        return Explanation(tuple(rules or unchanging), _broken(names["attributes"], outputs))
     return Explanation(tuple(rules or unchanging), tuple(map(tuple, broken)))
 
 
 def explain_general(rule_names: Sequence[str], outputs: Mapping[str, np.ndarray]) -> Explanation:
-    """Reads one puzzle's outputs of `general:1`. Without `rule_names` it names no rule."""
+    """Reads one puzzle's outputs of `general`'s earlier design. Rules need `rule_names`."""
     answer, count, rules = outputs["logits"].argmax(), len(outputs["logits"]), []
     if rule_names and "candidate_rule_probabilities" in outputs:
         each = outputs["candidate_rule_probabilities"][answer].tolist()

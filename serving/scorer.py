@@ -217,7 +217,8 @@ def _result(
                 (data.get("inherited", {}) | data).get("rule_names", ()), outputs
             )
             warnings = doubts.poor_fit(outputs["fit_probabilities"][answer])
-    warnings = warnings or doubts.undecided(outputs["probabilities"], candidate_names)
+    strict = "fit_probabilities" in outputs
+    warnings = warnings or doubts.undecided(outputs["probabilities"], candidate_names, strict)
     scores = (outputs["probabilities"], outputs["logits"])
     return Result(answer, *scores, explanation, tuple(warnings), outputs)
 

@@ -90,7 +90,9 @@ def test_moved_scaled_and_tinted_panels_are_answered(name):
 
 @every_model
 def test_the_three_files_of_a_folder_agree(name):
-    source = open_source("mixed", side=80) if name == "general" else None
+    source = (
+        open_source("mixed", variant="wide", side=80, colour=True) if name == "general" else None
+    )
     inputs = source.take("test", [1, 2, 7]).inputs if source else fresh(name, 3).inputs
     inputs.pop("context_count", None)
     onnx, saved = (Scorer.load(name, runtime).score(**inputs) for runtime in ("onnx", "tensorflow"))
@@ -112,7 +114,7 @@ def test_the_manual_gives_the_cards_command(name):
     command, manual = (
         re.sub(r"--init \S+", "", " ".join(x)) for x in (shlex.split(card["command"]), words)
     )
-    assert command in manual or card["model"] == "general"  # no command builds its design now
+    assert command in manual
 
 
 def test_the_models_stay_under_40_mb():
@@ -145,10 +147,10 @@ def test_one_foreign_candidate_is_named_and_loses(name):
     assert result.warnings == (f"candidate I: unlike any {name.upper()} panel",)
 
 
-def test_score_picks_the_model_by_the_panels_and_gives_reasons(tmp_path):
+def test_score_picks_the_model_by_the_file_and_gives_reasons(tmp_path):
     batches = {name: fresh(name, 7) for name in FAMILIES}
     files = {
-        f"{name}/{i}.npz": npz_bytes(image=image)
+        f"{name}/{name.upper()}_{i}.npz": npz_bytes(image=image)
         for name, batch in batches.items()
         for i, image in enumerate(whole(batch))
     }
@@ -161,6 +163,6 @@ def test_score_picks_the_model_by_the_panels_and_gives_reasons(tmp_path):
     assert np.sum([line["answer"] for line in lines] == answers) >= 13
     assert photograph["warnings"] and photograph["explanation"] is None
     assert "warning: photograph.npz: the context panels do not look like drawings" in done.stderr
-    text = succeed("-m", "serving", "score", "pgm/0.npz", "--explain", cwd=tmp_path).stdout
+    text = succeed("-m", "serving", "score", "pgm/PGM_0.npz", "--explain", cwd=tmp_path).stdout
     assert lines[7]["explanation"]["rules"][0]["text"] in text and text.count(" breaks ") == 7
     assert text.endswith("  answered by pgm:2\n")

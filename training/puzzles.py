@@ -2,19 +2,23 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from serving.common import cli
 from serving.common.errors import UserError
+from serving.shipped import GENERAL
 from training.commands import puzzle_command
 from training.commands.flags import puzzle_parser
 from training.commands.job import Job
+from training.commands.model_choice import SHAPING
 from training.commands.request import Request
 from training.common import plugins
 from training.data.drawn.source import VARIANTS
 from training.data.families import own_files
 from training.data.families.table import FAMILIES, GENERATED_OF_ANY_KIND
 from training.data.opening import GENERATED
+from training.runs.run_folder import RunFolder
 
 
 def parser() -> cli.Parser:
@@ -33,7 +37,17 @@ def plan(argv: Sequence[str], root: Path | None = None) -> Job:
     """Turns flags into a job. Without `--out`, its folder is in `root`."""
     flags = parser().parse_args(argv)
     request = Request.from_flags(flags, argv)
+    if not flags.family and _tunes_the_shipped_solver(request):
+        request = replace(request, init=GENERAL)
     return puzzle_command.plan_request(_family(flags.family, request.data), request, root)
+
+
+def _tunes_the_shipped_solver(request: Request) -> bool:
+    """A run on files does, unless it has begun otherwise or asks for another model."""
+    has_begun = request.out and RunFolder(request.out).resumable
+    shapes_a_model = request.model or request.size or set(request.settings) & set(SHAPING)
+    is_plain = request.supervision in (None, "answers") and not (request.init or shapes_a_model)
+    return request.data != GENERATED and is_plain and not has_begun
 
 
 def _family(asked: str | None, data: str) -> str:

@@ -25,7 +25,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--model",
         metavar="NAME|DIR|FILE",
         help=f"{', '.join(SHIPPED_NAMES)}, or a run or model folder, with :VERSION to pin one; or "
-        "an ONNX file from elsewhere; default: by the panels",
+        "an ONNX file from elsewhere; default: general, or raven or pgm for their own files",
     )
     flag("--input-layout", metavar="TEXT", help=f'for an ONNX file, like "{foreign.EXAMPLE}"')
     flag("--runtime", choices=RUNTIMES, default="onnx", help="default: onnx")

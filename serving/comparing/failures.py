@@ -12,7 +12,7 @@ from serving.formats.puzzle import Puzzle, letter_of
 from serving.plot import draw_sheet
 from serving.reports import headline
 from serving.scorer import Result
-from serving.shipped import FAMILIES, ShippedScorer
+from serving.shipped import ShippedScorer
 
 #: A picture takes about 60 KB of the page.
 MOST_SHOWN = 200
@@ -90,7 +90,7 @@ class FailuresPage:
         if result.explanation and not result.explanation.places:  # it names attributes
             unfound = [x for x in puzzle.rules if not _was_found(x, result.explanation)]
             return f"{', '.join(unfound)} (not among the rules that it found)" if unfound else None
-        if puzzle.family not in FAMILIES:
+        if not puzzle.family:
             return None
         # A shipped solver's reasons count only where it is right and has no doubts.
         try:

@@ -52,15 +52,8 @@ def models_for(repository: Repository, puzzle: Puzzle, options: Mapping[str, str
         raise UserError(f"{got}, and {_NONE_FITS}")
     if len(fitting) == 1:
         return list(fitting.values())
-    # Only a specialist that says whether it knows the panels can pass a puzzle on to the next.
-    likeliest = [
-        fitting[name]
-        for name in shipped.likeliest_first(puzzle)
-        if name in fitting and (name == shipped.GENERAL or "explanation" in fitting[name].card)
-    ]
-    names = {model.name for model in likeliest}
-    if shipped.GENERAL in names or names == set(shipped.FAMILIES):
-        return likeliest
+    if usual := [fitting[name] for name in shipped.solvers_for(puzzle) if name in fitting]:
+        return usual
     raise UserError(f"name the model to use, one of {list(fitting)}")
 
 

@@ -83,16 +83,13 @@ def _described(model: Model) -> dict[str, Any]:
 async def _best_result(
     service: Service, models: list[Model], puzzle: Puzzle
 ) -> tuple[Model, Result]:
-    """Tries the models in turn, and chooses among them as `ShippedScorer` does."""
-    tried: dict[Result, Model] = {}
+    """Tries the models in turn, as `ShippedScorer` does."""
     for model in models:
         assert model.intake
         inputs = await service.in_thread(model.intake.of_puzzle, puzzle)
         outputs = await service.run(model, inputs)
         (result,) = read_outputs(model.card, inputs, outputs, puzzle.candidate_names)
         result = result.warned(model.intake.blind_spots(puzzle.panels)).of(puzzle, model.name)
-        if len(models) == 1 or shipped.is_confident(result, puzzle):
-            return model, result
-        tried[result] = model
-    best = shipped.best_of(list(tried), puzzle)
-    return tried[best], best
+        if shipped.knows_panels(result):
+            break
+    return model, result

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.client import running
-from serving import ShippedScorer
+from serving import Scorer
 from serving.formats import read_pictures
 from serving.formats.puzzle import letter_of
 from serving.http.app import PAGE
@@ -53,9 +53,10 @@ def shipped():
 
 @pytest.fixture(scope="module")
 def solved():
-    scorer = ShippedScorer(threads=1)
+    solvers = {"mixed": "general", "raven": "raven", "pgm": "pgm"}
     return {
-        x: scorer.score(read_pictures(PAGE / f"example-{x}.png")) for x in ("mixed", "raven", "pgm")
+        x: Scorer.load(name, threads=1).score_puzzle(read_pictures(PAGE / f"example-{x}.png"))
+        for x, name in solvers.items()
     }
 
 

@@ -16,6 +16,8 @@ from tests.xla import UNOPTIMISED
 def puzzle_for(model):
     side = model.input["context"].shape[2]
     cut = panels()[None, :, :side, :side]
+    if len(model.input["context"].shape) == 5:
+        cut = np.stack([cut] * 3, axis=-1)
     return {"context": cut[:, :8], "candidates": cut[:, 8:11]}
 
 

@@ -15,9 +15,10 @@ from benchmarks.distortions import DISTORTIONS, Upload
 from benchmarks.likeness import are_the_same
 from benchmarks.pictures import KINDS, drawn_case, generated_cases
 from benchmarks.sheet_styles import STYLES, draw_sheet
-from serving import ShippedScorer, UserError
+from serving import Scorer, ShippedScorer, UserError
 from serving.formats import Grid, Puzzle, read_puzzles
 from serving.formats.pictures.sheet import parse_sheet
+from tests.helpers import FIXTURES
 from tests.serving.sheets import boxed, encoded, panels, ruled
 
 
@@ -120,7 +121,8 @@ def test_puzzles_with_few_lines_are_read_from_pages_photos_and_crops(style, kind
     case = drawn_case(index, style, seed=11)
     found = case.upload(kind, 11, index).read()
     assert len(found.candidates) == len(case.puzzle.candidates)
-    assert ShippedScorer().score(found).answer == case.puzzle.answer
+    judge = Scorer.load(FIXTURES / "export-general-v1")  # which no later training changes
+    assert judge.score_puzzle(found).answer == case.puzzle.answer
 
 
 def test_a_row_of_candidates_that_the_edge_cuts_through_gets_a_warning():
@@ -213,7 +215,7 @@ def test_awkward_pictures_are_answered_rightly(reference):
     scorer = ShippedScorer(threads=1)
     for name, grid, letter in inputs:
         (puzzle,) = read_puzzles(reference / "awkward" / name, grid=grid)
-        result = scorer.score(puzzle)
+        result = scorer.scorer("pgm" if "pgm" in name else "raven").score_puzzle(puzzle)
         assert ("ABCDEFGH"[result.answer], result.warnings) == (letter, ()), name
 
 

@@ -7,7 +7,7 @@ from serving import Scorer, doubts
 from serving.evaluation import calibration_error
 from serving.explanation import FoundRule, explain, explain_general, explain_heads
 from serving.formats.rules import PLAIN_ATTRIBUTES, PLAIN_RELATIONS
-from tests.helpers import panels
+from tests.helpers import FIXTURES, panels
 
 NAMES = {
     "attributes": [["number", "size", "color"], ["left number", "left size", "left color"]],
@@ -137,5 +137,7 @@ def test_every_relation_has_a_sentence_of_its_own():
 def test_a_grey_solver_says_when_hues_differ(paper, inks, is_warned):
     pictures = np.full((7, 64, 64, 3), paper, np.uint8)
     pictures[::2, 20:40, 20:40], pictures[1::2, 20:40, 20:40] = inks
-    warnings = Scorer.load("general:1").score(pictures[:3], pictures[3:]).warnings
+    warnings = (
+        Scorer.load(FIXTURES / "export-general-v1").score(pictures[:3], pictures[3:]).warnings
+    )
     assert any("sees only greys" in x for x in warnings) == is_warned

@@ -78,7 +78,8 @@ def write_puzzles(folder, context, candidates, colour=False, categories=(None,))
 @pytest.mark.parametrize(
     "kind, flags, panels, curriculum",
     [
-        ((3, [5]), [], (3, 80, 80), "uniform"),
+        ((3, [5]), ["--model=general"], (3, 80, 80), "uniform"),
+        ((3, [5]), [], (3, 80, 80, 3), "uniform"),
         ((5, [2, 4], True, ("a", "b")), [], (5, 80, 80, 3), "ddpg"),
         ((8, [6], True), ["--model=wren"], (8, 160, 160), "uniform"),
     ],
@@ -87,6 +88,19 @@ def test_a_model_gets_the_panels_that_it_takes(tmp_path, kind, flags, panels, cu
     job = puzzles.plan(["--data", str(write_puzzles(tmp_path, *kind)), *flags])
     assert (job.config.supervision, job.config.curriculum) == ("answers", curriculum)
     assert job.make_task().held_out("val", [0]).inputs["context"].shape[1:] == panels
+
+
+@pytest.mark.parametrize("flag", ["--model=general", "--size=compact", "--set=bins=8"])
+def test_files_tune_the_shipped_solver_unless_another_model_is_asked_for(tmp_path, flag):
+    flags = ["--data", str(write_puzzles(tmp_path / "files", 3, [5])), f"--out={tmp_path / 'run'}"]
+    tuned, anew = puzzles.plan(flags), puzzles.plan([*flags, flag])
+    assert (tuned.config.init, tuned.config.settings.keep) == ("general", "best")
+    assert tuned.config.data["inherited"]["context_panels"] == [3, 5, 8]
+    assert anew.config.init is None
+    anew.folder.checkpoints.mkdir(parents=True)
+    (anew.folder.checkpoints / "1.npz").touch()
+    anew.folder.write_config(anew.config)
+    assert puzzles.plan(flags).config.init is None, "a run that has begun goes on as it began"
 
 
 def test_a_few_puzzles_still_get_enough_steps(tmp_path):
@@ -133,7 +147,7 @@ def test_files_in_colour_are_taught_resumed_and_tuned_on_grey_ones(tmp_path, mon
     monkeypatch.chdir(tmp_path)
     write_puzzles(tmp_path / "colour", 5, [2, 4], True, ("grow", "turn"))
     write_puzzles(tmp_path / "grey", 3, [3])
-    first = ["--data=colour", "--out=first", "--set=random_labels=turn", *SHORT]
+    first = ["--data=colour", "--out=first", "--set=random_labels=turn", "--model=general", *SHORT]
     puzzles.plan([*first, "--steps=2"]).run(export=False)
     assert puzzles.main([*first, "--steps=4"]) == 0
     assert "Resuming at step 2" in capsys.readouterr().err

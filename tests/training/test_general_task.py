@@ -21,6 +21,7 @@ from training.tasks.rule_labels import rule_labels
 from training.tasks.stored_general import fault_shares, fit_and_fault_loss
 from training.tasks.value_losses import value_loss
 
+_EARLIER = FIXTURES / "export-general-v1"
 _KEYS = np.arange(200, dtype="int32")
 
 
@@ -182,9 +183,9 @@ def test_dark_paper_gets_no_white_border_when_it_is_moved():
     assert not np.ptp(moved, axis=(1, 2, 3)).any()
 
 
-def test_the_shipped_design_is_tuned_from_answers_as_it_is(tmp_path):
-    flags = ["--family=mixed", "--init=general:1", "--curriculum=uniform"]
-    job, start = puzzles.plan(flags, tmp_path), from_preset("general:1", outputs="all")
+def test_the_earlier_design_is_tuned_from_answers_as_it_is(tmp_path):
+    flags = ["--family=mixed", f"--init={_EARLIER}", "--curriculum=uniform"]
+    job, start = puzzles.plan(flags, tmp_path), from_preset(_EARLIER, outputs="all")
     assert job.config.supervision == "answers"
     assert job.make_task().build_model(start).count_params() == start.count_params()
     with pytest.raises(UserError, match="use --supervision answers"):
@@ -193,10 +194,10 @@ def test_the_shipped_design_is_tuned_from_answers_as_it_is(tmp_path):
 
 def test_a_tuned_model_keeps_its_size_and_its_bins(tmp_path):
     with pytest.raises(UserError, match="leave out --size"):
-        planned(tmp_path, "--init=general:1", "--size=compact")
-    task = planned(tmp_path, "--init=general:1", "--set=bins=8").make_task()
+        planned(tmp_path, f"--init={_EARLIER}", "--size=compact")
+    task = planned(tmp_path, f"--init={_EARLIER}", "--set=bins=8").make_task()
     with pytest.raises(UserError, match="--set bins: the --init model keeps its design"):
-        task.build_model(from_preset("general:1", outputs="all"))
+        task.build_model(from_preset(_EARLIER, outputs="all"))
 
 
 @pytest.mark.parametrize("family, supervision", [("pgm", "rules"), ("raven", "answers")])

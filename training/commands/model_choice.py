@@ -20,7 +20,7 @@ from training.solvers import table
 from training.solvers.solver import Recipe, Solver
 
 #: With these a user asks for another model, so a warning that they do nothing would be too little.
-_SHAPING = ("latents", "pretrain_steps", "projections", "combiner", "bins", "projection_dim")
+SHAPING = ("latents", "pretrain_steps", "projections", "combiner", "bins", "projection_dim")
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def choose_model(family: Family, request: Request) -> Choice:
 def check_settings(solver: Solver, settings: Settings) -> None:
     """Refuses a setting that would shape another model, and that this one would ignore."""
     readers = {name: other.reads for name, other in table.SOLVERS.items()}
-    refuse_for_others(solver.name, settings, readers, _SHAPING)
+    refuse_for_others(solver.name, settings, readers, SHAPING)
 
 
 def check_shapes(solver: Solver, source: PuzzleSource) -> None:

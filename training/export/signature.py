@@ -108,6 +108,8 @@ class Signature:
                 served["relation_probabilities"] = tf.sigmoid(outputs["relations"])
             if isinstance(outputs, Mapping) and "fit" in outputs:
                 served["fit_probabilities"] = tf.sigmoid(outputs["fit"])
+                if "breaks" in outputs:
+                    served["break_probabilities"] = tf.sigmoid(outputs["breaks"])
             if any(isinstance(layer, DeepReasoner) for layer in model.layers):
                 return served | _of_deep_general(outputs)
             return served | (_explaining(outputs) if names_in(model) else {})

@@ -20,7 +20,7 @@ COMPARISONS = ("features", "places", "pixels", "distances", "views")
 class DeepReasoner(keras.layers.Layer):
     """Scores each candidate, and says which rules it sees and where the candidate goes wrong.
 
-    `docs/general.md` describes the comparisons. No result depends on another candidate.
+    No result depends on another candidate.
 
     Args:
         comparisons: Those of `COMPARISONS` that it makes.

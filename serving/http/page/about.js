@@ -51,7 +51,10 @@ export function showSolvers(solvers) {
   byId("limits").replaceChildren(...limits(solvers));
   byId("about").hidden = false;
   for (const button of byId("examples").children) {
-    button.hidden = !solvers.some((solver) => solver.family === button.dataset.family);
+    const solver = solvers.find(({ family }) => family === button.dataset.family);
+    button.hidden = !solver;
+    // A picture goes to a specialist only if it is asked for.
+    button.value = solver && solver.family !== "mixed" ? solver.name : "";
   }
   fill(byId("model"), [new Option("automatic", ""), ...solvers.map(({ name }) => new Option(name, name))]);
 }

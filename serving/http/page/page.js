@@ -73,7 +73,11 @@ listenToChooser(byId("more"), (files) => {
 });
 for (const button of byId("examples").children) {
   const name = `example-${button.dataset.family}.png`;
-  button.addEventListener("click", () => example(name).then((file) => take([file]), (error) => notify(error.message)));
+  const use = (uploads) => {
+    add(uploads);
+    current().model = button.value;
+  };
+  button.addEventListener("click", () => example(name).then((file) => take([file], use), (error) => notify(error.message)));
 }
 
 byId("puzzles").addEventListener("click", ({ target }) => {
