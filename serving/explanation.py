@@ -149,7 +149,14 @@ def explain_heads(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -
                 broken[candidate][name] = None
     rules.sort(key=lambda rule: rule.relation == "constancy")  # what changes tells more
     if "break_probabilities" in outputs:
-        return Explanation(tuple(rules or unchanging), _broken(names["attributes"], outputs))
+        # No label says whether an attribute that a puzzle lacks is constant, so ask who breaks it.
+        objections = _broken(names["attributes"], outputs)
+        at_issue = {name for own in objections for name in own}
+        rules, unchanging = (
+            [rule for rule in some if rule.relation != "constancy" or rule.attribute in at_issue]
+            for some in (rules, unchanging)
+        )
+        return Explanation(tuple(rules or unchanging), objections)
     return Explanation(tuple(rules or unchanging), tuple(map(tuple, broken)))
 
 

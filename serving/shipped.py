@@ -7,6 +7,8 @@ from serving.formats.puzzle import CONTEXT_PANELS
 from serving.scorer import Result, Scorer
 
 GENERAL = "general"
+#: The warning on a puzzle that a specialist has passed on.
+PASSED_ON = ["the panels are unlike their dataset's, so the rules may be unknown too"]
 
 
 class ShippedScorer:
@@ -17,8 +19,8 @@ class ShippedScorer:
 
     def score(self, puzzle: Puzzle) -> Result:
         """The result's `model` says which answered."""
-        for name in solvers_for(puzzle):
-            result = self.scorer(name).score_puzzle(puzzle)
+        for turn, name in enumerate(solvers_for(puzzle)):
+            result = self.scorer(name).score_puzzle(puzzle).warned(PASSED_ON if turn else ())
             if knows_panels(result):
                 break
         return result

@@ -20,8 +20,8 @@ from tests.test_shipped import fresh, photographs, whole
 def test_answers_warnings_and_reasons_on_fresh_drawings():
     scorer, cases = Scorer.load("general", threads=1), generated("drawn", 300)
     shares = shares_of(scorer, [puzzle for puzzle, _ in cases])
-    assert shares.right >= 0.75 and shares.unwarned <= 0.03 and shares.no_answer >= 0.8
-    assert true_reasons(scorer, cases[:100]) >= 0.8
+    assert shares.right >= 0.81 and shares.unwarned <= 0.02 and shares.no_answer >= 0.85
+    assert true_reasons(scorer, cases[:100]) >= 0.85
 
 
 def test_blank_panels_noise_and_photographs_are_warned_of():
@@ -43,11 +43,12 @@ def test_a_specialist_takes_only_its_own_datasets_files(family, other):
     for panels in whole(fresh(family, 4)):
         said = [Puzzle(panels[:8], panels[8:], family=x) for x in (family, None, other)]
         assert [shipped.score(x).model for x in said] == [family, "general", "general"]
+        assert "unlike their dataset's" in shipped.score(said[2]).warnings[0]
     assert shipped.score(Puzzle(panels[:3], panels[8:], family=family)).model == "general"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name, least", [(COURSE, 0.7), (I_RAVEN, 0.9), (PGM_LIKE, 0.6)])
+@pytest.mark.parametrize("name, least", [(COURSE, 0.77), (I_RAVEN, 0.96), (PGM_LIKE, 0.77)])
 def test_general_on_outside_files(reference, name, least):
     puzzles = list(read_puzzles(reference / name))
     assert shares_of(Scorer.load("general", threads=1), puzzles).right >= least
@@ -59,7 +60,7 @@ def test_general_answers_every_item_of_the_banks(reference):
     items = [puzzle for puzzles in banks.values() for puzzle in puzzles]
     assert {shipped.score(x).model for x in items} == {"general"}
     shares = shares_of(shipped.scorer("general"), items)
-    assert shares.right >= 0.69 and shares.unwarned <= 0.07
+    assert shares.right >= 0.7 and shares.unwarned <= 0.03
 
 
 @pytest.mark.slow

@@ -84,12 +84,13 @@ async def _best_result(
     service: Service, models: list[Model], puzzle: Puzzle
 ) -> tuple[Model, Result]:
     """Tries the models in turn, as `ShippedScorer` does."""
-    for model in models:
+    for turn, model in enumerate(models):
         assert model.intake
         inputs = await service.in_thread(model.intake.of_puzzle, puzzle)
         outputs = await service.run(model, inputs)
         (result,) = read_outputs(model.card, inputs, outputs, puzzle.candidate_names)
         result = result.warned(model.intake.blind_spots(puzzle.panels)).of(puzzle, model.name)
+        result = result.warned(shipped.PASSED_ON if turn else ())
         if shipped.knows_panels(result):
             break
     return model, result

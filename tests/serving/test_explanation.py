@@ -141,3 +141,19 @@ def test_a_grey_solver_says_when_hues_differ(paper, inks, is_warned):
         Scorer.load(FIXTURES / "export-general-v1").score(pictures[:3], pictures[3:]).warnings
     )
     assert any("sees only greys" in x for x in warnings) == is_warned
+
+
+def test_what_changes_is_named_first_and_a_constant_only_if_a_candidate_breaks_it():
+    names = {"attributes": ["size", "fill", "shape"], "relations": ["constancy", "progression"]}
+    chances = np.zeros((2, 2, 3, 2))
+    chances[0, 0] = [[0.99, 0], [0.9, 0], [0, 0.7]]
+    outputs = {"logits": np.array([1, 0]), "relation_probabilities": chances}
+    breaks = np.array([[0, 0, 0], [0.1, 0.6, 0.8]])
+    found = explain_heads(names, outputs | {"break_probabilities": breaks})
+    assert [rule.attribute for rule in found.rules] == ["shape", "fill"]
+    assert found.broken == ((), ("shape", "fill"))
+
+
+def test_a_strict_solver_is_unsure_sooner():
+    chances = np.array([0.85, 0.15])
+    assert not doubts.undecided(chances) and "unsure" in doubts.undecided(chances, strict=True)[0]

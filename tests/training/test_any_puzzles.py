@@ -96,7 +96,7 @@ def test_files_tune_the_shipped_solver_unless_another_model_is_asked_for(tmp_pat
     tuned, anew = puzzles.plan(flags), puzzles.plan([*flags, flag])
     assert (tuned.config.init, tuned.config.settings.keep) == ("general", "best")
     assert tuned.config.data["inherited"]["context_panels"] == [3, 5, 8]
-    assert anew.config.init is None
+    assert anew.config.init is None and tuned.config.settings.variety == 0.75
     anew.folder.checkpoints.mkdir(parents=True)
     (anew.folder.checkpoints / "1.npz").touch()
     anew.folder.write_config(anew.config)

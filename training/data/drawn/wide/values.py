@@ -39,7 +39,7 @@ def value_label(series: Sequence[Series], context_panels: int) -> np.ndarray:
     for index, word in enumerate(PLAIN_ATTRIBUTES):
         if own := [x for x in series if x.word == word]:
             panels = list(zip(*(x.values for x in own), strict=True))
-            columns = [[None if None in x else panels.index(x) for x in panels]]
+            columns: list[Sequence] = [[None if None in x else panels.index(x) for x in panels]]
             columns += [x.values for x in own if x.evenly_spaced and len({*x.values} - {None}) > 1]
             for column, values in enumerate(columns[: shape[-1]]):
                 label[places, index, column] = [-1 if x is None else x for x in values]
