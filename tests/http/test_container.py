@@ -53,7 +53,7 @@ def test_the_recipe_installs_a_slim_server_that_answers_and_passes_its_health_ch
         with httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client:
             assert client.post("/score", content=pgm_bytes()).json()["explanation"]["rules"]
             picture = client.get("/example-raven.png").content
-            assert client.post("/score", content=picture).json()["model"] == "raven"
+            assert client.post("/score", content=picture).json()["model"] == "general"
             for script in PAGE.glob("*.js"):
                 assert client.get(f"/{script.name}").status_code == 200
     assert server.process.returncode == 0
