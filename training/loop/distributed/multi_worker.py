@@ -5,7 +5,7 @@ import json
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -40,12 +40,14 @@ class Workers(Team):
         if not self.chief:
             message = _unpack(self._broadcast(b""))
             if "error" in message:
+                self._wait_for_all()
                 raise UserError(f"on the chief: {message['error']}")
             return message["value"]
         try:
             value = make()
         except UserError as error:
             self._broadcast(_pack({"error": str(error)}))
+            self._wait_for_all()
             raise
         self._broadcast(_pack({"value": value}))
         return value
@@ -69,6 +71,11 @@ class Workers(Team):
                 "another worker has stopped or cannot be reached, and the chief's last checkpoint "
                 "is kept; see that worker's messages, then start all workers again to resume"
             ) from error
+
+    def _wait_for_all(self) -> None:
+        """Keeps the chief from exiting before the others have received its last message."""
+        with suppress(*_LOST):
+            self._sum(np.zeros(1, np.int64))
 
     def _broadcast(self, data: bytes) -> bytes:
         length = int(self._sum(np.array([len(data)], np.int64))[0])
