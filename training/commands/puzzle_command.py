@@ -212,7 +212,7 @@ def _settings(
         usual = values.get("lesson_steps", Settings().lesson_steps)
         values |= {"keep": "best", "lesson_steps": min(max(epoch, _SHORTEST_LESSON), usual)}
         if request.init and family.any_shape and "variety" in choice.solver.reads:
-            values["variety"] = 0.75  # from 60 puzzles, this gained 12 points
+            values["variety"] = 0.75  # or a few dozen puzzles are learned by heart
     if overrides.get("teacher", "paper") != "paper":
         values |= SHARED_TEACHER
     values = dict(request.stored.get("settings", values))

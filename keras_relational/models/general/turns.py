@@ -1,5 +1,6 @@
 """Measures how far the parts of a figure have turned since the panel before, and that above."""
 
+from functools import cache
 from math import isqrt
 from typing import Any
 
@@ -94,7 +95,7 @@ class RingTurns(keras.layers.Layer):
         ink = ops.cast(ops.reshape(inputs, (-1, *inputs.shape[2:])), "float32")
         small = ops.average_pool(ink, 2, 2, data_format="channels_last")
         small = ops.tanh(3 * ops.reshape(ops.mean(ops.abs(small), axis=-1), (-1, side**2)))
-        polar = ops.matmul(small, constant(self._sampling(side), like=small))
+        polar = ops.matmul(small, constant(_sampling(self.rings, side), like=small))
         polar = ops.reshape(polar, (-1, panels, self.rings, _RADII * _ANGLES))
         polar *= ops.rsqrt(ops.sum(ops.square(polar), axis=-1, keepdims=True) + self.floor)
 
@@ -106,20 +107,22 @@ class RingTurns(keras.layers.Layer):
         alike = ops.square(ops.relu(ops.matmul(views, others)))
         return ops.reshape(alike, (-1, panels, 1, self.rings * 4 * _TURNS))
 
-    def _sampling(self, side: int) -> np.ndarray:
-        """Returns `(pixels, samples)`. Each circle's mean is taken off, since it shows no turn."""
-        count = self.rings * _RADII
-        radii = (np.arange(count)[:, None] + 1) / count * side / 2
-        samples = radii * np.exp(2j * np.pi * (np.arange(_ANGLES) + 0.5) / _ANGLES)
-        steps = np.arange(side) + 0.5 - side / 2
-        pixels = (steps + 1j * steps[:, None]).reshape(-1, 1, 1)
-        reach = np.maximum(2.0, 2 * np.pi * radii / _ANGLES)
-        weights = np.maximum(1 - np.abs(pixels - samples) / reach, 0)
-        weights /= weights.sum(axis=0)
-        return (weights - weights.mean(axis=-1, keepdims=True)).reshape(side**2, -1)
-
     def compute_output_spec(self, inputs: Tensor) -> Any:
         return keras.KerasTensor((*inputs.shape[:2], 1, self.rings * 4 * _TURNS))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **settings_of(self, "rings", "floor")}
+
+
+@cache
+def _sampling(rings: int, side: int) -> np.ndarray:
+    """Returns `(pixels, samples)`. Each circle's mean is taken off, since it shows no turn."""
+    count = rings * _RADII
+    radii = (np.arange(count)[:, None] + 1) / count * side / 2
+    samples = radii * np.exp(2j * np.pi * (np.arange(_ANGLES) + 0.5) / _ANGLES)
+    steps = np.arange(side) + 0.5 - side / 2
+    pixels = (steps + 1j * steps[:, None]).reshape(-1, 1, 1)
+    reach = np.maximum(2.0, 2 * np.pi * radii / _ANGLES)
+    weights = np.maximum(1 - np.abs(pixels - samples) / reach, 0)
+    weights /= weights.sum(axis=0)
+    return (weights - weights.mean(axis=-1, keepdims=True)).reshape(side**2, -1)
