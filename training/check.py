@@ -73,7 +73,7 @@ def describe_devices() -> list[str]:
 
     from training.loop.devices import describe_cpu
 
-    teacher = "installed" if find_spec("tf_agents") else "not installed, so there is no teacher"
+    teacher = "installed" if find_spec("tf_agents") else "not installed, so NumPy runs the teacher"
     lines = [f"TensorFlow {tf.__version__}, Keras {keras.__version__}; tf-agents is {teacher}"]
     lines.append(f"CPU: {describe_cpu()}")
     gpus = tf.config.list_physical_devices("GPU")

@@ -1,5 +1,6 @@
 """The default teacher's actor in NumPy. tf-agents trained it, in `training.curricula.practice`."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -14,13 +15,13 @@ _SHARPNESS = 2.0
 _FLOOR = 0.1
 
 
-def next_mixture(state: TeacherState) -> np.ndarray:
+def next_mixture(state: TeacherState, actor: Mapping[str, np.ndarray] | None = None) -> np.ndarray:
     """Returns each category's share of the next lesson."""
-    weights, x = _weights(), state.features()
+    weights, x = actor or shipped_actor(), state.features()
     for kernel, bias in (("actor/0", "actor/1"), ("actor/2", "actor/3")):
         x = np.maximum(x @ weights[kernel] + weights[bias], 0)
     actions = np.tanh(x @ weights["actor/4"] + weights["actor/5"])[..., 0]
-    return to_mixture(actions, float(weights["dead_zone"]))
+    return to_mixture(actions, float(weights.get("dead_zone", 0.0)))
 
 
 def to_mixture(actions: np.ndarray, dead_zone: float = 0.0) -> np.ndarray:
@@ -39,6 +40,6 @@ def in_proportion(weights: np.ndarray, floor: float) -> np.ndarray:
 
 
 @cache
-def _weights() -> dict[str, np.ndarray]:
+def shipped_actor() -> dict[str, np.ndarray]:
     with np.load(WEIGHTS) as file:
-        return dict(file)
+        return {name: file[name] for name in file if name != "format_version"}

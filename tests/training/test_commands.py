@@ -128,11 +128,10 @@ runpy.run_module("training.raven", run_name="__main__")
 """
     flags = ("--data", "data", "--model", "len", "--epochs", 2, "--out", "run", *SHORT)
     flags += ("--set", "precision=float32")
-    assert_one_line(python("-c", code, *flags, "--curriculum", "ddpg", cwd=tmp_path), "pip install")
-    done = succeed("-c", code, *flags, cwd=tmp_path)
-    assert "Sampling uniformly" in done.stderr and "pip install" in done.stderr
+    assert_one_line(python("-c", code, *flags, "--set=teacher=paper", cwd=tmp_path), "pip install")
+    succeed("-c", code, *flags, cwd=tmp_path)
     config = read(tmp_path / "run/config.json")
-    assert (config["steps"], config["supervision"], config["curriculum"]) == (3, "rules", "uniform")
+    assert (config["steps"], config["supervision"], config["curriculum"]) == (3, "rules", "ddpg")
     served = Scorer.load(tmp_path / "run").score(panels(7)[:8], panels(7)[8:])
     loss = read(tmp_path / "run/results.json")["test_loss"]
     assert -np.log(served.probabilities[7]) == pytest.approx(loss, abs=1e-4)

@@ -60,8 +60,7 @@ def puzzle_parser(family_name: str) -> cli.Parser:
         "--curriculum",
         type=plugins.or_one_of(CURRICULA),
         metavar="NAME",
-        help=f"{', '.join(CURRICULA)}, or your own as MODULE:CLASS; "
-        "default: ddpg, if tf-agents is installed",
+        help=f"{', '.join(CURRICULA)}, or your own as MODULE:CLASS; default: ddpg, the teacher",
     )
     flag("--init", metavar="MODEL", help="start from a shipped or exported model's weights")
     flag("--workers", type=cli.integer_from(0), metavar="N", help="cores that make batches")

@@ -262,8 +262,8 @@ def _curriculum(family: Family, request: Request, source: PuzzleSource) -> str:
     """A user's own puzzles often have no categories, which leaves a teacher nothing to mix."""
     teacher_keys = [key for key in request.settings if key.startswith("teacher")]
     if family.any_shape and len(source.categories) == 1 and not teacher_keys:
-        return curricula.choose(request.curriculum or "uniform")
-    return curricula.choose(request.curriculum)
+        return request.curriculum or "uniform"
+    return request.curriculum or "ddpg"
 
 
 def _supervision(family: Family, request: Request, choice: Choice, source: PuzzleSource) -> str:

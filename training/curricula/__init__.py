@@ -29,15 +29,9 @@ _INSTALL = (
 )
 
 
-def choose(asked: str | None) -> str:
-    """Returns the curriculum to use: by default the teacher, if it is installed."""
-    if asked in (None, "ddpg") and find_spec("tf_agents") is None:
-        message = f"the DDPG teacher needs tf-agents; install it with: {_INSTALL}"
-        if asked:
-            raise UserError(message)
-        note(f"Sampling uniformly, since {message}")
-        return "uniform"
-    return asked or "ddpg"
+def require_tf_agents(what: str) -> None:
+    if find_spec("tf_agents") is None:
+        raise UserError(f"{what} needs tf-agents; install it with: {_INSTALL}")
 
 
 def check(name: str, categories: Sequence[str], given: Mapping[str, Any]) -> None:
@@ -47,6 +41,8 @@ def check(name: str, categories: Sequence[str], given: Mapping[str, Any]) -> Non
     )
     readers = {other: kind.reads for other, kind in KINDS.items()}
     refuse_for_others(name, settings, readers, _DEFINING)
+    if name == "ddpg" and settings.teacher != "practised":
+        require_tf_agents(f"--set teacher={settings.teacher}")
     if name == "fixed" or settings.order:
         orders.parse_stages(settings.order, categories)
 

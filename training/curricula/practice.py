@@ -100,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     flag("--seed", type=cli.integer_from(0), default=0, metavar="N", help="default: 0")
     flag("--out", type=Path, default=Path("teacher.npz"), metavar="FILE", help="teacher.npz")
     flags = parser.parse_args(argv)
-    curricula.choose("ddpg")
+    curricula.require_tf_agents("practice")
     backend.start()
     from training.curricula.saved_teachers import save_teacher
 

@@ -10,8 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from keras_relational.teacher.policy import in_proportion
+from keras_relational.teacher.policy import in_proportion, next_mixture, shipped_actor
 from keras_relational.teacher.state import TeacherState, training_sums
+from serving.common.errors import UserError
 from training.curricula.curriculum import Curriculum, Feedback
 
 
@@ -79,6 +80,26 @@ class ByState(InTurns):
         state.update(**vars(turn))
         self.memory = state.arrays()
         return self.shares(state)
+
+
+class NumpyTeacher(ByState):
+    """The default teacher where tf-agents is not installed. Its checkpoints are the same."""
+
+    def __init__(self, categories: int) -> None:
+        super().__init__(categories)
+        self._actor = shipped_actor()
+
+    def shares(self, state: TeacherState) -> np.ndarray:
+        return next_mixture(state, self._actor)
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        return super().get_state() | self._actor
+
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        if "actor/0" not in state:
+            raise UserError("this run's teacher learns as it goes, which needs tf-agents")
+        super().set_state(state)
+        self._actor = {name: state[name] for name in self._actor if name in state}
 
 
 class FollowLoss(ByState):

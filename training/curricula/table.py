@@ -1,6 +1,7 @@
 """The one table of curricula. A new curriculum is a module in this folder and an entry here."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from training.common.overrides import keys_of
@@ -27,6 +28,10 @@ class Kind(NamedTuple):
 
 
 def _teacher(course: Course) -> Curriculum:
+    if find_spec("tf_agents") is None:
+        from training.curricula.revising import NumpyTeacher  # loads Keras
+
+        return NumpyTeacher(len(course.categories))
     # Imported only now, because it loads TensorFlow and tf-agents.
     from training.curricula.saved_teachers import build_teacher
 

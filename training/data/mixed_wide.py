@@ -20,7 +20,7 @@ from training.data.slot_labels import pgm_labels, raven_labels
 from training.data.workers import Arrays
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
-VERSION = 2
+VERSION = 3
 #: Validation and test puzzles take these in turn. Training has no puzzle of the last two.
 PARTS = ("drawn", "RAVEN", "PGM-like", *wide.NOVELTIES)
 _PGM_DIMENSIONS = tuple(dict.fromkeys(rule.rsplit(" ", 1)[0] for rule in PGM_RULES))

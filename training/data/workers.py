@@ -122,7 +122,8 @@ class Workers:
                 [sys.executable, "-c", _START, json.dumps(search_path), json.dumps(self._recipe)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"},
+                pipesize=2**20,
                 start_new_session=True,
             )
             self._processes.append(process)

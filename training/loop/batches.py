@@ -1,6 +1,6 @@
 """Which examples each step sees, and their way to the devices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from training.data.source import Batch
 from training.loop.backends.step import Placed, Step
 from training.loop.devices import Devices
 from training.loop.examples import Arrays, ResidentSet
+from training.loop.reuse import ReusedBatches
 from training.runs.config import RunConfig
 from training.tasks.task import Task
 
@@ -20,7 +21,7 @@ MOST_STEPS = 100
 #: The most bytes in one call's batches. On a CPU a call costs less than stacking pixels would.
 _CALL_BYTES = {"gpu": 128 * 2**20, "cpu": 4 * 2**20}
 #: Validation batches that take no more than this stay on the devices.
-_KEPT_BYTES = 64 * 2**20
+_KEPT_BYTES = {"gpu": 2**30, "cpu": 64 * 2**20}
 #: About how many times its own size a batch takes in the host's memory. It is there three times
 #: on its way to a device, and a step on the CPU adds at least two copies in float32.
 _HOST_COPIES = {"gpu": 3, "cpu": 11}
@@ -53,6 +54,7 @@ class Feeder:
     Attributes:
         capacity: The most steps that one call can make.
         resident: The training set on the devices, if the task has one to keep there.
+        reused: With `reuse`, where the batches come from.
     """
 
     def __init__(
@@ -65,13 +67,19 @@ class Feeder:
 
         whole = task.resident_set()
         self.resident = None if whole is None else step.place_set(ResidentSet.of(whole))
-        room = _CALL_BYTES["gpu" if devices.gpu else "cpu"] // self._batch_bytes
+        self._device, self.reused = "gpu" if devices.gpu else "cpu", None
+        room = _CALL_BYTES[self._device] // self._batch_bytes
+        if (uses := config.settings.reuse) > 1 and not self.resident:
+            self.reused, room = ReusedBatches(lambda mixture, x: self._made(mixture, [x]), uses), 1
         self.capacity = most_steps if self.resident else min(max(room, 1), most_steps)
 
     def training(self, mixture: np.ndarray, steps: range) -> Placed:
         """Returns the examples for one call."""
-        if self.resident:
-            return self.resident
+        if self.reused:
+            return self.reused.take(mixture, steps.start)
+        return self.resident or self._made(mixture, steps)
+
+    def _made(self, mixture: np.ndarray, steps: Iterable[int]) -> Placed:
         batches = [
             training_batch(self._task, mixture, self._own_size, self._config.seed, x, self._worker)
             for x in steps
@@ -89,7 +97,7 @@ class Feeder:
             batch = self._task.held_out(split, indices)
             return batch, self._step.place_batch(Arrays.of(batch))
 
-        if split != "val" or len(starts) * self._batch_bytes > _KEPT_BYTES:
+        if split != "val" or len(starts) * self._batch_bytes > _KEPT_BYTES[self._device]:
             return map_ahead(take, starts, threads=1)
         self._validation = self._validation or list(map(take, starts))
         return iter(self._validation)

@@ -25,7 +25,14 @@ class Muon(keras.optimizers.Adam):
     """Updates matrices by Muon, and all else by Adam.
 
     Keras's own gives the two kinds different slots, which a flat checkpoint cannot hold.
+
+    Args:
+        decay: Each step also takes this share, times the learning rate, off every matrix.
     """
+
+    def __init__(self, *arguments: Any, decay: float = 0.0, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self._decay = decay
 
     def update_step(self, gradient: Any, variable: keras.Variable, learning_rate: Any) -> None:
         if len(variable.shape) != 2:
@@ -35,8 +42,8 @@ class Muon(keras.optimizers.Adam):
         momentum = self.beta_1 * slot + (1 - self.beta_1) * gradient
         self.assign(slot, momentum)
         direction = _orthogonal(self.beta_1 * momentum + (1 - self.beta_1) * gradient)
-        size = _ADAMS_SIZE * max(variable.shape) ** 0.5
-        self.assign_sub(variable, ops.cast(learning_rate, variable.dtype) * size * direction)
+        step = _ADAMS_SIZE * max(variable.shape) ** 0.5 * direction + self._decay * variable
+        self.assign_sub(variable, ops.cast(learning_rate, variable.dtype) * step)
 
 
 def _orthogonal(matrix: Any) -> Any:

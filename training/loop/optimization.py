@@ -44,7 +44,8 @@ def build_optimizer(settings: LoopSettings, stateless: bool = False) -> keras.op
         kind = type(kind.__name__, (_Stateless, kind), {})
     if settings.optimizer == "sgd":
         return kind(settings.learning_rate, momentum=settings.momentum)
-    return kind(settings.learning_rate, settings.momentum, settings.beta_2, epsilon=1e-8)
+    own = {"decay": settings.weight_decay} if settings.optimizer == "muon" else {}
+    return kind(settings.learning_rate, settings.momentum, settings.beta_2, epsilon=1e-8, **own)
 
 
 class FlatOptimizer:

@@ -142,7 +142,7 @@ class Program:
         gradient, sums, *changes = parts
         if self.scales_loss:
             gradient /= state.loss_scale[0]
-        if self._settings.weight_decay:
+        if self._settings.weight_decay and self._settings.optimizer != "muon":
             gradient += self._settings.weight_decay * state.weights
         norm = ops.sqrt(ops.sum(ops.square(gradient)))
         if limit := self._settings.clip_norm:

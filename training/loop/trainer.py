@@ -297,6 +297,8 @@ class Trainer:
         }
         if self._runner.program.scales_loss:
             record["loss_scale"] = float(self._runner.get_state().loss_scale[0])
+        if reused := self._feeder.reused:
+            record["new_examples"], reused.new = reused.new * self._config.batch_size, 0
         self.history.append(record)
         self._lesson = Tally(len(mixture))
         return record

@@ -23,12 +23,14 @@ class LoopSettings:
         schedule: `cooldown` falls linearly to zero over the last 30%. `staircase` multiplies by 0.2
             every 10 epochs.
         warmup_epochs: The rate first rises linearly for this long.
-        weight_decay: An L2 term in the loss, on all weights.
+        weight_decay: An L2 term in the loss, on all weights. `muon` shrinks its kernels directly.
         clip_norm: The most for the gradient's norm; 2 for `general`. 0 is off.
         precision: `auto` chooses by the device. `len` and `t-len` have `float32`.
         lesson_steps: The steps between validation passes.
         validation_size: The most examples in a validation pass.
         test_size: The most examples in the final test.
+        reuse: The most steps on one batch, for a device that would else wait for the host. Above 1,
+            the batches depend on the timing, so a run does not repeat exactly.
     """
 
     optimizer: Literal["radam", "sgd", "adam", "lamb", "muon"] = "radam"
@@ -43,6 +45,7 @@ class LoopSettings:
     lesson_steps: int = whole(200, least=1)
     validation_size: int = whole(580, least=1)
     test_size: int = whole(4000, least=1)
+    reuse: int = whole(1, least=1)
 
     def unread(self) -> dict[str, str]:
         """Returns the keys that the values of the others leave without effect, each with why."""

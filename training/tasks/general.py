@@ -27,8 +27,8 @@ _NAMING_WEIGHT = 0.5
 _FIT_WEIGHT = 0.3
 #: That of telling in which attributes it is wrong.
 _BREAK_WEIGHT = 0.5
-#: That of the panels' own values. The judge's gradient is noisy, and drowns a lighter loss.
-_VALUE_WEIGHT = 10.0
+#: That of the panels' own values, as a share of `attribute_weight`.
+_VALUE_SHARE = 1 / 30
 
 
 class GeneralTask(PuzzleTask):
@@ -63,12 +63,16 @@ class GeneralTask(PuzzleTask):
             panels = ops.concatenate([inputs["context"], inputs["candidates"]], axis=1)
             panels = varied(panels, hashing.derive(keys, _VARIETY_STREAM), settings.variety)
             inputs = {**inputs, "context": panels[:, :count], "candidates": panels[:, count:]}
+            if "attributes" in labels:  # they name slots, which a mirror exchanges
+                shown, first = labels["attributes"], math.ceil(settings.variety * panels.shape[0])
+                unknown = -ops.ones_like(shown[:first])
+                labels = {**labels, "attributes": ops.concatenate([unknown, shown[first:]])}
         if keys is not None and settings.disturbance:
-            # A batch is in random order, so its first puzzles are as good as any.
-            first = math.ceil(settings.disturbance * inputs["context"].shape[0])
-            parts = {name: inputs[name][:first] for name in ("context", "candidates")}
-            parts, _ = disturbed(parts, hashing.derive(keys[:first], _DISTURBANCE_STREAM), 1.0)
-            inputs = inputs | {x: ops.concatenate([parts[x], inputs[x][first:]]) for x in parts}
+            # A batch is in random order. `varied` took its first puzzles, so this takes the last.
+            last = math.ceil(settings.disturbance * inputs["context"].shape[0])
+            parts = {name: inputs[name][-last:] for name in ("context", "candidates")}
+            parts, _ = disturbed(parts, hashing.derive(keys[-last:], _DISTURBANCE_STREAM), 1.0)
+            inputs = inputs | {x: ops.concatenate([inputs[x][:-last], parts[x]]) for x in parts}
         if "values" in labels:  # the model's outputs have a row for each cell of its grid
             halves = ops.split(labels["values"], [count], axis=1)
             labels = {**labels, "values": FullGrid().call([*halves, inputs["context_count"]])}
@@ -91,7 +95,8 @@ class GeneralTask(PuzzleTask):
         if self._rules and "breaks" in names and "breaks" in labels:
             objective += _BREAK_WEIGHT * _of_candidates(labels["breaks"], outputs["breaks"], labels)
         if "attributes" in self._weights and "differences" in names:
-            objective += _VALUE_WEIGHT * value_loss(outputs, labels["values"])
+            weight = _VALUE_SHARE * self._weights["attributes"]
+            objective += weight * value_loss(outputs, labels["values"])
         if "faults" in names:
             objective += fit_and_fault_loss(outputs, labels)
         return measures._replace(objective=objective)

@@ -30,6 +30,8 @@ class Size(NamedTuple):
     evidence: int
     hidden: int
     silhouette: int
+    attention: int = 0
+    judge_depth: int = 1
 
 
 SIZES = {
@@ -40,7 +42,15 @@ SIZES = {
         (32, 64), blocks=2, features=128, heads=16, evidence=32, hidden=128, silhouette=12
     ),
     "large": Size(
-        (64, 128), blocks=3, features=256, heads=24, evidence=64, hidden=256, silhouette=20
+        (64, 128),
+        blocks=4,
+        features=256,
+        heads=32,
+        evidence=64,
+        hidden=192,
+        silhouette=20,
+        attention=2,
+        judge_depth=2,
     ),
 }
 
@@ -76,9 +86,20 @@ def build(
     names = len(attributes) or 1
     heads = names * max(own.heads // names, 1)  # equally many for each name
     panels = FullGrid(name="grid")(list(inputs.values()))
-    places, ink = PlaceReader(own.filters, own.blocks, own.features, name="reader")(panels)
+    reader = PlaceReader(
+        own.filters, own.blocks, own.features, attention=own.attention, name="reader"
+    )
+    places, ink = reader(panels)
     sets, numbers = SetHeads(heads, projection_dim, bins, name="heads")(places)
-    judge = RuleJudge(attributes, relations or 5, own.evidence, own.hidden, fit=fit, name="judge")
+    judge = RuleJudge(
+        attributes,
+        relations or 5,
+        own.evidence,
+        own.hidden,
+        fit=fit,
+        depth=own.judge_depth,
+        name="judge",
+    )
     views = TurnedViews(silhouette=own.silhouette, name="views")(ink)
     if "orientation" in attributes:
         numbers += PartTurns(heads, name="part_turns")(places)

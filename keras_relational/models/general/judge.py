@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import MLP, GridComparator, checks
+from keras_relational.layers import GridComparator, ResidualMLP, checks
 from keras_relational.layers.base import Tensor, built, register, settings_of
 from keras_relational.layers.dense import Dense
 
@@ -26,6 +26,7 @@ class RuleJudge(keras.layers.Layer):
         fit: Whether each head can also object to a candidate. Evidence for rules only tells which
             candidate is best, but an objection tells that even the best is wrong.
         temperature: Divides the logits. Calibration sets it.
+        depth: The layers of the network that weighs the evidence.
 
     Call arguments:
         sets: A list of `(batch, 8 + n, heads, things)` from 0 to 1.
@@ -49,6 +50,7 @@ class RuleJudge(keras.layers.Layer):
         gate_speed: float = 3.0,
         fit: bool = False,
         temperature: float = 1.0,
+        depth: int = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -56,6 +58,7 @@ class RuleJudge(keras.layers.Layer):
         self.relations = relations if isinstance(relations, int) else tuple(relations)
         self.units = checks.positive_int("units", units)
         self.hidden = checks.positive_int("hidden", hidden)
+        self.depth = checks.positive_int("depth", depth)
         self.gate_speed, self.objects, self.temperature = gate_speed, fit, temperature
         self._relation_count = relations if isinstance(relations, int) else len(relations)
 
@@ -69,7 +72,8 @@ class RuleJudge(keras.layers.Layer):
         self.gates = self.add_weight((heads, kinds), "zeros", name="gates")
         norm = keras.layers.LayerNormalization(center=False, scale=False, name="norm", dtype=policy)
         self.norm = built(norm, kinds * self.units)
-        network = MLP((self.hidden,), activate_final=True, name="network", dtype=policy)
+        widths = (self.hidden,) * self.depth
+        network = ResidualMLP(widths, activate_final=True, name="network", dtype=policy)
         self.network = built(network, kinds * self.units)
         self.head_bias = self.add_weight((heads, self.hidden), "zeros", name="head_bias")
         # Scores are small differences of these logits, so they are made in float32.
@@ -124,5 +128,5 @@ class RuleJudge(keras.layers.Layer):
         return {name: keras.KerasTensor(shape) for name, shape in shapes.items()}
 
     def get_config(self) -> dict[str, Any]:
-        names = ("attributes", "relations", "units", "hidden", "gate_speed", "temperature")
+        names = ("attributes", "relations", "units", "hidden", "gate_speed", "temperature", "depth")
         return {**super().get_config(), **settings_of(self, *names), "fit": self.objects}

@@ -10,6 +10,7 @@ from keras import ops
 from keras_relational.layers import MLP, checks
 from keras_relational.layers.base import Tensor, built, constant, register, settings_of
 from keras_relational.layers.mlp import normalization_layer
+from keras_relational.models.general.attention import ContextAttention
 from keras_relational.models.general.ink import colours_of, ink_of
 
 
@@ -25,6 +26,7 @@ class PlaceReader(keras.layers.Layer):
             overlap, and a small shift changes little.
         margin: The width in pixels of the band in which the paper's colour is measured.
         solid_gain: Ink times this, up to 1, is the silhouette, which hardly depends on the grey.
+        attention: How many of the last blocks start with a `ContextAttention`.
 
     Call arguments:
         inputs: Panels `(batch, panels, side, side)` from 0 to 255, perhaps with a last axis of RGB.
@@ -42,6 +44,7 @@ class PlaceReader(keras.layers.Layer):
         stride: int = 5,
         margin: int = 8,
         solid_gain: float = 8.0,
+        attention: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -49,7 +52,7 @@ class PlaceReader(keras.layers.Layer):
         self.blocks = checks.positive_int("blocks", blocks)
         self.units = checks.positive_int("units", units)
         self.stride = checks.positive_int("stride", stride)
-        self.margin, self.solid_gain = margin, solid_gain
+        self.margin, self.solid_gain, self.attention = margin, solid_gain, attention
 
     def build(self, input_shape: Any) -> None:
         policy, (narrow, wide) = self.dtype_policy, self.filters
@@ -75,6 +78,10 @@ class PlaceReader(keras.layers.Layer):
             self.convolutions.append(convolution(name, wide, 3, strides, use_bias=False))
             norm = normalization_layer("batch", name=f"norm_{index}", dtype=policy)
             self.norms.append(built(norm, *shape[1:]))
+        self.attentions = [
+            built(ContextAttention(name=f"attention_{index}", dtype=policy), None, *shape[1:])
+            for index in range(self.attention)
+        ]
         self._side, self._places = shape[1], shape[1] ** 2
         self.position = self.add_weight((self._places * wide,), "zeros", name="position")
         network = MLP(
@@ -88,6 +95,9 @@ class PlaceReader(keras.layers.Layer):
         maps = self.stem[1](self._by_patches(ink) if training else self._by_windows(ink))
         position = ops.reshape(self.position, (self._side, self._side, -1))
         for index, convolution in enumerate(self.convolutions):
+            if (from_end := self.blocks - index) < self.attention:
+                by_puzzle = ops.reshape(maps, (-1, ops.shape(inputs)[1], *maps.shape[1:]))
+                maps = ops.reshape(self.attentions[from_end](by_puzzle), (-1, *maps.shape[1:]))
             found = ops.relu(self.norms[index](convolution(maps), training=training))
             maps = found + (maps if index else position)
         places = ops.reshape(maps, (-1, self._places, maps.shape[-1]))
@@ -133,5 +143,5 @@ class PlaceReader(keras.layers.Layer):
         return [(*input_shape[:2], self._places, self.units), ink]
 
     def get_config(self) -> dict[str, Any]:
-        names = ("filters", "blocks", "units", "stride", "margin", "solid_gain")
+        names = ("filters", "blocks", "units", "stride", "margin", "solid_gain", "attention")
         return {**super().get_config(), **settings_of(self, *names)}

@@ -62,7 +62,7 @@ def compose(dice: Dice, kind: str | None = None) -> Composition:
         return Composition(_with_looks(dice, make(dice, stock), make), (kind,))
     if way == "framed":
         layers = [(_frame(dice, stock), _as_is), (make(dice, stock), _scaled(dice, 0.5, 0.62))]
-        return Composition(_joined(layers), (kind,))
+        return Composition(joined(layers), (kind,))
     other, other_stock = dice.pick(_PLAIN), random_stock(dice)
     if way == "beside":
         centre = np.array(dice.pick([(0.53, 0), (0, 0.53), (0.5, 0.5)]))
@@ -72,7 +72,7 @@ def compose(dice: Dice, kind: str | None = None) -> Composition:
         stock = stock._replace(textures=(0.1, 0.36, "dots"))
         places = [_as_is, _scaled(dice, 0.4, 0.9, see_through=True)]
     both = [make(dice, stock), other(dice, other_stock)]
-    return Composition(_joined(list(zip(both, places, strict=True))), (kind, other.__name__))
+    return Composition(joined(list(zip(both, places, strict=True))), (kind, other.__name__))
 
 
 #: Gives the pen with which one layer is drawn.
@@ -98,7 +98,7 @@ def _frame(dice: Dice, stock: Stock) -> Figure:
     return Figure({"shape": FOUR_NAMES}, draw)
 
 
-def _joined(layers: list[tuple[Figure, Placing]]) -> Figure:
+def joined(layers: list[tuple[Figure, Placing]]) -> Figure:
     """Numbers each layer's attributes, so that their names stay apart."""
 
     def draw(pen: RichPen, **values: int) -> None:

@@ -10,7 +10,7 @@ from serving.common.errors import UserError
 from serving.formats.rules import PLAIN_ATTRIBUTES
 from training.data.dice import Dice
 from training.data.drawn import rules
-from training.data.drawn.figures import FOUR_NAMES, Figure
+from training.data.drawn.figures import FOUR_NAMES, STROKES, Figure
 from training.data.drawn.generator import Panel
 from training.data.drawn.laws import Attribute
 from training.data.drawn.rich import composing
@@ -27,20 +27,22 @@ from training.data.drawn.wide.naming import Rule
 from training.data.drawn.wide.values import Series
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
-VERSION = 3
+VERSION = 4
 SIDE = 80
 KINDS = (*composing.MAKERS, *FIGURES)
 #: Each of these asks for a figure of `FIGURES` more often than not.
 _TOPICS = {
-    "2 x 2": ("arranged", "transformed", "geared", "geared", "drilled", None, None),
+    "2 x 2": ("arranged", "transformed", "geared", "ridden", "drilled", "grouped", None, None),
     "small parts": ("roaming", "flocking", "posted", "geared"),
-    "many rules": ("painted", "painted", "combed", "versatile", "multiplied"),
+    "many rules": ("painted", "escorted", "combed", "flocking", "versatile", "multiplied"),
     "colour": ("painted", "flocking", "posted", None, None),
 }
 CATEGORIES = (*KINDS, *_TOPICS)
 #: What no training puzzle has. Each can be asked for in place of a category.
 NOVELTIES = ("new figure", "new style")
 
+#: Where both a mirror and a turn explain an analogy of one of these, people see the mirror.
+_MIRRORED_FIRST = (("pointing",), ("wedged",))
 _EVENLY_SPACED = ("level", "place", "number")
 _SHAPES = ((3, 3),) * 13 + ((2, 2),) * 6 + ((2, 3),)
 #: Two candidates differ by at least so much, in levels of all pixels and colours.
@@ -127,6 +129,8 @@ def _scene(dice: Dice, category: str) -> WideScene | None:
 
     answer = dice.between(0, len(candidates) - 1)
     values = _values(dice, attributes, changing, shape, candidates, answer)
+    if shape == (2, 2) and kinds in _MIRRORED_FIRST and dice.chance(0.4):
+        values |= _mirrored(dice, attributes, candidates[answer])
     words = {
         name: naming.plain_word(kinds, name, x) for name, x in attributes.items() if name != LOOK
     }
@@ -150,7 +154,7 @@ def _scene(dice: Dice, category: str) -> WideScene | None:
 
 
 def _composition(dice: Dice, category: str) -> Composition:
-    """Makes up a figure, and perhaps colours it or moves and scales it."""
+    """Makes up a figure, and perhaps colours it, moves and scales it, or adds faint guides."""
     kinds = {**_TOPICS, "new figure": tuple(HELD_OUT), "new style": KINDS}.get(category, [category])
     kind = dice.pick(kinds)
     if kind in FIGURES:
@@ -163,8 +167,12 @@ def _composition(dice: Dice, category: str) -> Composition:
         attributes.insert(dice.between(0, 1), ("colour of all", FOUR_NAMES))
     off_centre = [uniform(dice, -0.1, 0.1) for _ in range(2)] if dice.chance(0.2) else (0, 0)
     zoom = dice.pick((1, 1, 1, 1, 1, 0.75, 1.08))
+    guides = dice.sample(STROKES, dice.between(2, 8)) if dice.chance(0.06) else []
+    faint = (dice.between(200, 240),) * 3
 
     def draw(pen: ColourPen, **values: int) -> None:
+        for guide in guides:
+            pen.dipped(faint).line(guide)
         colour = values.pop("colour of all", None)
         pen = pen.dipped(own_colour if colour is None else colours[colour])
         figure.draw(pen.within(zoom, np.array(off_centre)), **values)
@@ -206,6 +214,15 @@ def _diagonal(dice: Dice, attribute: Attribute, end: int, offered: set[int]) -> 
     a, b, c, d = dice.picks([value for value in attribute.values if value != end], 4)
     rows: Lines = [(end, a, b), (c, end, a), (d, c, end)]
     return rows if rules.endings(attribute, rows) & offered <= {end} else None
+
+
+def _mirrored(dice: Dice, attributes: dict[str, Attribute], right: Panel) -> dict[str, Lines]:
+    """Returns 2 x 2 angles that are mirrored along the rows, though a turn might also fit."""
+    name = next(name for name, attribute in attributes.items() if attribute.kind == "angle")
+    end = right[name]
+    # Either the four make a symmetric pattern, or the mirror leaves the last row as it is.
+    first = (end + 4) % 8 if end % 4 else dice.pick((2, 6))
+    return {name: [(first, -first % 8), (-end % 8, end)]} if end % 4 != 2 else {}
 
 
 def _drawn(figure: Figure, style: RichStyle, panel: Panel) -> ColourPen:
