@@ -68,7 +68,7 @@ def test_training_has_every_attribute_and_relation_and_no_held_out_figure():
     ],
 )
 def test_what_a_matrix_of_values_is_called(word, attribute, rows, relation, columns):
-    found = rules_of(word, Attribute(*attribute, xnor=True), rows)
+    found = rules_of(word, Attribute(*attribute, wide=True), rows)
     assert Rule(word, relation, columns) in found
     assert not any(x.columns == columns for x in found - {Rule(word, relation, columns)})
 

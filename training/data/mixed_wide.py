@@ -23,13 +23,14 @@ from training.data.workers import Arrays
 VERSION = 3
 #: Validation and test puzzles take these in turn. Training has no puzzle of the last two.
 PARTS = ("drawn", "RAVEN", "PGM-like", *wide.NOVELTIES)
-_PGM_DIMENSIONS = tuple(dict.fromkeys(rule.rsplit(" ", 1)[0] for rule in PGM_RULES))
+#: Each rule's dimension and relation, such as `shape size` and `XOR`.
+_PGM_TOPICS = {rule: rule.rsplit(" ", 1) for rule in PGM_RULES}
 _PGM_EVENLY_SPACED = ("shape size", "shape color", "shape number", "line color")
-#: Sampled uniformly, these give 72% drawn puzzles, 20% RAVEN and 8% PGM-like ones.
+#: Sampled uniformly, these give 70% drawn puzzles, 18% RAVEN and 12% PGM-like ones.
 CATEGORIES = (
     *wide.CATEGORIES,
     *(f"RAVEN {name}" for name in RAVEN_RULES),
-    *(f"PGM-like {name}" for name in _PGM_DIMENSIONS),
+    *sorted({f"PGM-like {name}" for names in _PGM_TOPICS.values() for name in names}),
 )
 #: The plain words for the two datasets' own.
 _PLAIN = {
@@ -71,7 +72,9 @@ class WideMixGenerator:
         if family == "RAVEN":
             return _raven(raven.RavenGenerator(seed=self.seed).scene(split, index, wanted or None))
         if family == "PGM-like":
-            triple = dice.pick([x for x in PGM_RULES if x.startswith(wanted)]) if wanted else None
+            triple = (
+                dice.pick([x for x in PGM_RULES if wanted in _PGM_TOPICS[x]]) if wanted else None
+            )
             return _pgm(pgm.PgmGenerator(seed=self.seed).scene(split, index, triple))
         return wide.WideGenerator(self.seed).scene(split, index, None if rule == "drawn" else rule)
 
@@ -108,7 +111,7 @@ def _pgm(scene: pgm.Scene) -> Picture:
     for dimension, relation, columns in scene.rules:
         rules.add(Rule(_plain(dimension), _plain(relation), columns))
     unknown = constancy_of(PLAIN_ATTRIBUTES) | {x._replace(columns=not x.columns) for x in rules}
-    categories = {f"PGM-like {rule.dimension}" for rule in scene.rules}
+    categories = {f"PGM-like {name}" for rule in scene.rules for name in _PGM_TOPICS[rule.name]}
     panels = shrunk(pgm.draw(scene.shapes, scene.lines, scene.line_order))
     broken = _in_words(pgm_labels([scene]), DIMENSIONS)
     shown = _NO_ATTRIBUTES.copy()

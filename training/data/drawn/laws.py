@@ -35,13 +35,13 @@ class Attribute(NamedTuple):
             `balance`: a count that can be negative. The middle value is none.
         size: How many values it has; for `parts`, how many parts.
         rich: Whether it also has the laws of repetition and exchange.
-        xnor: Whether `parts` may also be those that two panels agree on having or lacking.
+        wide: Whether it also has XNOR, and turns by three eighths.
     """
 
     kind: Kind
     size: int
     rich: bool = False
-    xnor: bool = False
+    wide: bool = False
 
     @property
     def values(self) -> range:
@@ -114,7 +114,8 @@ def _changes(attribute: Attribute) -> Iterator[tuple[str, Callable[[int], int]]]
             yield RIVAL, partial(_divided, factor)
     if kind == "angle":
         for eighths in range(1, 8):
-            yield RIVAL if eighths in (3, 5) else "rotation", partial(_turned_angle, eighths)
+            is_rival = eighths in (3, 5) and not attribute.wide
+            yield RIVAL if is_rival else "rotation", partial(_turned_angle, eighths)
         # The mirror's axis is upright, slanted, level, and slanted the other way.
         for axis, rule in enumerate(("reflection", RIVAL, "reflection", RIVAL)):
             yield rule, partial(_mirrored_angle, axis)
@@ -143,7 +144,7 @@ def _combinations(attribute: Attribute) -> Iterator[tuple[str, Callable[[int, in
         yield "set operation", lambda a, b: a ^ b
         yield "set operation", lambda a, b: a & ~b
         yield RIVAL, lambda a, b: b & ~a
-        if attribute.xnor:
+        if attribute.wide:
             yield "set operation", lambda a, b: attribute.values[-1] ^ a ^ b
 
 

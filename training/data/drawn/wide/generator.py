@@ -30,11 +30,12 @@ from training.data.drawn.wide.values import Series
 VERSION = 4
 SIDE = 80
 KINDS = (*composing.MAKERS, *FIGURES)
-#: Each of these asks for a figure of `FIGURES` more often than not.
+#: Each of these asks for one of some figures, where None is any of `rich`.
 _TOPICS = {
     "2 x 2": ("arranged", "transformed", "geared", "ridden", "drilled", "grouped", None, None),
     "small parts": ("roaming", "flocking", "posted", "geared"),
     "many rules": ("painted", "escorted", "combed", "flocking", "versatile", "multiplied"),
+    "overlays": ("assembled", "assembled", "overlapped", "stroked", "beaded", "tiled"),
     "colour": ("painted", "flocking", "posted", None, None),
 }
 CATEGORIES = (*KINDS, *_TOPICS)
@@ -113,7 +114,7 @@ class WideGenerator:
 def _scene(dice: Dice, category: str) -> WideScene | None:
     """Returns None if two candidates look alike, which does not depend on the answer."""
     figure, kinds = _composition(dice, category)
-    attributes = {name: x._replace(rich=True, xnor=True) for name, x in figure.attributes.items()}
+    attributes = {name: x._replace(rich=True, wide=True) for name, x in figure.attributes.items()}
     shape = (2, 2) if category == "2 x 2" else dice.pick(_SHAPES)
     changing = changing_attributes(dice, attributes, shape)
     if category == "many rules" or (kinds[0] in FIGURES and dice.chance(0.3)):
