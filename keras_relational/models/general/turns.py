@@ -95,7 +95,10 @@ class RingTurns(keras.layers.Layer):
         ink = ops.cast(ops.reshape(inputs, (-1, *inputs.shape[2:])), "float32")
         small = ops.average_pool(ink, 2, 2, data_format="channels_last")
         small = ops.tanh(3 * ops.reshape(ops.mean(ops.abs(small), axis=-1), (-1, side**2)))
-        polar = ops.matmul(small, constant(_sampling(self.rings, side), like=small))
+        pixels, shares = _sampling(self.rings, side)
+        polar = ops.matmul(constant(shares, like=small), ops.take(ops.transpose(small), pixels, 0))
+        polar = ops.reshape(ops.transpose(polar[:, 0]), (-1, _ANGLES))
+        polar -= ops.mean(polar, axis=-1, keepdims=True)  # which shows no turn
         polar = ops.reshape(polar, (-1, panels, self.rings, _RADII * _ANGLES))
         polar *= ops.rsqrt(ops.sum(ops.square(polar), axis=-1, keepdims=True) + self.floor)
 
@@ -115,8 +118,8 @@ class RingTurns(keras.layers.Layer):
 
 
 @cache
-def _sampling(rings: int, side: int) -> np.ndarray:
-    """Returns `(pixels, samples)`. Each circle's mean is taken off, since it shows no turn."""
+def _sampling(rings: int, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each sample's pixels `(samples, most)`, and their shares `(samples, 1, most)`."""
     count = rings * _RADII
     radii = (np.arange(count)[:, None] + 1) / count * side / 2
     samples = radii * np.exp(2j * np.pi * (np.arange(_ANGLES) + 0.5) / _ANGLES)
@@ -124,5 +127,6 @@ def _sampling(rings: int, side: int) -> np.ndarray:
     pixels = (steps + 1j * steps[:, None]).reshape(-1, 1, 1)
     reach = np.maximum(2.0, 2 * np.pi * radii / _ANGLES)
     weights = np.maximum(1 - np.abs(pixels - samples) / reach, 0)
-    weights /= weights.sum(axis=0)
-    return (weights - weights.mean(axis=-1, keepdims=True)).reshape(side**2, -1)
+    weights = (weights / weights.sum(axis=0)).reshape(side**2, -1).T
+    nearest = np.argsort(-weights)[:, : np.count_nonzero(weights, axis=1).max()]
+    return nearest.astype("int32"), np.take_along_axis(weights, nearest, axis=1)[:, None]
