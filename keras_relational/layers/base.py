@@ -1,5 +1,6 @@
-"""What this package's layers share: weight settings, and small helpers."""
+"""What this package's layers share: their config, weight settings, and small helpers."""
 
+import inspect
 from typing import Any
 
 import keras
@@ -40,7 +41,36 @@ def settings_of(layer: keras.layers.Layer, *names: str) -> dict[str, Any]:
     return {name: getattr(layer, name) for name in names}
 
 
-class WeightedLayer(keras.layers.Layer):
+class BaseLayer(keras.layers.Layer):
+    """A layer whose config holds every argument of `__init__` that is also an attribute.
+
+    Keras's automatic config leaves out those at their defaults, so a changed default would change
+    every saved model.
+    """
+
+    def get_config(self) -> dict[str, Any]:
+        names = (name for cls in reversed(type(self).__mro__) for name in _arguments(cls))
+        own = {x: _serialized(x, getattr(self, x)) for x in names if hasattr(self, x)}
+        return {**super().get_config(), **own}
+
+
+def _arguments(cls: type) -> list[str]:
+    """Names the arguments of a class's own `__init__`. A user's subclass saves its own itself."""
+    if "__init__" not in vars(cls) or not cls.__module__.startswith("keras_relational."):
+        return []
+    spec = inspect.getfullargspec(vars(cls)["__init__"])
+    return [*spec.args[1:], *spec.kwonlyargs]
+
+
+def _serialized(name: str, value: Any) -> Any:
+    if name == "activation":
+        return keras.activations.serialize(value)
+    if name.endswith(("_initializer", "_regularizer", "_constraint")):
+        return keras.saving.serialize_keras_object(value)
+    return value.get_config() if hasattr(value, "get_config") else value
+
+
+class WeightedLayer(BaseLayer):
     """A layer that takes `Dense`'s weight settings and applies them to all its weights."""
 
     def __init__(
@@ -72,15 +102,4 @@ class WeightedLayer(keras.layers.Layer):
             "bias_regularizer": self.bias_regularizer,
             "kernel_constraint": self.kernel_constraint,
             "bias_constraint": self.bias_constraint,
-        }
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
-            "bias_initializer": keras.initializers.serialize(self.bias_initializer),
-            "kernel_regularizer": keras.regularizers.serialize(self.kernel_regularizer),
-            "bias_regularizer": keras.regularizers.serialize(self.bias_regularizer),
-            "kernel_constraint": keras.constraints.serialize(self.kernel_constraint),
-            "bias_constraint": keras.constraints.serialize(self.bias_constraint),
         }

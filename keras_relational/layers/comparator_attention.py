@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, built, register, settings_of
+from keras_relational.layers.base import Tensor, WeightedLayer, built, register
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.mlp import MLP
 
@@ -113,11 +113,3 @@ class ComparatorAttention(WeightedLayer):
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (*input_shape[:2], self.units) if self.units else tuple(input_shape[:2])
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            **settings_of(self, "units", "num_projections", "comparator_units", "hidden_units"),
-            "activation": keras.activations.serialize(self.activation),
-            "pooling": self.pooling,
-        }

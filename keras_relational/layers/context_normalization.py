@@ -6,11 +6,11 @@ import keras
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, register
 
 
 @register
-class ContextNormalization(keras.layers.Layer):
+class ContextNormalization(BaseLayer):
     """Describes each object by where it stands among the other objects of its own example.
 
     `output_i = gamma * (x_i - mean_j x_j) / sqrt(variance_j x_j + epsilon) + beta`, for each
@@ -86,6 +86,3 @@ class ContextNormalization(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return input_shape
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, "epsilon", "center", "scale")}

@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, register, settings_of
+from keras_relational.layers.base import Tensor, WeightedLayer, register
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.mlp import MLP
 
@@ -115,6 +115,3 @@ class GridComparator(WeightedLayer):
     def compute_output_shape(self, input_shape: Any) -> checks.Shape:
         batch, count, groups, _ = input_shape[1]
         return (batch, count, 2, groups, self.units)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, "units", "products")}

@@ -122,14 +122,3 @@ class LineComparator(WeightedLayer):
     def compute_output_shape(self, input_shape: Any) -> Any:
         batch, count, _ = input_shape[1]
         return [(batch, count), (batch, self.summary_units)]
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "projections": self.projections,
-            "line_units": self.line_units,
-            "judge_units": self.judge_units,
-            "summary_units": self.summary_units,
-            "columns": self.columns,
-            "exchanged": self.exchanged,
-        }

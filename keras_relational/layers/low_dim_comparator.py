@@ -184,21 +184,6 @@ class LowDimComparator(WeightedLayer):
     def compute_output_shape(self, input_shape: Any) -> checks.Shape:
         return (*_broadcast(*input_shape), self._output_width)
 
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "num_projections": self.num_projections,
-            "projection_dim": self.projection_dim,
-            "comparison": self.comparison,
-            "comparator_units": self.comparator_units,
-            "share_comparator": self.share_comparator,
-            "combiner_units": self.combiner_units,
-            "activation": keras.activations.serialize(self.activation),
-            "antisymmetric": self.antisymmetric,
-            "residual_combiner": self.residual_combiner,
-            "projection_initializer": keras.initializers.serialize(self.projection_initializer),
-        }
-
 
 def _broadcast(a: checks.Shape, b: checks.Shape) -> checks.Shape:
     """Returns the leading axes of the result."""

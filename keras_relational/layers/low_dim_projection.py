@@ -69,11 +69,3 @@ class LowDimProjection(WeightedLayer):
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (*input_shape[:-1], self.num_projections, self.projection_dim)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "num_projections": self.num_projections,
-            "projection_dim": self.projection_dim,
-            "use_bias": self.use_bias,
-        }

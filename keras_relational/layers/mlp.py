@@ -133,16 +133,6 @@ class MLP(WeightedLayer):
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (*input_shape[:-1], self.units[-1])
 
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "units": self.units,
-            "activation": keras.activations.serialize(self.activation),
-            "activate_final": self.activate_final,
-            "normalization": self.normalization,
-            "dropout": self.dropout,
-        }
-
 
 @register
 class ResidualMLP(MLP):

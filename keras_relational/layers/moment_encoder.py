@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, constant, register, settings_of
+from keras_relational.layers.base import Tensor, WeightedLayer, constant, register
 from keras_relational.layers.mlp import MLP, normalization_layer
 from keras_relational.layers.whitening import Whitening
 
@@ -125,10 +125,6 @@ class MomentEncoder(WeightedLayer):
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (*input_shape[:2], self.units[-1])
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("filters", "units", "epsilon", "whitening_memory", "whitening_floor")
-        return {**super().get_config(), **settings_of(self, *names)}
 
 
 def _moments(maps: Tensor, epsilon: float, higher: bool = False) -> list[Tensor]:

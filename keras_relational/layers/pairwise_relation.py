@@ -93,13 +93,3 @@ class PairwiseRelation(WeightedLayer):
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (*input_shape[: 2 if self.per_object else 1], self.units[-1])
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "units": self.units,
-            "activation": keras.activations.serialize(self.activation),
-            "pooling": self.pooling,
-            "per_object": self.per_object,
-            "include_self": self.include_self,
-        }

@@ -186,24 +186,6 @@ class PanelEncoder(WeightedLayer):
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (*input_shape[: 1 if self.stack_panels else 2], self.units[-1])
 
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "filters": self.filters,
-            "units": self.units,
-            "kernel_sizes": self.kernel_sizes,
-            "strides": self.strides,
-            "padding": self.padding,
-            "downsample": self.downsample,
-            "magnitudes": self.magnitudes,
-            "magnitude_deviation": self.magnitude_deviation,
-            "spatial_channels": self.spatial_channels,
-            "stack_panels": self.stack_panels,
-            "activation": keras.activations.serialize(self.activation),
-            "activate_final": self.activate_final,
-            "normalization": self.normalization,
-        }
-
 
 def _magnitudes(ink: Tensor, count: int, least_deviation: float) -> Tensor:
     """Turns one channel of ink into `count` Gaussian densities."""

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, register
+from keras_relational.layers.base import BaseLayer, Tensor, register
 
 _CELLS = 9
 
 
 @register
-class PositionTags(keras.layers.Layer):
+class PositionTags(BaseLayer):
     """Appends to each panel's embedding its cell in the 3 x 3 grid, one-hot.
 
     The context takes cells 0 to 7 in reading order, and every candidate takes cell 8, as
@@ -54,6 +53,3 @@ class PositionTags(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: Any) -> list[checks.Shape]:
         return [(*shape[:-1], shape[-1] + _CELLS) for shape in input_shape]
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "scale": self.scale}

@@ -124,16 +124,3 @@ class RowColumnComparator(WeightedLayer):
     def compute_output_shape(self, input_shape: Any) -> Any:
         batch, count, _ = input_shape[1]
         return [(batch, count), (batch, self._line_width)] if self.return_lines else (batch, count)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "pair_projections": self.pair_projections,
-            "pair_units": self.pair_units,
-            "line_projections": self.line_projections,
-            "line_units": self.line_units,
-            "activation": keras.activations.serialize(self.activation),
-            "per_projection": self.per_projection,
-            "projection_initializer": keras.initializers.serialize(self.projection_initializer),
-            "return_lines": self.return_lines,
-        }

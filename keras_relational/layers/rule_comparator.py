@@ -14,7 +14,6 @@ from keras_relational.layers.base import (
     constant,
     fresh,
     register,
-    settings_of,
 )
 from keras_relational.layers.grid_lines import GRID_LINES
 from keras_relational.layers.low_dim_comparator import LowDimComparator
@@ -241,11 +240,3 @@ class RuleComparator(WeightedLayer):
     def compute_output_shape(self, input_shape: Any) -> Any:
         batch, count, attributes, _ = input_shape[1]
         return [(batch, self._directions, attributes, self.relations), (batch, count, attributes)]
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            **settings_of(self, "relations", "value_units", "units", "columns", "absolute"),
-            **settings_of(self, "reach", "value_projections", "least_mass"),
-            **settings_of(self, "pooled_scale", "level_scale", "distance_scale"),
-        }

@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, constant, register
 
 #: A smaller vote than `exp(-20)` changes nothing, but makes denormal numbers, which slow a CPU.
 _FARTHEST = 20.0
 
 
 @register
-class SoftHistogram(keras.layers.Layer):
+class SoftHistogram(BaseLayer):
     """Tells which values are present among items that lie along a few dimensions.
 
     `output[b] = tanh(gain * sum_i w_i * exp(-|x_i - centre_b|^2 / (2 * sigma^2)))`. The order of
@@ -98,7 +97,3 @@ class SoftHistogram(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Any) -> checks.Shape:
         *leading, _, dimensions = input_shape[0]
         return (*leading, self.bins**dimensions)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("bins", "value_range", "bandwidth", "gain")
-        return {**super().get_config(), **settings_of(self, *names)}

@@ -125,17 +125,6 @@ class TripleRelation(WeightedLayer):
         batch, count, features = input_shape[1]
         return (batch, count, self.units[-1] * (features if self.per_feature else 1))
 
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "units": self.units,
-            "activation": keras.activations.serialize(self.activation),
-            "normalization": self.normalization,
-            "dropout": self.dropout,
-            "other_weight": self.other_weight,
-            "per_feature": self.per_feature,
-        }
-
 
 def _sum_over(
     triples: Sequence[Sequence[int]], g: MLP, inputs: Sequence[Tensor], training: bool | None

@@ -6,11 +6,11 @@ import keras
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, register
 
 
 @register
-class Whitening(keras.layers.Layer):
+class Whitening(BaseLayer):
     """Gives `(batch, features)` zero mean and unit covariance, by running statistics.
 
     Gradient descent hardly finds a small difference of features that nearly move together, and
@@ -57,6 +57,3 @@ class Whitening(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return input_shape
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, "memory", "floor")}

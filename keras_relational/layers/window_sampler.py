@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, register
+from keras_relational.layers.base import BaseLayer, Tensor, register
 
 
 def sample_edges(centre: float, extent: float, side: int) -> np.ndarray:
@@ -62,7 +62,7 @@ def _trimmed(weights: np.ndarray) -> tuple[slice, np.ndarray]:
 
 
 @register
-class WindowSampler(keras.layers.Layer):
+class WindowSampler(BaseLayer):
     """Cuts fixed square windows out of pictures, and averages each to `side` x `side`.
 
     An object then looks the same in every place and at every scale that has a window, so
@@ -128,6 +128,3 @@ class WindowSampler(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (input_shape[0], len(self.windows), self.side**2)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "windows": self.windows, "side": self.side}

@@ -62,12 +62,7 @@ class StackedRelations(WeightedLayer):
         return (*input_shape[1][:2], self.widths[-1][-1])
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "layers": self.widths,
-            "activation": keras.activations.serialize(self.activation),
-            "pooling": self.pooling,
-        }
+        return {**super().get_config(), "layers": self.widths}
 
 
 def build(

@@ -52,13 +52,6 @@ class RowColumnRelation(WeightedLayer):
         batch, count, _ = input_shape[1]
         return [(batch, count), (batch, 3 * self.pair_units[-1])]
 
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "pair_units": self.pair_units,
-            "line_units": self.line_units,
-        }
-
 
 def build(
     size: str, rule_bits: int, attribute_bits: int, latents: int | None = None

@@ -69,10 +69,6 @@ class MultiplexEdges(WeightedLayer):
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (input_shape[0], input_shape[2], self.units)
 
-    def get_config(self) -> dict[str, Any]:
-        names = ("sub_edges", "hidden", "width", "units")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
-
 
 class _Widths(NamedTuple):
     edges: tuple[int, int, int, int]

@@ -45,9 +45,6 @@ class WildRelation(WeightedLayer):
     def compute_output_shape(self, input_shape: Any) -> checks.Shape:
         return (*input_shape[1][:2], self.units[-1])
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "units": self.units}
-
 
 def _crossed(a: Tensor, b: Tensor) -> Tensor:
     return ops.expand_dims(a, 2) + ops.expand_dims(b, 1)

@@ -66,6 +66,3 @@ class SetAttention(WeightedLayer):
     def compute_output_shape(self, input_shape: Any) -> checks.Shape:
         batch, count, _ = input_shape[0]
         return (batch, 1 if self.pool else count, self.units)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "units": self.units, "heads": self.heads, "pool": self.pool}

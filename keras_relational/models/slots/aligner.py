@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP
-from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
 from keras_relational.layers.window_sampler import sample_edges
 from keras_relational.models.slots.pose import LIMITS, coverage
 
@@ -18,7 +18,7 @@ _PARTS, _PAPER_PARTS = np.array([8, 8, 512, 128]), 8
 
 
 @register
-class Aligner(keras.layers.Layer):
+class Aligner(BaseLayer):
     """Estimates one pose for a puzzle from its context, so that no candidate affects another.
 
     The paper's grey is measured. The rest is learned from each panel's *profiles*: the mean and
@@ -149,7 +149,3 @@ class Aligner(keras.layers.Layer):
     def compute_output_spec(self, inputs: Tensor) -> Any:
         batch = inputs.shape[0]
         return [keras.KerasTensor((batch, 5)), keras.KerasTensor((batch, self.passes, 4))]
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("samples", "units", "passes", "block", "paper_spread", "darkest_paper")
-        return {**super().get_config(), **settings_of(self, *names, "step_sizes")}

@@ -2,17 +2,16 @@
 
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import Tensor, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, constant, register
 from keras_relational.models.slots.families import Family, FamilyLike
 from keras_relational.models.slots.readers import PROPERTIES, bins
 
 
 @register
-class ValueSets(keras.layers.Layer):
+class ValueSets(BaseLayer):
     """Pools `SlotReader`'s objects into `RuleComparator`'s input. It has no weights.
 
     Under the pooling `"any"`, PGM's, a value is marked with the chance that any object has it.
@@ -97,10 +96,3 @@ class ValueSets(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return (*input_shape[:2], len(self.family.attributes[0]), self._width)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "family": self.family.get_config(),
-            **settings_of(self, "reach", "count_sharpness", "most_certainty"),
-        }

@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, WindowSampler
-from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
 from keras_relational.models.slots.families import Family, FamilyLike
 from keras_relational.models.slots.pose import PosedPanels
 
@@ -21,7 +21,7 @@ def bins(levels: Tensor, values: int, sharpness: float) -> Tensor:
     return -sharpness * ops.square(levels[..., None] - constant(np.arange(values), like=levels))
 
 
-class Reader(keras.layers.Layer):
+class Reader(BaseLayer):
     """What the slot models' first layers share. They take `(batch, panels, side, side)`.
 
     Args:
@@ -52,13 +52,6 @@ class Reader(keras.layers.Layer):
     def _sampler(self, windows: Sequence[Sequence[float]], samples: int) -> WindowSampler:
         side = self.family.panel_side
         return built(WindowSampler(windows, samples, dtype=self.dtype_policy), side, side)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "family": self.family.get_config(),
-            **settings_of(self, "overview_side", "ink_scale"),
-        }
 
 
 @register
@@ -182,7 +175,3 @@ class SlotReader(Reader):
     def compute_output_shape(self, input_shape: Any) -> Any:
         panels, objects = tuple(input_shape[:2]), self._slots + self.family.lines
         return [(*panels, objects, 1 + PROPERTIES * self.family.values), panels]
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("side", "units", "shared_features", "level_scale", "sharpness", "presence_offset")
-        return {**super().get_config(), **settings_of(self, *names)}

@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP
-from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.base import Tensor, built, constant, register
 from keras_relational.models.slots.families import FamilyLike, Window
 from keras_relational.models.slots.readers import PROPERTIES, Reader, bins
 
@@ -160,10 +160,3 @@ class ScaleFreeReader(Reader):
     def compute_output_shape(self, input_shape: Any) -> Any:
         panels, objects = tuple(input_shape[:2]), self._slots + self.family.lines
         return [(*panels, objects, 1 + PROPERTIES * self.family.values), panels]
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            **settings_of(self, "side", "units", "zoom_widths", "cell_width", "area_unit"),
-            **settings_of(self, "solid_gain", "sharpness", "gain", "margin", "panel_units"),
-        }

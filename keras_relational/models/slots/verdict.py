@@ -7,12 +7,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import Tensor, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, constant, register
 from keras_relational.models.slots.families import Family, FamilyLike
 
 
 @register
-class Verdict(keras.layers.Layer):
+class Verdict(BaseLayer):
     """Scores a candidate by the log probability that it breaks no attribute's rule.
 
     In inference an unfamiliar candidate gets a fixed low score, and an unfamiliar context
@@ -88,10 +88,3 @@ class Verdict(keras.layers.Layer):
         widths = {"logits": count, "rules": len(family.rule_bits)}
         widths["arrangement"] = len(family.attributes)
         return {name: keras.KerasTensor((batch, width)) for name, width in widths.items()}
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "family": self.family.get_config(),
-            **settings_of(self, "explains", "foreign_score"),
-        }

@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, checks
-from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.general.ink import colours_of, ink_of
 from keras_relational.models.stored.measures import (
@@ -19,7 +19,7 @@ from keras_relational.models.stored.measures import (
 
 
 @register
-class DeepReader(keras.layers.Layer):
+class DeepReader(BaseLayer):
     """Describes each panel as a whole, place by place, and by a thumbnail.
 
     Args:
@@ -146,7 +146,3 @@ class DeepReader(keras.layers.Layer):
             [keras.KerasTensor((*panels.shape[:2], width), "float32") for panels in inputs]
             for width in (self.features, self._places_width, self._patches**2)
         ]
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("filters", "patch", "features", "hidden", "place_features", "margin", "faint")
-        return {**super().get_config(), **settings_of(self, *names)}

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from keras_relational.layers import MLP, LowDimComparator, checks
-from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, register
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.stored import grid
 from keras_relational.models.stored.judges import LineJudge, PairJudge, network, pooled
@@ -17,7 +17,7 @@ COMPARISONS = ("features", "places", "pixels", "distances", "views")
 
 
 @register
-class DeepReasoner(keras.layers.Layer):
+class DeepReasoner(BaseLayer):
     """Scores each candidate, and says which rules it sees and where the candidate goes wrong.
 
     No result depends on another candidate.
@@ -238,8 +238,3 @@ class DeepReasoner(keras.layers.Layer):
         return {
             name: keras.KerasTensor((*leading, *x)) for name, x in self._output_widths().items()
         }
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("comparisons", "feature_dim", "spaces", "space_dim", "place_side", "rules")
-        limits = ("width", "floor", "faint", "limit")
-        return {**super().get_config(), **settings_of(self, *names, *limits)}

@@ -11,7 +11,7 @@ import keras
 from keras import ops
 
 from keras_relational.layers import MLP, LowDimComparator, checks
-from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, register
 from keras_relational.models.stored.grid import both_ways
 
 
@@ -37,7 +37,7 @@ def pooled(judged: Tensor) -> Tensor:
     return ops.concatenate([ops.mean(judged, axis=1), ops.max(judged, axis=1)], axis=-1)
 
 
-class Judge(keras.layers.Layer):
+class Judge(BaseLayer):
     """What the judges share.
 
     Args:
@@ -62,9 +62,6 @@ class Judge(keras.layers.Layer):
         for_each = ops.zeros_like(seen[0][:, :, :1])
         known = [for_each + x for x in (has_top_row, has_left_column, self.tags)]
         return self.network(ops.concatenate([*seen, *known], axis=-1))
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, "units", "tag_units")}
 
 
 @register
@@ -107,9 +104,6 @@ class LineJudge(Judge):
             gap = self.comparator.compare(row, top)
             gaps.append(ops.where(has_top_row, gap, ops.zeros_like(gap)))
         return self._judged([cells, *gaps, twice(summaries)], filled)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "projections": self.projections}
 
 
 @register

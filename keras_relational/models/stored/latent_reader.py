@@ -6,7 +6,7 @@ from typing import Any
 from keras import ops
 
 from keras_relational.layers import MLP
-from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.base import Tensor, built, register
 from keras_relational.layers.dense import Dense
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.slots.families import FamilyLike
@@ -139,11 +139,3 @@ class LatentReader(Reader):
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return (*input_shape[:2], self._width)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            **settings_of(self, "side", "units", "solid_gain", "gate_floor"),
-            **settings_of(self, "mean_radii", "wave_radii", "wave_width", "harmonics"),
-            **settings_of(self, "averaged_features", "line_features"),
-        }

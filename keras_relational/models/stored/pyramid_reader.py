@@ -1,7 +1,6 @@
 """The eyes of `pyramid`: one network reads sliding windows of three widths."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import keras
@@ -9,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, WindowSampler, checks
-from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, register
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.stored.rings import Rings, ink_and_silhouette
 
@@ -22,7 +21,7 @@ def sliding_windows(side: int, division: int) -> list[tuple[float, float, float]
 
 
 @register
-class PyramidReader(keras.layers.Layer):
+class PyramidReader(BaseLayer):
     """Describes each panel by unnamed features. It is not told which windows hold shapes.
 
     Each window gets a few features and a gate, which can learn to say that a shape is there.
@@ -67,7 +66,7 @@ class PyramidReader(keras.layers.Layer):
         self.place_features = checks.positive_int("place_features", place_features)
         self.pooled_features = checks.positive_int("pooled_features", pooled_features)
         self.solid_gain, self.gate_floor = solid_gain, gate_floor
-        self._rings = Rings(**(rings or {}))
+        self.rings = Rings(**(rings or {}))
         self._counts = wide, middle, _ = tuple((2 * x - 1) ** 2 for x in self.divisions)
         of_levels = 2 * (1 + window_features) + middle + place_features
         self._width = (wide + middle) * window_features + of_levels + pooled_features
@@ -83,9 +82,9 @@ class PyramidReader(keras.layers.Layer):
             return built(layer, inputs)
 
         windows = [x for division in self.divisions for x in sliding_windows(side, division)]
-        self.sampler = built(WindowSampler(windows, self._rings.side, dtype=policy), side, side)
-        self.ring_scale = standardiser("ring_scale", 2 * self._rings.count, policy)
-        seen = 2 * self._rings.count + self._rings.side**2
+        self.sampler = built(WindowSampler(windows, self.rings.side, dtype=policy), side, side)
+        self.ring_scale = standardiser("ring_scale", 2 * self.rings.count, policy)
+        seen = 2 * self.rings.count + self.rings.side**2
         self.window_network = network("window_network", seen, units, units, activate_final=True)
         self.level_bias = self.add_weight((3, units), "zeros", name="level_bias")
         self.window_head = network("window_head", units, 1 + self.window_features)
@@ -120,8 +119,8 @@ class PyramidReader(keras.layers.Layer):
     def _read_windows(self, panels: Tensor, training: bool | None) -> Tensor:
         """The network sees a window's pixels, and the rings of its ink and of its silhouette."""
         greys = ops.cast(ops.reshape(panels, (-1, *panels.shape[2:])), self.compute_dtype)
-        ink = ops.reshape(self.sampler(255 - greys), (-1, self._rings.side**2)) / 256
-        rings = self._rings.measure_each(ink_and_silhouette(ink, self.solid_gain))
+        ink = ops.reshape(self.sampler(255 - greys), (-1, self.rings.side**2)) / 256
+        rings = self.rings.measure_each(ink_and_silhouette(ink, self.solid_gain))
         rings = self.ring_scale(rings, training=training)
         product = self.window_network.partial_product(rings, 0)
         product += self.window_network.partial_product(ink, rings.shape[-1])
@@ -131,14 +130,6 @@ class PyramidReader(keras.layers.Layer):
 
     def compute_output_spec(self, inputs: Tensor, training: bool | None = None) -> Any:
         return keras.KerasTensor((*inputs.shape[:2], self._width), "float32")
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            **settings_of(self, "divisions", "units", "solid_gain", "gate_floor"),
-            **settings_of(self, "window_features", "place_features", "pooled_features"),
-            "rings": asdict(self._rings),
-        }
 
 
 def _flat(by_window: Tensor) -> Tensor:

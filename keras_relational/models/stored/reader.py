@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, register
+from keras_relational.layers.base import BaseLayer, Tensor, register
 from keras_relational.layers.dense import Dense
 from keras_relational.models.general.ink import colours_of, ink_of
 from keras_relational.models.stored.measures import (
@@ -18,7 +18,7 @@ from keras_relational.models.stored.measures import (
 
 
 @register
-class InkReader(keras.layers.Layer):
+class InkReader(BaseLayer):
     """Describes each panel by learned features, by plain measures and by a thumbnail.
 
     Ink is whatever differs from the paper, as `ink.ink_of` says.
@@ -108,13 +108,3 @@ class InkReader(keras.layers.Layer):
             [keras.KerasTensor((*panels.shape[:2], width), "float32") for panels in inputs]
             for width in (self.learned + measure_count(self._colours), self.thumbnail_side**2)
         ]
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "filters": self.filters,
-            "learned": self.learned,
-            "thumbnail_side": self.thumbnail_side,
-            "margin": self.margin,
-            "faint": self.faint,
-        }

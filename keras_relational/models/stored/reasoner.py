@@ -10,7 +10,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import LowDimComparator, checks
-from keras_relational.layers.base import Tensor, register
+from keras_relational.layers.base import BaseLayer, Tensor, register
 from keras_relational.models.stored import grid
 from keras_relational.models.stored.judges import network
 
@@ -29,7 +29,7 @@ _VIEWS = 3
 
 
 @register
-class GridReasoner(keras.layers.Layer):
+class GridReasoner(BaseLayer):
     """Describes how well each candidate completes a matrix of 2 x 2, 2 x 3 or 3 x 3 panels.
 
     Each completed grid is read by rows and by columns, with the same weights, in three ways:
@@ -191,21 +191,6 @@ class GridReasoner(keras.layers.Layer):
         self, features: Sequence[Tensor], thumbnails: Any, context_count: Tensor
     ) -> Tensor:
         return keras.KerasTensor((*features[1].shape[:2], self.units), self.compute_dtype)
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "line_projections": self.line_projections,
-            "tag_units": self.tag_units,
-            "feature_units": self.feature_units,
-            "pixel_units": self.pixel_units,
-            "spaces": self.spaces,
-            "space_dim": self.space_dim,
-            "distance_units": self.distance_units,
-            "units": self.units,
-            "floor": self.floor,
-            "limit": self.limit,
-        }
 
 
 def _pairs_of(cells: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,8 @@
 """Measures of a window that do not change when the shape at its centre turns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from keras import ops
@@ -38,6 +39,9 @@ class Rings:
     @property
     def count(self) -> int:
         return len(self.mean_radii) + len(self.harmonics) * len(self.wave_radii)
+
+    def get_config(self) -> dict[str, Any]:
+        return asdict(self)
 
     def measure(self, windows: Tensor) -> Tensor:
         """Maps `(windows, side * side)` to `(windows, count)`."""

@@ -7,12 +7,12 @@ import keras
 from keras import ops
 
 from keras_relational.layers import MLP, LowDimComparator, checks
-from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, register
 from keras_relational.models.perception import spread_biases
 
 
 @register
-class RowJudge(keras.layers.Layer):
+class RowJudge(BaseLayer):
     """Scores each candidate by a weighted sum of one judgement for each feature.
 
     A constant, a progression, a sum and a permutation each keep some projection of a row the same
@@ -92,7 +92,3 @@ class RowJudge(keras.layers.Layer):
 
     def compute_output_spec(self, inputs: Sequence[Tensor]) -> Any:
         return keras.KerasTensor(inputs[1].shape[:2], "float32")
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("projections", "units", "score_scale", "least_variance")
-        return {**super().get_config(), **settings_of(self, *names)}
