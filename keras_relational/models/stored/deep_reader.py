@@ -8,9 +8,10 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, checks
-from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
+from keras_relational.layers.base import Tensor, built, constant, register
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.general.ink import colours_of, ink_of
+from keras_relational.models.stored.base import StoredLayer
 from keras_relational.models.stored.measures import (
     context_and_candidates,
     measure_count,
@@ -19,7 +20,7 @@ from keras_relational.models.stored.measures import (
 
 
 @register
-class DeepReader(BaseLayer):
+class DeepReader(StoredLayer):
     """Describes each panel as a whole, place by place, and by a thumbnail.
 
     Args:
@@ -42,25 +43,13 @@ class DeepReader(BaseLayer):
         float32 `(batch, panels, width)`. Places and pixels are in reading order.
     """
 
-    def __init__(
-        self,
-        filters: Sequence[int] = (64, 96, 96),
-        patch: int = 4,
-        features: int = 96,
-        hidden: int = 128,
-        place_features: int = 16,
-        margin: int = 8,
-        faint: float = 1e-4,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.filters = checks.positive_ints("filters", filters, allow_empty=False)
-        self.patch = checks.positive_int("patch", patch)
-        self.features = checks.positive_int("features", features)
-        self.hidden = checks.positive_int("hidden", hidden)
-        self.place_features = checks.positive_int("place_features", place_features)
-        self.margin = checks.positive_int("margin", margin)
-        self.faint = faint
+    filters: Sequence[int] = (64, 96, 96)
+    patch: int = 4
+    features: int = 96
+    hidden: int = 128
+    place_features: int = 16
+    margin: int = 8
+    faint: float = 0.0001
 
     def build(self, input_shape: Any) -> None:
         context, _ = checks.input_list(input_shape, "context", "candidates")

@@ -6,18 +6,26 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import MLP, LowDimComparator, checks
-from keras_relational.layers.base import BaseLayer, Tensor, built, register
+from keras_relational.layers import MLP
+from keras_relational.layers.base import Tensor, built, register
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.stored import grid
-from keras_relational.models.stored.judges import LineJudge, PairJudge, network, pooled
+from keras_relational.models.stored.base import StoredLayer
+from keras_relational.models.stored.judges import (
+    LineJudge,
+    PairJudge,
+    comparator,
+    network,
+    pixel_cells,
+    pooled,
+)
 from keras_relational.models.stored.views import VIEWS, view_distances
 
 COMPARISONS = ("features", "places", "pixels", "distances", "views")
 
 
 @register
-class DeepReasoner(BaseLayer):
+class DeepReasoner(StoredLayer):
     """Scores each candidate, and says which rules it sees and where the candidate goes wrong.
 
     No result depends on another candidate.
@@ -47,37 +55,21 @@ class DeepReasoner(BaseLayer):
         rows, and then down columns, if that candidate is right.
     """
 
-    def __init__(
-        self,
-        comparisons: Sequence[str] = COMPARISONS,
-        feature_dim: int = 1,
-        spaces: int = 24,
-        space_dim: int = 4,
-        place_side: int = 5,
-        rules: int = 0,
-        width: int = 64,
-        floor: float = 0.2,
-        faint: float = 0.002,
-        limit: float = 6.0,
-        **kwargs: Any,
-    ) -> None:
-        # Small differences between panels are magnified here, so they arrive in float32.
-        super().__init__(**{**kwargs, "autocast": False})
-        self.comparisons = tuple(checks.one_of("comparisons", x, COMPARISONS) for x in comparisons)
-        self.feature_dim = checks.positive_int("feature_dim", feature_dim)
-        self.spaces = checks.positive_int("spaces", spaces)
-        self.space_dim = checks.positive_int("space_dim", space_dim)
-        self.place_side = checks.positive_int("place_side", place_side)
-        self.width = checks.positive_int("width", width)
-        self.rules, self.floor, self.faint, self.limit = rules, floor, faint, limit
+    comparisons: Sequence[str] = COMPARISONS
+    feature_dim: int = 1
+    spaces: int = 24
+    space_dim: int = 4
+    place_side: int = 5
+    rules: int = 0
+    width: int = 64
+    floor: float = 0.2
+    faint: float = 0.002
+    limit: float = 6.0
+    # Small differences between panels are magnified here, so they arrive in float32.
+    casts_inputs = False
 
     def build(self, features_shape: Any, places_shape: Any) -> None:
         features, width, policy = features_shape[0][-1], self.width, self.dtype_policy
-        if features % self.feature_dim:
-            raise ValueError(
-                f"`feature_dim` must divide the {features} features. "
-                f"Received: feature_dim={self.feature_dim}"
-            )
         wide, places = width * 3 // 2, self.place_side**2
 
         def line_judge(name: str, things: int, size: int, known: int, **settings: Any) -> LineJudge:
@@ -86,7 +78,8 @@ class DeepReasoner(BaseLayer):
             return judge
 
         def pair_judge(name: str, kinds: int) -> PairJudge:
-            return built(PairJudge((2 * width, width), 12, name=name, dtype=policy), 9, 9, kinds, 2)
+            judge = PairJudge(units=(2 * width, width), tag_units=12, name=name, dtype=policy)
+            return built(judge, 9, 9, kinds, 2)
 
         # The tags' widths round each network's input up to a multiple of 8, which suits GPUs.
         if "features" in self.comparisons:
@@ -115,10 +108,7 @@ class DeepReasoner(BaseLayer):
         if "pixels" in self.comparisons:
             self.pixel_judge = network(self, "pixel_judge", 9, (width // 2,) * 2)
         if "distances" in self.comparisons:
-            self.comparator = LowDimComparator(
-                self.spaces, self.space_dim, "absolute", name="comparator", dtype=policy
-            )
-            self.comparator.build([(None, features)] * 2)
+            self.comparator = comparator(self, "comparator", features, self.spaces, self.space_dim)
             self.distance_judge = pair_judge("distance_judge", self.spaces)
         if "views" in self.comparisons:
             self.view_judge = pair_judge("view_judge", VIEWS)
@@ -192,11 +182,7 @@ class DeepReasoner(BaseLayer):
         return ops.reshape(mixed, (-1, side**2, self.width))
 
     def _by_pixel(self, pixels: Tensor, filled: Tensor) -> Tensor:
-        darkest = ops.max(pixels[:, :8], axis=(1, 2), keepdims=True)
-        relative = ops.minimum(pixels / (darkest + self.faint), self.limit)
-        # An empty cell is -1, since 0 is blank paper.
-        cells = ops.cast(ops.where(filled, relative, -1.0), self.compute_dtype)
-        cells = grid.both_ways(cells)  # (grids * 2, 9, pixels)
+        cells = ops.cast(pixel_cells(pixels, filled, self.faint, self.limit), self.compute_dtype)
         judged = self.pixel_judge(ops.transpose(cells, (0, 2, 1)))
         # In the mean, a pixel counts by the most ink that any panel has there.
         ink = ops.max(cells, axis=1)[:, :, None]

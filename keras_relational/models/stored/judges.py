@@ -10,8 +10,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import MLP, LowDimComparator, checks
-from keras_relational.layers.base import BaseLayer, Tensor, built, register
+from keras_relational.layers import MLP, LowDimComparator
+from keras_relational.layers.base import Tensor, built, register
+from keras_relational.models.stored.base import StoredLayer
 from keras_relational.models.stored.grid import both_ways
 
 
@@ -27,6 +28,39 @@ def network(owner: keras.layers.Layer, name: str, inputs: int, units: Sequence[i
     return built(layer, inputs)
 
 
+def comparator(
+    owner: keras.layers.Layer, name: str, inputs: int, count: int, size: int = 1
+) -> LowDimComparator:
+    """Makes a built comparator of absolute differences for `owner`."""
+    layer = LowDimComparator(count, size, "absolute", name=name, dtype=owner.dtype_policy)
+    layer.build([(None, inputs)] * 2)
+    return layer
+
+
+def row_gaps(rows: LowDimComparator, cells: Tensor, filled: Tensor) -> list[Tensor]:
+    """Compares the rows that lie along the last axis of `cells`. A missing row gives zeros."""
+    top, middle, bottom = map(rows.project, ops.split(cells, 3, axis=-1))
+    has_top_row = both_ways(filled)[:, 2:3]
+    from_top = (rows.compare(row, top) for row in (bottom, middle))
+    gaps = [ops.where(has_top_row, gap, ops.zeros_like(gap)) for gap in from_top]
+    return [rows.compare(bottom, middle), *gaps]
+
+
+def shape_and_tags(things: Tensor, filled: Tensor, tags: Tensor) -> list[Tensor]:
+    """Gives each of `(grids * 2, things, width)` the matrix's shape, and its own tag."""
+    cells = ops.cast(both_ways(filled), things.dtype)
+    has_top_row, has_left_column = cells[:, 2:3], cells[:, 6:7]
+    return [ops.zeros_like(things[:, :, :1]) + x for x in (has_top_row, has_left_column, tags)]
+
+
+def pixel_cells(pixels: Tensor, filled: Tensor, floor: float, limit: float) -> Tensor:
+    """Returns `(grids * 2, 9, pixels)`: the ink as a share of the context's darkest."""
+    darkest = ops.max(pixels[:, :8], axis=(1, 2), keepdims=True)
+    relative = ops.minimum(pixels / (darkest + floor), limit)
+    # An empty cell is -1, since 0 is blank paper.
+    return both_ways(ops.where(filled, relative, -1.0))
+
+
 def twice(values: Tensor) -> Tensor:
     """Repeats each grid's values for its two readings."""
     return ops.reshape(ops.stack([values, values], axis=1), (-1, *values.shape[1:]))
@@ -37,7 +71,7 @@ def pooled(judged: Tensor) -> Tensor:
     return ops.concatenate([ops.mean(judged, axis=1), ops.max(judged, axis=1)], axis=-1)
 
 
-class Judge(BaseLayer):
+class Judge(StoredLayer):
     """What the judges share.
 
     Args:
@@ -45,10 +79,8 @@ class Judge(BaseLayer):
         tag_units: The width of the learned tag that tells the judged things apart.
     """
 
-    def __init__(self, units: Sequence[int], tag_units: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.units = checks.positive_ints("units", units, allow_empty=False)
-        self.tag_units = checks.positive_int("tag_units", tag_units)
+    units: Sequence[int]
+    tag_units: int
 
     def _build_network(self, things: int, seen: int) -> None:
         spread = keras.initializers.RandomNormal(stddev=0.3)
@@ -57,10 +89,7 @@ class Judge(BaseLayer):
 
     def _judged(self, seen: Sequence[Tensor], filled: Tensor) -> Tensor:
         """Adds the matrix's shape and the tags to each `(grids * 2, things, width)` of `seen`."""
-        cells = ops.cast(both_ways(filled), self.compute_dtype)
-        has_top_row, has_left_column = cells[:, 2:3], cells[:, 6:7]
-        for_each = ops.zeros_like(seen[0][:, :, :1])
-        known = [for_each + x for x in (has_top_row, has_left_column, self.tags)]
+        known = shape_and_tags(seen[0], filled, self.tags)
         return self.network(ops.concatenate([*seen, *known], axis=-1))
 
 
@@ -81,28 +110,18 @@ class LineJudge(Judge):
         `(grids * 2, things, units[-1])`.
     """
 
-    def __init__(self, projections: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.projections = checks.positive_int("projections", projections)
+    projections: int
 
     def build(self, values_shape: Any, summaries_shape: Any) -> None:
         _, _, things, dimensions = values_shape
-        self.comparator = LowDimComparator(
-            self.projections, 1, "absolute", name="comparator", dtype=self.dtype_policy
-        )
-        self.comparator.build([(None, 3 * dimensions)] * 2)
+        self.comparator = comparator(self, "comparator", 3 * dimensions, self.projections)
         self._build_network(things, 9 * dimensions + 3 * self.projections + summaries_shape[-1])
 
     def call(self, values: Tensor, summaries: Tensor, filled: Tensor) -> Tensor:
         _, _, things, dimensions = values.shape
         cells = ops.transpose(both_ways(values), (0, 2, 1, 3))
         cells = ops.reshape(cells, (-1, things, 9 * dimensions))
-        top, middle, bottom = map(self.comparator.project, ops.split(cells, 3, axis=-1))
-        has_top_row = both_ways(filled)[:, 2:3]
-        gaps = [self.comparator.compare(bottom, middle)]
-        for row in (bottom, middle):
-            gap = self.comparator.compare(row, top)
-            gaps.append(ops.where(has_top_row, gap, ops.zeros_like(gap)))
+        gaps = row_gaps(self.comparator, cells, filled)
         return self._judged([cells, *gaps, twice(summaries)], filled)
 
 

@@ -9,13 +9,13 @@ from keras_relational.layers import MLP
 from keras_relational.layers.base import Tensor, built, register
 from keras_relational.layers.dense import Dense
 from keras_relational.layers.mlp import normalization_layer
-from keras_relational.models.slots.families import FamilyLike
 from keras_relational.models.slots.readers import Reader
+from keras_relational.models.stored.base import StoredLayer
 from keras_relational.models.stored.rings import Rings, ink_and_silhouette
 
 
 @register
-class LatentReader(Reader):
+class LatentReader(StoredLayer, Reader):
     """Describes each slot by a few numbers and a gate, and pools them over the slots.
 
     A window is first measured by `Rings`, twice: as ink and as a silhouette.
@@ -38,36 +38,16 @@ class LatentReader(Reader):
         Standardised features `(batch, panels, features)`.
     """
 
-    def __init__(
-        self,
-        family: FamilyLike,
-        *,
-        side: int = 20,
-        units: int = 96,
-        mean_radii: Sequence[float] = Rings.mean_radii,
-        wave_radii: Sequence[float] = Rings.wave_radii,
-        wave_width: float = Rings.wave_width,
-        harmonics: Sequence[int] = Rings.harmonics,
-        solid_gain: float = 8.0,
-        averaged_features: int = 8,
-        line_features: int = 24,
-        gate_floor: float = 0.1,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(family, **kwargs)
-        self.side = side
-        self.units = units
-        self.mean_radii = tuple(mean_radii)
-        self.wave_radii = tuple(wave_radii)
-        self.wave_width = wave_width
-        self.harmonics = tuple(harmonics)
-        self.solid_gain = solid_gain
-        self.averaged_features = averaged_features
-        self.line_features = line_features
-        self.gate_floor = gate_floor
-        self._rings = Rings(side, self.mean_radii, self.wave_radii, wave_width, self.harmonics)
-        self._grids = tuple(span for spans in self.family.grids for span in spans)
-        self._width = self._output_width()
+    side: int = 20
+    units: int = 96
+    mean_radii: Sequence[float] = Rings.mean_radii
+    wave_radii: Sequence[float] = Rings.wave_radii
+    wave_width: float = Rings.wave_width
+    harmonics: Sequence[int] = Rings.harmonics
+    solid_gain: float = 8.0
+    averaged_features: int = 8
+    line_features: int = 24
+    gate_floor: float = 0.1
 
     def _output_width(self) -> int:
         per_component = self.family.latent_features
@@ -78,6 +58,10 @@ class LatentReader(Reader):
         return width + self.line_features if self.family.lines else width
 
     def build(self, input_shape: Any) -> None:
+        waves = (self.wave_radii, self.wave_width, self.harmonics)
+        self._rings = Rings(self.side, self.mean_radii, *waves)
+        self._grids = tuple(span for spans in self.family.grids for span in spans)
+        self._width = self._output_width()
         family, policy = self.family, {"dtype": self.dtype_policy}
         hidden: dict[str, Any] = {
             "kernel_initializer": "he_uniform",

@@ -7,9 +7,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers import MLP, WindowSampler, checks
-from keras_relational.layers.base import BaseLayer, Tensor, built, register
+from keras_relational.layers import MLP, WindowSampler
+from keras_relational.layers.base import Tensor, built, register
 from keras_relational.layers.mlp import normalization_layer
+from keras_relational.models.stored.base import StoredLayer
 from keras_relational.models.stored.rings import Rings, ink_and_silhouette
 
 
@@ -21,7 +22,7 @@ def sliding_windows(side: int, division: int) -> list[tuple[float, float, float]
 
 
 @register
-class PyramidReader(BaseLayer):
+class PyramidReader(StoredLayer):
     """Describes each panel by unnamed features. It is not told which windows hold shapes.
 
     Each window gets a few features and a gate, which can learn to say that a shape is there.
@@ -46,33 +47,21 @@ class PyramidReader(BaseLayer):
         Standardised float32 features `(batch, panels, features)`.
     """
 
-    def __init__(
-        self,
-        *,
-        divisions: Sequence[int] = (1, 2, 4),
-        units: int = 64,
-        window_features: int = 4,
-        place_features: int = 12,
-        pooled_features: int = 24,
-        rings: Mapping[str, Any] | None = None,
-        solid_gain: float = 8.0,
-        gate_floor: float = 0.1,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.divisions = checks.positive_ints("divisions", divisions)
-        self.units = checks.positive_int("units", units)
-        self.window_features = checks.positive_int("window_features", window_features)
-        self.place_features = checks.positive_int("place_features", place_features)
-        self.pooled_features = checks.positive_int("pooled_features", pooled_features)
-        self.solid_gain, self.gate_floor = solid_gain, gate_floor
-        self.rings = Rings(**(rings or {}))
-        self._counts = wide, middle, _ = tuple((2 * x - 1) ** 2 for x in self.divisions)
-        of_levels = 2 * (1 + window_features) + middle + place_features
-        self._width = (wide + middle) * window_features + of_levels + pooled_features
+    divisions: Sequence[int] = (1, 2, 4)
+    units: int = 64
+    window_features: int = 4
+    place_features: int = 12
+    pooled_features: int = 24
+    rings: Mapping[str, Any] | None = None
+    solid_gain: float = 8.0
+    gate_floor: float = 0.1
 
     def build(self, input_shape: Any) -> None:
         side, units, policy = input_shape[-1], self.units, self.dtype_policy
+        self._rings = Rings(**(self.rings or {}))
+        self._counts = wide, middle, _ = tuple((2 * x - 1) ** 2 for x in self.divisions)
+        of_levels = 2 * (1 + self.window_features) + middle + self.place_features
+        self._width = (wide + middle) * self.window_features + of_levels + self.pooled_features
 
         def network(name: str, inputs: int, *widths: int, **settings: Any) -> MLP:
             return built(MLP(widths, name=name, dtype=policy, **settings), inputs)
@@ -82,9 +71,9 @@ class PyramidReader(BaseLayer):
             return built(layer, inputs)
 
         windows = [x for division in self.divisions for x in sliding_windows(side, division)]
-        self.sampler = built(WindowSampler(windows, self.rings.side, dtype=policy), side, side)
-        self.ring_scale = standardiser("ring_scale", 2 * self.rings.count, policy)
-        seen = 2 * self.rings.count + self.rings.side**2
+        self.sampler = built(WindowSampler(windows, self._rings.side, dtype=policy), side, side)
+        self.ring_scale = standardiser("ring_scale", 2 * self._rings.count, policy)
+        seen = 2 * self._rings.count + self._rings.side**2
         self.window_network = network("window_network", seen, units, units, activate_final=True)
         self.level_bias = self.add_weight((3, units), "zeros", name="level_bias")
         self.window_head = network("window_head", units, 1 + self.window_features)
@@ -119,8 +108,8 @@ class PyramidReader(BaseLayer):
     def _read_windows(self, panels: Tensor, training: bool | None) -> Tensor:
         """The network sees a window's pixels, and the rings of its ink and of its silhouette."""
         greys = ops.cast(ops.reshape(panels, (-1, *panels.shape[2:])), self.compute_dtype)
-        ink = ops.reshape(self.sampler(255 - greys), (-1, self.rings.side**2)) / 256
-        rings = self.rings.measure_each(ink_and_silhouette(ink, self.solid_gain))
+        ink = ops.reshape(self.sampler(255 - greys), (-1, self._rings.side**2)) / 256
+        rings = self._rings.measure_each(ink_and_silhouette(ink, self.solid_gain))
         rings = self.ring_scale(rings, training=training)
         product = self.window_network.partial_product(rings, 0)
         product += self.window_network.partial_product(ink, rings.shape[-1])

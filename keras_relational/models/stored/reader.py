@@ -7,9 +7,10 @@ import keras
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import BaseLayer, Tensor, register
+from keras_relational.layers.base import Tensor, register
 from keras_relational.layers.dense import Dense
 from keras_relational.models.general.ink import colours_of, ink_of
+from keras_relational.models.stored.base import StoredLayer
 from keras_relational.models.stored.measures import (
     context_and_candidates,
     measure_count,
@@ -18,7 +19,7 @@ from keras_relational.models.stored.measures import (
 
 
 @register
-class InkReader(BaseLayer):
+class InkReader(StoredLayer):
     """Describes each panel by learned features, by plain measures and by a thumbnail.
 
     Ink is whatever differs from the paper, as `ink.ink_of` says.
@@ -41,21 +42,11 @@ class InkReader(BaseLayer):
         in colour, its mean tint. Thumbnails are `(batch, panels, thumbnail_side ** 2)`.
     """
 
-    def __init__(
-        self,
-        filters: Sequence[int] = (8, 16, 32, 32),
-        learned: int = 26,
-        thumbnail_side: int = 16,
-        margin: int = 8,
-        faint: float = 1e-4,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.filters = checks.positive_ints("filters", filters, allow_empty=False)
-        self.learned = checks.positive_int("learned", learned)
-        self.thumbnail_side = checks.positive_int("thumbnail_side", thumbnail_side)
-        self.margin = checks.positive_int("margin", margin)
-        self.faint = faint
+    filters: Sequence[int] = (8, 16, 32, 32)
+    learned: int = 26
+    thumbnail_side: int = 16
+    margin: int = 8
+    faint: float = 0.0001
 
     def build(self, input_shape: Any) -> None:
         context, _ = checks.input_list(input_shape, "context", "candidates")

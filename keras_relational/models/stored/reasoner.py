@@ -9,10 +9,18 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers import LowDimComparator, checks
-from keras_relational.layers.base import BaseLayer, Tensor, register
+from keras_relational.layers import checks
+from keras_relational.layers.base import Tensor, register
 from keras_relational.models.stored import grid
-from keras_relational.models.stored.judges import network
+from keras_relational.models.stored.base import StoredLayer
+from keras_relational.models.stored.judges import (
+    comparator,
+    network,
+    pixel_cells,
+    pooled,
+    row_gaps,
+    shape_and_tags,
+)
 
 _PAIRS = list(combinations(range(9), 2))
 _FIRST_CELLS, _SECOND_CELLS = np.array(_PAIRS, "int32").T
@@ -29,7 +37,7 @@ _VIEWS = 3
 
 
 @register
-class GridReasoner(BaseLayer):
+class GridReasoner(StoredLayer):
     """Describes how well each candidate completes a matrix of 2 x 2, 2 x 3 or 3 x 3 panels.
 
     Each completed grid is read by rows and by columns, with the same weights, in three ways:
@@ -61,48 +69,27 @@ class GridReasoner(BaseLayer):
         Float tensor `(batch, n, units)`. No candidate's row depends on another candidate.
     """
 
-    def __init__(
-        self,
-        line_projections: int = 8,
-        tag_units: int = 4,
-        feature_units: Sequence[int] = (48, 32),
-        pixel_units: Sequence[int] = (16, 16),
-        spaces: int = 5,
-        space_dim: int = 4,
-        distance_units: Sequence[int] = (64, 16),
-        units: int = 96,
-        floor: float = 0.01,
-        limit: float = 8.0,
-        **kwargs: Any,
-    ) -> None:
-        # Small differences between panels are magnified here, so they arrive in float32.
-        super().__init__(**{**kwargs, "autocast": False})
-        self.line_projections = checks.positive_int("line_projections", line_projections)
-        self.tag_units = checks.positive_int("tag_units", tag_units)
-        self.feature_units = checks.positive_ints("feature_units", feature_units, allow_empty=False)
-        self.pixel_units = checks.positive_ints("pixel_units", pixel_units, allow_empty=False)
-        self.spaces = checks.positive_int("spaces", spaces)
-        self.space_dim = checks.positive_int("space_dim", space_dim)
-        self.distance_units = checks.positive_ints(
-            "distance_units", distance_units, allow_empty=False
-        )
-        self.units = checks.positive_int("units", units)
-        self.floor, self.limit = floor, limit
+    line_projections: int = 8
+    tag_units: int = 4
+    feature_units: Sequence[int] = (48, 32)
+    pixel_units: Sequence[int] = (16, 16)
+    spaces: int = 5
+    space_dim: int = 4
+    distance_units: Sequence[int] = (64, 16)
+    units: int = 96
+    floor: float = 0.01
+    limit: float = 8.0
+    # Small differences between panels are magnified here, so they arrive in float32.
+    casts_inputs = False
 
     def build(self, features_shape: Any) -> None:
         features = checks.feature_count("features", features_shape[0], rank=3)
-
-        def comparator(name: str, inputs: int, count: int, size: int) -> LowDimComparator:
-            layer = LowDimComparator(count, size, "absolute", name=name, dtype=self.dtype_policy)
-            layer.build([(None, inputs)] * 2)
-            return layer
-
         self.tags = self.add_weight(
             (features, self.tag_units), "random_normal", autocast=False, name="tags"
         )
-        self.row_comparator = comparator("row_comparator", 3, self.line_projections, 1)
+        self.row_comparator = comparator(self, "row_comparator", 3, self.line_projections)
         self.panel_comparator = comparator(
-            "panel_comparator", features, self.spaces, self.space_dim
+            self, "panel_comparator", features, self.spaces, self.space_dim
         )
         # A feature's judge sees 9 values, 3 comparisons of rows, 2 marks of shape and a tag.
         seen = 9 + 3 * self.line_projections + 2 + self.tag_units
@@ -143,31 +130,12 @@ class GridReasoner(BaseLayer):
 
     def _by_feature(self, values: Tensor, filled: Tensor) -> Tensor:
         cells = ops.transpose(grid.both_ways(values), (0, 2, 1))  # (grids * 2, features, 9)
-        filled = grid.both_ways(filled)
-        has_top_row, has_left_column = filled[:, 2:3], filled[:, 6:7]
-        top, middle, bottom = (self.row_comparator.project(x) for x in ops.split(cells, 3, axis=-1))
-
-        def gap(row: Tensor, other: Tensor) -> Tensor:
-            return ops.cast(self.row_comparator.compare(row, other), "float32")
-
-        for_each_feature = ops.zeros_like(cells[:, :, :1])
-        seen = [
-            cells,
-            gap(bottom, middle),
-            ops.where(has_top_row, gap(bottom, top), 0.0),
-            ops.where(has_top_row, gap(middle, top), 0.0),
-            for_each_feature + ops.cast(has_top_row, "float32"),
-            for_each_feature + ops.cast(has_left_column, "float32"),
-            for_each_feature + self.tags,
-        ]
-        judged = self.feature_judge(ops.concatenate(seen, axis=-1))
-        return ops.concatenate([ops.mean(judged, axis=1), ops.max(judged, axis=1)], axis=-1)
+        gaps = [ops.cast(gap, "float32") for gap in row_gaps(self.row_comparator, cells, filled)]
+        known = shape_and_tags(cells, filled, self.tags)
+        return pooled(self.feature_judge(ops.concatenate([cells, *gaps, *known], axis=-1)))
 
     def _by_pixel(self, pixels: Tensor, filled: Tensor) -> Tensor:
-        darkest = ops.max(pixels[:, :8], axis=(1, 2), keepdims=True)
-        relative = ops.minimum(pixels / (darkest + self.floor), self.limit)
-        # An empty cell is -1, since 0 is blank paper.
-        cells = grid.both_ways(ops.where(filled, relative, -1.0))  # (grids * 2, 9, pixels)
+        cells = pixel_cells(pixels, filled, self.floor, self.limit)
         judged = self.pixel_judge(ops.transpose(cells, (0, 2, 1)))
         # A pixel counts by the most ink that any panel has there.
         ink = ops.max(cells, axis=1, keepdims=True)

@@ -1,8 +1,7 @@
 """Measures of a window that do not change when the shape at its centre turns."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from keras import ops
@@ -39,9 +38,6 @@ class Rings:
     @property
     def count(self) -> int:
         return len(self.mean_radii) + len(self.harmonics) * len(self.wave_radii)
-
-    def get_config(self) -> dict[str, Any]:
-        return asdict(self)
 
     def measure(self, windows: Tensor) -> Tensor:
         """Maps `(windows, side * side)` to `(windows, count)`."""

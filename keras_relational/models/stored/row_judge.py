@@ -7,12 +7,13 @@ import keras
 from keras import ops
 
 from keras_relational.layers import MLP, LowDimComparator, checks
-from keras_relational.layers.base import BaseLayer, Tensor, built, register
+from keras_relational.layers.base import Tensor, built, register
 from keras_relational.models.perception import spread_biases
+from keras_relational.models.stored.base import StoredLayer
 
 
 @register
-class RowJudge(BaseLayer):
+class RowJudge(StoredLayer):
     """Scores each candidate by a weighted sum of one judgement for each feature.
 
     A constant, a progression, a sum and a permutation each keep some projection of a row the same
@@ -32,20 +33,12 @@ class RowJudge(BaseLayer):
         Float32 logits `(batch, n)`. None depends on another candidate.
     """
 
-    def __init__(
-        self,
-        *,
-        projections: int = 8,
-        units: int = 48,
-        score_scale: float = 0.25,
-        least_variance: float = 0.01,
-        **kwargs: Any,
-    ) -> None:
-        # Gaps are small differences of large values, so they are taken in float32.
-        super().__init__(**{**kwargs, "autocast": False})
-        self.projections = checks.positive_int("projections", projections)
-        self.units = checks.positive_int("units", units)
-        self.score_scale, self.least_variance = score_scale, least_variance
+    projections: int = 8
+    units: int = 48
+    score_scale: float = 0.25
+    least_variance: float = 0.01
+    # Gaps are small differences of large values, so they are taken in float32.
+    casts_inputs = False
 
     def build(self, input_shape: Any) -> None:
         features = checks.puzzle_features(*checks.input_list(input_shape, "context", "candidates"))
