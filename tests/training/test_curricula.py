@@ -130,7 +130,6 @@ def test_weights_scale_each_examples_gradient():
         ("learning-to-teach", {}),
         ("ddpg", {"teacher": str(FIXTURES / "teacher-v1.npz"), "teacher_updates": 1}),
         ("ddpg", {"lesson_steps": 20}),
-        ("follow-loss", {"lesson_steps": 20}),
         ("ado", {}),
         ("aioli", {}),
     ],

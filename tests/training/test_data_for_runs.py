@@ -103,8 +103,9 @@ def test_a_run_keeps_the_defaults_that_it_began_with(tmp_path, monkeypatch):
             plan("pgm", [flag, "--out", str(job.folder.path)]).results()
 
 
-def test_a_run_with_the_deleted_curriculum_goes_on_uniformly(tmp_path):
-    run = store(plan("pgm", ["--curriculum", "ado"], tmp_path), curriculum="learning-progress")
+@pytest.mark.parametrize("name", ["learning-progress", "follow-loss"])
+def test_a_run_with_the_deleted_curriculum_goes_on_uniformly(name, tmp_path):
+    run = store(plan("pgm", ["--curriculum", "ado"], tmp_path), curriculum=name)
     assert plan("pgm", ["--out", str(run)]).config.curriculum == "uniform"
 
 

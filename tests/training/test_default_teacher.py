@@ -15,7 +15,6 @@ from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
 from training.curricula import Feedback, practice
 from training.curricula.practised_teacher import PractisedTeacher
-from training.curricula.revising import FollowLoss
 from training.curricula.simulated.population import random_class
 from training.curricula.simulated.students import Classroom, Students, errors_after, teach
 from training.runs import report
@@ -125,14 +124,8 @@ def test_a_warm_up_and_an_overlap_slow_a_student_as_stated():
     np.testing.assert_allclose(errors, np.mean(1 / (1 + experience)))
 
 
-def test_follow_loss_follows_the_loss():
-    by_loss, many = FollowLoss(3), np.full(3, 1e9)
-    by_loss.observe(Feedback(0.1, many, np.array([1, 3, 4]), np.full(3, 0.5), many, many))
-    np.testing.assert_allclose(by_loss.mixture(), 0.2 / 3 + 0.8 * np.array([1, 3, 4]) / 8)
-
-
 def test_each_turn_of_a_lesson_counts_once():
-    in_turns, in_lessons, unmeasured = FollowLoss(2), FollowLoss(2), np.full((2, 2), np.nan)
+    in_turns, in_lessons, unmeasured = build(2), build(2), np.full((2, 2), np.nan)
     first = Feedback(0.1, np.array([10, 30]), np.array([2.0, 1.0]), np.full(2, 0.5), *unmeasured)
     second = replace(first, progress=0.2, drawn=np.array([30, 10]), train_loss=np.array([1.0, 5.0]))
     both = replace(second, drawn=np.array([40, 40]), train_loss=np.array([1.25, 2.0]))
@@ -141,7 +134,9 @@ def test_each_turn_of_a_lesson_counts_once():
     np.testing.assert_allclose(in_turns.lesson_mixture(), (0.5 + in_lessons.mixture()) / 2)
     in_turns.observe(both)
     in_lessons.observe(second)
-    np.testing.assert_allclose(in_turns.mixture(), in_lessons.mixture())
+    assert in_turns.memory["drawn"].tolist() == [40, 40]
+    for name, sums in in_lessons.memory.items():
+        np.testing.assert_allclose(in_turns.memory[name], sums)
 
 
 def test_it_steers_a_real_student_away_from_wrong_labels_turn_by_turn(monkeypatch):

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from keras_relational.teacher.policy import in_proportion, next_mixture, shipped_actor
+from keras_relational.teacher.policy import next_mixture, shipped_actor
 from keras_relational.teacher.state import TeacherState, training_sums
 from serving.common.errors import UserError
 from training.curricula.curriculum import Curriculum, Feedback
@@ -100,10 +100,3 @@ class NumpyTeacher(ByState):
             raise UserError("this run's teacher learns as it goes, which needs tf-agents")
         super().set_state(state)
         self._actor = {name: state[name] for name in self._actor if name in state}
-
-
-class FollowLoss(ByState):
-    """Gives each category a share in proportion to its smoothed training loss."""
-
-    def shares(self, state: TeacherState) -> np.ndarray:
-        return in_proportion(state.recent_means[1].clip(0), floor=0.2)

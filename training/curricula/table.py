@@ -38,12 +38,6 @@ def _teacher(course: Course) -> Curriculum:
     return build_teacher(len(course.categories), course.settings, course.seed, course.resuming)
 
 
-def _follow_loss(course: Course) -> Curriculum:
-    from training.curricula.revising import FollowLoss  # loads Keras
-
-    return FollowLoss(len(course.categories))
-
-
 def _ado(course: Course) -> Curriculum:
     from training.curricula.ado import Ado  # loads Keras
 
@@ -74,7 +68,6 @@ def _by_loss(kind: Callable[[int, float], Curriculum]) -> Kind:
 KINDS = {
     "ddpg": Kind(_teacher, reads=keys_of(TeacherSettings)),
     "uniform": Kind(lambda course: Uniform(len(course.categories))),
-    "follow-loss": Kind(_follow_loss),
     "ado": Kind(_ado),
     "aioli": Kind(_aioli),
     "fixed": Kind(_fixed, reads=("order",)),

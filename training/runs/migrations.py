@@ -11,6 +11,8 @@ from typing import Any
 #: The `--set` keys that are gone. A checkpoint holds its own architecture, so it needs none.
 DROPPED_SETTINGS: tuple[str, ...] = ("comparisons", "feature_dim")
 
+#: Their runs go on with uniform sampling.
+_DROPPED_CURRICULA = ("learning-progress", "follow-loss")
 #: The first release cut pictures into other panels. Later runs have this entry in their data.
 _PICTURE_READER = {"picture_reader": 2}
 
@@ -20,12 +22,10 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     settings = {k: v for k, v in stored.get("settings", {}).items() if k not in DROPPED_SETTINGS}
     if "teacher_reward" in settings:
         settings.setdefault("teacher", "paper")  # once the only one
-    if stored.get("curriculum") == "learning-progress":  # which lost to uniform sampling
+    if stored.get("curriculum") in _DROPPED_CURRICULA:
         stored = {**stored, "curriculum": "uniform"}
-    if (stored.get("model"), stored.get("size")) == (
-        "general",
-        "compact",
-    ) and "bins" not in settings:
+    is_compact_general = stored.get("model") == "general" and stored.get("size") == "compact"
+    if is_compact_general and "bins" not in settings:
         stored = {**stored, "data": {**stored["data"], "side": 64}}  # its design of that time
     return {**stored, "settings": settings}
 
