@@ -16,13 +16,10 @@ from serving.shipped import ShippedScorer
 GROUPINGS = ("rule", "layout", "category")
 
 
-class PuzzleScorer(Protocol):
-    """A `Scorer`, or a model from elsewhere. It raises `UserError` for a puzzle it cannot take."""
+class Solver(Protocol):
+    """A scorer, or a model from elsewhere. It raises `UserError` for a puzzle it cannot take."""
 
     def score_puzzle(self, puzzle: Puzzle) -> Result: ...
-
-
-Solver = PuzzleScorer | ShippedScorer
 
 
 class Outcome(NamedTuple):
@@ -60,19 +57,13 @@ def calibration_error(confidences: Sequence[float], outcomes: Sequence[bool]) ->
     return float(np.abs(gaps).sum() / len(outcomes))
 
 
-def score_puzzle(scorer: Solver, puzzle: Puzzle) -> Result:
-    if isinstance(scorer, ShippedScorer):
-        return scorer.score(puzzle)
-    return scorer.score_puzzle(puzzle)
-
-
 def is_trained_on(puzzle: Puzzle, *scorers: Solver) -> bool:
     return any(isinstance(x, Scorer) and x.was_trained_on(puzzle) for x in scorers)
 
 
 def evaluate(scorer: Solver, puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:
     """Scores puzzles that have answers, and summarises them. Returns None if there are none."""
-    outcomes = [Outcome.of(x, score_puzzle(scorer, x), is_trained_on(x, scorer)) for x in puzzles]
+    outcomes = [Outcome.of(x, scorer.score_puzzle(x), is_trained_on(x, scorer)) for x in puzzles]
     return summarise(scorer, outcomes) if outcomes else None
 
 

@@ -69,10 +69,10 @@ class Intake:
                 f"context has shape {context.shape} and candidates {candidates.shape}"
             )
         self._check_counts(context.shape[1], candidates.shape[1])
-        if not self.any_size and context.shape[2:] != self._panel_shape:
+        if not self.any_size and context.shape[2:] != self.panel_shape:
             raise UserError(
                 f"a panel has shape {context.shape[2:]}, but {self.name} takes "
-                f"{self._panel_shape}; resize the panels, or {_USE_GENERAL}"
+                f"{self.panel_shape}; resize the panels, or {_USE_GENERAL}"
             )
         if context.ndim - is_coloured(context) != 4:
             raise UserError(f"context has shape {context.shape}; expected a batch of panels")
@@ -85,7 +85,7 @@ class Intake:
         return doubts.unseen_colours(to_rgb(panels))
 
     @property
-    def _panel_shape(self) -> tuple[int, ...]:
+    def panel_shape(self) -> tuple[int, ...]:
         return (self.side, self.side, 3) if self.colour else (self.side, self.side)
 
     def _check_counts(self, context_panels: int, candidates: int) -> None:
@@ -109,7 +109,7 @@ class Intake:
             )
 
     def _fitted(self, context: np.ndarray, candidates: np.ndarray) -> dict[str, np.ndarray]:
-        if context.shape[2:] == self._panel_shape:
+        if context.shape[2:] == self.panel_shape:
             return {"context": context, "candidates": candidates}
         # Whole puzzles are fitted, as in training, so that all panels get the same paper.
         puzzles = np.concatenate([context, candidates], axis=1)

@@ -192,32 +192,27 @@ def _result(
 ) -> Result:
     answer, warnings = int(outputs["logits"].argmax()), doubts.blank(context, candidates)
     explanation: Explanation | None = None
+    fit = outputs.get("fit_probabilities")
     if names := card.get("explanation"):
         warnings += doubts.unfamiliar(names["family"], outputs["familiarity"], candidate_names)
         if outputs["familiarity"][:CONTEXT_PANELS].min() >= 0.5:
             explanation = explain(names, outputs)
             warnings = warnings or doubts.unsolved(explanation, answer)
-    elif names := card.get("heads"):
-        if "generator_version" in (card.get("data") or {}):  # it has seen drawings alone
-            warnings += doubts.no_drawings(context, candidates)
-        if not warnings:
-            explanation = explain_heads(names, outputs)
-            fit = outputs.get("fit_probabilities")
-            warnings = (
-                doubts.unsolved(explanation, answer)
-                if fit is None
-                else doubts.poor_fit(fit[answer])
-            )
-    elif "fit_probabilities" in outputs:
+    elif card.get("heads") or fit is not None:
         data = card.get("data") or {}
         if "generator_version" in data:  # it has seen drawings alone
             warnings += doubts.no_drawings(context, candidates)
         if not warnings:
-            explanation = explain_general(
-                (data.get("inherited", {}) | data).get("rule_names", ()), outputs
-            )
-            warnings = doubts.poor_fit(outputs["fit_probabilities"][answer])
-    strict = "fit_probabilities" in outputs
+            if names := card.get("heads"):
+                explanation = explain_heads(names, outputs)
+            else:
+                known = data.get("inherited", {}) | data
+                explanation = explain_general(known.get("rule_names", ()), outputs)
+            if fit is None:
+                warnings = doubts.unsolved(explanation, answer)
+            else:
+                warnings = doubts.poor_fit(fit[answer])
+    strict = fit is not None
     warnings = warnings or doubts.undecided(outputs["probabilities"], candidate_names, strict)
     scores = (outputs["probabilities"], outputs["logits"])
     return Result(answer, *scores, explanation, tuple(warnings), outputs)

@@ -25,6 +25,8 @@ class ShippedScorer:
                 break
         return result
 
+    score_puzzle = score
+
 
 def solvers_for(puzzle: Puzzle) -> list[str]:
     """Names the models to try in turn. A drawing may look like RAVEN's and follow other rules."""

@@ -44,7 +44,7 @@ def run(flags: argparse.Namespace) -> int:
     for puzzle in selection.puzzles():
         # A puzzle that either model refuses counts for neither, so that the two stay paired.
         try:
-            results = [evaluation.score_puzzle(solver, puzzle) for solver in solvers]
+            results = [solver.score_puzzle(puzzle) for solver in solvers]
         except UnusablePredictions:
             raise
         except UserError as error:
@@ -130,7 +130,7 @@ class _Selection:
             cli.note(f"Left out {others} files not named '{self.split}'; --split all takes them.")
 
     def _labelled(self) -> Iterator[Puzzle]:
-        for puzzle in read_entries(self._entries(), None, self._failures.report):
+        for puzzle in read_entries(self._entries(), self._failures.report):
             if puzzle.answer is None:
                 cause = f"{no_answer(puzzle)} to check against; use the score command"
                 self._failures.report(UserError(cause))

@@ -11,7 +11,6 @@ from serving.common import cli
 from serving.common.csv_output import print_row
 from serving.common.errors import UserError, printable
 from serving.common.outputs import check_apart
-from serving.evaluation import score_puzzle
 from serving.formats import Grid, Puzzle, read_pictures, read_puzzles
 from serving.formats.npz import read_bytes
 from serving.formats.pictures.picture_folder import are_sheets, is_picture
@@ -41,7 +40,7 @@ def run(flags: argparse.Namespace) -> int:
     failures, plotted, count = cli.Failures(), [], 0
     for puzzle in _puzzles(flags, failures):
         try:
-            result = score_puzzle(solver, puzzle)
+            result = solver.score_puzzle(puzzle)
         except UserError as error:
             failures.report(error)
             continue

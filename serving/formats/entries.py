@@ -86,7 +86,7 @@ def _with_split(entry: Entry, root: str) -> Entry:
         try:
             data = entry.load()
         except UserError as error:
-            entry = entry._replace(load=partial(_refuse, error))
+            entry = entry._replace(load=partial(raise_error, error))
         else:
             entry = entry._replace(load=lambda: data)
             stated = stated_split(split_key(data), entry.name)
@@ -187,10 +187,10 @@ def _rows_or_refusal(file: StoredFile) -> Iterator[Entry]:
     except UserError as error:
         if isinstance(error.__cause__, ImportError) or is_temporary(error.__cause__):
             raise
-        yield Entry(file.source, file.name, partial(_refuse, error))
+        yield Entry(file.source, file.name, partial(raise_error, error))
 
 
-def _refuse(error: UserError) -> NoReturn:
+def raise_error(error: UserError) -> NoReturn:
     raise error
 
 

@@ -4,20 +4,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 from serving.common.cli import note
 from serving.common.errors import UserError
-from serving.formats.entries import NoteHandler, find_entries
+from serving.formats.entries import NoteHandler, find_entries, raise_error
 from serving.formats.entry import Entry
 from serving.formats.pictures.stated_grid import Grid
 from serving.formats.puzzle import Puzzle
 
 ErrorHandler = Callable[[UserError], None]
-
-
-def raise_error(error: UserError) -> NoReturn:
-    raise error
 
 
 def read_puzzles(
@@ -44,21 +39,19 @@ def read_puzzles(
             goes to standard error.
     """
     grid = Grid.parse(grid) if isinstance(grid, str) else grid
-    return read_entries(find_entries(Path(path), grid=grid, on_note=on_note), select, on_error)
+    entries = find_entries(Path(path), grid=grid, on_note=on_note)
+    return read_entries((x for x in entries if select is None or select(x.source)), on_error)
 
 
-def read_entries(
-    entries: Iterable[Entry], select: Callable[[str], bool] | None, on_error: ErrorHandler
-) -> Iterator[Puzzle]:
+def read_entries(entries: Iterable[Entry], on_error: ErrorHandler) -> Iterator[Puzzle]:
     """Reads entries as `read_puzzles` does those of a path."""
     try:
         for entry in entries:
-            if select is None or select(entry.source):
-                try:
-                    puzzle = entry.parse(entry.load(), entry.source)
-                except UserError as error:
-                    on_error(error)
-                else:
-                    yield replace(puzzle, split=entry.split.name)
+            try:
+                puzzle = entry.parse(entry.load(), entry.source)
+            except UserError as error:
+                on_error(error)
+            else:
+                yield replace(puzzle, split=entry.split.name)
     except UserError as error:
         on_error(error)

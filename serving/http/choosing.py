@@ -80,22 +80,18 @@ def needs_fitting(repository: Repository, model: Model, inputs: Mapping[str, np.
         raise UserError(f"got {context_panels} context panels, which is no matrix; send {known}")
 
     def fits(intake: Intake) -> bool:
-        takes_panel = intake.any_size or panel == _panel_of(intake)
+        takes_panel = intake.any_size or tuple(panel) == intake.panel_shape
         return takes_panel and intake.takes(context_panels, candidates)
 
     if not fits(model.intake):
         got = f"got {_described(context_panels, candidates)} and panels of shape {panel}"
         limits = _limits(model.intake)
         if not model.intake.any_size:
-            limits += f" and panels of shape {_panel_of(model.intake)}"
+            limits += f" and panels of shape {list(model.intake.panel_shape)}"
         raise UserError(f"{got}, but {limits}; {_advice(repository, fits)}")
     if puzzles * (context_panels + candidates) * max(panel) ** 2 > _MOST_PIXELS:
         raise UserError(f"panels of shape {panel} are too long and thin; crop them")
-    return panel != _panel_of(model.intake)
-
-
-def _panel_of(intake: Intake) -> list[int]:
-    return [intake.side, intake.side, 3] if intake.colour else [intake.side, intake.side]
+    return tuple(panel) != model.intake.panel_shape
 
 
 def _described(context_panels: int, candidates: int) -> str:

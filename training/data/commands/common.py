@@ -73,12 +73,12 @@ def stored_puzzles(
     if not names_tfds(flags.data):
         refuse_generator_flags(flags, flags.data)
         return read_entries(
-            filter(select, find_entries(Path(flags.data), ordered=ordered)), None, on_error
+            filter(select, find_entries(Path(flags.data), ordered=ordered)), on_error
         )
     refuse_generator_flags(flags, flags.data, "regime", "variant")
     family = families.having(flags.regime, flags.variant)
     feed = open_feed(flags.data, family.name, "-".join(family.unusual(flags.regime, flags.variant)))
-    return read_entries(filter(select, (entry for _, entry in feed.entries())), None, on_error)
+    return read_entries(filter(select, (entry for _, entry in feed.entries())), on_error)
 
 
 def _given(flags: argparse.Namespace) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from serving.common import cli
 from serving.common.errors import UserError, printable
 from serving.common.outputs import check_apart
 from serving.formats import Puzzle
+from serving.formats.entries import raise_error
 from serving.formats.entry import Entry
 from serving.formats.puzzle import SPLITS
-from serving.formats.sources import raise_error
 from serving.plot import check_plot_path, save_plot
 from training.data.commands import common
 
