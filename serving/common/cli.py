@@ -4,7 +4,8 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
 from typing import Any, NoReturn
 
 from serving.common.errors import UserError, printable
@@ -50,6 +51,19 @@ class Failures:
     @property
     def status(self) -> int:
         return MISTAKE if self.count else 0
+
+
+def run_subcommand(
+    parser: Parser, modules: Mapping[str, ModuleType], argv: Sequence[str] | None
+) -> int:
+    """Runs the module that `argv` names. Each has `add_flags`, `run` and its help as docstring."""
+    commands = parser.add_subparsers(required=True, metavar="|".join(modules))
+    for name, module in modules.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.add_flags(command)
+    flags = parser.parse_args(argv)
+    return flags.run(flags)
 
 
 def integer_from(least: int) -> Callable[[str], int]:

@@ -1,4 +1,4 @@
-"""The flags of `python -m serving serve`. The server's libraries load only when it runs."""
+"""Serve models over HTTP: TF Serving's REST API, Open Inference v2, /score and a page."""
 
 import argparse
 import os
@@ -40,9 +40,8 @@ def chosen_models(flags: argparse.Namespace) -> Path:
     raise UserError(f"{flags.models}: no such folder; give a folder of exported models")
 
 
-def add_serve_flags(parser: argparse.ArgumentParser) -> None:
+def add_flags(parser: argparse.ArgumentParser) -> None:
     flag, count = parser.add_argument, cli.integer_from(1)
-    parser.set_defaults(command=_serve)
     add_model_flags(parser)
     flag("--host", default="127.0.0.1", help="default: 127.0.0.1")
     flag("--port", type=cli.integer_from(0), default=8501, help="default: 8501; 0 takes a free one")
@@ -71,7 +70,7 @@ def add_serve_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _serve(flags: argparse.Namespace) -> int:
+def run(flags: argparse.Namespace) -> int:
     token = os.environ.get(TOKEN_VARIABLE) if flags.token is None else flags.token
     if token is not None and not (token and all("!" <= letter <= "~" for letter in token)):
         raise UserError("the token is empty, or holds spaces or non-ASCII letters; give another")
@@ -90,7 +89,7 @@ def _serve(flags: argparse.Namespace) -> int:
         stop_seconds=flags.stop_seconds,
     )
     try:
-        from serving.http.server import serve
+        from serving.http.server import serve  # the other commands need none of its libraries
     except ModuleNotFoundError as error:
         advice = "run: pip install -r requirements-serving.txt"
         raise UserError(f"the server needs {error.name}; {advice}") from error

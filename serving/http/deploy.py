@@ -1,4 +1,4 @@
-"""`python -m serving deploy`: lays models out for Triton and for TensorFlow Serving."""
+"""Write a model repository for Triton, and a model config for TensorFlow Serving."""
 
 import argparse
 import os
@@ -23,10 +23,7 @@ _LARGEST_BATCH = 128
 Card = dict[str, Any]
 
 
-def add_deploy_command(commands: Any) -> None:
-    about = "Write a model repository for Triton, and a model config for TensorFlow Serving."
-    parser = commands.add_parser("deploy", help=about, description=about)
-    parser.set_defaults(command=_deploy)
+def add_flags(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser)
     parser.add_argument(
         "--out", type=Path, default=Path("deployed"), metavar="DIR", help="default: deployed"
@@ -38,7 +35,7 @@ def add_deploy_command(commands: Any) -> None:
     )
 
 
-def _deploy(flags: argparse.Namespace) -> int:
+def run(flags: argparse.Namespace) -> int:
     root, out = chosen_models(flags), flags.out.absolute()
     models: dict[str, dict[int, Path]] = {}
     for name, number, folder in Folders(root):
