@@ -2,9 +2,8 @@
 
 import keras
 
-from keras_relational.layers import MLP, PanelEncoder, PositionTags, RowColumnComparator
+from keras_relational.layers import MLP, PanelEncoder, RowColumnComparator
 from keras_relational.models.perception import (
-    TAG_SCALES,
     perceive,
     perceive_compactly,
     spread_biases,
@@ -36,14 +35,14 @@ def build(
         embedded = perceive(paper_encoder(latents), attribute_bits)
     else:
         embedded = perceive_compactly(attribute_bits, latents)
-    panels = [embedded.context, embedded.candidates]
     if size == "paper" or dense:
-        panels = PositionTags(scale=TAG_SCALES[size], name="tags")(panels)
+        panels = embedded.tagged(size)
         (pair_units, head_units), usual = DENSE_UNITS[size], 512 if size == "paper" else 64
         reasoner = RowColumnComparator(
             projections or usual, pair_units, usual, head_units, return_lines=True, name="reasoner"
         )
     else:
+        panels = [embedded.context, embedded.candidates]
         reasoner = RowColumnComparator(
             pair_projections=projections or embedded.context.shape[-1],
             pair_units=(16, 8),

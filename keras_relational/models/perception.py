@@ -7,14 +7,14 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import MLP, PanelEncoder
+from keras_relational.layers import MLP, PanelEncoder, PositionTags
 from keras_relational.layers.base import Tensor
 from keras_relational.layers.mlp import normalization_layer
 
 _SIDE = 160
 COMPACT_FEATURES = 64
 #: Compact features are standardised, and would drown a position tag of 1.
-TAG_SCALES = {"compact": 6.0, "paper": 1.0}
+_TAG_SCALES = {"compact": 6.0, "paper": 1.0}
 
 #: From `(batch, panels, 160, 160)` to `(batch, panels, features)`.
 Encoder = Callable[[Tensor], Tensor]
@@ -33,6 +33,10 @@ class Perception:
     context: Tensor
     candidates: Tensor
     attributes: Tensor | None
+
+    def tagged(self, size: str) -> list[Tensor]:
+        """Returns the context and the candidates, each panel with the tag of its cell."""
+        return PositionTags(scale=_TAG_SCALES[size], name="tags")([self.context, self.candidates])
 
     def finish(self, name: str, logits: Tensor, rules: Tensor | None) -> keras.Model:
         return finish(name, self.inputs, logits, rules, self.attributes)

@@ -5,11 +5,10 @@ import math
 import keras
 from keras import ops
 
-from keras_relational.layers import PositionTags
 from keras_relational.layers.base import Tensor
 from keras_relational.models.baselines import stacking
 from keras_relational.models.baselines.residual import activated
-from keras_relational.models.perception import TAG_SCALES, perceive, perceive_compactly
+from keras_relational.models.perception import perceive, perceive_compactly
 
 
 def build(size: str, rule_bits: int, attribute_bits: int) -> keras.Model:
@@ -18,9 +17,7 @@ def build(size: str, rule_bits: int, attribute_bits: int) -> keras.Model:
         embedded = perceive(_paper_encoder, attribute_bits, candidates=8)
     else:
         embedded = perceive_compactly(attribute_bits, candidates=8)
-    tagged = PositionTags(scale=TAG_SCALES[size], name="tags")(
-        [embedded.context, embedded.candidates]
-    )
+    tagged = embedded.tagged(size)
     # Unrolled, its 16 steps are plain operations in every runtime.
     x = keras.layers.LSTM(96, unroll=True, name="reasoner")(keras.layers.Concatenate(1)(tagged))
     if size == "paper":

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import PairwiseRelation, PanelEncoder, PositionTags, checks
+from keras_relational.layers import PairwiseRelation, PanelEncoder, checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
-from keras_relational.models.perception import TAG_SCALES, perceive, perceive_compactly, score_each
+from keras_relational.models.perception import perceive, perceive_compactly, score_each
 
 #: The weight of the mean square of the pooled vectors, and of the scores, in the loss.
 _ACTIVITY = 2e-3
@@ -71,9 +71,7 @@ def build(
     """See `keras_relational.models.build`."""
     if size == "compact":
         embedded = perceive_compactly(attribute_bits, latents, magnitudes=6)
-        panels = PositionTags(scale=TAG_SCALES[size], name="tags")(
-            [embedded.context, embedded.candidates]
-        )
+        panels = embedded.tagged(size)
         relations = StackedRelations(
             ((64,), (32,), (32,)), pooling="mean", kernel_initializer="he_uniform", name="reasoner"
         )(panels)
@@ -88,7 +86,7 @@ def build(
         name="encoder",
     )
     embedded = perceive(encoder, attribute_bits)
-    panels = PositionTags(name="tags")([embedded.context, embedded.candidates])
+    panels = embedded.tagged(size)
     relations = StackedRelations(
         ((512, 512, 512, 256), (256, 256, 256), (256, 256, 256)), "leaky_relu", name="reasoner"
     )(panels)

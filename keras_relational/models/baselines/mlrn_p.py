@@ -6,11 +6,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import MLP, PositionTags, ResidualMLP, checks
+from keras_relational.layers import MLP, ResidualMLP, checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
 from keras_relational.layers.grid_lines import embed_lines
 from keras_relational.models import comparator
-from keras_relational.models.perception import TAG_SCALES, perceive, perceive_compactly
+from keras_relational.models.perception import perceive, perceive_compactly
 
 
 @register
@@ -62,9 +62,7 @@ def build(
     else:
         embedded = perceive_compactly(attribute_bits, latents)
     pair_units, line_units = comparator.DENSE_UNITS[size]
-    panels = PositionTags(scale=TAG_SCALES[size], name="tags")(
-        [embedded.context, embedded.candidates]
-    )
+    panels = embedded.tagged(size)
     logits, lines = RowColumnRelation(pair_units, line_units, name="reasoner")(panels)
     rules = MLP((*line_units, rule_bits), name="rule_head")(lines) if rule_bits else None
     return embedded.finish(f"mlrn_p_{size}", logits, rules)

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import MLP, PanelEncoder, PositionTags, checks
+from keras_relational.layers import MLP, PanelEncoder, checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
-from keras_relational.models.perception import TAG_SCALES, perceive, perceive_compactly, score_each
+from keras_relational.models.perception import perceive, perceive_compactly, score_each
 
 
 @register
@@ -57,9 +57,7 @@ def build(
     name = f"{'vae_wren' if vae else 'wren'}_{size}"
     if size == "compact":
         embedded = perceive_compactly(attribute_bits, latents)
-        panels = PositionTags(scale=TAG_SCALES[size], name="tags")(
-            [embedded.context, embedded.candidates]
-        )
+        panels = embedded.tagged(size)
         relations = WildRelation((128, 64), name="reasoner")(panels)
         # The candidates differ in 17 of the 81 pairs. Without this, the others drown them.
         relations = keras.layers.BatchNormalization(momentum=0.9, name="pooled")(relations)
@@ -72,6 +70,6 @@ def build(
         name="encoder",
     )
     embedded = perceive(encoder, attribute_bits)
-    panels = PositionTags(name="tags")([embedded.context, embedded.candidates])
+    panels = embedded.tagged(size)
     relations = WildRelation((512, 512, 512, 512), name="reasoner")(panels)
     return embedded.finish(name, *score_each(relations, (256, 256), rule_bits, dropout=0.5))
