@@ -69,11 +69,6 @@ def choose_model(family: Family, request: Request) -> Choice:
     if solver.families and family.name not in solver.families:
         commands = " or ".join(FAMILIES[served].command for served in solver.families)
         raise UserError(f"{name} {solver.because}; choose another --model, or use {commands}")
-    if request.supervision not in (None, *solver.supervision):
-        raise UserError(
-            f"{name} cannot learn from {request.supervision}; "
-            f"choose the supervision from {', '.join(solver.supervision)}"
-        )
     if not solver.colour:
         return Choice(solver, size, colour=False)
     if not start:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from serving.formats.puzzle import PANEL_SIDE
-from training.data.source import SUPERVISION
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,6 @@ class Solver:
         task: The class that trains it, as `MODULE:NAME`.
         fine_tuning: The settings that `--init` brings.
         shared_encoders: By size, an earlier model with the same encoder, whose β-VAE fits it.
-        supervision: The labels that it can learn from.
         side: The pixels along each side of the panels that it takes.
         colour: Whether it can take panels in colour.
         any_matrix: Whether it takes 2 x 2 and 2 x 3 matrices as well as 3 x 3.
@@ -55,7 +53,6 @@ class Solver:
     task: str = "training.tasks.puzzles:PuzzleTask"
     fine_tuning: Mapping[str, Any] = field(default_factory=dict)
     shared_encoders: Mapping[str, str] = field(default_factory=dict)
-    supervision: tuple[str, ...] = SUPERVISION
     side: int = PANEL_SIDE
     colour: bool = False
     any_matrix: bool = False
