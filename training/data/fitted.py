@@ -34,3 +34,8 @@ class FittedPuzzles:
         panels = np.stack([fit_panels(puzzle, self.side, self.colour) for puzzle in puzzles])
         fitted = {"context": panels[:, :count], "candidates": panels[:, count:]}
         return replace(batch, inputs={**batch.inputs, **fitted})
+
+
+def unfitted(source: PuzzleSource) -> PuzzleSource:
+    """Returns the source that makes or reads the puzzles, whether or not they are resized."""
+    return source.source if isinstance(source, FittedPuzzles) else source

@@ -8,7 +8,7 @@ import numpy as np
 from serving.common.cli import note
 from serving.common.cores import cores, memory
 from serving.common.errors import UserError
-from training.data.fitted import FittedPuzzles
+from training.data.fitted import FittedPuzzles, unfitted
 from training.data.generated import GeneratedPuzzles, ScenePuzzles
 from training.data.set_cache import CACHE_VARIABLE, SetCache
 from training.data.source import PuzzleSource, Request
@@ -22,7 +22,7 @@ _CHUNK = 250
 
 def generator_in(source: PuzzleSource) -> GeneratedPuzzles | None:
     """Returns the generator that makes a source's puzzles, whether or not they are resized."""
-    inner = source.source if isinstance(source, FittedPuzzles) else source
+    inner = unfitted(source)
     return inner if isinstance(inner, GeneratedPuzzles) else None
 
 

@@ -1,31 +1,24 @@
 """Groups of held-out puzzles, such as those of one layout, for which a run reports its accuracy."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from typing import Protocol, runtime_checkable
 
-from training.data.fitted import FittedPuzzles
+from training.data.fitted import unfitted
 from training.data.source import PuzzleSource
 
 #: For each way of grouping, such as `layout`, the indices of each group's examples by its name.
 Groups = dict[str, dict[str, list[int]]]
 
 
-@runtime_checkable
-class Grouped(Protocol):
-    """A source that can say what its puzzles are without drawing or reading them."""
-
-    def group_names(self, split: str, count: int) -> Iterable[Mapping[str, Collection[str]]]:
-        """Yields, for each of a split's first puzzles, its groups in each way of grouping."""
-
-
 def groups_of(source: PuzzleSource, split: str, count: int) -> Groups:
-    """Groups the first `count` puzzles of a split. A puzzle may be in several groups."""
-    inner = source.source if isinstance(source, FittedPuzzles) else source
-    if not isinstance(inner, Grouped):
+    """Groups the first `count` puzzles of a split. A puzzle may be in several groups.
+
+    It asks the source's `group_names(split, count)`, if there is one. That yields each puzzle's
+    groups in each way of grouping, without drawing or reading the puzzle.
+    """
+    if not (group_names := getattr(unfitted(source), "group_names", None)):
         return {}
     groups: Groups = defaultdict(lambda: defaultdict(list))
-    for index, puzzle in enumerate(inner.group_names(split, count)):
+    for index, puzzle in enumerate(group_names(split, count)):
         for grouping, names in puzzle.items():
             for name in names:
                 groups[grouping][name].append(index)

@@ -20,7 +20,7 @@ from training.common.overrides import keys_of
 from training.data import sprites
 from training.data.families import table as families
 from training.data.families.family import Family
-from training.data.fitted import FittedPuzzles
+from training.data.fitted import FittedPuzzles, unfitted
 from training.data.set_cache import CACHE_VARIABLE, cache_root
 from training.data.shards import Feed, ShardedPuzzles, path_feed, prepare
 from training.data.shards.index import FORMAT_VERSION, read_manifest
@@ -95,15 +95,13 @@ def open_source(
 
 def training_digests(source: PuzzleSource) -> np.ndarray:
     """Lists the training puzzles for `serving.trained_on`, if they come from files."""
-    source = source.source if isinstance(source, FittedPuzzles) else source
-    if isinstance(source, ShardedPuzzles):
-        return source.training_digests()
-    return np.empty(0, np.int64)
+    files = unfitted(source)
+    return files.training_digests() if isinstance(files, ShardedPuzzles) else np.empty(0, np.int64)
 
 
 def leave_out_learned(source: PuzzleSource, learned: np.ndarray) -> None:
     """Keeps the files that a starting model has learned from out of validation and the test."""
-    source = source.source if isinstance(source, FittedPuzzles) else source
+    source = unfitted(source)
     if not (isinstance(source, ShardedPuzzles) and len(learned)):
         return
     name, count = source.description["name"], source.leave_out(learned)

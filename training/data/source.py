@@ -65,12 +65,6 @@ class PuzzleSource(Protocol):
         """Returns a random training puzzle from each of these categories."""
 
 
-def puzzle_batch(panels: np.ndarray, labels: dict[str, Any], membership: Any) -> Batch:
-    """Makes a batch from uint8 `(puzzles, 16, 160, 160)` and labels given as lists."""
-    inputs = {"context": panels[:, :8], "candidates": panels[:, 8:]}
-    return Batch(inputs, typed_labels(labels), np.asarray(membership, bool))
-
-
 def label_type(name: str) -> str:
     """Returns the dtype in which a task's `measure` takes a label."""
     return "int32" if name in INTEGER_LABELS else "float32"

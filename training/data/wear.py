@@ -1,4 +1,7 @@
-"""What copying does to a puzzle: rescaling, blur, JPEG, shifts and bits of frame."""
+"""What copying does to a puzzle: rescaling, blur, JPEG, shifts and bits of frame.
+
+`device_wear` does the same inside the step, which on a CPU without XLA takes five times as long.
+"""
 
 import io
 from typing import Any
