@@ -10,7 +10,6 @@ import numpy as np
 from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.scorer import Result, Scorer, pinned_name
-from serving.shipped import ShippedScorer
 
 #: A report has a table `by_NAME` for each.
 GROUPINGS = ("rule", "layout", "category")
@@ -87,7 +86,7 @@ def summarise(scorer: Solver, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         **overall,
         "interval": wilson_interval(overall["accuracy"], len(outcomes)),
         "model": ", ".join(sorted(models)),
-        "supervision": _supervision(scorer, outcomes),
+        "supervision": scorer.card.get("supervision") if isinstance(scorer, Scorer) else None,
         "calibration_error": calibration,
         "warned": sum(x.warned for x in outcomes),
         "trained_on": _accuracy(learned) if learned else None,
@@ -95,14 +94,6 @@ def summarise(scorer: Solver, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "by_layout": _by_group((x.layout, x.right) for x in outcomes),
         "by_category": _by_group((x.category, x.right) for x in outcomes),
     }
-
-
-def _supervision(scorer: Solver, outcomes: Sequence[Outcome]) -> str | None:
-    if isinstance(scorer, ShippedScorer):
-        cards = [scorer.scorer(model).card for model in {x.model for x in outcomes}]
-    else:
-        cards = [scorer.card] if isinstance(scorer, Scorer) else []
-    return ", ".join(sorted({card.get("supervision") or "" for card in cards})) or None
 
 
 def _by_group(members: Iterable[tuple[str | None, bool]]) -> dict[str, dict[str, Any]]:

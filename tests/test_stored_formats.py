@@ -39,7 +39,7 @@ def test_every_registered_layer_is_in_a_stored_file():
     stored = "".join(zipfile.Path(file, "config.json").read_text() for file in files)
     ours = [x for x in keras.saving.get_custom_objects() if x.startswith("keras_relational>")]
     missing = {name.split(">")[1] for name in ours if f'"{name}"' not in stored}
-    parts_of_other_layers = {"Dense", "Whitening", "LineJudge", "PairJudge"}
+    parts_of_other_layers = {"Dense", "Whitening", "LineJudge", "PairJudge", "ContextAttention"}
     assert missing == {"RAdam", *parts_of_other_layers}
 
 

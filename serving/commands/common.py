@@ -12,7 +12,7 @@ from serving.formats.pictures.stated_grid import EXAMPLE
 from serving.model_folder import SHIPPED_NAMES
 from serving.runtimes import RUNTIMES
 from serving.scorer import Scorer
-from serving.shipped import ShippedScorer
+from serving.shipped import GENERAL
 
 PATH_HELP = "an npz or Parquet file, a picture, a folder, a tar or zip archive, or ARCHIVE:MEMBER"
 #: So many puzzles take less work than a pool of ONNX Runtime's threads spends on spinning.
@@ -25,7 +25,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--model",
         metavar="NAME|DIR|FILE",
         help=f"{', '.join(SHIPPED_NAMES)}, or a run or model folder, with :VERSION to pin one; or "
-        "an ONNX file from elsewhere; default: general, or raven or pgm for their own files",
+        "an ONNX file from elsewhere; default: general",
     )
     flag("--input-layout", metavar="TEXT", help=f'for an ONNX file, like "{foreign.EXAMPLE}"')
     flag("--runtime", choices=RUNTIMES, default="onnx", help="default: onnx")
@@ -47,8 +47,6 @@ def check_input_layout(flags: argparse.Namespace, *models: str | None) -> None:
 def load_solver(model: str | None, flags: argparse.Namespace, paths: Sequence[Path]) -> Solver:
     few = len(paths) <= _FEW and all(x.suffix.lower() == ".npz" or is_picture(x) for x in paths)
     threads = 1 if few and flags.runtime == "onnx" else None
-    if model is None:
-        return ShippedScorer(flags.runtime, threads=threads)
-    if is_onnx_file(model):
+    if model and is_onnx_file(model):
         return foreign.ForeignModel(Path(model), flags.input_layout or "", threads)
-    return Scorer.load(model, flags.runtime, threads=threads)
+    return Scorer.load(GENERAL if model is None else model, flags.runtime, threads=threads)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,7 @@ from serving.explanation import Explanation
 from serving.formats.puzzle import Puzzle, letter_of
 from serving.plot import draw_sheet
 from serving.reports import headline
-from serving.scorer import Result
-from serving.shipped import ShippedScorer
+from serving.scorer import Result, Scorer
 
 #: A picture takes about 60 KB of the page.
 MOST_SHOWN = 200
@@ -48,7 +48,7 @@ class FailuresPage:
             raise UserError(f"{path}: the folder {path.parent} does not exist; create it first")
         self._path, self._count = path, 0
         self._sections: list[str] = []
-        self._shipped = ShippedScorer(threads=1)
+        self._specialist = cache(lambda family: Scorer.load(family, threads=1))
 
     def add(self, puzzle: Puzzle, result: Result) -> None:
         self._count += 1
@@ -94,7 +94,7 @@ class FailuresPage:
             return None
         # A shipped solver's reasons count only where it is right and has no doubts.
         try:
-            judged = self._shipped.score(puzzle)
+            judged = self._specialist(puzzle.family).score_puzzle(puzzle)
         except UserError:
             return None
         if judged.answer != puzzle.answer or judged.warnings or not judged.explanation:

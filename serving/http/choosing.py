@@ -1,17 +1,17 @@
-"""Which served solvers take a puzzle, and what to say when the chosen one does not."""
+"""Which served solver takes a puzzle, and what to say when the chosen one does not."""
 
 from collections.abc import Callable, Mapping
 
 import numpy as np
 from starlette.exceptions import HTTPException
 
-from serving import shipped
 from serving.common.errors import UserError
 from serving.formats.fitting import is_coloured
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle, matrix_name
 from serving.http.model import Model
 from serving.http.repository import Repository
 from serving.intake import Intake
+from serving.shipped import GENERAL
 
 MAX_PUZZLES = 128
 #: Oblong panels are padded to squares before they are resized, to at most so many pixels in all.
@@ -24,8 +24,8 @@ def solvers(repository: Repository) -> list[tuple[Model, Intake]]:
     return [(model, model.intake) for model in repository.newest() if model.intake]
 
 
-def models_for(repository: Repository, puzzle: Puzzle, options: Mapping[str, str]) -> list[Model]:
-    """Returns the model that an upload names, or else those to try in turn."""
+def model_for(repository: Repository, puzzle: Puzzle, options: Mapping[str, str]) -> Model:
+    """Returns the model that an upload names, or else `general`, or the only one that takes it."""
     context_panels, candidates = len(puzzle.context), len(puzzle.candidates)
     name, version = options.get("model"), options.get("version") or None
 
@@ -46,14 +46,12 @@ def models_for(repository: Repository, puzzle: Puzzle, options: Mapping[str, str
             raise UserError(f"{name} is no puzzle model; send it tensors")
         if not fits(model.intake):
             raise UserError(f"{got}, but {_limits(model.intake)}; {_advice(repository, fits)}")
-        return [model]
+        return model
     fitting = {model.name: model for model, intake in served if fits(intake)}
     if not fitting:
         raise UserError(f"{got}, and {_NONE_FITS}")
-    if len(fitting) == 1:
-        return list(fitting.values())
-    if usual := [fitting[name] for name in shipped.solvers_for(puzzle) if name in fitting]:
-        return usual
+    if GENERAL in fitting or len(fitting) == 1:
+        return fitting.get(GENERAL) or fitting.popitem()[1]
     raise UserError(f"name the model to use, one of {list(fitting)}")
 
 

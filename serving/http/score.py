@@ -5,7 +5,6 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from serving import shipped
 from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.formats.puzzle import MATRIX_SHAPES
@@ -27,8 +26,8 @@ async def score(request: Request) -> Response:
         except UserError as error:
             # So that a client need not tell from the words whether another solver would help.
             return Json({"error": str(error)[:2000], "unread": True}, 400)
-        models = choosing.models_for(service.repository, upload.puzzle, upload.options)
-        model, result = await _best_result(service, models, upload.puzzle)
+        model = choosing.model_for(service.repository, upload.puzzle, upload.options)
+        result = await _result(service, model, upload.puzzle)
     reply = {
         **result.to_dict(upload.puzzle),
         "version": str(model.version),
@@ -80,17 +79,9 @@ def _described(model: Model) -> dict[str, Any]:
     }
 
 
-async def _best_result(
-    service: Service, models: list[Model], puzzle: Puzzle
-) -> tuple[Model, Result]:
-    """Tries the models in turn, as `ShippedScorer` does."""
-    for turn, model in enumerate(models):
-        assert model.intake
-        inputs = await service.in_thread(model.intake.of_puzzle, puzzle)
-        outputs = await service.run(model, inputs)
-        (result,) = read_outputs(model.card, inputs, outputs, puzzle.candidate_names)
-        result = result.warned(model.intake.blind_spots(puzzle.panels)).of(puzzle, model.name)
-        result = result.warned(shipped.PASSED_ON if turn else ())
-        if shipped.knows_panels(result):
-            break
-    return model, result
+async def _result(service: Service, model: Model, puzzle: Puzzle) -> Result:
+    assert model.intake
+    inputs = await service.in_thread(model.intake.of_puzzle, puzzle)
+    outputs = await service.run(model, inputs)
+    (result,) = read_outputs(model.card, inputs, outputs, puzzle.candidate_names)
+    return result.warned(model.intake.blind_spots(puzzle.panels)).of(puzzle, model.name)

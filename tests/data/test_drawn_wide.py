@@ -102,7 +102,7 @@ def test_every_category_of_the_mix_can_be_drawn():
     assert batch.membership.diagonal().all() and (batch.labels["rules"] == 1).any(axis=1).all()
 
 
-def test_version_3_never_changes():
+def test_version_4_never_changes():
     told = [(x.context, x.candidates, x.answer, sorted(x.rules)) for x in scenes()[:200]]
     assert hashlib.sha256(repr(told).encode()).hexdigest()[:16] == "55011eb5e3e1100a"
 

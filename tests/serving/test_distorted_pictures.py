@@ -215,7 +215,7 @@ def test_awkward_pictures_are_answered_rightly(reference):
     scorer = ShippedScorer(threads=1)
     for name, grid, letter in inputs:
         (puzzle,) = read_puzzles(reference / "awkward" / name, grid=grid)
-        result = scorer.scorer("pgm" if "pgm" in name else "raven").score_puzzle(puzzle)
+        result = scorer.score(puzzle)
         assert ("ABCDEFGH"[result.answer], result.warnings) == (letter, ()), name
 
 

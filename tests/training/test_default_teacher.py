@@ -15,6 +15,7 @@ from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
 from training.curricula import Feedback, practice
 from training.curricula.practised_teacher import PractisedTeacher
+from training.curricula.revising import NumpyTeacher
 from training.curricula.simulated.population import random_class
 from training.curricula.simulated.students import Classroom, Students, errors_after, teach
 from training.runs import report
@@ -62,6 +63,16 @@ def test_the_librarys_teacher_chooses_the_mixtures_that_tf_agents_does(name, tea
     )
     assert np.ptp(ours) > 0.02
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def test_a_run_resumes_with_or_without_tf_agents():
+    ours, theirs = NumpyTeacher(CATEGORIES), PractisedTeacher(CATEGORIES)
+    theirs.set_state(ours.get_state())
+    resumed, state = NumpyTeacher(CATEGORIES), TeacherState.zeros(CATEGORIES)
+    resumed.set_state(theirs.get_state() | {"actor/5": np.float32([-99])})
+    assert ours.get_state().keys() == theirs.get_state().keys()
+    assert resumed.get_state()["actor/5"] == -99
+    np.testing.assert_allclose(ours.shares(state), theirs.shares(state), atol=1e-5)
 
 
 def test_a_logit_near_the_median_counts_as_the_median():

@@ -41,6 +41,14 @@ def test_variety_keeps_what_the_panels_share_and_uses_all_eight_poses():
     assert untouched[50:].all() and untouched[:50].mean() < 0.1
 
 
+def test_labels_of_slots_are_unknown_for_puzzles_that_may_be_mirrored(tmp_path):
+    flags = ["--model=general", "--supervision=attributes", "--set=variety=0.5"]
+    task = puzzle_command.plan("raven", flags, tmp_path).make_task()
+    batch = task.held_out("test", range(4))
+    shown = np.array(task.prepare(batch.inputs, batch.labels, _KEYS[:4])[1]["attributes"])
+    assert (shown[:2] == -1).all() and (shown[2:] == batch.labels["attributes"][2:]).all()
+
+
 def test_a_fault_is_where_a_candidate_differs_from_the_answer():
     candidates = np.full((1, 3, 80, 80), 255, np.uint8)
     candidates[0, 0, :16, 64:] = 0

@@ -229,3 +229,11 @@ def test_muon_takes_an_orthogonal_step_on_kernels_and_adams_on_the_rest():
     expected = -0.5 * 0.2 * 32**0.5 * (u * values) @ v
     np.testing.assert_allclose(weights[:-16].reshape(32, 16), expected, atol=1e-4)
     np.testing.assert_allclose(weights[-16:], -0.5 * np.sign(gradient[-16:]), atol=1e-3)
+
+
+def test_muon_shrinks_kernels_alone_whatever_the_gradient():
+    settings = LoopSettings(optimizer="muon", weight_decay=0.1)
+    ones, zeros = np.ones(17 * 16, "float32"), np.zeros(17 * 16, "float32")
+    optimizer = FlatOptimizer(settings, [(16, 16), (16,)])
+    weights, *_ = optimizer.apply([ones, zeros, zeros], zeros, np.int64(0), np.float32(0.5))
+    np.testing.assert_allclose(weights, [0.95] * 256 + [1] * 16)

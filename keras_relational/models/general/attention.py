@@ -6,12 +6,12 @@ import keras
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, register
 from keras_relational.layers.dense import Dense
 
 
 @register
-class ContextAttention(keras.layers.Layer):
+class ContextAttention(BaseLayer):
     """Adds to each place what the context shows there on average, and what it has that is alike.
 
     So a shape that no training puzzle had can still be told by the cells in which it comes.
@@ -70,9 +70,6 @@ class ContextAttention(keras.layers.Layer):
 
     def compute_output_shape(self, input_shape: Any) -> checks.Shape:
         return tuple(input_shape)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, "heads", "sharpness")}
 
 
 def _unit(vectors: Tensor) -> Tensor:

@@ -8,12 +8,12 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import SoftHistogram, checks
-from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
 from keras_relational.layers.dense import Dense
 
 
 @register
-class SetHeads(keras.layers.Layer):
+class SetHeads(BaseLayer):
     """For each head, a place gives a presence, a point in a few dimensions and a category.
 
     The points are standardised by each puzzle's own context, so the bins lie wherever that
@@ -131,7 +131,3 @@ class SetHeads(keras.layers.Layer):
             [keras.KerasTensor((*inputs.shape[:2], self.heads, x)) for x in widths if x]
             for widths in (sets, (1, self.projection_dim))
         ]
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("heads", "projection_dim", "bins", "categories", "regions", "presence_bias")
-        return {**super().get_config(), **settings_of(self, *names, "least_variance", "limit")}

@@ -7,12 +7,12 @@ import keras
 from keras import ops
 
 from keras_relational.layers import GridComparator, ResidualMLP, checks
-from keras_relational.layers.base import Tensor, built, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, register
 from keras_relational.layers.dense import Dense
 
 
 @register
-class RuleJudge(keras.layers.Layer):
+class RuleJudge(BaseLayer):
     """Scores a candidate by the evidence, summed over the heads, that some relation holds.
 
     All heads share its networks. A head has only a gate on each kind of evidence, and biases.
@@ -128,5 +128,4 @@ class RuleJudge(keras.layers.Layer):
         return {name: keras.KerasTensor(shape) for name, shape in shapes.items()}
 
     def get_config(self) -> dict[str, Any]:
-        names = ("attributes", "relations", "units", "hidden", "gate_speed", "temperature", "depth")
-        return {**super().get_config(), **settings_of(self, *names), "fit": self.objects}
+        return {**super().get_config(), "fit": self.objects}

@@ -6,11 +6,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers.base import Tensor, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, register
 
 
 @register
-class PairHead(keras.layers.Layer):
+class PairHead(BaseLayer):
     """Tells from the heads' sets and numbers in which attributes two panels differ.
 
     Args:
@@ -53,6 +53,3 @@ class PairHead(keras.layers.Layer):
         each = heads // self.attributes * sum(x.shape[-1] for x in numbers)
         widths = {"differences": panels, "numbers": each}
         return {x: keras.KerasTensor((batch, self.attributes, panels, widths[x])) for x in widths}
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, "attributes", "floor")}

@@ -8,14 +8,14 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, checks
-from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
 from keras_relational.layers.mlp import normalization_layer
 from keras_relational.models.general.attention import ContextAttention
 from keras_relational.models.general.ink import colours_of, ink_of
 
 
 @register
-class PlaceReader(keras.layers.Layer):
+class PlaceReader(BaseLayer):
     """Reads a panel's ink into a square of places. It is not told where shapes stand.
 
     Args:
@@ -141,7 +141,3 @@ class PlaceReader(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Any) -> list[checks.Shape]:
         ink = (*input_shape[:4], colours_of(input_shape))
         return [(*input_shape[:2], self._places, self.units), ink]
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("filters", "blocks", "units", "stride", "margin", "solid_gain", "attention")
-        return {**super().get_config(), **settings_of(self, *names)}

@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, built, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
 from keras_relational.layers.dense import Dense
 from keras_relational.models.general.grid import neighbours
 
@@ -18,7 +18,7 @@ _TURNS, _ANGLES, _RADII = 8, 32, 3
 
 
 @register
-class PartTurns(keras.layers.Layer):
+class PartTurns(BaseLayer):
     """Each head learns two arrows: one from a part to another, and the way that a part points.
 
     An angle wraps around, so no number on a line can follow it. The turn between two arrows can.
@@ -65,12 +65,9 @@ class PartTurns(keras.layers.Layer):
     def compute_output_spec(self, inputs: Tensor) -> Any:
         return [keras.KerasTensor((*inputs.shape[:2], self.heads, x)) for x in (2, 8)]
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, "heads", "shortest")}
-
 
 @register
-class RingTurns(keras.layers.Layer):
+class RingTurns(BaseLayer):
     """Correlates each ring around a panel's centre with its neighbours', turned and mirrored.
 
     The turns are eighths of a circle. Nothing here is learned.
@@ -112,9 +109,6 @@ class RingTurns(keras.layers.Layer):
 
     def compute_output_spec(self, inputs: Tensor) -> Any:
         return keras.KerasTensor((*inputs.shape[:2], 1, self.rings * 4 * _TURNS))
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, "rings", "floor")}
 
 
 @cache

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import Tensor, constant, register, settings_of
+from keras_relational.layers.base import BaseLayer, Tensor, constant, register
 from keras_relational.models.general.grid import LAST_NEIGHBOURS, NEIGHBOURS
 
 #: Four quarter turns of a thumbnail, and of its mirror image.
@@ -14,7 +14,7 @@ VIEWS = 8
 
 
 @register
-class TurnedViews(keras.layers.Layer):
+class TurnedViews(BaseLayer):
     """Tells how much a panel looks like each view of the panel before it, and of that above it.
 
     Args:
@@ -75,10 +75,6 @@ class TurnedViews(keras.layers.Layer):
     def compute_output_spec(self, inputs: Tensor) -> Any:
         widths = (2 * VIEWS, self.silhouette**2)
         return [keras.KerasTensor((*inputs.shape[:2], 1, x)) for x in widths if x]
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("patch", "sharpness", "floor", "silhouette")
-        return {**super().get_config(), **settings_of(self, *names)}
 
 
 def _views_of(cells: np.ndarray) -> np.ndarray:
