@@ -24,8 +24,8 @@ def main() -> None:
     for part in ("drawn", *_PARTS):
         names = [x for x, word in parts.items() if part == (word if word in _PARTS else "drawn")]
         right = [[x["val_accuracy_by_category"][name] for name in names] for x in lessons]
-        axes.plot(seen / 1000, 100 * np.mean(right, axis=1), label=part)
-    axes.set(xlabel="thousands of puzzles seen", ylabel="validation accuracy, %", ylim=(0, 100))
+        axes.plot(seen / 1e6, 100 * np.mean(right, axis=1), label=part)
+    axes.set(xlabel="millions of puzzles seen", ylabel="validation accuracy, %", ylim=(50, 100))
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
     figure.savefig(Path(__file__).parent / "plots/general.png", dpi=110)

@@ -147,7 +147,7 @@ def test_one_foreign_candidate_is_named_and_loses(name):
     assert result.warnings == (f"candidate I: unlike any {name.upper()} panel",)
 
 
-def test_score_picks_the_model_by_the_file_and_gives_reasons(tmp_path):
+def test_score_answers_with_general_and_gives_reasons(tmp_path):
     batches = {name: fresh(name, 7) for name in FAMILIES}
     files = {
         f"{name}/{name.upper()}_{i}.npz": npz_bytes(image=image)
@@ -158,11 +158,11 @@ def test_score_picks_the_model_by_the_file_and_gives_reasons(tmp_path):
     paths = [*FAMILIES, "photograph.npz"]
     done = succeed("-m", "serving", "score", *paths, "--json", "--plot", "a.png", cwd=tmp_path)
     *lines, photograph = map(json.loads, done.stdout.splitlines())
-    assert [line["model"] for line in lines] == ["raven"] * 7 + ["pgm"] * 7
+    assert {line["model"] for line in lines} == {"general"}
     answers = np.concatenate([batch.labels["answers"] for batch in batches.values()])
     assert np.sum([line["answer"] for line in lines] == answers) >= 13
     assert photograph["warnings"] and photograph["explanation"] is None
     assert "warning: photograph.npz: the context panels do not look like drawings" in done.stderr
     text = succeed("-m", "serving", "score", "pgm/PGM_0.npz", "--explain", cwd=tmp_path).stdout
     assert lines[7]["explanation"]["rules"][0]["text"] in text and text.count(" breaks ") == 7
-    assert text.endswith("  answered by pgm:2\n")
+    assert text.endswith("  answered by general:2\n")

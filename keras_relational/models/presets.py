@@ -72,7 +72,8 @@ def _panel_encoder(model: keras.Model) -> keras.Model:
     if type(reader).__name__ in ("DeepReader", "InkReader"):  # older files', which take two parts
         found = keras.tree.flatten(reader([panels, keras.ops.concatenate(parts[1:], axis=1)]))[0]
     else:
-        found = keras.tree.flatten(reader(keras.ops.concatenate(parts, axis=1)))[0][:, :-2]
+        alone = {"alone": True} if getattr(reader, "attention", 0) else {}
+        found = keras.tree.flatten(reader(keras.ops.concatenate(parts, axis=1), **alone))[0][:, :-2]
     width = math.prod(found.shape[2:])
     return keras.Model(
         panels, keras.layers.Reshape((-1, width))(found), name=f"{model.name}_encoder"

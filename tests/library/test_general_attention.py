@@ -44,5 +44,10 @@ def test_a_candidate_is_read_as_its_twin_in_the_context_whatever_the_others_are(
     assert_close(np.delete(after, 8, axis=1), np.delete(before, 8, axis=1))
 
 
+def test_a_single_panel_is_its_own_context():
+    layer, panel = trained(), PLACES[:, :1]
+    assert_close(layer(panel), layer(np.repeat(panel, 8, axis=1))[:, :1])
+
+
 def test_a_new_layer_changes_nothing():
     assert_close(ContextAttention(heads=2)(PLACES), PLACES)

@@ -15,7 +15,7 @@ from benchmarks.distortions import DISTORTIONS, Upload
 from benchmarks.likeness import are_the_same
 from benchmarks.pictures import KINDS, drawn_case, generated_cases
 from benchmarks.sheet_styles import STYLES, draw_sheet
-from serving import Scorer, ShippedScorer, UserError
+from serving import Scorer, UserError
 from serving.formats import Grid, Puzzle, read_puzzles
 from serving.formats.pictures.sheet import parse_sheet
 from tests.helpers import FIXTURES
@@ -212,10 +212,9 @@ def test_awkward_pictures_are_answered_rightly(reference):
     stated = "context=110,0,770,660 candidates=0,680,880,1120"
     inputs = [(name, None, letter) for name, letter in letters.items()]
     inputs += [("no-dividers.png", grid, "C") for grid in (None, stated)]
-    scorer = ShippedScorer(threads=1)
     for name, grid, letter in inputs:
         (puzzle,) = read_puzzles(reference / "awkward" / name, grid=grid)
-        result = scorer.score(puzzle)
+        result = Scorer.load("pgm" if "pgm" in name else "raven").score_puzzle(puzzle)
         assert ("ABCDEFGH"[result.answer], result.warnings) == (letter, ()), name
 
 

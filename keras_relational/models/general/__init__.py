@@ -21,7 +21,7 @@ _MOST_BINS = 1024
 
 
 class Size(NamedTuple):
-    """The widths, the depth and the silhouette's resolution, which are all that sizes differ in."""
+    """The widths, the numbers of layers and the silhouette's resolution."""
 
     filters: tuple[int, int]
     blocks: int

@@ -23,6 +23,7 @@ class ContextAttention(BaseLayer):
 
     Call arguments:
         inputs: `(batch, 8 + n, side, side, features)`, the context's cells and the candidates.
+            A single panel counts as all eight cells.
 
     Returns:
         The same shape. A new layer changes nothing.
@@ -52,7 +53,8 @@ class ContextAttention(BaseLayer):
         maps = ops.reshape(places[:, :8], (-1, side, side, features))
         regions = ops.average_pool(maps, 2, 2, data_format="channels_last")
         where = ops.reshape(self.cell, (8, 1, -1)) + ops.reshape(self.region, (self._regions, -1))
-        tagged = ops.reshape(regions, (-1, *where.shape)) + where
+        cells = 1 if inputs.shape[1] == 1 else 8
+        regions = ops.reshape(regions, (-1, cells, *where.shape[1:])) + ops.zeros_like(where)
 
         def by_head(dense: Dense, values: Tensor, count: Any) -> Tensor:
             rows = dense(ops.reshape(values, (-1, features)))
@@ -62,7 +64,7 @@ class ContextAttention(BaseLayer):
         queries = _unit(by_head(self.query, places, panels * side**2))
         keys = self.sharpness * _unit(by_head(self.key, regions, 8 * self._regions))
         weights = ops.softmax(ops.matmul(queries, ops.swapaxes(keys, 2, 3)))
-        alike = ops.matmul(weights, by_head(self.value, tagged, 8 * self._regions))
+        alike = ops.matmul(weights, by_head(self.value, regions + where, 8 * self._regions))
         alike = self.of_alike(ops.reshape(ops.transpose(alike, (0, 2, 1, 3)), (-1, features)))
         mean = self.of_mean(ops.reshape(ops.mean(places[:, :8], axis=1), (-1, features)))
         inputs += ops.reshape(mean, (-1, 1, side, side, features))

@@ -30,6 +30,7 @@ class PlaceReader(BaseLayer):
 
     Call arguments:
         inputs: Panels `(batch, panels, side, side)` from 0 to 255, perhaps with a last axis of RGB.
+        alone: Whether each panel is its own context. Otherwise the first eight are.
 
     Returns:
         `[places, ink]`: `(batch, panels, places, units)` with the places in reading order, and
@@ -89,14 +90,17 @@ class PlaceReader(BaseLayer):
         )
         self.network = built(network, 2 * wide)
 
-    def call(self, inputs: Tensor, training: bool | None = None) -> list[Tensor]:
+    def call(
+        self, inputs: Tensor, training: bool | None = None, alone: bool = False
+    ) -> list[Tensor]:
         pixels = ink_of(inputs, self.margin)
         ink = ops.cast(pixels, self.compute_dtype)
         maps = self.stem[1](self._by_patches(ink) if training else self._by_windows(ink))
         position = ops.reshape(self.position, (self._side, self._side, -1))
+        together = 1 if alone else ops.shape(inputs)[1]
         for index, convolution in enumerate(self.convolutions):
             if (from_end := self.blocks - index) < self.attention:
-                by_puzzle = ops.reshape(maps, (-1, ops.shape(inputs)[1], *maps.shape[1:]))
+                by_puzzle = ops.reshape(maps, (-1, together, *maps.shape[1:]))
                 maps = ops.reshape(self.attentions[from_end](by_puzzle), (-1, *maps.shape[1:]))
             found = ops.relu(self.norms[index](convolution(maps), training=training))
             maps = found + (maps if index else position)
