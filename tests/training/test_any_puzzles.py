@@ -97,6 +97,7 @@ def test_files_tune_the_shipped_solver_unless_another_model_is_asked_for(tmp_pat
     assert (tuned.config.init, tuned.config.settings.keep) == ("general", "best")
     assert tuned.config.data["inherited"]["context_panels"] == [3, 5, 8]
     assert anew.config.init is None and tuned.config.settings.variety == 0.75
+    assert (tuned.config.size, tuned.config.batch_size) == ("large", 16)
     anew.folder.checkpoints.mkdir(parents=True)
     (anew.folder.checkpoints / "1.npz").touch()
     anew.folder.write_config(anew.config)

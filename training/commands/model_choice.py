@@ -32,6 +32,7 @@ class Choice:
         side: The side of its panels, if it starts from a model that has another than the solver's.
         answers_only: Whether it starts from a model that has no heads for rule labels.
         heads: The names of that model's heads, if it has such.
+        tuned: Whether it is a trained `general`, which takes a short run on a CPU in any size.
     """
 
     solver: Solver
@@ -40,10 +41,11 @@ class Choice:
     side: int | None = None
     answers_only: bool = False
     heads: dict[str, Any] | None = None
+    tuned: bool = False
 
     @property
     def recipe(self) -> Recipe:
-        return self.solver.recipes[self.size]
+        return self.solver.recipes["compact" if self.tuned else self.size]
 
 
 def choose_model(family: Family, request: Request) -> Choice:
@@ -75,7 +77,8 @@ def choose_model(family: Family, request: Request) -> Choice:
         return Choice(solver, size, colour=None)
     intake = Intake.of(start)
     side = None if intake.side == solver.side else intake.side
-    return Choice(solver, size, intake.colour, side, "heads" not in start, start.get("heads"))
+    heads = start.get("heads")
+    return Choice(solver, size, intake.colour, side, "heads" not in start, heads, tuned=True)
 
 
 def check_settings(solver: Solver, settings: Settings) -> None:

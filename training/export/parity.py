@@ -23,6 +23,8 @@ Arrays = dict[str, np.ndarray]
 #: Absolute for outputs up to 1, and relative to the largest output beyond, since float32's
 #: rounding is.
 TOLERANCE = 1e-4
+#: A probability inherits the rounding of its logit, and so counts as an output of this size.
+_USUAL_LOGIT = 10
 #: The batch size, and the size of every other free axis, such as the candidates'.
 SIZES = ((1, 8), (3, 8), (2, 1), (5, 3), (2, 11))
 
@@ -64,7 +66,8 @@ class Parity:
                 for name in expected:
                     found, value = (np.asarray(x[name], np.float64) for x in (outputs, expected))
                     gap = np.abs(found - value).max() if found.shape == value.shape else np.inf
-                    if not gap <= TOLERANCE * max(1, np.abs(value).max()):
+                    least = _USUAL_LOGIT if name.endswith("probabilities") else 1
+                    if not gap <= TOLERANCE * max(least, np.abs(value).max()):
                         raise UserError(
                             f"'{name}' differs from the model's by {gap:.2g} on {_shapes(inputs)}"
                         )
