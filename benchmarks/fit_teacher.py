@@ -1,7 +1,7 @@
 """`python -m benchmarks.fit_teacher`: what the teacher adds to `model.fit`, on Keras's backend.
 
-Each model learns random data of MNIST's size in 10 groups, in turns from plain arrays and from a
-`GroupSampler` under a `TeacherCallback`.
+Each model learns random data of MNIST's size in 10 groups, in turns from plain arrays, from a
+plain `PyDataset`, and from a `GroupSampler` under a `TeacherCallback`.
 """
 
 import argparse
@@ -30,6 +30,21 @@ def data(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return rng.random((count, 28, 28, 1), np.float32), y, groups
 
 
+class ShuffledBatches(keras.utils.PyDataset):
+    """Shows what Keras spends on any `PyDataset`."""
+
+    def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
+        super().__init__()
+        self._x, self._y = x, y
+        self._rows = np.random.default_rng(0).permutation(len(y)).reshape(-1, 32)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._x[self._rows[index]], self._y[self._rows[index]]
+
+
 def through_tf_data(sampler: GroupSampler) -> Any:
     import tensorflow as tf
 
@@ -53,15 +68,18 @@ def added_time(name: str, rounds: int) -> float:
     model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     x, y, groups = data(_EXAMPLES)
     sampler = GroupSampler(x, y, groups)
-    teacher, ways = TeacherCallback(sampler, data(_HELD_OUT)), {"sampler": sampler}
+    teacher, batches = TeacherCallback(sampler, data(_HELD_OUT)), ShuffledBatches(x, y)
+    ways = {"sampler": sampler}
     if keras.backend.backend() == "tensorflow":
         ways["in_bulk"] = through_tf_data(sampler)
     ratios = []
     for _ in range(1 + rounds):
         plain = epoch_seconds(model, (x, y))
-        ratios.append([epoch_seconds(model, (way,), teacher) / plain for way in ways.values()])
+        fed = epoch_seconds(model, (batches,))
+        taught = [epoch_seconds(model, (way,), teacher) for way in ways.values()]
+        ratios.append([taught[0] / fed, *np.divide(taught, plain)])
     added = np.subtract(ratios[1:], 1)  # the first round compiles
-    for way, values in zip(ways, added.T, strict=True):
+    for way, values in zip(["sampler, against a PyDataset", *ways], added.T, strict=True):
         print(
             "{}, {}: {:+.1%} (quartiles {:+.1%} to {:+.1%})".format(
                 name, way, *np.percentile(values, [50, 25, 75])
