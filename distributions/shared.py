@@ -30,6 +30,7 @@ def contents(*names: str, root: str = ".") -> dict[str, Any]:
         "package_data": {
             "": ["py.typed", "*.npz"],
             "saved_models": ["*/*/*", "*/*/variables/*"],
+            "serving.formats.pictures.finding": ["*.onnx"],
             "serving.http": ["page/*", "page/*/*"],
         },
     }

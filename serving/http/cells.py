@@ -39,11 +39,10 @@ def described(outline: Outline) -> dict[str, Any]:
 
 def find(whole: Picture) -> dict[str, list[dict[str, Any]]]:
     """Returns the best reading's cells, or else a matrix or candidates alone. They may be wrong."""
-    search = sheet.search_in(whole, "puzzle")
-    found = search.best or max(search.matrices, key=lambda x: x.score, default=None)
-    found = found or sheet.search_in(whole, "matrix").best
-    found = found or sheet.search_in(whole, "candidates").best
-    halves = [x.cutouts for x in sheet.halves_of(found)] if found else [[], []]
+    found = sheet.search_in(whole, "puzzle")
+    found = found if found.matrix else sheet.search_in(whole, "matrix")
+    found = found if found.matrix else sheet.search_in(whole, "candidates")
+    halves = found.matrix, found.candidates
     return {
         name: [described(x.outline()) for x in half]
         for name, half in zip(("context", "candidates"), halves, strict=True)

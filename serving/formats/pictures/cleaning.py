@@ -134,8 +134,9 @@ def _have_pale_lines(panels: np.ndarray) -> bool:
     """Whether there are many thin marks that hardly stand out from the paper."""
     import cv2
 
-    pixels, around = np.concatenate(panels), np.ones((7, 7), np.uint8)
-    is_thin = cv2.morphologyEx(pixels, cv2.MORPH_BLACKHAT, around) > 8
+    pixels = cv2.GaussianBlur(np.concatenate(panels), (0, 0), 1)  # Noise is no line.
+    around = np.ones((7, 7), np.uint8)
+    is_thin = cv2.morphologyEx(pixels, cv2.MORPH_BLACKHAT, around) > 6
     is_pale = cv2.erode(pixels, around) > 222
     return bool(np.mean(is_thin & is_pale) > 0.004)
 

@@ -78,12 +78,6 @@ class Cell(NamedTuple):
     def side(self) -> float:
         return (self.y.size + self.x.size) / 2
 
-    def holds(self, other: "Cell") -> bool:
-        """Whether the other's middle lies in this cell."""
-        return all(
-            mine.start < its.middle < mine.stop for mine, its in zip(self, other, strict=True)
-        )
-
     @property
     def clean(self) -> Block:
         """The pixels that no frame or divider stains."""
@@ -104,14 +98,9 @@ def square(y: float, x: float, side: float) -> Cell:
     return Cell(Span.of(y - side / 2, y + side / 2), Span.of(x - side / 2, x + side / 2))
 
 
-def spans_of(cells: list[Cell]) -> np.ndarray:
-    """Returns `(cells, 2, 2)`: each cell's start and stop, down and then across."""
-    return np.array([(y[:2], x[:2]) for y, x in cells], float).reshape(-1, 2, 2)
-
-
 def middles_of(cells: list[Cell]) -> np.ndarray:
-    """Returns `(cells, 2)`, as y and x."""
-    return spans_of(cells).mean(axis=2)
+    """Returns `(cells, 2)`, as x and y."""
+    return np.array([(x.middle, y.middle) for y, x in cells])
 
 
 def quantile(values: np.ndarray, share: float) -> np.ndarray:

@@ -18,9 +18,11 @@ from serving.formats.pictures.stated_grid import EXAMPLE, Grid, checked_box
 from serving.formats.puzzle import MATRIX_SHAPES, Puzzle, matrix_name
 
 if TYPE_CHECKING:
-    from serving.formats.pictures.finding.ranking import Reading
-    from serving.formats.pictures.finding.search import Search
-    from serving.formats.pictures.finding.view import Box, Wanted
+    from serving.formats.pictures.finding.arranging import Wanted
+    from serving.formats.pictures.finding.search import Reading
+
+#: The left, top, right and bottom of a part of the picture as it was given.
+_Box = tuple[int, ...]
 
 _STATE_IT = f'or state the grid, like "{EXAMPLE}"; for panels, give their folder'
 _AS_STATED = "no frames or dividers were found where the grid was stated"
@@ -47,54 +49,35 @@ def parse_sheet(data: bytes, source: str, grid: Grid | None = None) -> Puzzle:
     """
     sheet = picture.decode(data, source, trim=not grid)
     if not grid:
-        search = search_in(sheet, "puzzle")
-        if not search.best:
-            raise UserError(f"{source}: {_what_was_found(search)}, {_STATE_IT}")
-        return _puzzle(*halves_of(search.best), source, stated=False)
+        found = search_in(sheet, "puzzle")
+        if not found.candidates:
+            raise UserError(f"{source}: {_what_was_found(found)}, {_STATE_IT}")
+        return _puzzle(*_halves(found), source, stated=False)
     if not (grid.context and grid.candidates):
         raise UserError(f'{source}: a sheet needs both boxes; write the grid like "{EXAMPLE}"')
-    if found := _found_as_stated(sheet, source, grid):
-        return _puzzle(*halves_of(found), source, stated=True)
+    context, options = _box(sheet, source, grid, "context"), _box(sheet, source, grid, "candidates")
+    if not grid.side:  # The lines of one half can place the other's bare panels.
+        both = (*map(min, context[:2], options[:2]), *map(max, context[2:], options[2:]))
+        found = search_in(sheet, "puzzle", both)
+        fits = _matrix_fits(grid, found, context) and _candidates_fit(grid, found, options)
+        if fits and found.bare < 2:
+            return _puzzle(*_halves(found, grid.count), source, stated=True)
     halves = matrix_of(sheet, source, grid), candidates_of(sheet, source, grid)
     return _puzzle(*halves, source, stated=True)
 
 
-def _what_was_found(search: "Search") -> str:
-    if search.has_several:
+def _what_was_found(found: "Reading") -> str:
+    if found.has_several:
         return "found no grid of just one puzzle, but several; crop the picture to one"
-    if search.matrices:
-        name = matrix_name(len(max(search.matrices, key=lambda x: x.score).matrix) - 1)
+    if found.matrix:
         return (
-            f"found no grid of candidates beside the {name} matrix; give a picture that shows "
-            "them all, or give them as a second picture"
+            f"found no grid of candidates beside the {matrix_name(len(found.matrix) - 1)} matrix; "
+            "give a picture that shows them all, or give them as a second picture"
         )
     return (
         "found no grid of panels with one empty cell; give a picture of one whole puzzle, "
         f"with panels of {MIN_SIDE} pixels or more"
     )
-
-
-def _found_as_stated(sheet: Picture, source: str, grid: Grid) -> "Reading | None":
-    """Searches both boxes as one, since the lines of one half can place the other's bare panels."""
-    from serving.formats.pictures.finding.view import those_in  # Late, as in `search_in`.
-
-    if grid.side:
-        return None
-    context, options = _context_box(sheet, source, grid), _candidates_box(sheet, source, grid)
-    both = (*map(min, context[:2], options[:2]), *map(max, context[2:], options[2:]))
-    found = search_in(sheet, "puzzle", both).best
-    if found is None or found.bare == 2:
-        return None
-    for box, cells in ((context, found.matrix), (options, found.candidates)):
-        if not _fill(box, found.picture, cells) or those_in(box, found.picture, cells) != cells:
-            return None
-    return found if _matrix_fits(grid, found.matrix) and _count_fits(grid, found) else None
-
-
-def _count_fits(grid: Grid, found: "Reading") -> bool:
-    """The default of 2 x 4 gives way to what is found. Numbers that the user chose do not."""
-    by_default = (grid.rows, grid.columns, grid.count) == (Grid.rows, Grid.columns, None)
-    return by_default or len(found.candidates) == (grid.count or grid.rows * grid.columns)
 
 
 def cut_pair(first: Picture, second: Picture, source: str, grid: Grid | None) -> Puzzle:
@@ -111,57 +94,52 @@ def cut_pair(first: Picture, second: Picture, source: str, grid: Grid | None) ->
 def matrix_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
     """Cuts a matrix that has a picture, or a stated box, to itself."""
     if grid is None:
-        if not (found := search_in(sheet, "matrix").best):
+        if not (found := search_in(sheet, "matrix")).matrix:
             raise _not_found(source, "a matrix alone, with one empty cell")
-        return halves_of(found)[0]
-    box = _context_box(sheet, source, grid)
-    found = None if grid.side else search_in(sheet, "matrix", box).best
-    if found and _matrix_fits(grid, found.matrix) and _fill(box, found.picture, found.matrix):
+        return _halves(found)[0]
+    box, by_gaps = _box(sheet, source, grid, "context"), []
+    if not grid.side and _matrix_fits(grid, found := search_in(sheet, "matrix", box), box):
         if not found.bare:
-            return halves_of(found)[0]
-        if found.sign and not found.doubt(of_edges=False):
-            grid = replace(grid, matrix=MATRIX_SHAPES[len(found.matrix) - 1])
-    half = _as_stated(sheet, grid.scaled_to(sheet).context_cells(sheet.grey, source), found, 0)
+            return _halves(found)[0]
+        by_gaps, grid = found.matrix, replace(grid, matrix=MATRIX_SHAPES[len(found.matrix) - 1])
+    half = _as_stated(sheet, grid.scaled_to(sheet).context_cells(sheet.grey, source), by_gaps)
     return half._replace(place=find_gap([sign_of(x.panel()) for x in half.cutouts]))
 
 
 def candidates_of(sheet: Picture, source: str, grid: Grid | None) -> Half:
     """Cuts candidates that have a picture, or a stated box, to themselves."""
     if grid is None:
-        if not (found := search_in(sheet, "candidates").best):
+        if not (found := search_in(sheet, "candidates")).candidates:
             raise _not_found(source, "candidates alone")
-        return halves_of(found)[1]
-    box = _candidates_box(sheet, source, grid)
-    found = None if grid.side else search_in(sheet, "candidates", box).best
-    fits = found and (_count_fits(grid, found) or len(found.candidates) == grid.rows * grid.columns)
-    if found and fits and not found.bare and _fill(box, found.picture, found.candidates):
-        return halves_of(replace(found, candidates=found.candidates[: grid.count]))[1]
-    return _as_stated(sheet, grid.scaled_to(sheet).candidate_cells(sheet.grey, source), found, 1)
+        return _halves(found)[1]
+    box, by_gaps = _box(sheet, source, grid, "candidates"), []
+    if not grid.side and _candidates_fit(grid, found := search_in(sheet, "candidates", box), box):
+        if not found.bare:
+            return _halves(found, grid.count)[1]
+        by_gaps = found.candidates
+    return _as_stated(sheet, grid.scaled_to(sheet).candidate_cells(sheet.grey, source), by_gaps)
 
 
-def search_in(sheet: Picture, wanted: "Wanted", box: "Box" = ()) -> "Search":
+def search_in(sheet: Picture, wanted: "Wanted", box: _Box = ()) -> "Reading":
+    """Searches the whole picture, or a box and a little round it."""
     # This loads OpenCV, which reading an npz file must not wait for.
-    from serving.formats.pictures.finding.search import Search
+    from serving.formats.pictures.finding.search import find
 
-    return Search(sheet, wanted, box)
-
-
-def halves_of(found: "Reading") -> tuple[Half, Half]:
-    """Cuts a reading's matrix and its candidates. Both halves carry its doubts."""
-    cutouts, count = _cut(found.picture, found.cells), len(found.matrix)
-    unsure = found.doubt(of_edges=True)
-    if found.bare and not unsure and any(map(_has_ink_at_its_edge, cutouts)):
-        unsure = "figures reach the edges of panels that have no frames"
-    half = Half([], unsure, found.gap, rough=found.rough)
-    half = half._replace(warnings=tuple(filter(None, [found.doubt(of_edges=False)])))
-    return half._replace(cutouts=cutouts[:count]), half._replace(cutouts=cutouts[count:])
+    if box:
+        corners = np.reshape(box, (2, 2)) / sheet.to_given.diagonal()[:2]
+        corners += np.array([[-0.03], [0.03]]) * np.ptp(corners, axis=0).max()
+        (left, top), (right, bottom) = corners.clip(0).astype(int)
+        part = np.s_[top:bottom, left:right]
+        colour = None if sheet.colour is None else sheet.colour[part]
+        to_given = sheet.to_given @ [[1, 0, left], [0, 1, top], [0, 0, 1]]
+        sheet = replace(sheet, grey=sheet.grey[part], colour=colour, to_given=to_given)
+    return find(sheet, wanted, may_turn=not box)
 
 
-def _has_ink_at_its_edge(cutout: Cutout) -> bool:
-    """Panels without lines are told apart by blank space, so a right cut runs through none."""
-    panel = cutout.panel()
-    rim = np.concatenate([panel[2:6], panel[-6:-2], panel.T[2:6], panel.T[-6:-2]])[:, 2:-2]
-    return bool(np.sum(rim < 0.6 * np.median(rim)) > 15)
+def _halves(found: "Reading", count: int | None = None) -> tuple[Half, Half]:
+    """Both halves carry the reading's doubts."""
+    matrix = Half(found.matrix, found.unsure, found.gap, found.warnings, found.rough)
+    return matrix, matrix._replace(cutouts=found.candidates[:count])
 
 
 def joined(matrix: Half, options: Half, loose: bool = False) -> Parts:
@@ -181,16 +159,32 @@ def joined(matrix: Half, options: Half, loose: bool = False) -> Parts:
     )
 
 
-def _context_box(sheet: Picture, source: str, grid: Grid) -> "Box":
-    return checked_box(grid.context, *sheet.given_size, f"{source}: the context's box")
+def _box(sheet: Picture, source: str, grid: Grid, half: str) -> _Box:
+    whose = {"context": "context's", "candidates": "candidates'"}[half]
+    return checked_box(getattr(grid, half), *sheet.given_size, f"{source}: the {whose} box")
 
 
-def _candidates_box(sheet: Picture, source: str, grid: Grid) -> "Box":
-    return checked_box(grid.candidates, *sheet.given_size, f"{source}: the candidates' box")
+def _matrix_fits(grid: Grid, found: "Reading", box: _Box) -> bool:
+    is_stated = not grid.matrix or len(found.matrix) == math.prod(grid.matrix)
+    return is_stated and _fill(box, found.matrix)
 
 
-def _matrix_fits(grid: Grid, cells: list[Cell]) -> bool:
-    return not grid.matrix or len(cells) == math.prod(grid.matrix)
+def _candidates_fit(grid: Grid, found: "Reading", box: _Box) -> bool:
+    """The default of 2 x 4 gives way to what is found. Numbers that the user chose do not."""
+    by_default = (grid.rows, grid.columns, grid.count) == (Grid.rows, Grid.columns, None)
+    is_stated = by_default or len(found.candidates) in (grid.count, grid.rows * grid.columns)
+    return is_stated and _fill(box, found.candidates)
+
+
+def _fill(box: _Box, cutouts: list[Cutout]) -> bool:
+    """Whether cells lie in a box, and take up so much of it that they are its panels."""
+    corners, (start, stop) = _corners(cutouts), np.reshape(box, (2, 2))
+    middles, area = corners.mean(axis=1), np.ptp(corners, axis=1).prod(axis=1).sum()
+    return bool(((start < middles) & (middles < stop)).all() and area > 0.3 * np.prod(stop - start))
+
+
+def _corners(cutouts: list[Cutout]) -> np.ndarray:
+    return np.array([x.outline()[1] for x in cutouts]).reshape(-1, 4, 2)
 
 
 def _not_found(source: str, what: str) -> UserError:
@@ -200,28 +194,14 @@ def _not_found(source: str, what: str) -> UserError:
     )
 
 
-def _fill(box: "Box", sheet: Picture, cells: list[Cell]) -> bool:
-    """Whether cells take up so much of a box that they are its panels, and no shapes in them."""
-    left, top, right, bottom = box
-    area = sum(cell.side**2 for cell in cells) * sheet.to_given[0, 0] ** 2
-    return area > 0.3 * (right - left) * (bottom - top)
-
-
-def _as_stated(sheet: Picture, stated: list[Cell], by_gaps: "Reading | None", half: int) -> Half:
+def _as_stated(sheet: Picture, stated: list[Cell], by_gaps: list[Cutout]) -> Half:
     """A box drawn tightly round bare shapes misplaces the cells. Then the gaps guide better."""
-    as_stated = _cut(sheet, stated)
-    if by_gaps and by_gaps.bare and len(found := halves_of(by_gaps)[half].cutouts) == len(stated):
-        # (way of cutting, panel, corner, 2)
-        corners = np.array([[x.outline()[1] for x in part] for part in (as_stated, found)])
-        apart = np.ptp(corners.mean(axis=2), axis=0).max()
-        if apart > 0.08 * np.ptp(corners[0, 0, :, 0]):
-            return Half(found, _AS_STATED)
-    return Half(as_stated, _AS_STATED)
-
-
-def _cut(sheet: Picture, cells: list[Cell]) -> list[Cutout]:
-    lit = evenly_lit(sheet, cells)
-    return [Cutout.of(lit, cell) for cell in cells]
+    lit = evenly_lit(sheet, stated)
+    cutouts = [Cutout.of(lit, cell) for cell in stated]
+    if len(by_gaps) == len(stated):
+        apart = abs((_corners(cutouts) - _corners(by_gaps)).mean(axis=1)).max()
+        cutouts = by_gaps if apart > 0.08 * np.ptp(_corners(cutouts)[0, :, 0]) else cutouts
+    return Half(cutouts, _AS_STATED)
 
 
 def _puzzle(matrix: Half, options: Half, source: str, stated: bool) -> Puzzle:

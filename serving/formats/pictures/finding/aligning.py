@@ -1,140 +1,121 @@
-"""Places cells that have no lines, so that like marks stand at like places in all of them.
+"""Places cells that have no lines: in even rows and columns, and so that like figures coincide."""
 
-Every two marks vote for the move that would lay one on the other. The move with most votes wins.
-"""
+from collections.abc import Iterator
 
-from typing import NamedTuple
-
+import cv2
 import numpy as np
 
-from serving.formats.pictures.finding.bare import Lattice
+from serving.formats.pictures.finding.arranging import bands
+from serving.formats.pictures.finding.detector import GAP, Seen
 
-#: Moves are tried in steps of this share of a panel's side, so many to either side.
-_STEP, _REACH = 0.005, 70
-#: Marks this many steps apart still agree, and a move this far from the best is another one.
-_TOLERANCE, _DISTINCT = 2.5, 7
-_MOST_MARKS = 48
-_MOVES = np.arange(-_REACH, _REACH + 1)
+#: Figures are compared where a cell has this side, in a patch of that side, so far to either side.
+_SIDE, _PATCH, _REACH = 56, 80, 28
+#: Rows are moved together, and stretched apart, by these shares of a side.
+_SHIFTS, _STRETCHES = np.linspace(-0.36, 0.36, 97), np.linspace(-0.24, 0.24, 49)
+import os
+_LIKENESS, _DETECTOR, _SAME_STEP, _P, _OVERFLOW, _CENTRED = eval(os.environ.get("AL", "30,1,3,3,30,8"))
+#: A cell that is off by this share of its side is misplaced.
+_MISPLACED = 0.04
+#: The moves of one cell, in quarters of a patch's pixels.
+_MOVES = np.arange(-4 * _REACH, 4 * _REACH + 1) / (4 * _SIDE)
 
 
-class Known(NamedTuple):
-    """What the rest of the puzzle tells.
+def aligned(
+    ink: np.ndarray, hulls: np.ndarray, halves: list[Seen], are_bare: list[bool], side: float
+) -> tuple[np.ndarray, float]:
+    """Returns all the middles, and the probability of the likeliest misplacement.
 
-    Attributes:
-        marks: As `with_hulls` returns them, each counted from the middle of its cell.
-        steps: Between its rows and its columns. A sheet tends to use the same again.
-        gap: The matrix's empty cell and its middle, if that has a frame.
+    `ink` is what `patches` cuts round the middles as they were seen. `hulls` is
+    `(cells, start or stop, axis)`: where each cell's ink lies from there, in sides, or NaN.
     """
-
-    marks: np.ndarray
-    steps: list[float]
-    gap: tuple[int, np.ndarray] | None = None
-
-
-def aligned(lattices: list[Lattice], framed: Known, side: float) -> tuple[list[Lattice], float]:
-    """Moves and stretches rough lattices. Also returns by what share the least sure move leads."""
-    lattices = list(lattices)
-    for turn in range(1 + (len(lattices) > 1)):
-        leads = []
-        for index, lattice in enumerate(lattices):
-            others = lattices[:index] + lattices[index + 1 :] * turn
-            marks = np.concatenate([framed.marks, *map(_from_middles, others)])
-            steps = framed.steps + [step for other in others for step in other.steps]
-            for axis in (1, 0):
-                across = np.diff(lattice.middles[1][:2]).tolist() * (axis == 0)
-                lattice, lead = _placed(
-                    lattice, axis, Known(marks, steps + across, framed.gap), side
-                )
-                leads.append(lead)
-            lattices[index] = lattice
-    if not len(framed.marks):  # Then the ink of all cells together goes in their middle.
-        marks = np.concatenate([_from_middles(x) for x in lattices])
-        centre = (marks.min(axis=(0, 2)) + marks.max(axis=(0, 2))) / 2
-        lattices = [x._replace(middles=tuple(map(np.add, x.middles, centre))) for x in lattices]
-    return lattices, min(leads)
-
-
-def tiled(lattice: Lattice, shape: tuple[int, ...]) -> Lattice:
-    """If whole cells fill the picture, figures that are far off its middle were drawn so."""
-    middles = []
-    for own, length in zip(lattice.middles, shape, strict=True):
-        step = length / len(own)
-        even = step * (np.arange(len(own)) + 0.5)
-        is_tiled = np.ptp(even - own) < 0.04 * step < abs(even - own).min()
-        middles.append(even if is_tiled else own)
-    even_lattice = lattice._replace(middles=tuple(middles))
-    return even_lattice if reach(even_lattice) < min(lattice.steps) / 2 else lattice
-
-
-def reach(lattice: Lattice) -> float:
-    """Returns how far from its cell's middle any ink lies."""
-    return float(abs(_from_middles(lattice)).max(initial=0))
-
-
-def with_hulls(cells: list[np.ndarray]) -> np.ndarray:
-    """Returns the cells' largest marks, and the box round each cell's, which counts for more."""
-    marks: list[np.ndarray] = [np.empty((0, 2, 2))]
-    for cell in filter(len, cells):
-        marks.append(cell[np.argsort(-np.ptp(cell, axis=2).sum(axis=1))[:4]])
-        hull = np.stack([cell[:, :, 0].min(axis=0), cell[:, :, 1].max(axis=0)], axis=1)
-        marks += [hull[None]] * (len(marks[-1]) - 1)
-    return np.concatenate(marks)
+    seen = Seen(*map(np.concatenate, zip(*halves, strict=True)))
+    given, likeness = seen.middles.T / side, _LIKENESS / len(ink) * _likeness(ink)
+    # Figures that are not alike often share their middle.
+    centres = hulls.mean(axis=1).T[..., None]
+    misfits = (centres[:, :, None] - centres[:, None] - _MOVES) / 0.012
+    likeness += _CENTRED / len(ink) * np.nan_to_num(np.exp(-(misfits**2) / 2))
+    firsts = np.cumsum([0, *(len(x.middles) for x in halves)])
+    groups = [
+        (is_bare, axis, first + cells, ranks)
+        for half, first, is_bare in zip(halves, firsts, are_bare, strict=False)
+        for axis in (0, 1)
+        for cells, ranks in _groups(half, axis)
+    ]
+    doubts, steps = np.zeros(len(groups)), np.full(len(groups), np.nan)
+    moves = np.tile(np.where(np.repeat(are_bare, np.diff(firsts)), np.nan, 0), (2, 1))
+    for index in [*np.argsort([x[0] for x in groups], kind="stable")] * 2:
+        is_bare, axis, cells, ranks = groups[index]
+        own, errors = given[axis, cells], seen.errors[cells, None]
+        terms = np.stack([np.ones(len(cells)), ranks / max(ranks.max(), 1) - 0.5 * ranks.any()], 1)
+        middle, length = np.linalg.lstsq(terms / errors, own / errors[:, 0])[0]
+        if is_bare:
+            moves[axis, cells], steps[index] = np.nan, np.nan
+            # What speaks for each move of each cell: the detector, room for its ink, placed cells.
+            merits = -_DETECTOR * np.log1p((_MOVES / errors) ** 2 / 2)
+            reaches = abs(hulls[cells, :, axis, None] - _MOVES).max(axis=1)
+            merits -= _OVERFLOW * np.nan_to_num(reaches - 0.5).clip(0)
+            for other in np.flatnonzero(np.isfinite(moves[axis])):
+                merits += likeness[axis, cells, other][:, _index(_MOVES - moves[axis, other])]
+            lengths = length + _STRETCHES * 2 * ranks.any()
+            stretched = middle + lengths[:, None] * terms[:, 1] - own  # (stretch, cell)
+            tried = stretched + _SHIFTS[:, None, None]
+            scores = merits[range(len(cells)), _index(tried)].sum(axis=2)
+            apart = _index(stretched[:, :, None] - stretched[:, None])
+            scores += likeness[axis][cells[:, None], cells, apart].sum(axis=(1, 2)) / 2
+            misfits = lengths[:, None] / max(ranks.max(), 1) - steps[np.isfinite(steps)]
+            scores += _SAME_STEP * np.exp(-((misfits / 0.012) ** 2)).max(axis=1, initial=0)
+            chances, tried = np.exp(scores - scores.max()).ravel(), tried.reshape(-1, len(cells))
+            is_near = abs(tried - tried[chances.argmax()]).max(axis=1) < _MISPLACED
+            doubts[index] = 1 - chances[is_near].sum() / chances.sum()
+            moves[axis, cells] = np.average(tried[is_near], axis=0, weights=chances[is_near])
+            length = np.ptp(own + moves[axis, cells])
+        steps[index] = length / ranks.max() if ranks.any() else np.nan
+    return (given + moves).T * side, doubts.max()
 
 
-def _from_middles(lattice: Lattice, chosen: np.ndarray | None = None) -> np.ndarray:
-    """Returns the marks of all cells, or of the chosen ones, counted from their cells' middles."""
-    places = np.unique(lattice.places if chosen is None else lattice.places[chosen])
-    rows, columns = divmod(places, len(lattice.middles[1]))
-    middles = np.stack([lattice.middles[0][rows], lattice.middles[1][columns]], axis=1)
-    pairs = zip(places, middles, strict=True)
-    return with_hulls([lattice.marks[lattice.places == x] - middle[:, None] for x, middle in pairs])
+def _index(moves: np.ndarray) -> np.ndarray:
+    return (moves * 4 * _SIDE + 4 * _REACH + 0.5).astype(int).clip(0, len(_MOVES) - 1)
 
 
-def _placed(lattice: Lattice, axis: int, known: Known, side: float) -> tuple[Lattice, float]:
-    """Tries every move of the first band with every move of the last."""
-    middles, unit = lattice.middles[axis], _STEP * side
-    band_of = divmod(lattice.places, len(lattice.middles[1]))[axis]
-    bands = [_from_middles(lattice, band_of == x) for x in range(len(middles))]
-    shifts = _MOVES[:, None] if len(known.marks) else np.zeros((1, 1), int)
-    stretches = _MOVES if sum(map(len, bands)) > max(map(len, bands)) else np.zeros(1, int)
-    places = np.arange(len(middles)) - (len(middles) - 1) / 2
-    moves = np.rint(shifts + stretches * places[:, None, None] / max(places[-1], 1)).astype(int)
-
-    def votes_for(marks: np.ndarray, others: np.ndarray, moves: np.ndarray) -> np.ndarray:
-        return _votes(marks, others, axis, side)[(moves + 2 * _REACH).clip(0, 4 * _REACH)]
-
-    votes = np.zeros(moves.shape[1:])
-    for index, band in enumerate(bands):
-        votes += votes_for(band, known.marks, moves[index])
-        for other in range(index):
-            votes += votes_for(band, bands[other], moves[index, 0] - moves[other, 0])
-    if len(stretches) > 1 and known.steps:
-        steps = middles[1] - middles[0] + stretches * unit / max(places[-1], 1)
-        off = abs(steps[:, None] - known.steps).min(axis=1) / unit
-        votes *= 1 + 0.6 * np.exp(-((off / 1.5) ** 2))
-    if known.gap and lattice.size > 2:
-        at = divmod(known.gap[0], len(lattice.middles[1]))[axis]
-        votes *= abs(middles[at] + moves[at] * unit - known.gap[1][axis]) < unit
-    votes *= 1 - 0.25 * abs(moves).max(axis=0) / _REACH  # The rough place counts for something.
-    if not votes.any():
-        return lattice, float(votes.size == 1)
-    best = moves.reshape(len(middles), -1)[:, votes.argmax()]
-    rival = votes[abs(moves - best[:, None, None]).max(axis=0) > _DISTINCT].max(initial=0)
-    middles = middles + unit * np.linspace(best[0], best[-1], len(middles))
-    both = (middles, lattice.middles[1]) if axis == 0 else (lattice.middles[0], middles)
-    return lattice._replace(middles=both), 1 - rival / votes.max()
+def _groups(half: Seen, axis: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields the cells of each run of evenly spaced rows or columns, and their numbers in it."""
+    places = half.middles[:, axis] / half.side
+    numbers = bands(places, 0.35)
+    steps = np.diff(np.bincount(numbers, places) / np.bincount(numbers))
+    usual = np.sort(steps)[(len(steps) - 1) // 2] if len(steps) else 0
+    is_even = axis == 1 or len(steps) < 3 and half.roles[:, GAP].sum() > 0.5
+    groups = np.append(0, np.cumsum(abs(steps - usual) > (0.6 if is_even else 0.2)))[numbers]
+    for group in range(groups.max() + 1):
+        (cells,) = np.nonzero(groups == group)
+        yield cells, numbers[cells] - numbers[cells].min()
 
 
-def _votes(marks: np.ndarray, others: np.ndarray, axis: int, side: float) -> np.ndarray:
-    """Returns the votes for each move, up to twice `_REACH` to either side."""
-    differences = (marks[:_MOST_MARKS, None] - others[: 2 * _MOST_MARKS]).reshape(-1, 2, 2) / side
-    unlike = ((differences[..., 1] - differences[..., 0]) / 0.02) ** 2
-    # Marks of one size say more than others, whose middles or ends may agree.
-    likeness = np.exp(-unlike[:, axis]) * (0.5 + np.exp(-unlike[:, 1 - axis]))
-    starts, stops = differences[:, axis].T / _STEP
-    places = np.concatenate([(starts + stops) / 2, starts, stops])
-    weights = np.concatenate([0.4 + likeness, np.full(2 * len(starts), 0.25)])
-    bins = (np.rint(places).astype(int) + 2 * _REACH).clip(0, 4 * _REACH)
-    votes = np.bincount(bins, weights, 4 * _REACH + 1).astype(float)
-    votes[[0, -1]] = 0
-    return np.convolve(votes, np.exp(-((np.arange(-6, 7) / _TOLERANCE) ** 2)), "same")
+def patches(ink: np.ndarray, owners: np.ndarray, middles: np.ndarray, side: float) -> np.ndarray:
+    """Cuts each cell's own ink. `owners` tells for each pixel whose it is."""
+    half, cut = round(side * _PATCH / _SIDE / 2), []
+    ink, owners = np.pad(ink, 2 * half), np.pad(owners, 2 * half, constant_values=-1)
+    for index, (x, y) in enumerate(np.rint(middles).astype(int) + half):
+        part = np.s_[y : y + 2 * half, x : x + 2 * half]
+        own = ink[part] * (owners[part] == index)
+        cut.append(cv2.resize(own, (_PATCH, _PATCH), interpolation=cv2.INTER_AREA))
+    return np.array(cut)
+
+
+def _likeness(ink: np.ndarray) -> np.ndarray:
+    """Returns how well two cells' edges match, as `(axis, cell, other, quarter pixels apart)`."""
+    edges = []
+    for patch in ink:
+        smooth = cv2.GaussianBlur(patch.astype(np.float32), (0, 0), 0.7)
+        slope = cv2.Sobel(smooth, -1, 1, 0) + 1j * cv2.Sobel(smooth, -1, 0, 1)
+        # Squared, a step up is the same as a step down, so an outline matches a filled shape.
+        edge = slope**2 / (abs(slope) ** 1.5 + 30)
+        edges.append(cv2.dft((edge / (np.linalg.norm(edge) + 1e-6))[..., None].view(np.float32)))
+    found, near = np.zeros((2, len(ink), len(ink), 2 * _REACH + 1)), np.arange(-_REACH, _REACH + 1)
+    for one, other in zip(*np.triu_indices(len(ink), 1), strict=True):
+        product = cv2.mulSpectrums(edges[one], edges[other], 0, conjB=True)
+        match = cv2.idft(product, flags=cv2.DFT_SCALE)[near][:, near, 0].clip(0) ** _P
+        found[:, one, other] = match[12:-12].max(axis=0), match[:, 12:-12].max(axis=1)
+        found[:, other, one] = found[:, one, other, ::-1]
+    size = (4 * (2 * _REACH + 1), 2 * len(ink) ** 2)
+    fine = cv2.resize(found.reshape(size[1], -1), size, interpolation=cv2.INTER_CUBIC)
+    return ((fine[:, 1:-2] + fine[:, 2:-1]) / 2).reshape(*found.shape[:3], -1)

@@ -1,141 +1,136 @@
-"""Lists the ways in which cells of one size could be a matrix, or candidates."""
+"""Makes a matrix and rows of candidates out of the cells that the detector saw."""
 
-import math
 from collections.abc import Iterator
-from itertools import pairwise, product
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from serving.formats.pictures.geometry import Cell, hull, middles_of
+from serving.formats.pictures.finding.detector import CANDIDATE, GAP, Seen
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES
 
-#: How far apart the middles of neighbours may be, in sides: in a matrix, and among candidates.
-_WIDEST_STEP, _FURTHEST = 1.9, 2.6
-_MOST_SEEDS = 24
-
-_Lattice = dict[tuple[int, int], Cell]
-
-
-def matrices(group: list[Cell]) -> Iterator[list[Cell]]:
-    """Yields blocks that have a matrix's shape. One cell of a block may be missing from `group`."""
-    middles, done = middles_of(group) / group[0].side, set[Cell]()
-    for seed in np.argsort(middles.sum(axis=1))[:_MOST_SEEDS]:
-        if group[seed] in done or not (lattice := _lattice(group, middles - middles[seed])):
-            continue
-        done.update(lattice.values())
-        first, last = np.min(list(lattice), axis=0), np.max(list(lattice), axis=0)
-        if (shape := tuple(last - first + 1)) in MATRIX_SHAPES.values():
-            yield from _block(lattice, first, shape)
-        else:  # Only 3 x 3 cells are a matrix where candidates join them without a break.
-            for corner in {min(lattice), tuple(np.subtract(max(lattice), 2))}:
-                yield from _block(lattice, corner, (3, 3))
-    for row in rows_of(group):
-        if is_analogy(row):
-            yield row
+Wanted = Literal["puzzle", "matrix", "candidates"]
+#: A matrix gets a warning unless its log odds lead every other's by this much.
+_CLEAR_LEAD = 2
+_AROUND = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
 
 
-def is_analogy(row: list[Cell]) -> bool:
-    """Whether cells stand as in "A is to B as C is to ?": two like pairs in one row."""
-    steps = np.diff([cell.x.middle for cell in row]) / row[0].side
-    if len(row) != 4 or abs(steps[0] - steps[2]) > 0.1 or steps[0] > _WIDEST_STEP:
-        return False
-    return bool(steps[0] - 0.1 < steps[1] < 2 * _WIDEST_STEP)
+class Arrangement(NamedTuple):
+    """Both halves in reading order. One that was not wanted, or not found, has no cells."""
+
+    matrix: Seen
+    candidates: Seen
+    doubt: str | None = None
+    has_several: bool = False
 
 
-def candidates(group: list[Cell], matrix: list[Cell]) -> Iterator[list[Cell]]:
-    """Yields each cluster of cells near the matrix, and two that stand on both sides of it."""
-    area = hull(matrix)
-    clusters = _clusters([cell for cell in group if not area.holds(cell)])
-    reach = 1.2 * max(area.y.size, 2 * matrix[0].side)
-    near = [x for x in clusters if -x[0].side / 10 < _distance(area, hull(x)) < reach]
-    # Cells on both sides of a small matrix may be near enough to make one cluster.
-    cells = [cell for cluster in near for cell in cluster]
-    for axis in (0, 1):
-        before = [x for x in cells if x[axis].middle < area[axis].start]
-        after = [x for x in cells if x[axis].middle > area[axis].stop]
-        if before and after and abs(len(before) - len(after)) < 2:
-            yield [cell for half in (before, after) for row in rows_of(half) for cell in row]
-    yield from filter(None, map(in_rows, near))
+def arranged(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Arrangement:
+    """Takes the likeliest matrix, and the cells near it as its candidates.
 
-
-def candidates_alone(groups: list[list[Cell]]) -> list[Cell] | None:
-    """A table also fits coarser ones, and lines within its panels may fit a finer one."""
-    options = list(filter(None, map(in_rows, groups)))
-    if not options:
-        return None
-    widest = max(hull(cells).x.size for cells in options)
-    full = [cells for cells in options if hull(cells).x.size > 0.9 * widest]
-    best = max(full, key=lambda x: (len(x) == 8, len(x), x[0].side))
-    # Where a crop has opened a row's frames, cells that take in a gutter fit too.
-    same = [x for x in full if len(x) == len(best) and x[0].side > 0.85 * best[0].side]
-    return min(same, key=lambda x: x[0].side)
-
-
-def in_rows(cells: list[Cell]) -> list[Cell] | None:
-    """Returns candidates in reading order, if they fill rows that have no holes."""
-    if not 2 <= len(cells) <= MAX_CANDIDATES:
-        return None
-    rows = rows_of(cells)
-    if any(len(row) != len(rows[0]) for row in rows[:-1]) or len(rows[-1]) > len(rows[0]):
-        return None
-    steps = [[b.x.middle - a.x.middle for a, b in pairwise(row)] for row in rows]
-    slack = 0.12 * cells[0].side
-    are_alike = all(
-        abs(a - b) < slack for row in steps for a, b in zip(row, steps[0], strict=False)
-    )
-    is_close = max(steps[0], default=0) < _FURTHEST * cells[0].side
-    return [cell for row in rows for cell in row] if are_alike and is_close else None
-
-
-def rows_of(cells: list[Cell]) -> list[list[Cell]]:
-    rows: list[list[Cell]] = []
-    for cell in sorted(cells, key=lambda cell: cell.y.start):
-        if not rows or cell.y.start > rows[-1][0].y.middle:
-            rows.append([])
-        rows[-1].append(cell)
-    return [sorted(row, key=lambda cell: cell.x.start) for row in rows]
-
-
-def _lattice(group: list[Cell], offsets: np.ndarray) -> _Lattice:
-    """Returns, by row and column, the evenly spaced cells that hang together with one.
-
-    `offsets` is `(cells, 2)`: how far down and across each cell lies from that one, in sides.
+    `asks` tells which cells show a question mark.
     """
-    in_line = abs(offsets[:, ::-1]) < 0.1
-    steps = np.where(in_line & (abs(offsets) > 0.5), abs(offsets), math.inf).min(axis=0)
-    if steps.max() > _WIDEST_STEP:
-        return {}
-    places = np.rint(offsets / steps).astype(int)
-    on_lattice = abs(offsets - places * steps).max(axis=1) < 0.1
-    cells = zip(places.tolist(), group, on_lattice, strict=True)
-    others = {(row, column): cell for (row, column), cell, is_on in cells if is_on}
-    lattice, pending = {}, [(0, 0)]
-    for y, x in pending:
-        if (y, x) in others:
-            lattice[y, x] = others.pop((y, x))
-            pending += [(y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)]
-    return lattice
+    none, doubt = seen.take([]), None
+    matrix, rest = none, seen
+    if wanted != "candidates":
+        ranked = sorted(_matrices(seen, asks, wanted), key=lambda x: -x[0])
+        if not ranked or ranked[0][0] < -4:
+            return Arrangement(none, none)
+        score, chosen, places = ranked[0]
+        if any(score - x[0] < _CLEAR_LEAD and set(x[1]) != set(chosen) for x in ranked):
+            doubt = "the picture could also be read as another matrix or other candidates"
+        matrix, is_unseen = seen.take(chosen), chosen < 0
+        matrix.middles[is_unseen], matrix.roles[is_unseen] = places[is_unseen], np.eye(3)[GAP]
+        matrix.sizes[is_unseen] = np.median(matrix.sizes, axis=0)
+        rest = seen.take(np.setdiff1d(np.arange(len(seen.middles)), chosen))
+        others = (x for x in ranked if x[0] > 0 and len(x[1]) == len(chosen))
+        if len(rest.middles) > len(chosen) + 3 and any(not {*x[1]} & {*chosen} - {-1} for x in others):
+            return Arrangement(matrix, none, has_several=True)
+    if wanted == "matrix":
+        return Arrangement(matrix if np.sum(rest.beliefs) < 1.5 else none, none, doubt)
+    chosen = np.flatnonzero(_offered(rest, matrix))
+    chosen = chosen[np.argsort(-rest.beliefs[chosen])]
+    # Things beside the puzzle may have passed for cells, and then the rows do not come out.
+    while not (order := _in_order(rest.take(chosen), matrix)) and (rest.beliefs[chosen] < 0.97).any():
+        chosen = chosen[:-1]
+    offered = rest.take(chosen[order])
+    if np.delete(rest.beliefs, chosen).max(initial=0) > 0.3:
+        doubt = "some figures beside the panels were left out, and may be candidates"
+    if (offered.beliefs * (offered.roles[:, CANDIDATE] if wanted == "puzzle" else 1) < 0.6).any():
+        doubt = "some of what was taken for candidates may be something else"
+    return Arrangement(matrix, offered, doubt)
 
 
-def _block(lattice: _Lattice, first: np.ndarray | tuple, shape: tuple) -> Iterator[list[Cell]]:
-    places = list(product(*(range(a, a + n) for a, n in zip(first, shape, strict=True))))
-    if sum(place not in lattice for place in places) < 2:
-        rows = {y: lattice[y, x].y for y, x in places if (y, x) in lattice}
-        columns = {x: lattice[y, x].x for y, x in places if (y, x) in lattice}
-        yield [lattice.get((y, x), Cell(rows[y], columns[x])) for y, x in places]
+def bands(places: np.ndarray, apart: float) -> np.ndarray:
+    """Numbers the rows or columns of these places. A new one starts after a step of `apart`."""
+    order = np.argsort(places)
+    return np.cumsum(np.diff(places[order], prepend=places.min()) > apart)[np.argsort(order)]
 
 
-def _clusters(cells: list[Cell]) -> list[list[Cell]]:
-    if not cells:
+def _matrices(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
+    """Yields log odds, cells and their places. A gap that was not seen is the cell -1."""
+    offered = seen.roles[:, CANDIDATE].clip(0.002, 0.998)
+    odds = np.log((1 - offered) / offered * seen.beliefs) + 3 * (wanted == "matrix")
+    gaps = np.log(seen.roles[:, GAP] + 1e-3) + 6 * asks
+    likely = np.argsort(-odds)[:20]
+    middles, size = seen.middles[likely], np.median(seen.sizes[likely[:4]], axis=0)
+    # Every two cells may be opposite corners.
+    first, second = np.nonzero(middles[:, None, 1] < middles[:, 1])
+    low, span = np.minimum(middles[first], middles[second]), abs(middles[first] - middles[second])
+    for rows, columns in MATRIX_SHAPES.values():
+        steps = span / (columns - 1, rows - 1)
+        fits = ((steps > 0.75 * size) & (steps < 2 * size)).all(axis=1)
+        lattice = np.indices((rows, columns))[::-1].reshape(2, -1).T
+        for places in low[fits, None] + lattice * steps[fits, None]:
+            distances = (abs(places[:, None] - seen.middles) / size).max(axis=2)
+            chosen = np.where(distances.min(axis=1) < 0.3, distances.argmin(axis=1), -1)
+            if np.sum(chosen < 0) < 2:
+                score = odds[chosen[chosen >= 0]].sum() + (gaps[chosen].max() if chosen.min() >= 0 else -7)
+                # A small matrix does not go on into more cells at just its own step.
+                further = places + (places[columns + 1] - places[0]) * _AROUND[:, None]
+                goes_on = (abs(further[:, :, None] - seen.middles) < 0.12 * size).all(3).any(2).all(1)
+                yield score - 14 * (len(chosen) < 9 and goes_on.any()), chosen, places
+    for middle in middles:  # "A is to B as C is to ?"
+        row = likely[abs(middles[:, 1] - middle[1]) < 0.3 * size[1]][:4]
+        row = row[np.argsort(seen.middles[row, 0])]
+        steps = np.diff(seen.middles[row, 0]) / size[0]
+        if len(row) == 4 and abs(steps[0] - steps[2]) < 0.3 and seen.roles[row[3], GAP] > 0.5:
+            yield odds[row].sum() + gaps[row[3]], row, seen.middles[row]
+
+
+def _offered(rest: Seen, matrix: Seen) -> np.ndarray:
+    """Tells which cells have one size, and hang together with the matrix or the surest cell."""
+    is_like = rest.beliefs > 0.5
+    if not is_like.any():
+        return is_like
+    size = np.median(rest.sizes[is_like], axis=0)
+    is_like &= abs(np.log(rest.sizes / size)).max(axis=1) < 0.35
+    reached = matrix.middles if len(matrix.middles) else rest.middles[[rest.beliefs.argmax()]]
+    for _ in rest.middles:
+        is_near = is_like & (abs(rest.middles[:, None] - reached) < 4 * size).all(2).any(1)
+        reached = np.vstack([matrix.middles, rest.middles[is_near]])
+    return is_near
+
+
+def _in_order(offered: Seen, matrix: Seen) -> list[int]:
+    """Counts along the rows, and first before the matrix. Rows with holes are no candidates."""
+    if not 2 <= len(offered.middles) <= MAX_CANDIDATES:
         return []
-    middles = middles_of(cells)
-    linked = abs(middles[:, None] - middles).max(axis=2) < _FURTHEST * cells[0].side
-    labels = np.arange(len(cells))
-    for _ in cells:
-        labels = np.where(linked, labels, len(cells)).min(axis=1)
-    return [[cells[i] for i in np.flatnonzero(labels == x)] for x in np.unique(labels)]
+    (x, y), (width, height) = offered.middles.T, np.median(offered.sizes, axis=0)
+    is_after = np.zeros(len(x), bool)
+    for own, places in zip((x, y), matrix.middles.T, strict=True):
+        if len(places) and not ((own > places.min() - width / 2) & (own < places.max())).any():
+            is_after |= (own > places.max()) & (own < places.min()).any()
+    order: list[int] = []
+    for group in filter(len, (np.flatnonzero(~is_after), np.flatnonzero(is_after))):
+        numbers = bands(y[group], 0.4 * height)
+        rows = [sorted(group[numbers == i], key=x.__getitem__) for i in range(numbers.max() + 1)]
+        if any(len(row) < len(rows[0]) for row in rows[:-1]) or len(rows[-1]) > len(rows[0]):
+            return []
+        order += [cell for row in rows for cell in row]
+    return order
 
 
-def _distance(one: Cell, other: Cell) -> float:
-    """Returns the blank space between two areas, or less than 0 if they overlap."""
-    return max(max(a.start - b.stop, b.start - a.stop) for a, b in zip(one, other, strict=True))
+def has_hole(offered: Seen) -> bool:
+    """Whether one candidate seems to be missing between two others."""
+    steps = np.diff(offered.middles[:, 0])
+    steps = steps[steps > offered.sizes[:, 0].mean() / 2]
+    return len(steps) > 1 and bool((abs(steps / steps.min() - 2) < 0.06).any())

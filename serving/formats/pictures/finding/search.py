@@ -1,113 +1,153 @@
-"""Asks the finders for readings, the quickest first, until the best leaves no doubt."""
+"""Finds a puzzle: a look at the whole picture, a closer one at its cells, and the exact cut."""
 
-from collections.abc import Generator, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
 
-from serving.formats.pictures.empty_cell import Sign, turns_of
-from serving.formats.pictures.finding import unruled
-from serving.formats.pictures.finding.framed import LEVEL, Lines
-from serving.formats.pictures.finding.isolating import sheet_alone, sheets_in
-from serving.formats.pictures.finding.ranking import DOUBTFUL, Fault, Reading, best_of
-from serving.formats.pictures.finding.straightening import levelled, straightened
-from serving.formats.pictures.finding.view import Box, View, Wanted
-from serving.formats.pictures.geometry import MIN_SIDE
+from serving.formats.pictures.cutout import Cutout
+from serving.formats.pictures.empty_cell import Sign, find_gap, sign_of, turns_of
+from serving.formats.pictures.finding.ruled import goes_on
+from serving.formats.pictures.finding.placing import UNCLEAR, placed
+from serving.formats.pictures.finding.arranging import Arrangement, Wanted, arranged, has_hole
+from serving.formats.pictures.finding.detector import BARE, GAP, Seen, detect
+from serving.formats.pictures.finding.straightening import carried, levelling, region, scaling
+from serving.formats.pictures.geometry import MIN_SIDE, Cell, square
+from serving.formats.pictures.paper import evenly_lit
 from serving.formats.pictures.picture import Picture
 
+#: The whole picture is shown to the detector with as many pixels as squares of these sides, in turn.
+_LOOKS = {"puzzle": (272, 520, 160), "matrix": (150, 210, 100), "candidates": (150, 210, 100)}
+#: A cell's side in the closer look, and its largest in a straightened picture.
+_CLOSE, _LARGEST = (38, 48, 30), 320
 
-class Search:
-    """Looks for a whole puzzle or one half of it, in the whole picture or within a box.
+
+@dataclass
+class Reading:
+    """What was found. A half that was not wanted, or not found, is empty.
 
     Attributes:
-        best: The reading with the highest score, if there is one, of exactly one puzzle.
-        matrices: The matrices that were met, with or without candidates.
+        matrix: Its cells in reading order, the gap too.
+        warnings: Doubts about which panel is which.
+        unsure: Why the panels' edges may be misplaced, if they may.
+        bare: How many of the halves have no lines.
+        rough: Whether straightening or the lack of lines may have put the cells a little off.
         has_several: Whether the picture shows more than one puzzle.
     """
 
-    def __init__(self, picture: Picture, wanted: Wanted, box: Box = ()) -> None:
-        self._wanted, self._box = wanted, box
-        self._views: list[View] = []
-        best = self._best_in(picture) if min(picture.grey.shape) >= MIN_SIDE else None
-        is_upright = best and best.sign == Sign.QUESTION_MARK
-        panels = [] if is_upright or box else [x for view in self._views for x in view.panels]
-        if turns := [x for panel in panels for x in turns_of(panel)]:
-            turned = self._best_in(_turned(picture, max(turns, key=turns.count)))
-            if turned and turned.sign == Sign.QUESTION_MARK:
-                best = best_of([turned, best] if best else [turned])
-        self.matrices = [x for view in self._views for x in view.matrices]
-        asking = (x for x in self.matrices if x.sign == Sign.QUESTION_MARK)
-        first = best or next(asking, None)
-        self.has_several = first is not None and any(_is_another(x, first) for x in self.matrices)
-        if best and best.bare == 2 and not best.is_plain:
-            self.has_several |= len(sheets_in(picture)) > 1
-        self.best = best.refine(best) if best and not self.has_several else None
+    matrix: list[Cutout] = field(default_factory=list)
+    candidates: list[Cutout] = field(default_factory=list)
+    gap: int = 0
+    warnings: tuple[str, ...] = ()
+    unsure: str | None = None
+    bare: int = 0
+    rough: bool = False
+    has_several: bool = False
 
-    def _best_in(self, picture: Picture) -> Reading | None:
-        readings: list[Reading] = []
-        for batch in self._batches(picture):
-            readings += batch
-            if batch and (best := best_of(readings)) and best.is_plain:
-                return best
-        return best_of(readings)
-
-    def _batches(self, picture: Picture) -> unruled.Batches:
-        bare = yield from self._by_lines(picture, rough=False)
-        if self._wanted == "puzzle" and (sheet := sheet_alone(picture)):
-            bare = (yield from self._by_lines(sheet, rough=True)) + bare
-        for view in bare:
-            if level := levelled(view.picture, view.page.figures):
-                yield from unruled.by_blank_space(self._view(level, rough=True))
-            yield from unruled.by_blank_space(view)
-
-    def _by_lines(
-        self, picture: Picture, rough: bool
-    ) -> Generator[list[Reading], None, list[View]]:
-        """Searches a picture as it is and straightened. Returns the views that show no frames."""
-        given = self._view(picture, rough)
-        lines = Lines(given)
-        searched = [(given, lines)]
-        slant = Fault(DOUBTFUL * (lines.slope >= LEVEL), "the picture is not quite straight", True)
-        yield [x.with_faults(slant) for x in _checked(given, lines)]
-        is_level = lines.slope == 0 and (lines.are_frames or lines.is_busy)
-        if not is_level and (straight := straightened(picture)):
-            view = self._view(straight, rough=True)
-            turned = Lines(view)
-            yield list(_checked(view, turned))
-            # Lines within bare figures may have seemed to slant, so the given one is tried too.
-            if lines.slope >= LEVEL or turned.are_frames:
-                searched.insert(0, (view, turned))
-        for view, lines in searched:
-            yield from unruled.by_outlines(view, lines.groups)
-        return [] if any(lines.are_frames for _, lines in searched) else [given]
-
-    def _view(self, picture: Picture, rough: bool) -> View:
-        self._views.append(View(picture, self._wanted, self._box, rough))
-        return self._views[-1]
+    def rank(self) -> tuple[bool, ...]:
+        return self.has_several, bool(self.candidates), bool(self.matrix), not self.warnings, not self.unsure
 
 
-def _checked(view: View, lines: Lines) -> Iterator[Reading]:
-    """Where candidates are few or odd, looks for figures that the lines have missed."""
-    for x in lines.readings:
-        is_usual = not x.candidates or len(x.candidates) == 6 or len(x.candidates) >= 8
-        yield x if is_usual else x.with_faults(unruled.strays(x, view.page, view.scale))
+def find(picture: Picture, wanted: Wanted, may_turn: bool = True) -> Reading:
+    """Looks for a whole puzzle or one half of it, until a reading leaves no doubt."""
+    best, grey = Reading(), replace(picture, colour=None)
+    whole = np.array(picture.grey.shape[::-1])
+    if whole.min() < MIN_SIDE:
+        return best
+    for look, side in zip(_LOOKS[wanted], _CLOSE, strict=True):
+        size = np.ceil(whole * min(look / np.sqrt(whole.prod()), 0.8)).astype(int)
+        seen = detect(_shrunk(picture.grey, size), 0.4)
+        seen = carried(seen, np.diag([*whole / size, 1]))
+        if len(seen.middles) < 2 or seen.side < 0.75 * MIN_SIDE:
+            continue
+        for _ in range(2):
+            close, back = region(grey, seen, levelling(seen), side, margin=1.4)
+            before, level = len(seen.middles), detect(close.grey, 0.25)
+            seen = carried(level, back)
+            if len(seen.middles) < 2 or (len(seen.middles) == before and 0.8 < level.side / side < 1.2):
+                break
+        if len(seen.middles) < 2 or seen.side < 0.9 * MIN_SIDE:
+            continue
+        asks, gaps = np.zeros(len(seen.middles), bool), np.argsort(-seen.roles[:, GAP])[:2]
+        panels = [Cutout.of(grey, square(y, x, 0.9 * seen.side)).panel() for x, y in seen.middles[gaps]]
+        asks[gaps] = [sign_of(x) == Sign.QUESTION_MARK for x in panels]
+        if may_turn and not asks.any() and (turns := turns_of(panels[0])):
+            return max(find(_turned(picture, turns[0]), wanted, False), best, key=Reading.rank)
+        found = arranged(level, asks, wanted)
+        reading = _cut(picture, found, back)
+        if best.candidates and len(reading.candidates) < len(best.candidates):
+            continue  # A doubt is not settled by seeing less.
+        best = max(best, reading, key=Reading.rank)
+        is_found = best.matrix if wanted == "matrix" else best.candidates
+        if best.has_several or (is_found and not found.doubt and best.unsure != UNCLEAR):
+            break
+    return best
 
 
-def _is_another(matrix: Reading, best: Reading) -> bool:
-    """Whether a matrix as good as the best reading's stands apart from all its cells."""
-    if len(matrix.matrix) != len(best.matrix) or matrix.sign < best.sign:
-        return False
-    # Eight candidates in a table of nine look like a matrix, but have no question mark.
-    own = best.places[: len(best.matrix) if matrix.sign == Sign.QUESTION_MARK else None]
-    distances = abs(matrix.places[:, None] - own).max(axis=2)
-    return bool(matrix.side > 0.9 * best.side and distances.min() > 0.6 * best.side)
+def _shrunk(grey: np.ndarray, size: np.ndarray) -> np.ndarray:
+    while min(np.array(grey.shape[::-1]) // size) >= 3:  # Halving is much the quickest.
+        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(grey, size.tolist(), interpolation=cv2.INTER_AREA)
 
 
 def _turned(picture: Picture, turns: int) -> Picture:
-    """Turns a picture against the clock, by quarters."""
     for _ in range(turns):
         grey = np.ascontiguousarray(np.rot90(picture.grey))
         colour = None if picture.colour is None else np.ascontiguousarray(np.rot90(picture.colour))
         back = np.array([[0, -1, len(grey)], [1, 0, 0], [0, 0, 1]])
         picture = replace(picture, grey=grey, colour=colour, to_given=picture.to_given @ back)
     return picture
+
+
+def _cut(picture: Picture, found: Arrangement, back: np.ndarray) -> Reading:
+    """Straightens the picture and cuts the cells, which `back` takes to it."""
+    halves = [carried(x, back) for x in found[:2] if len(x.middles)]
+    if found.has_several or not halves:
+        return Reading(has_several=found.has_several)
+    both = Seen(*map(np.concatenate, zip(*halves, strict=True)))
+    level = levelling(both, replace(picture, colour=None))
+    if is_slanted := (level != np.eye(3)).any():
+        picture, back = region(picture, both, level, min(both.side, _LARGEST), margin=0.5)
+        halves = [carried(x, np.linalg.inv(back)) for x in halves]
+    picture, cells, bare, unsure = placed(picture, halves, is_slanted)
+    cutouts, count = [Cutout.of(picture, cell) for cell in cells], len(found.matrix.middles)
+    reading = Reading(cutouts[:count], cutouts[count:], unsure=unsure, bare=bare)
+    reading.rough, doubts = bool(is_slanted or bare), [found.doubt]
+    if count:
+        signs = [sign_of(x.panel()) for x in reading.matrix]
+        likely = int(found.matrix.roles[:, GAP].argmax())
+        if bare:  # Its gap may have a frame all the same.
+            signs[likely] = max(signs[likely], sign_of(cutouts[likely].reframed(0.6).panel()))
+        plain = find_gap(signs)
+        if plain is None and signs[likely] < Sign.BLANK:
+            return Reading()
+        reading.gap = likely if plain is None or signs[plain] <= signs[likely] else plain
+        if plain != likely and signs[reading.gap] < Sign.QUESTION_MARK:
+            doubts.append("two cells could be the empty one")
+    # The detector expects full rows, and may see a cell where there is nothing at all.
+    around = (square(y.middle, x.middle, 1.1 * y.size).clean for y, x in cells[count:])
+    are_void = [np.ptp(x.within(picture.grey).of(picture.grey)) < 8 for x in around]
+    if reading.candidates and found.candidates.kind == BARE:
+        are_void = [False] * len(are_void[1:]) + [sign_of(cutouts[-1].panel()) == Sign.BLANK]
+    if any(are_void[-1:]):
+        del reading.candidates[-1], are_void[-1]
+    offered = len(reading.candidates)
+    spans = np.array([[(x.start, y.start), (x.stop, y.stop)] for y, x in cells])
+    room = np.stack([spans[:, 0], picture.grey.shape[::-1] - spans[:, 1]], 1) / cells[0].side
+    is_cropped = (count, offered) == (9, 4) and room[count:, 1, 1].min() < 0.2
+    if 0 < offered < 4 or is_cropped:
+        doubts.append(f"found {offered} candidates; if there are more, state the grid")
+    if offered and has_hole(found.candidates):
+        doubts.append("a candidate seems to be missing from its row")
+    lost = -room.min(axis=(1, 2)) - 0.15 * bool(bare)
+    if lost.max() > 0.05:
+        reading.unsure = "the picture's edge cuts through panels"
+    reading.warnings = tuple(filter(None, doubts))
+    middles = spans.mean(axis=1)
+    overlaps = np.sum(abs(middles[:, None] - middles).max(axis=2) < 0.6 * min(x.side for x in cells)) - len(cells)
+    if overlaps or len(reading.warnings) + bool(reading.unsure) + (bare == 2) > 3:
+        return Reading()
+    is_cut_off = offered and found.candidates.kind != BARE and not is_slanted and goes_on(picture.grey, halves[-1])
+    if is_cut_off or any(are_void) or np.sum(lost[count:] > 0.17) > 1 or (bare and offered < 3):
+        reading.candidates = []
+    return reading

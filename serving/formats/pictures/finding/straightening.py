@@ -1,148 +1,144 @@
-"""Undoes the turn and the perspective of a scan or a photo."""
+"""Undoes the turn and the perspective of a scan or a photo.
+
+A slant is `(2, 2)`: for the rows and then the columns, their slope at the puzzle's middle, and how
+it grows from there. Lengths are in halves of the puzzle's longer side.
+"""
 
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from serving.formats.pictures.cutout import rim_of
-from serving.formats.pictures.finding.edges import lighter_and_darker, long_bands
-from serving.formats.pictures.geometry import quantile
+from serving.formats.pictures.finding.detector import BARE, CANDIDATE, Seen
 from serving.formats.pictures.picture import Picture
 
-#: The longest side at which lines are looked for, and at which a picture is straightened.
-_SEARCHED, KEPT = 1000, 2200
-_STEEPEST = 0.36
-#: Lines that differ by less than this in slope point at the same place.
-_SAME_SLOPE = 0.008
-_MOST_LINES = 40
+_SEEMS_LEVEL, _CLEAR_TURN = 0.012, 0.03
+#: A picture is straightened if its edges then line up this much better: with lines, and without.
+_CLEAR_GAINS = (1.04, 1.25)
+#: Edges are looked at where a cell has this side, at so many points.
+_SIDE, _POINTS = 72, 2500
+_TRIED = np.indices((5, 5)).reshape(2, -1).T - 2
 
 
-def straightened(picture: Picture) -> Picture | None:
-    """Returns the picture with its long lines level and upright, unless they are so already."""
-    small = shrunk(picture.grey, _SEARCHED)
-    fans = [_fan(_slanted_lines(rows)) for rows in (small, cv2.transpose(small))]
-    if fans[0] is None or fans[1] is None or abs(np.array(fans)).max() < 0.001:
-        return None
-    (slope, spread), (lean, flare) = fans[0], fans[1]
-    width, height = shrunk_size(picture.grey, KEPT)
-    unit = max(height, width) / 2
-    from_centred = np.array([[unit, 0, width / 2], [0, unit, height / 2], [0, 0, 1]])
-    # The first two columns are the points at which the level and the upright lines meet.
-    slanting = np.array([[1, lean, 0], [slope, 1, 0], [-spread, -flare, 1]])
-    slanting[:, :2] /= np.hypot(1, [slope, lean])
-    to_slanted = from_centred @ slanting @ np.linalg.inv(from_centred)
-    corners = np.array([[[0.0, 0], [width, 0], [width, height], [0, height]]])
-    reach = cv2.perspectiveTransform(corners, np.linalg.inv(to_slanted))[0]
-    reach = reach.clip(-unit / 2, (width + unit / 2, height + unit / 2))
-    to_slanted = to_slanted @ _moving(*np.floor(reach.min(axis=0)))
-    size = np.ceil(np.ptp(reach, axis=0)).astype(int).clip(1).tolist()
-    return warped(picture, to_slanted, size)
+def moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    x, y, depth = transform @ np.vstack([points.T, np.ones(len(points))])
+    return np.stack([x / depth, y / depth], axis=1)
 
 
-def levelled(picture: Picture, marks: np.ndarray) -> Picture | None:
-    """Turns a picture that has no lines, if its `(marks, 2, 2)` then stand in rows and columns."""
-    sizes = np.ptp(marks, axis=2).sum(axis=1)
-    middles = marks[np.argsort(-sizes)[:_MOST_LINES]].mean(axis=2) @ (1j, 1)
-    pairs = (middles[:, None] - middles).ravel()
-    pairs = pairs[abs(pairs) > sizes.max(initial=0) / 2]
-    angles = np.radians(np.linspace(-12, 12, 121))
-    turned = pairs * np.exp(-1j * angles[:, None])
-    votes = np.exp(-((np.minimum(abs(turned.real), abs(turned.imag)) / 2.5) ** 2)) @ abs(pairs)
-    if votes.max() <= 1.6 * votes[len(votes) // 2]:
-        return None
-    width, height = shrunk_size(picture.grey, KEPT)
-    turning = cv2.getRotationMatrix2D(
-        (width / 2, height / 2), -np.degrees(angles[votes.argmax()]), 1
-    )
-    margin = max(width, height) // 12
-    to_kept = np.vstack([turning, (0, 0, 1)]) @ _moving(-margin, -margin)
-    return warped(picture, to_kept, [width + 2 * margin, height + 2 * margin])
+def carried(seen: Seen, transform: np.ndarray) -> Seen:
+    """Returns the cells as they lie after a transform."""
+    middles = moved(seen.middles, transform)
+    arms = (moved(seen.middles + axis, transform) - middles for axis in np.eye(2))
+    return seen._replace(middles=middles, sizes=seen.sizes * np.hypot(*np.stack([*arms], 1).T).T)
 
 
-def warped(picture: Picture, to_kept: np.ndarray, size: list[int]) -> Picture:
-    """Returns a picture of this width and height. `to_kept` leads from it to the old, at `KEPT`."""
+def scaling(scale: float, corner: np.ndarray) -> np.ndarray:
+    return np.array([[scale, 0, corner[0]], [0, scale, corner[1]], [0, 0, 1]])
+
+
+def region(
+    picture: Picture, seen: Seen, level: np.ndarray, side: float, margin: float
+) -> tuple[Picture, np.ndarray]:
+    """Cuts out the cells, made level and `side` wide. Also returns the transform that leads back."""
+    cells = carried(seen, np.linalg.inv(level))
+    height, width = picture.grey.shape
+    corners = moved(np.indices((2, 2)).reshape(2, 4).T * (width, height), np.linalg.inv(level))
+    reach = (0.5 + margin) * cells.sizes.max()
+    start = np.maximum(cells.middles.min(axis=0) - reach, corners.min(axis=0))
+    stop = np.minimum(cells.middles.max(axis=0) + reach, corners.max(axis=0))
+    scale = cells.side / side
+    back, size = level @ scaling(scale, start), np.ceil((stop - start) / scale).clip(1, 3000)
+    # A transform skips pixels where it shrinks, so halves are taken first.
+    halvings = int(np.log2(scale * 1.4).clip(0, np.log2(min(height, width))))
+    # OpenCV counts from the middle of the first pixel, and we from its corner.
+    matrix = scaling(0.5**halvings, np.full(2, -0.5)) @ back @ scaling(1, np.full(2, 0.5))
+    how = (cv2.INTER_CUBIC if side > _SIDE else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
 
     def warp(pixels: np.ndarray) -> np.ndarray:
-        # OpenCV counts from the middle of the first pixel, and we from its corner.
-        matrix = _moving(-0.5, -0.5) @ to_kept @ _moving(0.5, 0.5)
-        surround = np.atleast_1d(np.median(rim_of(pixels), axis=0)).tolist()
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        return cv2.warpPerspective(pixels, matrix, size, flags=flags, borderValue=surround)
+        for _ in range(halvings):
+            even = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
+            pixels = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        paper = np.atleast_1d(np.percentile(pixels[::16, ::16], 90, axis=(0, 1))).tolist()
+        shape = size.astype(int).tolist()
+        return cv2.warpPerspective(pixels, matrix, shape, flags=how, borderValue=paper)
 
-    height, width = picture.grey.shape
-    kept_width, kept_height = shrunk_size(picture.grey, KEPT)
-    enlarging = np.diag([width / kept_width, height / kept_height, 1])
-    grey = warp(shrunk(picture.grey, KEPT))
-    colour = None if picture.colour is None else warp(shrunk(picture.colour, KEPT))
-    to_given = picture.to_given @ enlarging @ to_kept
-    return replace(picture, grey=grey, colour=colour, to_given=to_given)
+    colour = None if picture.colour is None else warp(picture.colour)
+    to_given = picture.to_given @ back
+    return replace(picture, grey=warp(picture.grey), colour=colour, to_given=to_given), back
 
 
-def _moving(x: float, y: float) -> np.ndarray:
-    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]])
+def levelling(seen: Seen, picture: Picture | None = None) -> np.ndarray:
+    """Returns the transform from a level view to the cells' picture.
 
-
-def shrunk(pixels: np.ndarray, longest: int) -> np.ndarray:
-    return cv2.resize(pixels, shrunk_size(pixels, longest), interpolation=cv2.INTER_AREA)
-
-
-def shrunk_size(pixels: np.ndarray, longest: int) -> tuple[int, int]:
-    """Returns a width and a height of at most `longest`. What is only a little larger stays so."""
-    height, width = pixels.shape[:2]
-    share = longest / max(height, width)
-    if share > 0.8:
-        return width, height
-    return max(round(width * share), 1), max(round(height * share), 1)
-
-
-def _slanted_lines(grey: np.ndarray) -> np.ndarray:
-    """Returns `(lines, 3)` for the longest nearly level edges: height, slope and length.
-
-    The height is taken at the picture's middle, from its centre, in half its longer side.
+    Without the picture, whose edges make it exact, only a clear turn is undone.
     """
-    height, width = grey.shape
-    smooth = cv2.blur(grey, (5, 1))
-    # Only lines on the paper count, and not the grain of a table round it.
-    lightest = cv2.dilate(smooth, np.ones((9, 1), np.uint8))
-    on_paper = (lightest > 0.6 * float(quantile(smooth[::8, ::8].ravel(), 0.9))).view(np.uint8)
-    steps = (cv2.bitwise_and(x, x, mask=on_paper) for x in lighter_and_darker(smooth))
-    bands = [band for step in steps for band in long_bands(step, 14, 7)]
-    lengths = np.array([cv2.boundingRect(band)[2] for band in bands])
-    lines = []
-    for index in np.argsort(-lengths)[: 3 * _MOST_LINES]:
-        band, length = bands[index], lengths[index]
-        left, top, *box = cv2.boundingRect(band)
-        if length < 28 or min(cv2.minAreaRect(band)[1]) > 3.5 + length / 80:
-            continue
-        filled = cv2.drawContours(np.zeros(box[::-1], np.uint8), [band - (left, top)], 0, 1, -1)
-        moments = cv2.moments(filled)
-        x = moments["m10"] / moments["m00"] + left + 0.5 - width / 2
-        y = moments["m01"] / moments["m00"] + top + 0.5 - height / 2
-        slope = moments["mu11"] / moments["mu20"]
-        start = y - slope * x
-        if abs(slope) < _STEEPEST:
-            lines.append((2 * start / max(height, width), slope, length))
-    return np.array(lines[:_MOST_LINES]).reshape(-1, 3)
+    low, high = seen.middles.min(axis=0), seen.middles.max(axis=0)
+    centred = scaling((np.max(high - low) + seen.side) / 2, (low + high) / 2)
+    slant = _slant_of(carried(seen, np.linalg.inv(centred)))
+    is_bare = seen.kinds[:, BARE].mean() > 0.8
+    # The edges of figures that grow along a row line up at a slant too.
+    if picture is None or (is_bare and abs(slant[:, 0]).max() < _SEEMS_LEVEL):
+        turn = (slant[0, 0] - slant[1, 0]) / 2
+        slant = np.array([[turn, 0], [-turn, 0]]) * (abs(turn) > _CLEAR_TURN)
+    else:
+        small, back = region(picture, seen, np.eye(3), min(_SIDE, seen.side), margin=0.1)
+        to_centred = np.linalg.inv(centred) @ back
+        cells = carried(seen, np.linalg.inv(back))
+        fits = [_sharpest(small.grey, cells, to_centred, slant[x], x) for x in (0, 1)]
+        slants, gains = zip(*fits, strict=True)
+        slant = np.array(slants) * (np.prod(gains) > _CLEAR_GAINS[int(is_bare)])
+    if not slant.any():
+        return np.eye(3)
+    (slope, spread), (lean, flare) = slant
+    # The first two columns are the points at which the rows and the columns meet.
+    slanting = np.array([[1, lean, 0], [slope, 1, 0], [-spread, -flare, 1]])
+    slanting[:, :2] /= np.hypot(1, [slope, lean])
+    return centred @ slanting @ np.linalg.inv(centred)
 
 
-def _fan(lines: np.ndarray) -> tuple[float, float] | None:
-    """Lines that meet in one point have `slope = a + b * height`. Returns the best `a` and `b`."""
-    if len(lines) < 4:
-        return None
-    heights, slopes, lengths = lines.T
-    first, second = np.nonzero(heights[:, None] - heights > 0.1)
-    spreads = (slopes[first] - slopes[second]) / (heights[first] - heights[second])
-    # Every pair of lines proposes a fan, and every line a set of parallels.
-    through = np.concatenate([first, np.arange(len(lines))])
-    spreads = np.concatenate([spreads.clip(-0.4, 0.4), np.zeros(len(lines))])
-    expected = slopes[through, None] + spreads[:, None] * (heights - heights[through, None])
-    agree = abs(expected - slopes) < _SAME_SLOPE / 2 + 0.4 / lengths
-    best = agree[(agree @ lengths).argmax()]
-    if best.sum() < 4:
-        return None
-    weights = lengths[best] / lengths[best].max()
-    if np.ptp(heights[best]) < 0.1:
-        return float(np.average(slopes[best], weights=weights**2)), 0
-    spread, slope = np.polyfit(heights[best], slopes[best], 1, w=weights)
-    return slope, spread
+def _slant_of(seen: Seen) -> np.ndarray:
+    """Fits the directions from each cell to its neighbours in the same half."""
+    is_offered, weights = seen.roles[:, CANDIDATE] > 0.5, 0.015 / seen.errors
+    # A slant is mostly a turn. These three equations say so, softly.
+    terms = [np.array([[1, 0, 1, 0], [0, 0.5, 0, 0], [0, 0, 0, 0.5], [0.01, 0, 0, 0]]) * 0.4]
+    slopes = [np.zeros(4)]
+    for axis in (0, 1):
+        along, across = (x - x[:, None] for x in np.roll(seen.middles.T, axis, axis=0))
+        are_next = (along > 0) & (along < 2 * seen.sizes[:, axis]) & (abs(across) < 0.3 * along)
+        one, other = np.nonzero(are_next & (is_offered == is_offered[:, None]))
+        rows = np.zeros((len(one), 2, 2))
+        rows[:, axis, 0], rows[:, axis, 1] = 1, seen.middles[one, 1 - axis]
+        trust = np.minimum(weights[one], weights[other])
+        terms.append(rows.reshape(-1, 4) * trust[:, None])
+        slopes.append(across[one, other] / along[one, other] * trust)
+    return np.linalg.lstsq(np.vstack(terms), np.concatenate(slopes))[0].reshape(2, 2).clip(-0.4, 0.4)
+
+
+def _sharpest(
+    grey: np.ndarray, cells: Seen, to_centred: np.ndarray, slant: np.ndarray, axis: int
+) -> tuple[np.ndarray, float]:
+    """Looks near a slant for the one along which edges line up best, and by what ratio to none."""
+    steps = [cv2.Sobel(grey, cv2.CV_16S, x, 1 - x) for x in (axis, 1 - axis)]
+    found = np.flatnonzero(abs(steps[0]) > 24 + 2 * abs(steps[1]))
+    if not len(found):
+        return slant, 1
+    found = np.random.default_rng(0).permutation(found)[:_POINTS]
+    points = np.stack(np.divmod(found, grey.shape[1])[::-1], axis=1) + 0.5
+    along, across = np.roll(moved(points, to_centred).T, axis, axis=0).astype(np.float32)
+    # Lines of the matrix and of the candidates need not continue each other, so they count apart.
+    distances = abs((points @ (1, 1j))[:, None] - cells.middles @ (1, 1j))
+    places = (1.6 + 3.2 * (cells.roles[distances.argmin(axis=1), CANDIDATE] > 0.5)).astype(np.float32)
+    weights = np.tile(np.cbrt(steps[0].ravel()[found]), len(_TRIED) + 1)
+    for step in (0.012, 0.006, 0.0025, 0.001):
+        tried = np.vstack([(0, 0), slant + step * _TRIED * (1, 1.5)]).astype(np.float32)
+        lines = (across - tried[:, :1] * along) / (1 + tried[:, 1:] * along)
+        bins = ((lines.clip(-1.6, 1.6) + places) * np.float32(4 / to_centred[0, 0])).astype(int)
+        length = bins.max() + 1
+        bins += length * np.arange(len(tried))[:, None]
+        sums = np.bincount(bins.ravel(), weights, length * len(tried)).reshape(-1, length)
+        smooth = cv2.GaussianBlur(sums.astype(np.float32), (21, 1), 3)
+        sharpness = np.square(smooth).sum(axis=1) + 1
+        slant = tried[sharpness.argmax()]
+        if not slant.any() and step < 0.01:
+            break
+    return slant, sharpness.max() / sharpness[0]

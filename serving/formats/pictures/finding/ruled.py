@@ -1,0 +1,177 @@
+"""Moves cells onto their frames or dividers, to a fraction of a pixel."""
+
+import math
+
+import numpy as np
+
+from serving.formats.pictures.finding.arranging import bands
+from serving.formats.pictures.finding.detector import DIVIDER, Seen
+from serving.formats.pictures.geometry import Cell, Span, crossing, find_line, middles_of, quantile, runs
+from serving.formats.puzzle import PANEL_SIDE
+
+#: How far the detector's edges are likely to be off, as a share of a cell.
+_ERROR = 0.035
+#: RAVEN's own sheets put the matrix's dividers at 33% and 67%, so they are this many cells apart.
+_RAVEN_STEP = 1.02
+
+
+def by_lines(grey: np.ndarray, seen: Seen, is_slanted: bool) -> list[Cell] | None:
+    """Returns the insides of the frames, or else the cells between dividers, or None."""
+    size = np.median(seen.sizes, axis=0)
+    rough = seen.middles.T[..., None] + np.outer(size, (-0.5, 0.5))[:, None]  # (axis, cell, end)
+    edges = np.empty((3, *rough.shape))
+    for axis, index in np.ndindex(rough.shape[:2]):
+        edges[:, axis, index] = _edges(grey, seen.middles[index], size, axis, _ERROR)
+    places, cleans, is_there = edges
+    is_square = abs(np.log(size[0] / size[1])) < 0.1
+    lengths = [x[np.isfinite(x)] for x in places[..., 1] - places[..., 0]]
+    for axis in (0, 1):  # The picture's edge may hide one side of every frame.
+        own, other = lengths[axis], lengths[1 - axis][: None if is_square else 0]
+        known = own[2 * (abs(own[:, None] - other) < 1).sum(axis=1) > len(other)], own, other, size[[axis]]
+        size[axis] = np.median(next(filter(len, known)))
+    slack = 1 + size * (0.035 if is_slanted else 0.008)
+    # A square figure may have passed for its frame, whose size is now known.
+    for axis, index in np.argwhere(abs(places[..., 1] - places[..., 0] - size[:, None]) > slack[:, None]):
+        edges[:, axis, index] = _edges(grey, seen.middles[index], size, axis, _ERROR / 2.5)
+    # A table's outer sides tell whether it has frames, where the picture shows them.
+    outward = rough * (-1, 1)
+    is_outer = outward > outward.max(axis=1, keepdims=True) - 0.4 * seen.side
+    is_hidden = np.minimum(rough, np.reshape(grey.shape[::-1], (2, 1, 1)) - rough) < 0.06 * seen.side
+    found, allowed = (
+        np.average(x, axis=1, weights=is_outer) >= 0.5 for x in (is_there, np.maximum(is_there, is_hidden))
+    )
+    are_apart = np.median(_nearest(seen.middles / size)) > 1.06
+    is_closed = allowed.all() and (found.any() or are_apart or seen.kind != DIVIDER)
+    if not is_closed or np.isnan(places).mean() > 0.75:
+        return None if are_apart else _between_dividers(grey, seen, is_slanted)
+    x, y = (_agreed(places[i], cleans[i], seen.middles[:, i], size[i], slack[i]) for i in (0, 1))
+    cells = list(map(Cell, y, x))
+    return cells if _nearest(middles_of(cells) / size).min() > 0.96 else None
+
+
+def _nearest(middles: np.ndarray) -> np.ndarray:
+    return np.sort(abs(middles[:, None] - middles).max(axis=2), axis=1)[:, 1]
+
+
+def _edges(grey: np.ndarray, middle: np.ndarray, size: np.ndarray, axis: int, error: float) -> np.ndarray:
+    """Returns `_inner_edge` at both ends of a cell, as `(3, 2)`."""
+    rows = _strip(grey if axis else grey.T, middle[1 - axis], 0.38 * size[1 - axis])
+    start = _inner_edge(rows, middle[axis] - size[axis] / 2, size[axis], error)
+    stop = _inner_edge(rows[::-1], len(rows) - middle[axis] - size[axis] / 2, size[axis], error)
+    return np.stack([start, (len(rows), len(rows), 0) + stop * (-1, -1, 1)], axis=1)
+
+
+def goes_on(grey: np.ndarray, seen: Seen) -> bool:
+    """Whether the cells' lines run into the picture's edge, where no cell ends."""
+    for axis, rows in enumerate((grey.T, grey)):
+        reach = round(0.05 * seen.side)
+        starts = (seen.middles[:, 1 - axis] - seen.sizes[:, 1 - axis] / 2).astype(int)
+        for strip, rooms in ((rows[:3], seen.middles[:, axis]), (rows[-3:], len(rows) - seen.middles[:, axis])):
+            room, profile = rooms.min() / seen.side, strip.max(axis=0)
+            lines = [np.ptp(profile[x - reach : x + reach]) > 8 for x in starts if reach < x < len(profile)]
+            if lines and np.mean(lines) > 0.7 and (room < 0.38 or 0.62 < room < 1.5):
+                return True
+    return False
+
+
+def _agreed(
+    places: np.ndarray, cleans: np.ndarray, middles: np.ndarray, size: float, slack: float
+) -> list[Span]:
+    """Where a figure hides an edge or passes for one, the cell's row or column decides."""
+    starts, numbers, spans = places - (0, size), bands(middles, 0.1 * size), []
+    rim = np.nanmedian([*abs(cleans - places).ravel(), 1]) + 0.49
+    for index, own in enumerate(starts):
+        votes = starts[numbers == numbers[index]].ravel()
+        votes = np.append(votes[np.isfinite(votes)], middles[index] - size / 2)
+        usual = np.median(votes[:-1] if len(votes) > 3 else votes)
+        is_sound = (abs(own - usual) < slack) | (abs(own[0] - own[1]) < slack)
+        if len(votes) == 2:  # One edge is better than none.
+            is_sound = np.isfinite(own)
+        ends = np.where(is_sound, own, own[is_sound].mean() if is_sound.any() else usual) + (0, size)
+        clean = np.rint(np.where(is_sound, cleans[index], ends + (rim, -rim))).astype(int)
+        spans.append(Span(*ends.tolist(), *clean.tolist()))
+    return spans
+
+
+def _strip(rows: np.ndarray, middle: float, reach: float) -> np.ndarray:
+    start = min(max(round(middle - reach), 0), rows.shape[1] - 1)
+    return rows[:, start : max(round(middle + reach), start + 1) : 1 + int(reach) // 24]
+
+
+def _inner_edge(rows: np.ndarray, near: float, side: float, error: float) -> np.ndarray:
+    """Returns where the grey is halfway up its step, the first row that is clear of it, and
+    whether there is any edge. A dark figure may hide a frame's inner edge, but not its outer one.
+    """
+    origin = max(round(near - 3 * _ERROR * side), 0)
+    samples = rows[origin : max(round(near + 3 * _ERROR * side), 0)]
+    profile, blur = quantile(samples.T, 0.8).astype(float), 1 + int(side / 200)
+    rises = np.diff(profile)
+    likely = rises.clip(-60, 60) * np.exp(-(((origin + 1 + np.arange(len(rises)) - near) / error / side) ** 2) / 2)
+    if likely.max(initial=0) < 2.5:
+        return np.array([np.nan, np.nan, likely.min(initial=0) < -2.5])
+    # A neighbour's frame may be very near, so the innermost of the clear steps is taken.
+    is_peak = (rises >= np.append(rises[1:], 0)) & (rises >= np.append(0, rises[:-1]))
+    steepest = int(np.flatnonzero(is_peak & (likely > 0.6 * likely.max()))[-1])
+    dark = profile[max(steepest - blur, 0) : steepest + 1].min()
+    inside = profile[steepest + 1 : steepest + 4 + 2 * blur]
+    light = inside.max()
+    first = steepest + 1 + int((inside >= light - 3 - (light - dark) / 30).argmax())
+    # A thin frame that was scaled down has spread, and is better measured by all its ink.
+    frame = find_line(light - profile, steepest, steepest + 1)
+    is_thin = frame and frame.first > 0 and frame.last - frame.first < 5
+    edge = frame.stop if frame and is_thin else crossing(profile, first, -1, (dark + light) / 2)
+    return np.array([origin + edge, origin + first, True])
+
+
+def _between_dividers(grey: np.ndarray, seen: Seen, is_slanted: bool) -> list[Cell] | None:
+    """Returns the cells of a table like the sign #, if its dividers are there."""
+    views, side = (grey.T, grey), seen.side
+    numbers = [bands(places, 0.4 * side) for places in seen.middles.T]
+    middles = [np.bincount(n, x) / np.bincount(n) for n, x in zip(numbers, seen.middles.T, strict=True)]
+    dividers: list[list[Span]] = []
+    for rows, own, other in zip(views, middles, middles[::-1], strict=True):
+        strip = _strip(rows, other.mean(), (np.ptp(other) + 0.9 * side) / 2)
+        profile = 255.0 - quantile(strip.T, 0.7)
+        places = ((own[1:] + own[:-1]) / 2).clip(0, len(rows) - 1)
+        lines = [find_line(profile, x - 2 * _ERROR * side, x + 2 * _ERROR * side) for x in places]
+        if not all(lines):
+            return None
+        dividers.append(list(filter(None, lines)))
+    steps = [np.diff([line.middle for line in lines]) for lines in dividers]
+    if not any(dividers) or any(len(x) and np.ptp(x) > 2 + 0.04 * side for x in steps):
+        return None
+    spans = []
+    for axis, (lines, crossed) in enumerate(zip(dividers, dividers[::-1], strict=True)):
+        middle = np.mean([line.middle for line in lines] or middles[axis])
+        ends = _ends(views[axis], crossed[0], middle) if crossed else np.zeros(2)
+        count, length = len(lines) + 1, ends[1] - ends[0]
+        step = np.mean(next(filter(len, (steps[axis], steps[1 - axis], [side]))))
+        is_whole = abs(length / count / step - 1) < 0.1
+        if is_whole and not lines:
+            middle = ends.mean()
+        elif is_whole and count == 2 and (is_slanted or not len(steps[1 - axis])):
+            step = abs(ends - middle).max()
+        bounds = middle + step * (np.arange(count + 1) - count / 2)
+        if len(lines) == len(crossed) == 2 and abs(length / 3 * _RAVEN_STEP / step - 1) < 0.008:
+            even = middle + (bounds - middle) / _RAVEN_STEP
+            bounds = np.linspace(*ends, 4) if abs(even[::3] - ends).max() < 0.5 + step / 120 else even
+        # Thin dividers are mostly drawn over panels that touch. Others take room between them.
+        width = float(np.median([line.size for line in lines + crossed]))
+        inset = width / 2 * (abs(step - width - PANEL_SIDE) < 0.5 or width > 0.02 * step)
+        firsts = [math.ceil(bounds[0] + inset + 0.5), *(line.last for line in lines)]
+        lasts = [*(line.first for line in lines), math.floor(bounds[-1] - inset - 0.5)]
+        spans.append(list(map(Span, bounds[:-1] + inset, bounds[1:] - inset, firsts, lasts)))
+    return [Cell(spans[1][row], spans[0][column]) for column, row in zip(*numbers, strict=True)]
+
+
+def _ends(rows: np.ndarray, line: Span, middle: float) -> np.ndarray:
+    """Measures where a line that runs down the rows begins and ends."""
+    around = rows[:, max(line.first - 3, 0) : line.last + 3]
+    contrast = around.max(axis=1) - rows[:, line.first : line.last].min(axis=1).astype(float)
+    half = contrast[max(round(middle) - 20, 0) : round(middle) + 20].max(initial=0) / 2
+    is_line = np.convolve(contrast > half, np.ones(7 + line.last - line.first), "same") > 0  # Other lines cross it.
+    start, stop = next((x for x in runs(is_line) if x[1] > middle), (0, 0))
+    (on,) = np.nonzero(contrast[start:stop] > half)
+    if not len(on):
+        return np.zeros(2)
+    return np.array([crossing(contrast, start + on[i], step, half) for i, step in ((0, -1), (-1, 1))])
