@@ -103,6 +103,11 @@ def middles_of(cells: list[Cell]) -> np.ndarray:
     return np.array([(x.middle, y.middle) for y, x in cells])
 
 
+def nearest(middles: np.ndarray) -> np.ndarray:
+    """Returns how far each of two or more places is from the next, along the further axis."""
+    return np.sort(abs(middles[:, None] - middles).max(axis=2), axis=1)[:, 1]
+
+
 def quantile(values: np.ndarray, share: float) -> np.ndarray:
     """Returns what this share of the values along the first axis lie below.
 

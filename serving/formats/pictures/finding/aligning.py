@@ -12,8 +12,11 @@ from serving.formats.pictures.finding.detector import GAP, Seen
 _SIDE, _PATCH, _REACH = 56, 80, 28
 #: Rows are moved together, and stretched apart, by these shares of a side.
 _SHIFTS, _STRETCHES = np.linspace(-0.36, 0.36, 97), np.linspace(-0.24, 0.24, 49)
-import os
-_LIKENESS, _DETECTOR, _SAME_STEP, _P, _OVERFLOW, _CENTRED = eval(os.environ.get("AL", "30,1,3,3,30,8"))
+#: The weights, as log odds, of edges that match, of ink with one middle, of a step that the sheet
+#: uses elsewhere, and of ink that stands a whole side out of its cell.
+_LIKENESS, _CENTRED, _SAME_STEP, _OVERFLOW = 40, 4, 5, 30
+#: The cells' evidence is not independent, so its power is lowered before a doubt is weighed.
+_CAUTION, _DOUBTFUL = 0.4, 0.3
 #: A cell that is off by this share of its side is misplaced.
 _MISPLACED = 0.04
 #: The moves of one cell, in quarters of a patch's pixels.
@@ -22,8 +25,8 @@ _MOVES = np.arange(-4 * _REACH, 4 * _REACH + 1) / (4 * _SIDE)
 
 def aligned(
     ink: np.ndarray, hulls: np.ndarray, halves: list[Seen], are_bare: list[bool], side: float
-) -> tuple[np.ndarray, float]:
-    """Returns all the middles, and the probability of the likeliest misplacement.
+) -> tuple[np.ndarray, bool]:
+    """Returns all the middles, and whether some may be misplaced.
 
     `ink` is what `patches` cuts round the middles as they were seen. `hulls` is
     `(cells, start or stop, axis)`: where each cell's ink lies from there, in sides, or NaN.
@@ -51,7 +54,7 @@ def aligned(
         if is_bare:
             moves[axis, cells], steps[index] = np.nan, np.nan
             # What speaks for each move of each cell: the detector, room for its ink, placed cells.
-            merits = -_DETECTOR * np.log1p((_MOVES / errors) ** 2 / 2)
+            merits = -np.log1p((_MOVES / errors) ** 2 / 2)
             reaches = abs(hulls[cells, :, axis, None] - _MOVES).max(axis=1)
             merits -= _OVERFLOW * np.nan_to_num(reaches - 0.5).clip(0)
             for other in np.flatnonzero(np.isfinite(moves[axis])):
@@ -66,11 +69,13 @@ def aligned(
             scores += _SAME_STEP * np.exp(-((misfits / 0.012) ** 2)).max(axis=1, initial=0)
             chances, tried = np.exp(scores - scores.max()).ravel(), tried.reshape(-1, len(cells))
             is_near = abs(tried - tried[chances.argmax()]).max(axis=1) < _MISPLACED
-            doubts[index] = 1 - chances[is_near].sum() / chances.sum()
+            doubts[index] = np.average(~is_near, weights=chances**_CAUTION)
             moves[axis, cells] = np.average(tried[is_near], axis=0, weights=chances[is_near])
             length = np.ptp(own + moves[axis, cells])
         steps[index] = length / ranks.max() if ranks.any() else np.nan
-    return (given + moves).T * side, doubts.max()
+    # Where it had to be corrected by much, the detector was misled, and this may be too.
+    is_unsure = doubts.max() > _DOUBTFUL or abs(moves).max() > 3 * _MISPLACED
+    return (given + moves).T * side, bool(is_unsure)
 
 
 def _index(moves: np.ndarray) -> np.ndarray:
@@ -113,7 +118,7 @@ def _likeness(ink: np.ndarray) -> np.ndarray:
     found, near = np.zeros((2, len(ink), len(ink), 2 * _REACH + 1)), np.arange(-_REACH, _REACH + 1)
     for one, other in zip(*np.triu_indices(len(ink), 1), strict=True):
         product = cv2.mulSpectrums(edges[one], edges[other], 0, conjB=True)
-        match = cv2.idft(product, flags=cv2.DFT_SCALE)[near][:, near, 0].clip(0) ** _P
+        match = cv2.idft(product, flags=cv2.DFT_SCALE)[near][:, near, 0].clip(0) ** 2
         found[:, one, other] = match[12:-12].max(axis=0), match[:, 12:-12].max(axis=1)
         found[:, other, one] = found[:, one, other, ::-1]
     size = (4 * (2 * _REACH + 1), 2 * len(ink) ** 2)

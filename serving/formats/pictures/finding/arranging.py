@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from serving.formats.pictures.finding.detector import CANDIDATE, GAP, Seen
+from serving.formats.pictures.finding.detector import BARE, CANDIDATE, GAP, Seen
+from serving.formats.pictures.geometry import nearest
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES
 
 Wanted = Literal["puzzle", "matrix", "candidates"]
 #: A matrix gets a warning unless its log odds lead every other's by this much.
 _CLEAR_LEAD = 2
+SHAKY = "some of what was taken for candidates may be something else"
 _AROUND = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
 
 
@@ -23,7 +26,7 @@ class Arrangement(NamedTuple):
     has_several: bool = False
 
 
-def arranged(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Arrangement:
+def arranged(seen: Seen, grey: np.ndarray, asks: np.ndarray, wanted: Wanted) -> Arrangement:
     """Takes the likeliest matrix, and the cells near it as its candidates.
 
     `asks` tells which cells show a question mark.
@@ -41,11 +44,12 @@ def arranged(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Arrangement:
         matrix.middles[is_unseen], matrix.roles[is_unseen] = places[is_unseen], np.eye(3)[GAP]
         matrix.sizes[is_unseen] = np.median(matrix.sizes, axis=0)
         rest = seen.take(np.setdiff1d(np.arange(len(seen.middles)), chosen))
-        others = (x for x in ranked if x[0] > 0 and len(x[1]) == len(chosen))
+        others = (x for x in ranked if x[0] > 0.7 * score and len(x[1]) == len(chosen))
         if len(rest.middles) > len(chosen) + 3 and any(not {*x[1]} & {*chosen} - {-1} for x in others):
             return Arrangement(matrix, none, has_several=True)
     if wanted == "matrix":
         return Arrangement(matrix if np.sum(rest.beliefs) < 1.5 else none, none, doubt)
+    rest = _retiled(rest, grey)
     chosen = np.flatnonzero(_offered(rest, matrix))
     chosen = chosen[np.argsort(-rest.beliefs[chosen])]
     # Things beside the puzzle may have passed for cells, and then the rows do not come out.
@@ -54,8 +58,8 @@ def arranged(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Arrangement:
     offered = rest.take(chosen[order])
     if np.delete(rest.beliefs, chosen).max(initial=0) > 0.3:
         doubt = "some figures beside the panels were left out, and may be candidates"
-    if (offered.beliefs * (offered.roles[:, CANDIDATE] if wanted == "puzzle" else 1) < 0.6).any():
-        doubt = "some of what was taken for candidates may be something else"
+    if ((offered.beliefs < 0.85) | (offered.roles[:, CANDIDATE] < 0.5 * (wanted == "puzzle"))).any():
+        doubt = SHAKY
     return Arrangement(matrix, offered, doubt)
 
 
@@ -84,6 +88,7 @@ def _matrices(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Iterator[tuple[fl
             chosen = np.where(distances.min(axis=1) < 0.3, distances.argmin(axis=1), -1)
             if np.sum(chosen < 0) < 2:
                 score = odds[chosen[chosen >= 0]].sum() + (gaps[chosen].max() if chosen.min() >= 0 else -7)
+                score -= 3 * (wanted == "puzzle" and len(odds) - len(chosen) < 4)  # Few candidates.
                 # A small matrix does not go on into more cells at just its own step.
                 further = places + (places[columns + 1] - places[0]) * _AROUND[:, None]
                 goes_on = (abs(further[:, :, None] - seen.middles) < 0.12 * size).all(3).any(2).all(1)
@@ -94,6 +99,27 @@ def _matrices(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Iterator[tuple[fl
         steps = np.diff(seen.middles[row, 0]) / size[0]
         if len(row) == 4 and abs(steps[0] - steps[2]) < 0.3 and seen.roles[row[3], GAP] > 0.5:
             yield odds[row].sum() + gaps[row[3]], row, seen.middles[row]
+
+
+def _retiled(seen: Seen, grey: np.ndarray) -> Seen:
+    """Divides a table along its lines if its cells overlap. Lines in the panels make them seem to."""
+    sure = seen.take(seen.beliefs > 0.5)
+    if len(sure.middles) < 4 or sure.kind == BARE:
+        return seen
+    if not 0.4 < np.sort(nearest(seen.middles))[1] / sure.side < 0.85:
+        return seen
+    side, axes = sure.side, []
+    for own, rows in zip(sure.middles.T, (grey.T, grey), strict=True):
+        start, stop = own.min() - side / 2, own.max() + side / 2
+        start, stop = start * (start > side / 2), stop if stop < len(rows) - side / 2 else len(rows)
+        darkest = sliding_window_view(np.pad(rows.mean(axis=1), 2, "edge"), 5).min(axis=1)
+        counts = {max(round((stop - start) / side * x), 1) for x in (0.9, 1, 1.1)}
+        bounds = min((np.linspace(start, stop, x + 1) for x in counts), key=lambda x: darkest[x[:-1].astype(int)].mean())
+        axes.append((bounds[1:] + bounds[:-1]) / 2)
+    places = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    distances = abs(places[:, None] - sure.middles).max(axis=2)
+    is_table = distances.min(axis=1).max() < 0.75 * side
+    return sure.take(distances.argmin(axis=1))._replace(middles=places) if is_table else seen
 
 
 def _offered(rest: Seen, matrix: Seen) -> np.ndarray:

@@ -8,12 +8,10 @@ from serving.formats.pictures.finding import ruled
 from serving.formats.pictures.finding.aligning import aligned
 from serving.formats.pictures.finding.bare import Marks
 from serving.formats.pictures.finding.detector import BARE, DIVIDER, FRAME, GAP, OUTLINE, Seen
-from serving.formats.pictures.geometry import Cell, alike, middles_of, square
+from serving.formats.pictures.geometry import Cell, alike, middles_of, nearest, square
 from serving.formats.pictures.paper import evenly_lit
 from serving.formats.pictures.picture import Picture
 
-#: Cells without lines get a warning if another place is as likely as this.
-_UNPLACED = 0.1
 UNCLEAR = "the lines round the panels are unclear"
 
 
@@ -64,19 +62,30 @@ def placed(picture: Picture, halves: list[Seen], is_slanted: bool) -> Placed:
         for cell in np.unique(owners[is_figure]):
             own = (marks.boxes[owners == cell] - middles[cell]) / side
             hulls[cell] = own[:, 0].min(axis=0), own[:, 1].max(axis=0)
-        middles, odds = aligned(marks.patches(owners, middles, side), hulls, halves, are_bare, side)
-        if odds > _UNPLACED:
-            unsure = unsure or f"{odds:.2f} without frames, the panels' places are a guess"
+        middles, is_unsure = aligned(marks.patches(owners, middles, side), hulls, halves, are_bare, side)
+        if len(halves) == 1 and (tiles := tiles_of(middles, picture.grey.shape)) is not None:
+            middles = tiles
+        elif is_unsure or len(halves) == 1:  # A half alone could have any margin.
+            unsure = unsure or "without frames, the panels' places are a guess"
     owners, (offsets, reaches) = marks.owners(middles, side)
     is_figure = (offsets < 0.48) & (reaches < 0.7) & ~is_outline
     is_open = np.repeat([not x for x in lined], counts)[owners]
     side = max(side, 2 * side * reaches[is_figure & is_open & ~is_gap[owners]].max(initial=0) + 4)
     if all(are_bare):  # Nothing tells their size, so they reach to their neighbours.
-        distances = abs(middles[:, None] - middles).max(axis=2)
-        side = np.clip(distances[distances > 0].min(), side, 1.3 * side)
+        side = np.clip(nearest(middles).min(), side, 1.3 * side)
     frames = [y for x, count in zip(lined, counts, strict=True) for y in x or [None] * count]
     cells = [_within(square(y, x, side), frame) for (x, y), frame in zip(middles, frames, strict=True)]
     return Placed(marks.erased(is_open & ~is_figure, is_open & is_outline), cells, int(sum(are_bare)), unsure)
+
+
+def tiles_of(middles: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+    """Returns the middles of squares that fill the picture exactly, if the cells are about there."""
+    step = np.median(nearest(middles))
+    steps = shape[::-1] / np.rint(shape[::-1] / step).clip(1)
+    tiles = (middles // steps + 0.5) * steps
+    fits = np.ptp(steps) < 0.005 * step and abs(steps[0] - step) < 0.07 * step
+    fits = fits and abs(tiles - middles).max() < 0.25 * step
+    return tiles if fits else None
 
 
 def _within(cell: Cell, frame: Cell | None, rim: int = 0) -> Cell:

@@ -6,7 +6,7 @@ import numpy as np
 
 from serving.formats.pictures.finding.arranging import bands
 from serving.formats.pictures.finding.detector import DIVIDER, Seen
-from serving.formats.pictures.geometry import Cell, Span, crossing, find_line, middles_of, quantile, runs
+from serving.formats.pictures.geometry import Cell, Span, crossing, find_line, middles_of, nearest, quantile, runs
 from serving.formats.puzzle import PANEL_SIDE
 
 #: How far the detector's edges are likely to be off, as a share of a cell.
@@ -28,7 +28,7 @@ def by_lines(grey: np.ndarray, seen: Seen, is_slanted: bool) -> list[Cell] | Non
     for axis in (0, 1):  # The picture's edge may hide one side of every frame.
         own, other = lengths[axis], lengths[1 - axis][: None if is_square else 0]
         known = own[2 * (abs(own[:, None] - other) < 1).sum(axis=1) > len(other)], own, other, size[[axis]]
-        size[axis] = np.median(next(filter(len, known)))
+        size[axis] = quantile(next(filter(len, known)), 0.75)  # Figures make it seem smaller.
     slack = 1 + size * (0.035 if is_slanted else 0.008)
     # A square figure may have passed for its frame, whose size is now known.
     for axis, index in np.argwhere(abs(places[..., 1] - places[..., 0] - size[:, None]) > slack[:, None]):
@@ -40,17 +40,13 @@ def by_lines(grey: np.ndarray, seen: Seen, is_slanted: bool) -> list[Cell] | Non
     found, allowed = (
         np.average(x, axis=1, weights=is_outer) >= 0.5 for x in (is_there, np.maximum(is_there, is_hidden))
     )
-    are_apart = np.median(_nearest(seen.middles / size)) > 1.06
+    are_apart = np.median(nearest(seen.middles / size)) > 1.06
     is_closed = allowed.all() and (found.any() or are_apart or seen.kind != DIVIDER)
     if not is_closed or np.isnan(places).mean() > 0.75:
         return None if are_apart else _between_dividers(grey, seen, is_slanted)
     x, y = (_agreed(places[i], cleans[i], seen.middles[:, i], size[i], slack[i]) for i in (0, 1))
     cells = list(map(Cell, y, x))
-    return cells if _nearest(middles_of(cells) / size).min() > 0.96 else None
-
-
-def _nearest(middles: np.ndarray) -> np.ndarray:
-    return np.sort(abs(middles[:, None] - middles).max(axis=2), axis=1)[:, 1]
+    return cells if nearest(middles_of(cells) / size).min() > 0.96 else None
 
 
 def _edges(grey: np.ndarray, middle: np.ndarray, size: np.ndarray, axis: int, error: float) -> np.ndarray:
@@ -107,11 +103,12 @@ def _inner_edge(rows: np.ndarray, near: float, side: float, error: float) -> np.
     profile, blur = quantile(samples.T, 0.8).astype(float), 1 + int(side / 200)
     rises = np.diff(profile)
     likely = rises.clip(-60, 60) * np.exp(-(((origin + 1 + np.arange(len(rises)) - near) / error / side) ** 2) / 2)
-    if likely.max(initial=0) < 2.5:
-        return np.array([np.nan, np.nan, likely.min(initial=0) < -2.5])
+    is_there = abs(likely).max(initial=0) > 2.5
     # A neighbour's frame may be very near, so the innermost of the clear steps is taken.
-    is_peak = (rises >= np.append(rises[1:], 0)) & (rises >= np.append(0, rises[:-1]))
-    steepest = int(np.flatnonzero(is_peak & (likely > 0.6 * likely.max()))[-1])
+    likely *= (rises >= np.append(rises[1:], 0)) & (rises >= np.append(0, rises[:-1]))
+    if likely.max(initial=0) < 2.5:
+        return np.array([np.nan, np.nan, is_there])
+    steepest = int(np.flatnonzero(likely >= (0.6 if error == _ERROR else 1) * likely.max())[-1])
     dark = profile[max(steepest - blur, 0) : steepest + 1].min()
     inside = profile[steepest + 1 : steepest + 4 + 2 * blur]
     light = inside.max()

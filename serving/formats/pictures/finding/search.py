@@ -8,11 +8,11 @@ import numpy as np
 from serving.formats.pictures.cutout import Cutout
 from serving.formats.pictures.empty_cell import Sign, find_gap, sign_of, turns_of
 from serving.formats.pictures.finding.ruled import goes_on
-from serving.formats.pictures.finding.placing import UNCLEAR, placed
-from serving.formats.pictures.finding.arranging import Arrangement, Wanted, arranged, has_hole
-from serving.formats.pictures.finding.detector import BARE, GAP, Seen, detect
+from serving.formats.pictures.finding.placing import UNCLEAR, placed, tiles_of
+from serving.formats.pictures.finding.arranging import SHAKY, Arrangement, Wanted, arranged, has_hole
+from serving.formats.pictures.finding.detector import BARE, DIVIDER, GAP, Seen, detect
 from serving.formats.pictures.finding.straightening import carried, levelling, region, scaling
-from serving.formats.pictures.geometry import MIN_SIDE, Cell, square
+from serving.formats.pictures.geometry import MIN_SIDE, nearest, square
 from serving.formats.pictures.paper import evenly_lit
 from serving.formats.pictures.picture import Picture
 
@@ -33,6 +33,7 @@ class Reading:
         bare: How many of the halves have no lines.
         rough: Whether straightening or the lack of lines may have put the cells a little off.
         has_several: Whether the picture shows more than one puzzle.
+        is_cut_off: Whether its edge runs through the candidates.
     """
 
     matrix: list[Cutout] = field(default_factory=list)
@@ -43,9 +44,10 @@ class Reading:
     bare: int = 0
     rough: bool = False
     has_several: bool = False
+    is_cut_off: bool = False
 
     def rank(self) -> tuple[bool, ...]:
-        return self.has_several, bool(self.candidates), bool(self.matrix), not self.warnings, not self.unsure
+        return bool(self.candidates), bool(self.matrix), not self.warnings, not self.unsure
 
 
 def find(picture: Picture, wanted: Wanted, may_turn: bool = True) -> Reading:
@@ -73,13 +75,15 @@ def find(picture: Picture, wanted: Wanted, may_turn: bool = True) -> Reading:
         asks[gaps] = [sign_of(x) == Sign.QUESTION_MARK for x in panels]
         if may_turn and not asks.any() and (turns := turns_of(panels[0])):
             return max(find(_turned(picture, turns[0]), wanted, False), best, key=Reading.rank)
-        found = arranged(level, asks, wanted)
+        found = arranged(level, close.grey, asks, wanted)
         reading = _cut(picture, found, back)
+        if (reading.has_several or reading.is_cut_off) and not best.matrix:
+            return reading
         if best.candidates and len(reading.candidates) < len(best.candidates):
             continue  # A doubt is not settled by seeing less.
         best = max(best, reading, key=Reading.rank)
         is_found = best.matrix if wanted == "matrix" else best.candidates
-        if best.has_several or (is_found and not found.doubt and best.unsure != UNCLEAR):
+        if is_found and not found.doubt and best.unsure != UNCLEAR:
             break
     return best
 
@@ -105,10 +109,13 @@ def _cut(picture: Picture, found: Arrangement, back: np.ndarray) -> Reading:
     if found.has_several or not halves:
         return Reading(has_several=found.has_several)
     both = Seen(*map(np.concatenate, zip(*halves, strict=True)))
-    level = levelling(both, replace(picture, colour=None))
+    is_tiled = both.kind == BARE and tiles_of(both.middles, picture.grey.shape) is not None
+    level = np.eye(3) if is_tiled else levelling(both, replace(picture, colour=None))
     if is_slanted := (level != np.eye(3)).any():
         picture, back = region(picture, both, level, min(both.side, _LARGEST), margin=0.5)
         halves = [carried(x, np.linalg.inv(back)) for x in halves]
+    elif both.kind == DIVIDER and np.ptp(np.log(np.median(both.sizes, axis=0))) > 0.1:
+        return Reading()  # Dividers are round squares, so the picture is stretched.
     picture, cells, bare, unsure = placed(picture, halves, is_slanted)
     cutouts, count = [Cutout.of(picture, cell) for cell in cells], len(found.matrix.middles)
     reading = Reading(cutouts[:count], cutouts[count:], unsure=unsure, bare=bare)
@@ -143,11 +150,10 @@ def _cut(picture: Picture, found: Arrangement, back: np.ndarray) -> Reading:
     if lost.max() > 0.05:
         reading.unsure = "the picture's edge cuts through panels"
     reading.warnings = tuple(filter(None, doubts))
-    middles = spans.mean(axis=1)
-    overlaps = np.sum(abs(middles[:, None] - middles).max(axis=2) < 0.6 * min(x.side for x in cells)) - len(cells)
-    if overlaps or len(reading.warnings) + bool(reading.unsure) + (bare == 2) > 3:
+    is_doubtful = reading.unsure and (found.doubt == SHAKY or (found.doubt and unsure == UNCLEAR))
+    if is_doubtful or nearest(spans.mean(axis=1)).min() < 0.6 * min(x.side for x in cells):
         return Reading()
-    is_cut_off = offered and found.candidates.kind != BARE and not is_slanted and goes_on(picture.grey, halves[-1])
-    if is_cut_off or any(are_void) or np.sum(lost[count:] > 0.17) > 1 or (bare and offered < 3):
-        reading.candidates = []
-    return reading
+    is_lined = offered and found.candidates.kind != BARE and not is_slanted
+    if np.sum(lost[count:] > 0.17) > 1 or (is_lined and goes_on(picture.grey, halves[-1])):
+        return Reading(reading.matrix, is_cut_off=True)
+    return Reading(reading.matrix) if any(are_void) or (bare and 0 < offered < 3) else reading
