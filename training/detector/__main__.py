@@ -11,9 +11,11 @@ from serving.formats.pictures.finding.detector import FILE, FORMAT_VERSION, feat
 from training.common import backend
 from training.common.writing import locked, replacing
 from training.detector.captures import SIDE, captured, worn
-from training.detector.figures import figures
+from training.detector.figures import figures, is_halved
 
 _BATCH, _PASSES, _RATE = 16, 3, 1.5e-3
+#: From this round on, a fifth of the sheets are the hardest: tables with lines within the panels.
+_TABLES_FROM = 30
 
 
 def _batches(seed: int, turn: int, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -22,7 +24,13 @@ def _batches(seed: int, turn: int, count: int) -> Iterator[tuple[np.ndarray, np.
 
     rng, puzzles = np.random.default_rng([seed, turn]), count // 12
     panels = [figures(seed, turn * puzzles + index) for index in range(puzzles)]
-    pictures, cells = zip(*(captured(panels[x % puzzles], rng) for x in range(count)), strict=True)
+    sheets = [captured(panels[x % puzzles], rng) for x in range(count)]
+    if turn >= _TABLES_FROM:
+        halved = [x for x in panels if is_halved(x)] or panels
+        for index in range(count // 5):
+            pool = halved if index % 3 else panels
+            sheets[index] = captured(pool[rng.integers(len(pool))], rng, is_table=True)
+    pictures, cells = zip(*sheets, strict=True)
     wanted = np.stack([targets(x, SIDE) for x in cells])
     for _ in range(_PASSES):
         for chosen in np.array_split(rng.permutation(count), count // _BATCH):

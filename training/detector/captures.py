@@ -11,10 +11,13 @@ SIDE = 256
 MOST_CELLS = 21
 
 
-def captured(panels: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+def captured(
+    panels: np.ndarray, rng: Generator, is_table: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """Returns uint8 `(SIDE, SIDE)`, and the cells of `draw_sheet` with rows of zeros after them."""
     drawn = 2 * SIDE
-    sheet, cells = draw_sheet(panels, rng, drawn * min(rng.uniform(0.5, 1.3), rng.uniform(0.9, 1.1)))
+    longest = drawn * min(rng.uniform(0.5, 1.3), rng.uniform(0.9, 1.1))
+    sheet, cells = draw_sheet(panels, rng, longest, is_table)
     size = np.array(sheet.shape[::-1])
     paper = int(np.median(sheet[0]))
     surround = int(rng.choice([paper, paper, 255, rng.uniform(200, 255), rng.uniform(15, 200)]))
@@ -49,7 +52,7 @@ def captured(panels: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray
 
 def worn(picture: np.ndarray, rng: Generator) -> np.ndarray:
     """Adds blur, uneven light and noise, which are new each time that a picture is used."""
-    pixels = picture.astype(np.float32)
+    pixels: np.ndarray = picture.astype(np.float32)
     if rng.random() < 0.3:
         pixels = cv2.GaussianBlur(pixels, (3, 3), rng.uniform(0.3, 0.7))
     if rng.random() < 0.3:

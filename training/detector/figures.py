@@ -31,6 +31,12 @@ def figures(seed: int, index: int) -> np.ndarray:
     return (greys * 255 / np.median(greys[:, 0])).clip(0, 255).astype(np.uint8)
 
 
+def is_halved(panels: np.ndarray) -> bool:
+    """Whether a line runs through the middle of every panel, as in two of RAVEN's layouts."""
+    middle = slice(panels.shape[1] // 2 - 1, panels.shape[1] // 2 + 2)
+    return any(x[:, middle, 4:-4].min(axis=1).max() < 200 for x in (panels, panels.swapaxes(1, 2)))
+
+
 def _scribbles(rng: np.random.Generator) -> np.ndarray:
     """Polygons and rings on a coarse grid. They may fill a panel to its edges, or leave it bare."""
     steps, margin = int(rng.integers(2, 5)), rng.choice([0, 0, 6, 14])
@@ -40,7 +46,7 @@ def _scribbles(rng: np.random.Generator) -> np.ndarray:
         for _ in range(rng.choice(4, p=[0.04, 0.5, 0.3, 0.16])):
             corners, width = rng.choice(places, (4, 2)), int(rng.integers(1, 4))
             if (kind := rng.integers(4)) == 0:
-                cv2.rectangle(panel, *corners[:2].tolist(), 0, int(rng.choice([-1, width])))
+                cv2.rectangle(panel, corners[0], corners[1], 0, int(rng.choice([-1, width])))
             elif kind == 1:
                 cv2.circle(panel, (48, 48), int(rng.integers(8, 48 - margin)), 0, width)
             elif kind == 2:

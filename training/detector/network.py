@@ -35,7 +35,7 @@ def targets(cells: np.ndarray, side: int) -> np.ndarray:
     places = (np.indices((side // STRIDE,) * 2)[::-1].transpose(1, 2, 0) + 0.5) * STRIDE
     cells = cells[cells[:, 2] > 0]
     if not len(cells):
-        return np.broadcast_to(np.float32([1, 0, 0, 0, 1, 1, 0, 0]), (*places.shape[:2], 8))
+        return np.broadcast_to(np.array([1, 0, 0, 0, 1, 1, 0, 0], "f4"), (*places.shape[:2], 8))
     offsets = cells[:, :2] - places[:, :, None].astype(np.float32)
     shares = abs(offsets) / np.maximum(cells[:, 2:4], 2 * STRIDE)
     distances = np.maximum(shares[..., 0], shares[..., 1])

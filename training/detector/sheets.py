@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 from string import ascii_letters
+from typing import Any
 
 import cv2
 import matplotlib
@@ -51,7 +52,7 @@ class Page:
         ink = cv2.blur(ink, (max(round(48 / height), 1),) * 2)
         self.stamp(ink, middle, np.array(ink.shape[::-1]) * height / 48, pale)
 
-    def box(self, middle: np.ndarray, size: np.ndarray, **style: int | None) -> None:
+    def box(self, middle: np.ndarray, size: np.ndarray, **style: Any) -> None:
         """Takes the `radius`, `fill`, `outline` and `width` of Pillow's `rounded_rectangle`."""
         start, stop = np.rint([middle - size / 2, middle + size / 2 - 1]).astype(int).tolist()
         image = Image.fromarray(self.pixels)
@@ -59,12 +60,19 @@ class Page:
         self.pixels = np.array(image)
 
 
-def draw_sheet(panels: np.ndarray, rng: Generator, longest: float) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a page, and each cell's x, y, width, height, role and kind of lines."""
+def draw_sheet(
+    panels: np.ndarray, rng: Generator, longest: float, is_table: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a page, and each cell's x, y, width, height, role and kind of lines.
+
+    In a table, the panels touch and fill their cells.
+    """
     place, lines = random_layout(rng)
+    while is_table and not {*lines} <= {"table", "divider"}:
+        place, lines = random_layout(rng)
     caption = rng.uniform(0.12, 0.24) * (rng.random() < 0.55)
     blocks = dict(enumerate(arranged(place, lines, caption, rng)))
-    if rng.random() < 0.15:  # One half has the picture to itself.
+    if rng.random() < (0.3 if is_table else 0.15):  # One half has the picture to itself.
         del blocks[int(place == "both sides" or rng.random() < 0.55)]
     ends = np.concatenate([x.middles + k * x.size / 2 for x in blocks.values() for k in (-1, 1)])
     is_tight = rng.random() < (0.12 if len(blocks) == 2 else 0.6)
@@ -82,17 +90,22 @@ def draw_sheet(panels: np.ndarray, rng: Generator, longest: float) -> tuple[np.n
     width = max(round(unit * rng.choice([0.005, 0.01, 0.02, 0.035], p=[0.3, 0.35, 0.28, 0.07])), 1)
     ink = int(rng.choice([0, 0, 0, 60, 110, 150, 190, 220]))
     share = rng.choice([1, rng.uniform(0.85, 1), rng.uniform(0.85, 1), rng.uniform(0.68, 0.9)])
+    share = 1 if is_table else share
     pale, is_boxed = rng.uniform(0, 0.7) * (rng.random() < 0.15), rng.random() < 0.2
-    if all(lines) and rng.random() < 0.1:  # Lines within every panel are no dividers.
+    if all(lines) and rng.random() < (
+        0.3 if is_table else 0.1
+    ):  # Lines within every panel are no dividers.
         panels, at = panels.copy(), panels.shape[1] // 2
-        for view in (panels, panels.transpose(0, 2, 1))[:: rng.choice([1, -1])][: rng.integers(1, 3)]:
+        for view in (panels, panels.transpose(0, 2, 1))[:: rng.choice([1, -1])][
+            : rng.integers(1, 3)
+        ]:
             view[:, at] = 0
     cells, worded = [], rng.integers(1, 3) * (lines[1] is None and rng.random() < 0.15)
     for half, (middles, size, kind) in blocks.items():
         block = Block((middles - start) * unit, size * unit, kind)
         count = len(middles)
         gap = count - 1 if rng.random() < 0.7 or np.ptp(middles[:, 1]) == 0 else rng.integers(count)
-        gap = -1 if half else gap
+        gap = -1 if half else int(gap)
         if is_boxed and rng.random() < 0.7 and not (half and place == "both sides"):
             low, high = block.middles.min(axis=0), block.middles.max(axis=0)
             around = high - low + block.size + unit * rng.uniform(0.08, 0.3)
@@ -105,7 +118,7 @@ def draw_sheet(panels: np.ndarray, rng: Generator, longest: float) -> tuple[np.n
             inside = block.size - width * (kind == "table")
             if index == gap:
                 _draw_gap(page, middle, inside, rng)
-            elif half and index >= max(count - worded, 4):
+            elif half and index >= max(count - int(worded), 4):
                 rows, height = rng.integers(1, 4), unit * rng.uniform(0.15, 0.27)
                 for y in np.arange(rows) - (rows - 1) / 2:  # An option in words is no cell.
                     page.write(words(rng, 8) + "no", middle + np.array([0, y * height]), height)
@@ -130,7 +143,10 @@ def _draw_lines(
     (middles, size, kind), (width, ink, shape) = block, pen
     radius = round(size[1] * rng.uniform(0.05, 0.14)) * (shape == "card")
     fill = 255 if kind == "white" or rng.random() < 0.8 else None
-    is_gap_drawn, point = rng.random() < (0.75 if kind or shape == "outline" else 0.25), (size[0] - size[1]) / size[0]
+    is_gap_drawn, point = (
+        rng.random() < (0.75 if kind or shape == "outline" else 0.25),
+        (size[0] - size[1]) / size[0],
+    )
     blunt = rng.choice([1, 1, 1 - point])
     tab = np.array([[point - 1, -1], [blunt, -1], [1, 0], [blunt, 1], [point - 1, 1], [-1, 0]])
     image = Image.fromarray(page.pixels)
@@ -158,7 +174,7 @@ def _draw_gap(page: Page, middle: np.ndarray, size: np.ndarray, rng: Generator) 
     if luck < 0.06:
         page.box(middle, size * rng.choice([1, 0.85]), fill=int(rng.choice([0, 150, 200, 230])))
     if 0.04 < luck < 0.7:
-        mark = np.rot90(_lettering("?", page.font), rng.integers(4) * (rng.random() < 0.1))
+        mark = np.rot90(_lettering("?", page.font), int(rng.integers(4) * (rng.random() < 0.1)))
         scale = size[1] * rng.uniform(0.15, 0.9) / 48
         mark = cv2.blur(np.ascontiguousarray(mark), (max(round(1 / scale), 1),) * 2)
         page.stamp(mark, middle, np.array(mark.shape[::-1]) * scale, pale)

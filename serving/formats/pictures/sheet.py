@@ -19,7 +19,7 @@ from serving.formats.puzzle import MATRIX_SHAPES, Puzzle, matrix_name
 
 if TYPE_CHECKING:
     from serving.formats.pictures.finding.arranging import Wanted
-    from serving.formats.pictures.finding.search import Reading
+    from serving.formats.pictures.finding.reading import Reading
 
 #: The left, top, right and bottom of a part of the picture as it was given.
 _Box = tuple[int, ...]

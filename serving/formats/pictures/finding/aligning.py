@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from serving.formats.pictures.finding.arranging import bands
-from serving.formats.pictures.finding.detector import GAP, Seen
+from serving.formats.pictures.finding.detector import GAP, Seen, joined
 
 #: Figures are compared where a cell has this side, in a patch of that side, so far to either side.
 _SIDE, _PATCH, _REACH = 56, 80, 28
@@ -31,7 +31,7 @@ def aligned(
     `ink` is what `patches` cuts round the middles as they were seen. `hulls` is
     `(cells, start or stop, axis)`: where each cell's ink lies from there, in sides, or NaN.
     """
-    seen = Seen(*map(np.concatenate, zip(*halves, strict=True)))
+    seen = joined(halves)
     given, likeness = seen.middles.T / side, _LIKENESS / len(ink) * _likeness(ink)
     # Figures that are not alike often share their middle.
     centres = hulls.mean(axis=1).T[..., None]
@@ -68,7 +68,8 @@ def aligned(
             misfits = lengths[:, None] / max(ranks.max(), 1) - steps[np.isfinite(steps)]
             scores += _SAME_STEP * np.exp(-((misfits / 0.012) ** 2)).max(axis=1, initial=0)
             chances, tried = np.exp(scores - scores.max()).ravel(), tried.reshape(-1, len(cells))
-            is_near = abs(tried - tried[chances.argmax()]).max(axis=1) < _MISPLACED
+            offsets = abs(tried - tried[chances.argmax()]) * (seen.roles[cells, GAP] < 0.5)
+            is_near = offsets.max(axis=1) < _MISPLACED
             doubts[index] = np.average(~is_near, weights=chances**_CAUTION)
             moves[axis, cells] = np.average(tried[is_near], axis=0, weights=chances[is_near])
             length = np.ptp(own + moves[axis, cells])
@@ -88,7 +89,7 @@ def _groups(half: Seen, axis: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     numbers = bands(places, 0.35)
     steps = np.diff(np.bincount(numbers, places) / np.bincount(numbers))
     usual = np.sort(steps)[(len(steps) - 1) // 2] if len(steps) else 0
-    is_even = axis == 1 or len(steps) < 3 and half.roles[:, GAP].sum() > 0.5
+    is_even = axis == 1 or (len(steps) < 3 and half.roles[:, GAP].sum() > 0.5)
     groups = np.append(0, np.cumsum(abs(steps - usual) > (0.6 if is_even else 0.2)))[numbers]
     for group in range(groups.max() + 1):
         (cells,) = np.nonzero(groups == group)

@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from serving.formats.pictures.finding.detector import BARE, CANDIDATE, GAP, Seen
 from serving.formats.pictures.geometry import nearest
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES
 
 Wanted = Literal["puzzle", "matrix", "candidates"]
-#: A matrix gets a warning unless its log odds lead every other's by this much.
-_CLEAR_LEAD = 2
-SHAKY = "some of what was taken for candidates may be something else"
+#: In log odds: a matrix below the first is none, and one that leads by less than the second is
+#: in doubt.
+_HOPELESS, _CLEAR_LEAD = -4, 2
 _AROUND = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
 
 
@@ -29,13 +28,13 @@ class Arrangement(NamedTuple):
 def arranged(seen: Seen, grey: np.ndarray, asks: np.ndarray, wanted: Wanted) -> Arrangement:
     """Takes the likeliest matrix, and the cells near it as its candidates.
 
-    `asks` tells which cells show a question mark.
+    `grey` is what the detector looked at, and `asks` tells which cells show a question mark.
     """
     none, doubt = seen.take([]), None
     matrix, rest = none, seen
     if wanted != "candidates":
         ranked = sorted(_matrices(seen, asks, wanted), key=lambda x: -x[0])
-        if not ranked or ranked[0][0] < -4:
+        if not ranked or ranked[0][0] < _HOPELESS:
             return Arrangement(none, none)
         score, chosen, places = ranked[0]
         if any(score - x[0] < _CLEAR_LEAD and set(x[1]) != set(chosen) for x in ranked):
@@ -44,8 +43,9 @@ def arranged(seen: Seen, grey: np.ndarray, asks: np.ndarray, wanted: Wanted) -> 
         matrix.middles[is_unseen], matrix.roles[is_unseen] = places[is_unseen], np.eye(3)[GAP]
         matrix.sizes[is_unseen] = np.median(matrix.sizes, axis=0)
         rest = seen.take(np.setdiff1d(np.arange(len(seen.middles)), chosen))
-        others = (x for x in ranked if x[0] > 0.7 * score and len(x[1]) == len(chosen))
-        if len(rest.middles) > len(chosen) + 3 and any(not {*x[1]} & {*chosen} - {-1} for x in others):
+        others = (set(x[1]) for x in ranked if x[0] > 0.7 * score and len(x[1]) == len(chosen))
+        is_crowded = len(rest.middles) > len(chosen) + 3 and np.median(rest.beliefs) > 0.99
+        if is_crowded and any(x.isdisjoint(chosen[~is_unseen]) for x in others):
             return Arrangement(matrix, none, has_several=True)
     if wanted == "matrix":
         return Arrangement(matrix if np.sum(rest.beliefs) < 1.5 else none, none, doubt)
@@ -53,13 +53,14 @@ def arranged(seen: Seen, grey: np.ndarray, asks: np.ndarray, wanted: Wanted) -> 
     chosen = np.flatnonzero(_offered(rest, matrix))
     chosen = chosen[np.argsort(-rest.beliefs[chosen])]
     # Things beside the puzzle may have passed for cells, and then the rows do not come out.
-    while not (order := _in_order(rest.take(chosen), matrix)) and (rest.beliefs[chosen] < 0.97).any():
+    while not _in_order(rest.take(chosen), matrix) and (rest.beliefs[chosen] < 0.97).any():
         chosen = chosen[:-1]
-    offered = rest.take(chosen[order])
+    offered = rest.take(chosen[_in_order(rest.take(chosen), matrix)])
     if np.delete(rest.beliefs, chosen).max(initial=0) > 0.3:
         doubt = "some figures beside the panels were left out, and may be candidates"
-    if ((offered.beliefs < 0.85) | (offered.roles[:, CANDIDATE] < 0.5 * (wanted == "puzzle"))).any():
-        doubt = SHAKY
+    has_other_role = wanted == "puzzle" and (offered.roles[:, CANDIDATE] < 0.5).any()
+    if has_other_role or (offered.beliefs < 0.85).any():
+        doubt = "some of what was taken for candidates may be something else"
     return Arrangement(matrix, offered, doubt)
 
 
@@ -69,7 +70,9 @@ def bands(places: np.ndarray, apart: float) -> np.ndarray:
     return np.cumsum(np.diff(places[order], prepend=places.min()) > apart)[np.argsort(order)]
 
 
-def _matrices(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
+def _matrices(
+    seen: Seen, asks: np.ndarray, wanted: Wanted
+) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
     """Yields log odds, cells and their places. A gap that was not seen is the cell -1."""
     offered = seen.roles[:, CANDIDATE].clip(0.002, 0.998)
     odds = np.log((1 - offered) / offered * seen.beliefs) + 3 * (wanted == "matrix")
@@ -86,13 +89,15 @@ def _matrices(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Iterator[tuple[fl
         for places in low[fits, None] + lattice * steps[fits, None]:
             distances = (abs(places[:, None] - seen.middles) / size).max(axis=2)
             chosen = np.where(distances.min(axis=1) < 0.3, distances.argmin(axis=1), -1)
-            if np.sum(chosen < 0) < 2:
-                score = odds[chosen[chosen >= 0]].sum() + (gaps[chosen].max() if chosen.min() >= 0 else -7)
-                score -= 3 * (wanted == "puzzle" and len(odds) - len(chosen) < 4)  # Few candidates.
-                # A small matrix does not go on into more cells at just its own step.
-                further = places + (places[columns + 1] - places[0]) * _AROUND[:, None]
-                goes_on = (abs(further[:, :, None] - seen.middles) < 0.12 * size).all(3).any(2).all(1)
-                yield score - 14 * (len(chosen) < 9 and goes_on.any()), chosen, places
+            if np.sum(chosen < 0) > 1:
+                continue
+            score = odds[chosen[chosen >= 0]].sum()
+            score += gaps[chosen].max() if chosen.min() >= 0 else -7
+            score -= 3 * (wanted == "puzzle" and len(odds) - len(chosen) < 4)  # Few candidates.
+            # A small matrix does not go on into more cells at just its own step.
+            further = places + (places[columns + 1] - places[0]) * _AROUND[:, None]
+            is_cell = (abs(further[:, :, None] - seen.middles) < 0.12 * size).all(3).any(2)
+            yield score - 14 * (len(chosen) < 9 and is_cell.all(axis=1).any()), chosen, places
     for middle in middles:  # "A is to B as C is to ?"
         row = likely[abs(middles[:, 1] - middle[1]) < 0.3 * size[1]][:4]
         row = row[np.argsort(seen.middles[row, 0])]
@@ -102,24 +107,30 @@ def _matrices(seen: Seen, asks: np.ndarray, wanted: Wanted) -> Iterator[tuple[fl
 
 
 def _retiled(seen: Seen, grey: np.ndarray) -> Seen:
-    """Divides a table along its lines if its cells overlap. Lines in the panels make them seem to."""
+    """Divides a table anew if its cells overlap, as lines within the panels make them do."""
     sure = seen.take(seen.beliefs > 0.5)
     if len(sure.middles) < 4 or sure.kind == BARE:
         return seen
     if not 0.4 < np.sort(nearest(seen.middles))[1] / sure.side < 0.85:
         return seen
-    side, axes = sure.side, []
-    for own, rows in zip(sure.middles.T, (grey.T, grey), strict=True):
-        start, stop = own.min() - side / 2, own.max() + side / 2
-        start, stop = start * (start > side / 2), stop if stop < len(rows) - side / 2 else len(rows)
-        darkest = sliding_window_view(np.pad(rows.mean(axis=1), 2, "edge"), 5).min(axis=1)
-        counts = {max(round((stop - start) / side * x), 1) for x in (0.9, 1, 1.1)}
-        bounds = min((np.linspace(start, stop, x + 1) for x in counts), key=lambda x: darkest[x[:-1].astype(int)].mean())
-        axes.append((bounds[1:] + bounds[:-1]) / 2)
+    axes = map(_divided, (grey.mean(axis=0), grey.mean(axis=1)), sure.middles.T, [sure.side] * 2)
     places = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
     distances = abs(places[:, None] - sure.middles).max(axis=2)
-    is_table = distances.min(axis=1).max() < 0.75 * side
+    is_table = distances.min(axis=1).max() < 0.75 * sure.side
     return sure.take(distances.argmin(axis=1))._replace(middles=places) if is_table else seen
+
+
+def _divided(greys: np.ndarray, middles: np.ndarray, side: float) -> np.ndarray:
+    """Returns the middles of the even division, near the cells' ends, whose bounds are darkest."""
+    moves = side * np.linspace(-0.35, 0.35, 41)
+    starts, stops = np.meshgrid(middles.min() - side / 2 + moves, middles.max() + side / 2 + moves)
+    best = []
+    for count in {max(round(np.ptp(middles) / side) + x, 1) for x in (0, 1, 2)}:
+        bounds = np.linspace(starts.ravel(), stops.ravel(), count + 1, axis=1)
+        lightness = np.interp(bounds, np.arange(len(greys)) + 0.5, greys).mean(axis=1)
+        costs = lightness + 200 * abs(np.log(abs(bounds[:, 1] - bounds[:, 0]) / side + 1e-6))
+        best.append((costs.min(), count, bounds[costs.argmin()]))
+    return np.convolve(min(best)[2], (0.5, 0.5), "valid")
 
 
 def _offered(rest: Seen, matrix: Seen) -> np.ndarray:

@@ -49,6 +49,10 @@ class Seen(NamedTuple):
         return Seen(*(x[chosen] for x in self))
 
 
+def joined(halves: list[Seen]) -> Seen:
+    return Seen(*map(np.concatenate, zip(*halves, strict=True)))
+
+
 def features(grey: np.ndarray) -> np.ndarray:
     """Returns the greys, and their detail so amplified that faint lines count like dark ones."""
     pixels = grey.astype(np.float32)
@@ -88,4 +92,6 @@ def detect(grey: np.ndarray, least_belief: float) -> Seen:
         cell = np.average(votes, axis=0, weights=(distances < 0.25) * left / errors**2)
         cell[4], left[distances < 0.6] = left[first], 0
         cells = np.vstack([cells, cell])
-    return Seen(cells[:, :2], cells[:, 2:4], cells[:, 4], cells[:, 5:8], cells[:, 8:12], cells[:, 12])
+    return Seen(
+        cells[:, :2], cells[:, 2:4], cells[:, 4], cells[:, 5:8], cells[:, 8:12], cells[:, 12]
+    )

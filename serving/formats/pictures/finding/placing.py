@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serving.formats.pictures.finding import ruled
 from serving.formats.pictures.finding.aligning import aligned
-from serving.formats.pictures.finding.bare import Marks
-from serving.formats.pictures.finding.detector import BARE, DIVIDER, FRAME, GAP, OUTLINE, Seen
+from serving.formats.pictures.finding.detector import BARE, GAP, Seen, joined
+from serving.formats.pictures.finding.frames import by_lines
+from serving.formats.pictures.finding.marks import Marks
 from serving.formats.pictures.geometry import Cell, alike, middles_of, nearest, square
 from serving.formats.pictures.paper import evenly_lit
 from serving.formats.pictures.picture import Picture
@@ -25,61 +25,68 @@ class Placed(NamedTuple):
 
 
 def placed(picture: Picture, halves: list[Seen], is_slanted: bool) -> Placed:
-    picture = evenly_lit(picture, [square(y, x, 1.2 * h.side) for h in halves for x, y in h.middles])
-    lined = [ruled.by_lines(picture.grey, x, is_slanted) if x.kind != BARE else None for x in halves]
-    if len(halves) == 2 and [x.kind == BARE for x in halves].count(True) == 1 and any(lined):
+    """Takes the matrix, the candidates or both, in a picture that is level."""
+    around = [square(y, x, 1.2 * half.side) for half in halves for x, y in half.middles]
+    picture = evenly_lit(picture, around)
+    lined = [None if x.kind == BARE else by_lines(picture.grey, x, is_slanted) for x in halves]
+    for index, half in enumerate(halves):
         # The detector may miss faint frames. They are there if they are as large as the others.
-        index = lined.index(None)
-        cells, others = ruled.by_lines(picture.grey, halves[index], is_slanted), lined[1 - index]
-        lined[index] = cells if cells and others and alike(cells[0].side, others[0].side) else None
+        if half.kind == BARE and (others := lined[index - 1]):
+            cells = by_lines(picture.grey, half, is_slanted)
+            lined[index] = cells if cells and alike(cells[0].side, others[0].side) else None
     if is_slanted:  # Its lines are not quite straight.
-        lined = [x and [_within(cell, cell, 1) for cell in x] for x in lined]
+        lined = [x and [_within(cell, cell, rim=1) for cell in x] for x in lined]
     sizes = np.array([(cells[0].x.size, cells[0].y.size) for cells in lined if cells])
     # A photo's proportions are known only roughly.
     if all(lined) and abs(np.log(sizes[:, 0] / sizes[:, 1])).max() < 0.06 + 0.12 * is_slanted:
         return Placed(picture, [cell for cells in lined for cell in cells or ()])
-    side = float(sizes.min() if len(sizes) else np.mean([x.side for x in halves]))
-    marks = Marks(picture, np.vstack([x.middles for x in halves]), side)
+    side = sizes.min() if len(sizes) else np.mean([x.side for x in halves])
+    return _by_figures(picture, halves, lined, float(side))
+
+
+def _by_figures(
+    picture: Picture, halves: list[Seen], lined: list[list[Cell] | None], side: float
+) -> Placed:
+    """Puts squares of one size round the figures, where not all cells have square frames."""
+    marks = Marks(picture, joined(halves).middles, side)
     is_outline, are_bare, unsure = np.zeros(len(marks.boxes), bool), [], None
-    for half, cells in zip(halves, lined, strict=True):
+    for half, frames in zip(halves, lined, strict=True):
         outlines = marks.outlines(half.middles, np.median(half.sizes, axis=0))
-        outlines &= half.kind != BARE and not cells
-        are_bare.append(not cells and outlines.any(axis=1).mean() < 0.7)
-        if cells:
-            half.middles[:] = middles_of(cells)
+        outlines &= half.kind != BARE and not frames
+        is_outline |= outlines.any(axis=0)
+        are_bare.append(not frames and bool(outlines.any(axis=1).mean() < 0.7))
+        if frames:
+            half.middles[:] = middles_of(frames)
         elif not are_bare[-1]:
             half.middles[outlines.nonzero()[0]] = marks.boxes[outlines.nonzero()[1]].mean(axis=1)
         elif half.kind != BARE:
             unsure = UNCLEAR
-        is_outline |= outlines.any(axis=0)
-    middles, counts = np.vstack([x.middles for x in halves]), [len(x.middles) for x in halves]
-    is_gap = np.concatenate([x.roles[:, GAP] > 0.5 for x in halves])
+    middles, is_gap = joined(halves).middles, joined(halves).roles[:, GAP] > 0.5
     if any(are_bare):
-        owners, (offsets, reaches) = marks.owners(middles, side)
-        is_figure = (offsets < 0.5) & (reaches < 0.7) & ~is_outline & ~is_gap[owners]
-        owners = np.where(is_figure, owners, -1)
-        hulls = np.full((len(middles), 2, 2), np.nan)
-        for cell in np.unique(owners[is_figure]):
-            own = (marks.boxes[owners == cell] - middles[cell]) / side
-            hulls[cell] = own[:, 0].min(axis=0), own[:, 1].max(axis=0)
-        middles, is_unsure = aligned(marks.patches(owners, middles, side), hulls, halves, are_bare, side)
+        owners, is_figure, _ = marks.figures(middles, side)
+        owners[~is_figure | is_outline | is_gap[owners]] = -1
+        ink, hulls = marks.patches(owners, middles, side), marks.hulls(owners, middles) / side
+        middles, is_unsure = aligned(ink, hulls, halves, are_bare, side)
         if len(halves) == 1 and (tiles := tiles_of(middles, picture.grey.shape)) is not None:
             middles = tiles
         elif is_unsure or len(halves) == 1:  # A half alone could have any margin.
             unsure = unsure or "without frames, the panels' places are a guess"
-    owners, (offsets, reaches) = marks.owners(middles, side)
-    is_figure = (offsets < 0.48) & (reaches < 0.7) & ~is_outline
-    is_open = np.repeat([not x for x in lined], counts)[owners]
-    side = max(side, 2 * side * reaches[is_figure & is_open & ~is_gap[owners]].max(initial=0) + 4)
+    own: list[Cell | None] = []
+    for half, frames in zip(halves, lined, strict=True):
+        own += frames or [None for _ in half.middles]
+    owners, is_figure, reaches = marks.figures(middles, side)
+    is_open = np.array([frame is None for frame in own])[owners]
+    is_kept = is_open & is_figure & ~is_outline
+    side = max(side, 2 * reaches[is_kept & ~is_gap[owners]].max(initial=0) + 4)
     if all(are_bare):  # Nothing tells their size, so they reach to their neighbours.
         side = np.clip(nearest(middles).min(), side, 1.3 * side)
-    frames = [y for x, count in zip(lined, counts, strict=True) for y in x or [None] * count]
-    cells = [_within(square(y, x, side), frame) for (x, y), frame in zip(middles, frames, strict=True)]
-    return Placed(marks.erased(is_open & ~is_figure, is_open & is_outline), cells, int(sum(are_bare)), unsure)
+    cells = [_within(square(y, x, side), frame) for (x, y), frame in zip(middles, own, strict=True)]
+    cleared = marks.erased(is_open & ~is_kept, is_open & is_outline)
+    return Placed(cleared, cells, sum(are_bare), unsure)
 
 
 def tiles_of(middles: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
-    """Returns the middles of squares that fill the picture exactly, if the cells are about there."""
+    """Returns the middles of squares that just fill the picture, if the cells are about there."""
     step = np.median(nearest(middles))
     steps = shape[::-1] / np.rint(shape[::-1] / step).clip(1)
     tiles = (middles // steps + 0.5) * steps

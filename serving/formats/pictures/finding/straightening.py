@@ -39,7 +39,7 @@ def scaling(scale: float, corner: np.ndarray) -> np.ndarray:
 def region(
     picture: Picture, seen: Seen, level: np.ndarray, side: float, margin: float
 ) -> tuple[Picture, np.ndarray]:
-    """Cuts out the cells, made level and `side` wide. Also returns the transform that leads back."""
+    """Cuts out the cells, made level and `side` wide. Also returns the transform back."""
     cells = carried(seen, np.linalg.inv(level))
     height, width = picture.grey.shape
     corners = moved(np.indices((2, 2)).reshape(2, 4).T * (width, height), np.linalg.inv(level))
@@ -111,7 +111,9 @@ def _slant_of(seen: Seen) -> np.ndarray:
         trust = np.minimum(weights[one], weights[other])
         terms.append(rows.reshape(-1, 4) * trust[:, None])
         slopes.append(across[one, other] / along[one, other] * trust)
-    return np.linalg.lstsq(np.vstack(terms), np.concatenate(slopes))[0].reshape(2, 2).clip(-0.4, 0.4)
+    return (
+        np.linalg.lstsq(np.vstack(terms), np.concatenate(slopes))[0].reshape(2, 2).clip(-0.4, 0.4)
+    )
 
 
 def _sharpest(
@@ -127,7 +129,9 @@ def _sharpest(
     along, across = np.roll(moved(points, to_centred).T, axis, axis=0).astype(np.float32)
     # Lines of the matrix and of the candidates need not continue each other, so they count apart.
     distances = abs((points @ (1, 1j))[:, None] - cells.middles @ (1, 1j))
-    places = (1.6 + 3.2 * (cells.roles[distances.argmin(axis=1), CANDIDATE] > 0.5)).astype(np.float32)
+    places = (1.6 + 3.2 * (cells.roles[distances.argmin(axis=1), CANDIDATE] > 0.5)).astype(
+        np.float32
+    )
     weights = np.tile(np.cbrt(steps[0].ravel()[found]), len(_TRIED) + 1)
     for step in (0.012, 0.006, 0.0025, 0.001):
         tried = np.vstack([(0, 0), slant + step * _TRIED * (1, 1.5)]).astype(np.float32)

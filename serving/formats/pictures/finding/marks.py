@@ -1,4 +1,4 @@
-"""Tells the figures of cells that have no straight lines from their labels and outlines."""
+"""The ink round cells that have no square frames: figures, labels and outlines."""
 
 from dataclasses import replace
 
@@ -21,7 +21,8 @@ class Marks:
         paper = int(quantile(grey[::5, ::5].ravel(), 0.6))
         self._ink = cv2.subtract(np.full_like(grey, paper), grey)
         is_ink = (self._ink > 0.14 * paper).view(np.uint8)
-        _, self._numbers, stats, _ = cv2.connectedComponentsWithStats(is_ink)
+        _, numbers, stats, _ = cv2.connectedComponentsWithStats(is_ink)
+        self._numbers: np.ndarray = numbers
         self.boxes = np.stack([stats[1:, :2], stats[1:, :2] + stats[1:, 2:4]], 1) + self._corner
 
     def outlines(self, middles: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -31,11 +32,20 @@ class Marks:
         areas = fits * np.ptp(self.boxes, axis=1).prod(axis=1)
         return fits & (areas == areas.max(axis=1, keepdims=True, initial=0))
 
-    def owners(self, middles: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
-        """Returns each mark's nearest cell, and how far from its middle the mark begins and ends."""
-        owners = abs(self.boxes.mean(axis=1)[:, None] - middles).max(axis=2).argmin(axis=1)
-        offsets = (self.boxes - middles[owners, None]) / side
-        return owners, np.stack([abs(offsets.mean(axis=1)).max(axis=1), abs(offsets).max(axis=(1, 2))])
+    def figures(self, middles: np.ndarray, side: float) -> tuple[np.ndarray, ...]:
+        """Returns each mark's nearest cell, whether it lies in that, and how far out it reaches."""
+        offsets = abs(self.boxes.mean(axis=1)[:, None] - middles).max(axis=2)
+        owners = offsets.argmin(axis=1)
+        reaches = abs(self.boxes - middles[owners, None]).max(axis=(1, 2))
+        return owners, (offsets.min(axis=1) < 0.49 * side) & (reaches < 0.7 * side), reaches
+
+    def hulls(self, owners: np.ndarray, middles: np.ndarray) -> np.ndarray:
+        """Returns the box round each cell's marks as seen from its middle, or else NaN."""
+        hulls = np.full((len(middles), 2, 2), np.nan)
+        for cell in np.unique(owners[owners >= 0]):
+            own = self.boxes[owners == cell] - middles[cell]
+            hulls[cell] = own[:, 0].min(axis=0), own[:, 1].max(axis=0)
+        return hulls
 
     def patches(self, owners: np.ndarray, middles: np.ndarray, side: float) -> np.ndarray:
         by_pixel = np.append(-1, owners).astype(np.int8)[self._numbers]

@@ -1,0 +1,122 @@
+"""Moves cells onto their frames, to a fraction of a pixel."""
+
+import numpy as np
+
+from serving.formats.pictures.finding.arranging import bands
+from serving.formats.pictures.finding.detector import DIVIDER, Seen
+from serving.formats.pictures.finding.dividers import between_dividers, strip_of
+from serving.formats.pictures.geometry import Cell, Span, crossing, find_line, nearest, quantile
+
+#: How far the detector's edges are likely to be off, as a share of a cell.
+_ERROR = 0.035
+
+
+def by_lines(grey: np.ndarray, seen: Seen, is_slanted: bool) -> list[Cell] | None:
+    """Returns the insides of the frames, or else the cells between dividers, or None."""
+    size = np.median(seen.sizes, axis=0)
+    rough = seen.middles.T[..., None] + np.outer(size, (-0.5, 0.5))[:, None]  # (axis, cell, end)
+    edges = np.empty((3, *rough.shape))
+    for axis, index in np.ndindex(rough.shape[:2]):
+        edges[:, axis, index] = _edges(grey, seen.middles[index], size, axis, _ERROR)
+    places, cleans, is_there = edges
+    lengths = places[..., 1] - places[..., 0]
+    size = _usual_size(lengths, size)
+    slack = 1 + size * (0.035 if is_slanted else 0.008)
+    # A square figure may have passed for its frame, whose size is now known.
+    for axis, index in np.argwhere(abs(lengths - size[:, None]) > slack[:, None]):
+        edges[:, axis, index] = _edges(grey, seen.middles[index], size, axis, _ERROR / 2.5)
+    # A table's outer sides tell whether it has frames, where the picture shows them.
+    outward, whole = rough * (-1, 1), np.reshape(grey.shape[::-1], (2, 1, 1))
+    is_outer = outward > outward.max(axis=1, keepdims=True) - 0.4 * seen.side
+    may_be_there = np.maximum(is_there, np.minimum(rough, whole - rough) < 0.06 * seen.side)
+    found, allowed = (np.average(x, 1, is_outer) >= 0.5 for x in (is_there, may_be_there))
+    are_apart = np.median(nearest(seen.middles / size)) > 1.06
+    is_closed = allowed.all() and (found.any() or are_apart or seen.kind != DIVIDER)
+    if not is_closed or np.isnan(places).mean() > 0.75:
+        return None if are_apart else between_dividers(grey, seen, is_slanted)
+    x, y = (_agreed(places[i], cleans[i], seen.middles[:, i], size[i], slack[i]) for i in (0, 1))
+    middles = np.array([[span.middle for span in spans] for spans in (x, y)]).T
+    return list(map(Cell, y, x)) if nearest(middles / size).min() > 0.96 else None
+
+
+def _usual_size(lengths: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """Takes `(axis, cell)`. The picture's edge may have hidden one side of every frame."""
+    widths, heights = (x[np.isfinite(x)] for x in lengths)
+    is_square, size = abs(np.log(rough[0] / rough[1])) < 0.1, []
+    for own, other, guess in ((widths, heights, rough[:1]), (heights, widths, rough[1:])):
+        other = other if is_square else other[:0]
+        agreed = own[2 * (abs(own[:, None] - other) < 1).sum(axis=1) > len(other)]
+        # Figures at their frames make some seem smaller.
+        size.append(quantile(next(filter(len, (agreed, own, other, guess))), 0.75))
+    return np.array(size)
+
+
+def _edges(
+    grey: np.ndarray, middle: np.ndarray, size: np.ndarray, axis: int, error: float
+) -> np.ndarray:
+    """Returns `_inner_edge` at both ends of a cell, as `(3, 2)`."""
+    rows = strip_of(grey if axis else grey.T, middle[1 - axis], 0.38 * size[1 - axis])
+    start = _inner_edge(rows, middle[axis] - size[axis] / 2, size[axis], error)
+    stop = _inner_edge(rows[::-1], len(rows) - middle[axis] - size[axis] / 2, size[axis], error)
+    return np.stack([start, (len(rows), len(rows), 0) + stop * (-1, -1, 1)], axis=1)
+
+
+def goes_on(grey: np.ndarray, seen: Seen) -> bool:
+    """Whether the cells' lines run into the picture's edge, where no cell ends."""
+    reach, corners = round(0.05 * seen.side), (seen.middles - seen.sizes / 2).astype(int).T
+    for rows, own, starts in zip((grey.T, grey), seen.middles.T, corners[::-1], strict=True):
+        starts = starts[(reach < starts) & (starts < rows.shape[1])]
+        for strip, rooms in ((rows[:3], own), (rows[-3:], len(rows) - own)):
+            room, profile = rooms.min() / seen.side, strip.max(axis=0)
+            lines = [np.ptp(profile[x - reach : x + reach]) > 8 for x in starts]
+            if lines and np.mean(lines) > 0.7 and (room < 0.38 or 0.62 < room < 1.5):
+                return True
+    return False
+
+
+def _agreed(
+    places: np.ndarray, cleans: np.ndarray, middles: np.ndarray, size: float, slack: float
+) -> list[Span]:
+    """Where a figure hides an edge or passes for one, the cell's row or column decides."""
+    starts, numbers, spans = places - (0, size), bands(middles, 0.1 * size), []
+    rim = np.nanmedian([*abs(cleans - places).ravel(), 1]) + 0.49
+    for index, own in enumerate(starts):
+        votes = starts[numbers == numbers[index]].ravel()
+        votes = np.append(votes[np.isfinite(votes)], middles[index] - size / 2)
+        usual = np.median(votes[:-1] if len(votes) > 3 else votes)
+        is_sound = (abs(own - usual) < slack) | (abs(own[0] - own[1]) < slack)
+        if len(votes) == 2:  # One edge is better than none.
+            is_sound = np.isfinite(own)
+        ends = np.where(is_sound, own, own[is_sound].mean() if is_sound.any() else usual)
+        ends[1] += size
+        clean = np.rint(np.where(is_sound, cleans[index], np.add(ends, (rim, -rim)))).astype(int)
+        spans.append(Span(*ends.tolist(), *clean.tolist()))
+    return spans
+
+
+def _inner_edge(rows: np.ndarray, near: float, side: float, error: float) -> np.ndarray:
+    """Returns the edge's place, the first row that is clear of it, and whether there is a frame.
+
+    A dark figure may hide a frame's inner edge. Then the first two are NaN.
+    """
+    origin = max(round(near - 3 * _ERROR * side), 0)
+    samples = rows[origin : max(round(near + 3 * _ERROR * side), 0)]
+    profile, blur = quantile(samples.T, 0.8).astype(float), 1 + int(side / 200)
+    rises = np.diff(profile)
+    distances = (origin + 1 + np.arange(len(rises)) - near) / (error * side)
+    likely = rises.clip(-60, 60) * np.exp(-(distances**2) / 2)
+    is_there = abs(likely).max(initial=0) > 2.5
+    # A neighbour's frame may be very near, so the innermost of the clear steps is taken.
+    likely *= (rises >= np.append(rises[1:], 0)) & (rises >= np.append(0, rises[:-1]))
+    if likely.max(initial=0) < 2.5:
+        return np.array([np.nan, np.nan, is_there])
+    steepest = int(np.flatnonzero(likely >= (0.6 if error == _ERROR else 1) * likely.max())[-1])
+    dark = profile[max(steepest - blur, 0) : steepest + 1].min()
+    inside = profile[steepest + 1 : steepest + 4 + 2 * blur]
+    light = inside.max()
+    first = steepest + 1 + int((inside >= light - 3 - (light - dark) / 30).argmax())
+    # A thin frame that was scaled down has spread, and is better measured by all its ink.
+    frame = find_line(light - profile, steepest, steepest + 1)
+    is_thin = frame and frame.first > 0 and frame.last - frame.first < 5
+    edge = frame.stop if frame and is_thin else crossing(profile, first, -1, (dark + light) / 2)
+    return np.array([origin + edge, origin + first, True])

@@ -1,0 +1,112 @@
+"""Cuts the cells of an arrangement, and decides what to warn of and what to refuse."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from serving.formats.pictures.cutout import Cutout
+from serving.formats.pictures.empty_cell import Sign, find_gap, sign_of
+from serving.formats.pictures.finding.arranging import Arrangement, has_hole
+from serving.formats.pictures.finding.detector import BARE, CANDIDATE, DIVIDER, GAP, Seen, joined
+from serving.formats.pictures.finding.frames import goes_on
+from serving.formats.pictures.finding.placing import UNCLEAR, placed, tiles_of
+from serving.formats.pictures.finding.straightening import carried, levelling, region
+from serving.formats.pictures.geometry import Cell, middles_of, nearest, square
+from serving.formats.pictures.picture import Picture
+
+#: A cell's largest side in a straightened picture.
+_LARGEST = 320
+
+
+@dataclass
+class Reading:
+    """What was found. A half that was not wanted, or not found, is empty.
+
+    Attributes:
+        matrix: Its cells in reading order, the gap too.
+        warnings: Doubts about which panel is which.
+        unsure: Why the panels' edges may be misplaced, if they may.
+        bare: How many of the halves have no lines.
+        rough: Whether straightening or the lack of lines may have put the cells a little off.
+        has_several: Whether the picture shows more than one puzzle.
+        is_cut_off: Whether its edge runs through the candidates.
+    """
+
+    matrix: list[Cutout] = field(default_factory=list)
+    candidates: list[Cutout] = field(default_factory=list)
+    gap: int = 0
+    warnings: tuple[str, ...] = ()
+    unsure: str | None = None
+    bare: int = 0
+    rough: bool = False
+    has_several: bool = False
+    is_cut_off: bool = False
+
+    def rank(self) -> tuple[bool, ...]:
+        return bool(self.candidates), bool(self.matrix), not self.warnings, not self.unsure
+
+
+def cut(picture: Picture, found: Arrangement, back: np.ndarray) -> Reading:
+    """Straightens the picture and cuts the cells, which `back` takes to it."""
+    halves = [carried(x, back) for x in (found.matrix, found.candidates) if len(x.middles)]
+    if found.has_several or not halves:
+        return Reading(has_several=found.has_several)
+    both, count = joined(halves), len(found.matrix.middles)
+    is_tiled = both.kind == BARE and tiles_of(both.middles, picture.grey.shape) is not None
+    level = np.eye(3) if is_tiled else levelling(both, replace(picture, colour=None))
+    if is_slanted := bool((level != np.eye(3)).any()):
+        picture, back = region(picture, both, level, min(both.side, _LARGEST), margin=0.5)
+        halves = [carried(x, np.linalg.inv(back)) for x in halves]
+    elif both.kind == DIVIDER and np.ptp(np.log(np.median(both.sizes, axis=0))) > 0.1:
+        return Reading()  # Dividers go round squares, so the picture is stretched.
+    picture, cells, bare, unsure = placed(picture, halves, is_slanted)
+    cutouts = [Cutout.of(picture, cell) for cell in cells]
+    gap, gap_doubt = _gap(cutouts[:count], found.matrix, bool(bare)) if count else (0, None)
+    if gap is None or nearest(middles_of(cells)).min() < 0.6 * min(x.side for x in cells):
+        return Reading()
+    matrix, offered = cutouts[:count], cutouts[count:]
+    # (cell, before or after, axis), in sides
+    spans = np.array([[(x.start, y.start), (x.stop, y.stop)] for y, x in cells])
+    room = np.stack([spans[:, 0], picture.grey.shape[::-1] - spans[:, 1]], axis=1) / cells[0].side
+    lost = -room.min(axis=(1, 2)) - 0.15 * bool(bare and unsure != UNCLEAR)
+    doubts = [found.doubt, gap_doubt]
+    if offered:
+        is_lined = found.candidates.kind != BARE
+        goes_further = is_lined and not is_slanted and goes_on(picture.grey, halves[-1])
+        if goes_further or np.sum(lost[count:] > 0.17) > 1:
+            return Reading(matrix, is_cut_off=True)
+        # The detector expects full rows, and may see a cell where there is nothing at all.
+        are_void = [is_lined and _is_void(picture, cell) for cell in cells[count:]]
+        if are_void.pop() or (not is_lined and sign_of(offered[-1].panel()) == Sign.BLANK):
+            offered.pop()
+        is_shaky = unsure == UNCLEAR or found.candidates.roles[:, CANDIDATE].mean() < 0.65
+        if any(are_void) or (bare and len(offered) < 3) or (unsure and found.doubt and is_shaky):
+            return Reading(matrix)
+        is_cropped = (count, len(offered)) == (9, 4) and room[count:, 1, 1].min() < 0.2
+        if len(offered) < 4 or is_cropped:
+            doubts.append(f"found {len(offered)} candidates; if there are more, state the grid")
+        if has_hole(found.candidates):
+            doubts.append("a candidate seems to be missing from its row")
+    if lost.max() > 0.05 and unsure != UNCLEAR:
+        unsure = "the picture's edge cuts through panels"
+    warnings = tuple(filter(None, doubts))
+    return Reading(matrix, offered, gap, warnings, unsure, bare, rough=is_slanted or bool(bare))
+
+
+def _gap(matrix: list[Cutout], seen: Seen, is_bare: bool) -> tuple[int | None, str | None]:
+    """Checks the detector's gap at full size. Returns the empty cell, if any, and a doubt."""
+    signs, likely = [sign_of(x.panel()) for x in matrix], int(seen.roles[:, GAP].argmax())
+    if is_bare:  # The gap may have a frame all the same.
+        signs[likely] = max(signs[likely], sign_of(matrix[likely].reframed(0.6).panel()))
+    plain = find_gap(signs)
+    if plain is None and signs[likely] < Sign.BLANK:
+        return None, None
+    gap = likely if plain is None or signs[plain] <= signs[likely] else plain
+    is_clear = plain == likely or signs[gap] == Sign.QUESTION_MARK
+    return gap, None if is_clear else "two cells could be the empty one"
+
+
+def _is_void(picture: Picture, cell: Cell) -> bool:
+    """Whether there is neither a figure nor a frame."""
+    around = square(cell.y.middle, cell.x.middle, 1.1 * cell.y.size).clean
+    return bool(np.ptp(around.within(picture.grey).of(picture.grey)) < 8)
