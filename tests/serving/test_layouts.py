@@ -193,3 +193,14 @@ def test_outside_layouts(reference, names, shape):
 def test_a_cut_through_bare_figures_is_not_silent(index, capture):
     x = sample(FOR_TUNING[index % len(FOR_TUNING)], capture, 0, index)
     assert outcome_of(x.upload.read(), x.drawn) != "wrong"
+
+
+def test_a_bare_matrix_alone_is_in_doubt_unless_its_cells_fill_the_picture():
+    tiles = np.insert(rings(14), 8, 255, axis=0)
+    matrix = np.block([[*tiles[i : i + 3]] for i in (0, 3, 6)])
+    row = np.hstack(np.pad(tiles[9:], ((0, 0), (2, 2), (2, 2))))
+    for margin in (0, 40):
+        pictures = np.pad(matrix, margin, constant_values=255), row
+        found = parse_pictures([("", encoded(Image.fromarray(x))) for x in pictures], "")
+        assert bool(found.warnings) == bool(margin)
+        assert margin or np.array_equal(found.context, tiles[:8])

@@ -122,6 +122,8 @@ def _retiled(seen: Seen, grey: np.ndarray) -> Seen:
 
 def _divided(greys: np.ndarray, middles: np.ndarray, side: float) -> np.ndarray:
     """Returns the middles of the even division, near the cells' ends, whose bounds are darkest."""
+    if np.ptp(middles) < side / 2:
+        return np.median(middles, keepdims=True)
     moves = side * np.linspace(-0.35, 0.35, 41)
     starts, stops = np.meshgrid(middles.min() - side / 2 + moves, middles.max() + side / 2 + moves)
     best = []

@@ -64,10 +64,11 @@ def _edges(
 def goes_on(grey: np.ndarray, seen: Seen) -> bool:
     """Whether the cells' lines run into the picture's edge, where no cell ends."""
     reach, corners = round(0.05 * seen.side), (seen.middles - seen.sizes / 2).astype(int).T
-    for rows, own, starts in zip((grey.T, grey), seen.middles.T, corners[::-1], strict=True):
+    for axis, rows in enumerate((grey.T, grey)):
+        own, starts = seen.middles[:, axis], corners[1 - axis]
         starts = starts[(reach < starts) & (starts < rows.shape[1])]
         for strip, rooms in ((rows[:3], own), (rows[-3:], len(rows) - own)):
-            room, profile = rooms.min() / seen.side, strip.max(axis=0)
+            room, profile = rooms.min() / np.median(seen.sizes[:, axis]), strip.max(axis=0)
             lines = [np.ptp(profile[x - reach : x + reach]) > 8 for x in starts]
             if lines and np.mean(lines) > 0.7 and (room < 0.38 or 0.62 < room < 1.5):
                 return True

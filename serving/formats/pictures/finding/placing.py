@@ -67,7 +67,7 @@ def _by_figures(
         owners[~is_figure | is_outline | is_gap[owners]] = -1
         ink, hulls = marks.patches(owners, middles, side), marks.hulls(owners, middles) / side
         middles, is_unsure = aligned(ink, hulls, halves, are_bare, side)
-        if len(halves) == 1 and (tiles := tiles_of(middles, picture.grey.shape)) is not None:
+        if len(halves) == 1 and (tiles := tiles_of(middles, picture.grey)) is not None:
             middles = tiles
         elif is_unsure or len(halves) == 1:  # A half alone could have any margin.
             unsure = unsure or "without frames, the panels' places are a guess"
@@ -85,14 +85,18 @@ def _by_figures(
     return Placed(cleared, cells, sum(are_bare), unsure)
 
 
-def tiles_of(middles: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+def tiles_of(middles: np.ndarray, grey: np.ndarray) -> np.ndarray | None:
     """Returns the middles of squares that just fill the picture, if the cells are about there."""
-    step = np.median(nearest(middles))
+    step, shape = np.median(nearest(middles)), grey.shape
     steps = shape[::-1] / np.rint(shape[::-1] / step).clip(1)
     tiles = (middles // steps + 0.5) * steps
     fits = np.ptp(steps) < 0.005 * step and abs(steps[0] - step) < 0.07 * step
-    fits = fits and abs(tiles - middles).max() < 0.25 * step
-    return tiles if fits else None
+    if not fits or abs(tiles - middles).max() > 0.25 * step:
+        return None
+    # A box round the matrix takes room of its own.
+    depth = round(0.08 * step)
+    rims = (np.median(x, axis=1) for rows in (grey, grey.T) for x in (rows[:depth], rows[-depth:]))
+    return None if any(np.ptp(x) > 40 for x in rims) else tiles
 
 
 def _within(cell: Cell, frame: Cell | None, rim: int = 0) -> Cell:

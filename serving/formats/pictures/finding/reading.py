@@ -52,13 +52,15 @@ def cut(picture: Picture, found: Arrangement, back: np.ndarray) -> Reading:
     if found.has_several or not halves:
         return Reading(has_several=found.has_several)
     both, count = joined(halves), len(found.matrix.middles)
-    is_tiled = both.kind == BARE and tiles_of(both.middles, picture.grey.shape) is not None
+    is_tiled = both.kind == BARE and tiles_of(both.middles, picture.grey) is not None
     level = np.eye(3) if is_tiled else levelling(both, replace(picture, colour=None))
     if is_slanted := bool((level != np.eye(3)).any()):
         picture, back = region(picture, both, level, min(both.side, _LARGEST), margin=0.5)
         halves = [carried(x, np.linalg.inv(back)) for x in halves]
-    elif both.kind == DIVIDER and np.ptp(np.log(np.median(both.sizes, axis=0))) > 0.1:
-        return Reading()  # Dividers go round squares, so the picture is stretched.
+    elif count == 9 and found.matrix.kind == DIVIDER:
+        width, height = np.ptp(halves[0].middles, axis=0)
+        if abs(np.log(width / height)) > 0.1:  # Dividers go round squares, so it is stretched.
+            return Reading()
     picture, cells, bare, unsure = placed(picture, halves, is_slanted)
     cutouts = [Cutout.of(picture, cell) for cell in cells]
     gap, gap_doubt = _gap(cutouts[:count], found.matrix, bool(bare)) if count else (0, None)

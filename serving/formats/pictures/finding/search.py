@@ -19,6 +19,8 @@ from serving.formats.pictures.picture import Picture
 _WHOLE = {"puzzle": (272, 520, 160), "matrix": (150, 210, 100), "candidates": (150, 210, 100)}
 #: A cell then has this side in the closer look.
 _CLOSE = (38, 48, 30)
+#: Cells whose places the detector knows only to this share of a side are shapes of something else.
+_VAGUE = 0.048
 
 
 def find(picture: Picture, wanted: Wanted, may_turn: bool = True) -> Reading:
@@ -65,9 +67,9 @@ def _look(picture: Picture, whole: int, side: int) -> tuple[Seen, np.ndarray, np
         rough = carried(seen, back)
         if is_settled:
             break
-    return (
-        (seen, close.grey, back) if len(seen.middles) > 1 and rough.side > 0.9 * MIN_SIDE else None
-    )
+    if len(seen.middles) < 2 or rough.side < 0.9 * MIN_SIDE:
+        return None
+    return (seen, close.grey, back) if np.median(seen.errors) < _VAGUE else None
 
 
 def _shrunk(grey: np.ndarray, size: np.ndarray) -> np.ndarray:
