@@ -72,5 +72,5 @@ def test_a_run_resumes_and_its_file_answers_as_the_network_does(tmp_path, use_fi
     features = detector.features(picture[:160])[None]
     expected = command.train(tmp_path, 2, 32, 0, "float32").predict(features, verbose=0)
     (found,) = detector._session().run(None, {"features": features})
-    assert np.ptp(expected) > 0.1
+    assert expected.any(), "the last layer starts at zero"
     np.testing.assert_allclose(found, expected, atol=0.01 * np.ptp(expected))

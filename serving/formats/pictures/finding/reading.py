@@ -97,7 +97,10 @@ def cut(picture: Picture, found: Arrangement, back: np.ndarray) -> Reading:
 
 def _gap(matrix: list[Cutout], seen: Seen, is_bare: bool) -> tuple[int | None, str | None]:
     """Checks the detector's gap at full size. Returns the empty cell, if any, and a doubt."""
-    signs, likely = [sign_of(x.panel()) for x in matrix], int(seen.roles[:, GAP].argmax())
+    likely = int(seen.roles[:, GAP].argmax())
+    if sign_of(matrix[likely].panel()) == Sign.QUESTION_MARK:
+        return likely, None
+    signs = [sign_of(x.panel()) for x in matrix]
     if is_bare:  # The gap may have a frame all the same.
         signs[likely] = max(signs[likely], sign_of(matrix[likely].reframed(0.6).panel()))
     plain = find_gap(signs)

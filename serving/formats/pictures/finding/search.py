@@ -30,6 +30,8 @@ def find(picture: Picture, wanted: Wanted, may_turn: bool = True) -> Reading:
         if not (look := _look(grey, whole, side)):
             continue
         seen, close, back = look
+        if wanted == "puzzle" and np.median(seen.errors) > _VAGUE:
+            continue
         asks, gaps = np.zeros(len(seen.middles), bool), np.argsort(-seen.roles[:, GAP])[:2]
         given = carried(seen.take(gaps), back)
         panels = [Cutout.of(grey, square(y, x, 0.9 * given.side)).panel() for x, y in given.middles]
@@ -67,9 +69,8 @@ def _look(picture: Picture, whole: int, side: int) -> tuple[Seen, np.ndarray, np
         rough = carried(seen, back)
         if is_settled:
             break
-    if len(seen.middles) < 2 or rough.side < 0.9 * MIN_SIDE:
-        return None
-    return (seen, close.grey, back) if np.median(seen.errors) < _VAGUE else None
+    is_read = len(seen.middles) > 1 and rough.side > 0.9 * MIN_SIDE
+    return (seen, close.grey, back) if is_read else None
 
 
 def _shrunk(grey: np.ndarray, size: np.ndarray) -> np.ndarray:
