@@ -18,6 +18,7 @@ COMMANDS = (
     "serving",
     *(f"training.{x}" for x in ("pgm", "raven", "puzzles", "sets", "sprites", "study")),
     *("training.check", "training.data", "training.export", "training.curricula.practice"),
+    "training.detector",
 )
 
 
