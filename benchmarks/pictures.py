@@ -1,6 +1,6 @@
 """`python -m benchmarks.pictures`: how well distorted pictures of puzzles are read.
 
-A picture counts as right if its family's solver answers it rightly. Puzzles that it gets wrong from
+A picture counts as right if the shipped solver answers it rightly. Puzzles that it gets wrong from
 their own panels are left out.
 """
 
@@ -99,7 +99,7 @@ def measure(cases: list[Case], kind: str, seed: int, scorer: ShippedScorer) -> s
         except UserError:
             counts["refused"] += 1
             continue
-        result = scorer.score(replace(found, family=case.puzzle.family))
+        result = scorer.score(found)
         counts[outcome_of(result, case.puzzle)] += 1
     return (
         f"  {kind:18} right {counts['right']:3}, refused {counts['refused']:2}, wrong with "

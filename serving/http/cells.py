@@ -71,7 +71,7 @@ def cut(files: Sequence[tuple[str, bytes]], text: str, source: str) -> Puzzle:
     if place is not None:
         context.cutouts.insert(place, _cutouts(matrix, 0)[place])
     context = context._replace(place=place, warnings=warnings)
-    return cleaned_puzzle(sheet.joined(context, _half(offered), loose=True), source)
+    return cleaned_puzzle(sheet.joined(context, _half(offered)), source)
 
 
 def _marks(text: str, pictures: list[Picture]) -> list[list[_Mark]]:

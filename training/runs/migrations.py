@@ -8,13 +8,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from serving.formats.pictures.picture_folder import is_picture
+
 #: The `--set` keys that are gone. A checkpoint holds its own architecture, so it needs none.
 DROPPED_SETTINGS: tuple[str, ...] = ("comparisons", "feature_dim")
 
 #: Their runs go on with uniform sampling.
 _DROPPED_CURRICULA = ("learning-progress", "follow-loss")
-#: The first release cut pictures into other panels. Later runs have this entry in their data.
-_PICTURE_READER = {"picture_reader": 2}
+#: Each release has cut pictures into other panels. A run on pictures records which did.
+_PICTURE_READER = 3
 
 
 def migrate(stored: dict[str, Any]) -> dict[str, Any]:
@@ -35,14 +37,14 @@ def describe_pictures(
 ) -> dict[str, Any]:
     """Returns the description of a run's data. `stored` is the run's config, if it resumes.
 
-    A fingerprint that the first release took of pictures cannot be computed again. Such a run
+    A fingerprint that an earlier release took of pictures cannot be computed again. Such a run
     keeps it, as long as no file is newer than the run.
     """
-    if not (pictures / "answers.tsv").is_file():  # that release's only way to train on pictures
+    if not any(map(is_picture, pictures.rglob("*"))):
         return data
-    then = stored.get("data", _PICTURE_READER)
-    if "picture_reader" not in then and then["name"] == data["name"]:
+    then = stored.get("data", {"picture_reader": _PICTURE_READER})
+    if then.get("picture_reader") != _PICTURE_READER and then["name"] == data["name"]:
         changed = max(x.stat().st_mtime for x in pictures.rglob("*") if x.is_file())
         if changed <= config_file.stat().st_mtime:
-            return {**data, "fingerprint": then["fingerprint"]}
-    return data | _PICTURE_READER
+            return data | {x: then[x] for x in ("fingerprint", "picture_reader") if x in then}
+    return data | {"picture_reader": _PICTURE_READER}

@@ -9,10 +9,8 @@ from serving.formats.pictures.cutout import Cutout
 from serving.formats.pictures.geometry import quantile
 from serving.formats.pictures.labels import has_blank_margin, without_labels
 from serving.formats.pictures.paper import on_white, paper_of
-from serving.formats.puzzle import CONTEXT_PANELS, Puzzle
+from serving.formats.puzzle import Puzzle
 
-#: How many pixels a panel may be out of line: after a crop by hand, and after a doubtful cut.
-_SCATTER, _UNSURE_SCATTER = 8, 20
 #: What a rounded frame may cover of a panel's top left corner.
 _ROUNDED_OFF = np.hypot(*(24 - np.indices((24, 24)))) > 24.5
 _GUESSED_MARGIN = "the width of the panels' margin is a guess"
@@ -28,7 +26,6 @@ class Parts:
         candidates: In reading order.
         warnings: Doubts about which panel is which.
         unsure: Why the panels' edges may be misplaced, if they may.
-        loose: Whether any came as a picture of its own, with nothing to tell where its edges were.
         place: Which cell of the matrix is the gap; by default the last.
         rough: Whether they were straightened or placed without lines, and so may be a little off.
     """
@@ -38,7 +35,6 @@ class Parts:
     candidates: list[Cutout]
     warnings: tuple[str, ...] = ()
     unsure: str | None = None
-    loose: bool = False
     place: int | None = None
     rough: bool = False
 
@@ -59,17 +55,6 @@ def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
         rough = True
     panels = _panels(cutouts)
     coloured = [cutout.is_coloured() for cutout in cutouts]
-    if count == CONTEXT_PANELS and np.mean(coloured) < 0.5 and not _is_settled(parts, panels):
-        # This loads OpenCV, which reading an npz file must not wait for.
-        from serving.formats.pictures.framing.reframing import Leeway, as_first_drawn
-
-        is_exact = not (rough or unsure)
-        scatter = _SCATTER if is_exact else _UNSURE_SCATTER
-        leeway = Leeway(scatter, exact_greys=is_exact and paper_of(parts.context) > 253)
-        if reframed := as_first_drawn(cutouts, panels, leeway):
-            if reframed.cutouts != cutouts:
-                cutouts, panels = reframed.cutouts, _panels(reframed.cutouts)
-            unsure = None if reframed.is_certain else _GUESSED_MARGIN
     warnings = parts.warnings
     if rough and paper_of(parts.context) < 254 and _have_pale_lines(panels):
         warnings += ("some lines are so pale that a scan or a photo may have falsified them",)
@@ -139,17 +124,3 @@ def _have_pale_lines(panels: np.ndarray) -> bool:
     is_thin = cv2.morphologyEx(pixels, cv2.MORPH_BLACKHAT, around) > 6
     is_pale = cv2.erode(pixels, around) > 222
     return bool(np.mean(is_thin & is_pale) > 0.004)
-
-
-def _is_settled(parts: Parts, panels: np.ndarray) -> bool:
-    """Lines that run from frame to frame, as PGM's do, leave no room for padding or a shift."""
-    if (
-        parts.unsure
-        or parts.rough
-        or parts.loose
-        or not all(map(Cutout.is_whole, parts.context + parts.candidates))
-    ):
-        return False
-    halves = np.split(panels, [CONTEXT_PANELS])
-    rims = (rim for x in halves for rim in (x[:, 1], x[:, -2], x[:, :, 1], x[:, :, -2]))
-    return all(rim.min() < 200 for rim in rims)

@@ -50,19 +50,15 @@ class Cutout:
             index=picture.index,
         )
 
-    def reframed(self, share: float, shift: np.ndarray | float = 0) -> Self:
-        """Returns it with a panel of this share of the size, moved by `shift` times the size."""
-        return replace(self, middle=self.middle + shift * self.size, size=self.size * share)
+    def reframed(self, share: float) -> Self:
+        """Returns it with a panel of this share of the size."""
+        return replace(self, size=self.size * share)
 
     def outline(self) -> Outline:
         corners = self.middle + self.size / 2 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
         x, y, depth = self.to_given @ np.vstack([corners.T, np.ones(4)])
         points = np.stack([x / depth, y / depth], axis=1).round(1).tolist()
         return self.index, tuple(map(tuple, points))
-
-    def is_whole(self) -> bool:
-        """Whether no more of the panel is missing than lines would cover."""
-        return bool((self.size - self.grey.shape[::-1] < 3 + 0.025 * self.size).all())
 
     def reach(self) -> float:
         """How many pixels from the middle there is ink, along whichever axis that is furthest."""

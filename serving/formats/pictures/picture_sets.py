@@ -106,7 +106,7 @@ def _parts(
     if context == 1 and not grid and (tiled := _tiled(first[0], rest)):
         side = len(rest[0].grey)
         whole = [Cutout.of(x, square(side / 2, side / 2, side)) for x in rest]
-        return sheet.joined(tiled, Half(whole), loose=True)
+        return sheet.joined(tiled, Half(whole))
     if context == 1:
         matrix = sheet.matrix_of(first[0], names[first[0].index], grid)
     else:
@@ -129,7 +129,7 @@ def _parts(
             matrix = matrix._replace(cutouts=loose(first, inset_frames=False).cutouts)
             offered = loose(rest, inset_frames=False)
         offered = offered._replace(cutouts=_at_one_scale(matrix.cutouts, offered.cutouts))
-    return sheet.joined(matrix, offered, loose=True)
+    return sheet.joined(matrix, offered)
 
 
 def _tiled(matrix: Picture, candidates: list[Picture]) -> Half | None:

@@ -142,7 +142,7 @@ def _halves(found: "Reading", count: int | None = None) -> tuple[Half, Half]:
     return matrix, matrix._replace(cutouts=found.candidates[:count])
 
 
-def joined(matrix: Half, options: Half, loose: bool = False) -> Parts:
+def joined(matrix: Half, options: Half) -> Parts:
     """Takes the gap out of the matrix, if that has it."""
     context = list(matrix.cutouts)
     place = len(context) - 1 if matrix.place is None else matrix.place
@@ -153,7 +153,6 @@ def joined(matrix: Half, options: Half, loose: bool = False) -> Parts:
         options.cutouts,
         warnings=tuple(dict.fromkeys(matrix.warnings + options.warnings)),
         unsure=matrix.unsure or options.unsure,
-        loose=loose,
         place=place if gap else None,
         rough=matrix.rough or options.rough,
     )
