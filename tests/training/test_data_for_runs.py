@@ -48,8 +48,9 @@ def test_a_run_on_pictures_that_were_cut_differently_resumes(tmp_path):
     flags += ["--out", str(tmp_path / "run")]
     new = plan("raven", flags)
     data = {key: new.config.data[key] for key in ("name", "puzzles")} | {"fingerprint": "earlier"}
-    store(new, data=data)
-    assert plan("raven", flags).results() is None
+    for reader in ({"picture_reader": 2}, {}):
+        store(new, data=data | reader)
+        assert plan("raven", flags).results() is None
     with pytest.raises(UserError, match=r"begun on .*sheets; give that as --data"):
         plan("raven", flags[2:])
 
