@@ -103,7 +103,8 @@ def _half(marks: list[_Mark]) -> sheet.Half:
     exact, wide = _cutouts(marks, 0), _cutouts(marks, _SLACK)
     if wide[0].size[0] < (1 + _SLACK) * exact[0].size[0]:
         return sheet.Half(wide)
-    return sheet.Half(exact, _UNFRAMED)
+    are_whole = all(np.allclose(x, _CORNERS * whole.given_size, atol=1) for whole, x in marks)
+    return sheet.Half(exact, None if are_whole else _UNFRAMED)
 
 
 def _cutouts(marks: list[_Mark], margin: float) -> list[Cutout]:

@@ -123,7 +123,7 @@ class Workers:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"},
-                pipesize=2**20,
+                pipesize=2**18,  # fewer turns at the lock, well within what Linux allows a user
                 start_new_session=True,
             )
             self._processes.append(process)

@@ -67,8 +67,8 @@ class ContextAttention(BaseLayer):
         alike = ops.matmul(weights, by_head(self.value, regions + where, 8 * self._regions))
         alike = self.of_alike(ops.reshape(ops.transpose(alike, (0, 2, 1, 3)), (-1, features)))
         mean = self.of_mean(ops.reshape(ops.mean(places[:, :8], axis=1), (-1, features)))
-        inputs += ops.reshape(mean, (-1, 1, side, side, features))
-        return inputs + ops.reshape(alike, (-1, panels, side, side, features))
+        mean = ops.reshape(mean, (-1, 1, side, side, features))
+        return inputs + mean + ops.reshape(alike, (-1, panels, side, side, features))
 
     def compute_output_shape(self, input_shape: Any) -> checks.Shape:
         return tuple(input_shape)
