@@ -36,11 +36,6 @@ def constant(values: np.ndarray, like: Tensor) -> Tensor:
     return ops.cast(ops.convert_to_tensor(np.asarray(values, "float32")), like.dtype)
 
 
-def settings_of(layer: keras.layers.Layer, *names: str) -> dict[str, Any]:
-    """Returns the named attributes, for `get_config`."""
-    return {name: getattr(layer, name) for name in names}
-
-
 class BaseLayer(keras.layers.Layer):
     """A layer whose config holds every argument of `__init__` that is also an attribute.
 

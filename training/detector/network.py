@@ -7,6 +7,7 @@ import numpy as np
 from keras import layers, ops
 
 from serving.formats.pictures.finding.detector import CHANNELS, STRIDE
+from training.loop.muon import orthogonal
 
 
 def build(dtype: str = "float32") -> keras.Model:
@@ -70,10 +71,6 @@ class Muon(keras.optimizers.Adam):
             return super().update_step(gradient, variable, learning_rate)
         momentum = self._momentums[self._get_variable_index(variable)]
         self.assign(momentum, 0.92 * momentum + gradient)
-        x = ops.reshape(gradient + 0.92 * momentum, (-1, variable.shape[-1]))
-        x /= ops.norm(x) + 1e-7
-        for _ in range(5):
-            gram = ops.transpose(x) @ x
-            x = 3.4445 * x + x @ (2.0315 * gram @ gram - 4.775 * gram)
+        x = orthogonal(ops.reshape(gradient + 0.92 * momentum, (-1, variable.shape[-1])))
         rate = learning_rate * 0.2 * max(x.shape) ** 0.5
         return self.assign_sub(variable, rate * ops.reshape(x, variable.shape))

@@ -41,14 +41,15 @@ class Muon(keras.optimizers.Adam):
         slot = self._momentums[self._get_variable_index(variable)]
         momentum = self.beta_1 * slot + (1 - self.beta_1) * gradient
         self.assign(slot, momentum)
-        direction = _orthogonal(self.beta_1 * momentum + (1 - self.beta_1) * gradient)
+        direction = orthogonal(self.beta_1 * momentum + (1 - self.beta_1) * gradient)
         step = _ADAMS_SIZE * max(variable.shape) ** 0.5 * direction + self._decay * variable
         self.assign_sub(variable, ops.cast(learning_rate, variable.dtype) * step)
 
 
-def _orthogonal(matrix: Any) -> Any:
+def orthogonal(matrix: Any) -> Any:
+    """Keeps the singular vectors, and brings every singular value near 1."""
     if matrix.shape[0] > matrix.shape[1]:
-        return ops.transpose(_orthogonal(ops.transpose(matrix)))
+        return ops.transpose(orthogonal(ops.transpose(matrix)))
     a, b, c = _NEWTON_SCHULZ
     matrix = matrix / (ops.sqrt(ops.sum(ops.square(matrix))) + 1e-7)
     for _ in range(_ROUNDS):

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from keras_relational.layers.base import BaseLayer, settings_of
+from keras_relational.layers.base import BaseLayer
 
 
 class StoredLayer(BaseLayer):
@@ -22,7 +22,7 @@ class StoredLayer(BaseLayer):
             setattr(self, name, tuple(value) if isinstance(value, list) else value)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **settings_of(self, *self._setting_names())}
+        return {**super().get_config(), **{x: getattr(self, x) for x in self._setting_names()}}
 
     @classmethod
     def _setting_names(cls) -> list[str]:
