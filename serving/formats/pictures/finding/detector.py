@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from serving.common.versions import require_known_version
+from serving.runtimes import onnx_session
 
 FILE, FORMAT_VERSION = Path(__file__).with_name("detector.onnx"), 1
 #: For every square of `STRIDE` pixels the network tells whether it is amid a cell, and that cell's
@@ -62,11 +63,8 @@ def features(grey: np.ndarray) -> np.ndarray:
 
 @cache
 def _session() -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # A run takes milliseconds, and servers read several at once.
-    session = onnxruntime.InferenceSession(FILE, options, providers=["CPUExecutionProvider"])
+    # A run takes milliseconds, and servers read several pictures at once.
+    session = onnx_session(FILE, threads=1)
     require_known_version(FILE, session.get_modelmeta().version, FORMAT_VERSION)
     return session
 
