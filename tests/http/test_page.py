@@ -162,6 +162,16 @@ def test_reasons_stand_by_the_matrix_and_mark_their_rows_or_columns(visit, viewp
     expect(page.locator(".band")).to_have_count(0)
 
 
+def test_the_answer_comes_into_view_on_a_phone_though_the_page_was_still_short(visit):
+    visitor, page = visit(PHONE)
+    page.route("**/models", lambda route: None)
+    page.reload()
+    visitor.give({"a.npz": pgm_bytes(1)})
+    expect(page.locator("#status")).to_have_text("Solving…")
+    page.unroute("**/models")  # The held requests go on.
+    expect(page.locator("#matrix")).to_be_in_viewport(ratio=0.99)
+
+
 def test_uploads_are_kept_apart_and_solved_in_turn(visit, solved, right):
     (visitor, page), other = visit(), f"Answer {letter_of(solved['pgm'].answer)}"
     visitor.give({"matrix.png": MATRIX})
