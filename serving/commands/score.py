@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from serving.commands import common
@@ -75,7 +76,7 @@ def _pair(paths: list[Path], grid: Grid | None) -> Puzzle | None:
     """Reads two pictures as the context and the candidates, if that is what they are."""
     if len(paths) == 2 and all(map(is_picture, paths)):
         with suppress(UserError):  # If they are no pair either, each gets its own error later.
-            if not are_sheets([read_bytes(path) for path in paths], grid):
+            if not are_sheets([partial(read_bytes, path) for path in paths], grid):
                 return read_pictures(*paths, grid=grid)
     return None
 

@@ -10,8 +10,8 @@ from PIL import Image
 from serving.common.errors import UserError
 from serving.formats.pictures import picture, sheet
 from serving.formats.pictures.cleaning import cleaned_puzzle
-from serving.formats.pictures.cutout import Cutout, Outline
-from serving.formats.pictures.empty_cell import find_gap, sign_of
+from serving.formats.pictures.cutout import Cutout, Outline, Reading
+from serving.formats.pictures.empty_cell import find_gap
 from serving.formats.pictures.loose_panels import loose_cutouts
 from serving.formats.pictures.picture import Picture
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle
@@ -51,11 +51,7 @@ def find(whole: Picture) -> dict[str, list[dict[str, Any]]]:
 
 def cut(files: Sequence[tuple[str, bytes]], text: str, source: str) -> Puzzle:
     """Cuts the cells that `text` lists, in its order. The context may hold the empty cell."""
-    pictures, room = [], picture.MAX_PIXELS
-    for index, (name, data) in enumerate(files):
-        pictures.append(picture.decode(data, name, room, index))
-        room -= int(np.prod(pictures[-1].given_size))
-    matrix, offered = _marks(text, pictures)
+    matrix, offered = _marks(text, picture.decode_all(files))
     if not {len(matrix), len(matrix) - 1} & set(MATRIX_SHAPES):
         raise UserError(f"cells: the matrix has {len(matrix)} cells; mark 4, 6 or 9")
     if not 1 <= len(offered) <= MAX_CANDIDATES:
@@ -63,15 +59,16 @@ def cut(files: Sequence[tuple[str, bytes]], text: str, source: str) -> Puzzle:
     place: int | None = None
     warnings: tuple[str, ...] = ()
     if len(matrix) not in MATRIX_SHAPES:
-        inner = (x.reframed(1 - 2 * _SLACK) for x in _cutouts(matrix, 0))
-        place = find_gap([sign_of(x.panel()) for x in inner])
+        place = find_gap([x.reframed(1 - 2 * _SLACK) for x in _cutouts(matrix, 0)])
         place, warnings = (len(matrix) - 1, (_NO_GAP,)) if place is None else (place, ())
     # The gap need have no frame, so it does not count when frames are looked for.
-    context = _half([mark for index, mark in enumerate(matrix) if index != place])
+    context, unsure = _half([mark for index, mark in enumerate(matrix) if index != place])
     if place is not None:
-        context.cutouts.insert(place, _cutouts(matrix, 0)[place])
-    context = context._replace(place=place, warnings=warnings)
-    return cleaned_puzzle(sheet.joined(context, _half(offered)), source)
+        context.insert(place, _cutouts(matrix, 0)[place])
+    candidates, also_unsure = _half(offered)
+    return cleaned_puzzle(
+        Reading(context, candidates, place, warnings, unsure or also_unsure), source
+    )
 
 
 def _marks(text: str, pictures: list[Picture]) -> list[list[_Mark]]:
@@ -98,13 +95,13 @@ def _marks(text: str, pictures: list[Picture]) -> list[list[_Mark]]:
     return halves
 
 
-def _half(marks: list[_Mark]) -> sheet.Half:
+def _half(marks: list[_Mark]) -> tuple[list[Cutout], str | None]:
     """Goes by the frames if every cell has one near its marks, and else by the marks."""
     exact, wide = _cutouts(marks, 0), _cutouts(marks, _SLACK)
     if wide[0].size[0] < (1 + _SLACK) * exact[0].size[0]:
-        return sheet.Half(wide)
+        return wide, None
     are_whole = all(np.allclose(x, _CORNERS * whole.given_size, atol=1) for whole, x in marks)
-    return sheet.Half(exact, None if are_whole else _UNFRAMED)
+    return exact, None if are_whole else _UNFRAMED
 
 
 def _cutouts(marks: list[_Mark], margin: float) -> list[Cutout]:

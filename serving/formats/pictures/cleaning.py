@@ -1,99 +1,69 @@
 """From cutouts to a puzzle. Sheets, stated grids and loose panels all get this same care."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from serving.formats.gap import with_gap
-from serving.formats.pictures.cutout import Cutout
+from serving.formats.pictures.cutout import Cutout, Outline, Reading
 from serving.formats.pictures.geometry import quantile
 from serving.formats.pictures.labels import has_blank_margin, without_labels
 from serving.formats.pictures.paper import on_white, paper_of
-from serving.formats.puzzle import Puzzle
+from serving.formats.puzzle import MATRIX_SHAPES, Puzzle
 
 #: What a rounded frame may cover of a panel's top left corner.
 _ROUNDED_OFF = np.hypot(*(24 - np.indices((24, 24)))) > 24.5
 _GUESSED_MARGIN = "the width of the panels' margin is a guess"
 
 
-@dataclass(frozen=True)
-class Parts:
-    """A puzzle's cutouts.
-
-    Attributes:
-        context: In reading order.
-        gap: The empty cell, if a picture shows it.
-        candidates: In reading order.
-        warnings: Doubts about which panel is which.
-        unsure: Why the panels' edges may be misplaced, if they may.
-        place: Which cell of the matrix is the gap; by default the last.
-        rough: Whether they were straightened or placed without lines, and so may be a little off.
-    """
-
-    context: list[Cutout]
-    gap: Cutout | None
-    candidates: list[Cutout]
-    warnings: tuple[str, ...] = ()
-    unsure: str | None = None
-    place: int | None = None
-    rough: bool = False
-
-
-def cleaned_puzzle(parts: Parts, source: str) -> Puzzle:
-    """Takes paper, labels and padding away, and scales the panels to 160 pixels."""
-    context, _ = without_labels(on_white(parts.context))
-    candidates, depth = without_labels(on_white(parts.candidates))
+def cleaned_puzzle(found: Reading, source: str) -> Puzzle:
+    """Takes the gap, paper, labels and padding away, and scales the panels to 160 pixels."""
+    given, has_gap = list(found.matrix), len(found.matrix) not in MATRIX_SHAPES
+    place = len(given) - has_gap if found.gap is None else found.gap
+    gap = given.pop(place) if has_gap else None
+    context, _ = without_labels(on_white(given))
+    candidates, depth = without_labels(on_white(found.candidates))
     cutouts, count = context + candidates, len(context)
     # If every cell has a blank margin as deep as the labels, that margin is padding.
     if depth and all(has_blank_margin(x, depth, x in candidates) for x in cutouts):
         cutouts = [cutout.reframed(1 - 2 * depth) for cutout in cutouts]
-    unsure, rough = parts.unsure, parts.rough or bool(parts.unsure)
-    if at_one_scale := _with_one_margin(cutouts[:count], cutouts[count:]):
-        cutouts = at_one_scale
-        reaches = [max(x.reach() for x in half) for half in (cutouts[:count], cutouts[count:])]
-        unsure = unsure or (_GUESSED_MARGIN if max(reaches) > 1.15 * min(reaches) else None)
-        rough = True
-    panels = _panels(cutouts)
-    coloured = [cutout.is_coloured() for cutout in cutouts]
-    warnings = parts.warnings
-    if rough and paper_of(parts.context) < 254 and _have_pale_lines(panels):
+    cutouts, is_guessed = _with_one_margin(cutouts[:count], cutouts[count:])
+    unsure = found.unsure or (_GUESSED_MARGIN if is_guessed else None)
+    panels, warnings = _panels(cutouts), found.warnings
+    is_rough = unsure or found.is_slanted or found.bare
+    if is_rough and paper_of(given) < 254 and _have_pale_lines(panels):
         warnings += ("some lines are so pale that a scan or a photo may have falsified them",)
     if unsure:
         warnings += (f"{unsure}, so the panels may be cut a little wrongly; check them",)
-    outlines = [cutout.outline() for cutout in cutouts]
-    share = cutouts[0].size[0] / parts.context[0].size[0]
-    gap = parts.gap.reframed(share).outline() if parts.gap else None
-    place = count if parts.place is None else parts.place
-    puzzle = Puzzle(
-        panels[:count],
-        panels[count:],
-        source,
-        warnings=warnings,
-        colours=np.stack([cutout.colour_panel() for cutout in cutouts]) if any(coloured) else None,
-        outlines=(*outlines[:place], gap, *outlines[place:]),
+    outlines: list[Outline | None] = [cutout.outline() for cutout in cutouts]
+    outlines.insert(
+        place, gap.reframed(cutouts[0].size[0] / given[0].size[0]).outline() if gap else None
     )
+    puzzle = Puzzle(
+        panels[:count], panels[count:], source, warnings=warnings, outlines=(*outlines,)
+    )
+    if any(cutout.is_coloured() for cutout in cutouts):
+        puzzle = replace(puzzle, colours=np.stack([x.panel(in_colour=True) for x in cutouts]))
     return with_gap(puzzle, place)
 
 
-def _with_one_margin(context: list[Cutout], candidates: list[Cutout]) -> list[Cutout] | None:
+def _with_one_margin(context: list[Cutout], candidates: list[Cutout]) -> tuple[list[Cutout], bool]:
     """Trims the larger panels to the smaller, if their figures are then nearer in size.
 
     Pictures that were cut from one page differ in their margins, and not in their scale.
+    Also returns whether the figures still differ.
     """
-    halves = context, candidates
+    halves, both = (context, candidates), context + candidates
     sides = np.array([np.median([cutout.size for cutout in half]) for half in halves])
     if context[0].index == candidates[0].index or not 1.06 < sides.max() / sides.min() < 1.7:
-        return None
+        return both, False
     reaches = np.array([max(cutout.reach() for cutout in half) for half in halves])
     shares = reaches / sides
     is_nearer_in_pixels = reaches.max() * shares.min() < shares.max() * reaches.min()
     if not is_nearer_in_pixels or reaches.max() > sides.min() / 2:
-        return None
-    return [
-        cutout.reframed(sides.min() / side)
-        for half, side in zip(halves, sides, strict=True)
-        for cutout in half
-    ]
+        return both, False
+    trimmed = [x.reframed(sides.min() / sides[int(x in candidates)]) for x in both]
+    return trimmed, reaches.max() > 1.15 * reaches.min()
 
 
 def _panels(cutouts: list[Cutout]) -> np.ndarray:

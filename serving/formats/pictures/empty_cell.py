@@ -1,10 +1,10 @@
 """Tells which cell of a matrix is the empty one."""
 
-from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 
+from serving.formats.pictures.cutout import Cutout
 from serving.formats.pictures.geometry import quantile
 
 #: From where to where a hook has its top, its waist and its foot, as shares of its height.
@@ -20,8 +20,9 @@ class Sign(IntEnum):
     QUESTION_MARK = 3
 
 
-def find_gap(signs: Sequence[Sign]) -> int | None:
+def find_gap(matrix: list[Cutout]) -> int | None:
     """Returns the one cell with a question mark, or else the last, or else the one blank cell."""
+    signs = [sign_of(cutout.panel()) for cutout in matrix]
     asked = [index for index, sign in enumerate(signs) if sign == Sign.QUESTION_MARK]
     blank = [index for index, sign in enumerate(signs) if sign == Sign.BLANK]
     if len(asked) == 1:

@@ -1,4 +1,4 @@
-"""Rectangles, stretches and cells of a picture, and the measuring of straight lines.
+"""Stretches and cells of a picture, and the measuring of straight lines.
 
 Pixel `i` covers the positions from `i` to `i + 1`. Darkness is 255 less the grey.
 """
@@ -7,39 +7,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 #: The smallest panel that is read, in the picture's pixels.
 MIN_SIDE = 40
 
+#: Rows and columns of whole pixels.
+Area = tuple[slice, slice]
 _FAINTEST_LINE = 12
-
-
-class Block(NamedTuple):
-    """A rectangle of whole pixels. `bottom` and `right` lie just outside it."""
-
-    top: int
-    bottom: int
-    left: int
-    right: int
-
-    @property
-    def height(self) -> int:
-        return self.bottom - self.top
-
-    @property
-    def width(self) -> int:
-        return self.right - self.left
-
-    def of(self, array: np.ndarray) -> np.ndarray:
-        """Returns the view of an array that the block covers."""
-        return array[self.top : self.bottom, self.left : self.right]
-
-    def within(self, array: np.ndarray) -> "Block":
-        """Returns the part of the block that lies on an array, and at least one pixel."""
-        height, width = array.shape[:2]
-        top, left = min(max(self.top, 0), height - 1), min(max(self.left, 0), width - 1)
-        bottom, right = min(self.bottom, height), min(self.right, width)
-        return Block(top, max(bottom, top + 1), left, max(right, left + 1))
 
 
 class Span(NamedTuple):
@@ -53,11 +28,6 @@ class Span(NamedTuple):
     stop: float
     first: int
     last: int
-
-    @classmethod
-    def of(cls, start: float, stop: float, rim: float = 0) -> "Span":
-        """A panel's stretch whose pixels are clean, but for `rim` at each end."""
-        return cls(start, stop, round(start + rim), round(stop - rim))
 
     @property
     def size(self) -> float:
@@ -78,24 +48,26 @@ class Cell(NamedTuple):
     def side(self) -> float:
         return (self.y.size + self.x.size) / 2
 
-    @property
-    def clean(self) -> Block:
-        """The pixels that no frame or divider stains."""
-        return Block(self.y.first, self.y.last, self.x.first, self.x.last)
+    def clean(self, pixels: np.ndarray) -> Area:
+        """Returns those of the pixels that no frame or divider stains, and at least one."""
+        top, left = np.clip((self.y.first, self.x.first), 0, np.subtract(pixels.shape, 1))
+        return np.s_[top : max(self.y.last, top + 1), left : max(self.x.last, left + 1)]
 
 
-def hull(cells: list[Cell]) -> Cell:
-    """Returns the smallest cell that covers all of these."""
-    y, x = (
-        Span.of(min(span.start for span in spans), max(span.stop for span in spans))
-        for spans in zip(*cells, strict=True)
-    )
-    return Cell(y, x)
+def rectangle(x: float, y: float, width: float, height: float | None = None) -> Cell:
+    """Returns the cell that has this middle. By default it is a square."""
+    ends = ((at - size / 2, at + size / 2) for at, size in ((y, height or width), (x, width)))
+    return Cell(*(Span(start, stop, round(start), round(stop)) for start, stop in ends))
 
 
-def square(y: float, x: float, side: float) -> Cell:
-    """Returns the cell that has this middle."""
-    return Cell(Span.of(y - side / 2, y + side / 2), Span.of(x - side / 2, x + side / 2))
+def scaling(scale: float, corner: ArrayLike) -> np.ndarray:
+    """Returns the 3 x 3 transform that scales `(x, y, 1)`, and takes the origin to a corner."""
+    return np.column_stack([scale * np.eye(3, 2), np.append(corner, 1)])
+
+
+def moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    x, y, depth = transform @ np.vstack([points.T, np.ones(len(points))])
+    return np.stack([x / depth, y / depth], axis=1)
 
 
 def middles_of(cells: list[Cell]) -> np.ndarray:
@@ -108,11 +80,14 @@ def nearest(middles: np.ndarray) -> np.ndarray:
     return np.sort(abs(middles[:, None] - middles).max(axis=2), axis=1)[:, 1]
 
 
-def quantile(values: np.ndarray, share: float) -> np.ndarray:
-    """Returns what this share of the values along the first axis lie below.
+def bands(places: np.ndarray, apart: float) -> np.ndarray:
+    """Numbers the rows or columns of these places. A new one starts after a step of `apart`."""
+    order = np.argsort(places)
+    return np.cumsum(np.diff(places[order], prepend=places.min()) > apart)[np.argsort(order)]
 
-    On arrays as small as ours, it is ten times as quick as NumPy's.
-    """
+
+def quantile(values: np.ndarray, share: float) -> np.ndarray:
+    """Along the first axis. On arrays as small as ours, it is ten times as quick as NumPy's."""
     return np.sort(values, axis=0, kind="stable")[int(share * (len(values) - 1))]
 
 

@@ -1,17 +1,15 @@
 """Makes the paper white, whatever its colour and however it was lit."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout, rim_of
-from serving.formats.pictures.geometry import Block, Cell, hull, quantile
+from serving.formats.pictures.geometry import Cell, quantile
 from serving.formats.pictures.picture import Picture
 
 #: A background darker than this is part of the drawing, and no paper.
 DARKEST_PAPER = 160
 #: In a dim photo, paper may be as dark as this.
-DIMMEST_LIGHT = 90
+_DIMMEST_LIGHT = 90
 #: The light is measured at this many places along each side of a panel.
 _LIGHT_STEPS = 24
 
@@ -23,34 +21,26 @@ def paper_of(cutouts: list[Cutout]) -> float:
 
 def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
     """Divides out the light over these cells, if their paper is lighter in some than in others."""
-    papers = [
-        quantile(x.clean.within(picture.grey).of(picture.grey)[::6, ::6].ravel(), 0.9)
-        for x in cells
-    ]
-    darker, usual, lighter = (int(quantile(np.array(papers), x)) for x in (0.15, 0.5, 1))
-    if usual < DIMMEST_LIGHT or darker >= 254 or (lighter - darker < 3 and usual > DARKEST_PAPER):
-        return picture
-    area = hull(cells).clean.within(picture.grey)
-    return without_shadows(picture, area, max(cell.side for cell in cells))
-
-
-def without_shadows(picture: Picture, area: Block, side: float) -> Picture:
-    """Divides out the light over an area in which no dark shape is larger than `side`."""
     import cv2
 
-    steps = _LIGHT_STEPS / side
-    size = (max(round(area.width * steps), 1), max(round(area.height * steps), 1))
-    small = cv2.resize(area.of(picture.grey), size, interpolation=cv2.INTER_AREA)
-    light = cv2.resize(_light_on(small).round().astype(np.uint8), (area.width, area.height))
-
-    def lit(pixels: np.ndarray, light: np.ndarray) -> np.ndarray:
-        pixels = pixels.copy()
-        # Paper is left short of white, so that `on_white` can measure its noise and its tint.
-        area.of(pixels)[:] = cv2.divide(area.of(pixels), light, scale=225)
-        return pixels
-
-    colour = None if picture.colour is None else lit(picture.colour, cv2.merge([light] * 3))
-    return replace(picture, grey=lit(picture.grey, light), colour=colour)
+    areas = [cell.clean(picture.grey) for cell in cells]
+    papers = np.array([quantile(picture.grey[x][::6, ::6].ravel(), 0.9) for x in areas])
+    darker, usual, lighter = (int(quantile(papers, x)) for x in (0.15, 0.5, 1))
+    if usual < _DIMMEST_LIGHT or darker >= 254 or (lighter - darker < 3 and usual > DARKEST_PAPER):
+        return picture
+    rows, columns = (
+        slice(min(x.start for x in axis), max(x.stop for x in axis))
+        for axis in zip(*areas, strict=True)
+    )
+    grey, step = picture.grey[rows, columns], max(x.side for x in cells) / _LIGHT_STEPS
+    size = [max(round(length / step), 1) for length in grey.shape[::-1]]
+    light = _light_on(cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
+    light = cv2.resize(light.round().astype(np.uint8), grey.shape[::-1])
+    # Paper is left short of white, so that `on_white` can measure its noise and its tint.
+    return picture.retouched(
+        (rows, columns),
+        lambda x: cv2.divide(x, cv2.merge([light] * (x.size // light.size)), scale=225),
+    )
 
 
 def _light_on(grey: np.ndarray) -> np.ndarray:
@@ -78,24 +68,15 @@ def on_white(cutouts: list[Cutout]) -> list[Cutout]:
         return cutouts
     # The lighter half of the paper's noise tells how far down its darker half reaches.
     noise = min(2.5 * (lightest - paper) + 1, 14)
-    levels = _levels(paper, noise)
-    cutouts = [replace(cutout, grey=levels[cutout.grey]) for cutout in cutouts]
-    tints = [_border(cutout.colour) for cutout in cutouts if cutout.colour is not None]
-    if not tints:
-        return cutouts
-    tint = quantile(np.concatenate(tints), 0.6).tolist()
-    tables = np.stack([_levels(channel, noise) for channel in tint], axis=1)  # (256, 3)
-    return [
-        x if x.colour is None else replace(x, colour=tables[x.colour, [0, 1, 2]]) for x in cutouts
-    ]
+    tints = [_border(x.colour) for x in cutouts if x.colour is not None] or [np.zeros((1, 3))]
+    # What each of the 256 levels becomes: in grey, and then in red, green and blue.
+    levels = (
+        np.arange(256)[:, None] * 255 / np.append(paper, quantile(np.vstack(tints), 0.6)).clip(1)
+    )
+    levels = np.where(levels > 255 - noise, 255, levels).round().astype(np.uint8)
+    return [x.mapped(lambda y: levels[y, 0 if y.ndim == 2 else [1, 2, 3]]) for x in cutouts]
 
 
 def _border(pixels: np.ndarray) -> np.ndarray:
     inset = min(pixels.shape[:2]) // 40
     return rim_of(pixels[inset : len(pixels) - inset, inset : pixels.shape[1] - inset])[::3]
-
-
-def _levels(paper: float, noise: float) -> np.ndarray:
-    """Returns what each of the 256 levels becomes."""
-    levels = np.arange(256) * 255 / max(paper, 1)
-    return np.where(levels > 255 - noise, 255, levels).round().astype(np.uint8)

@@ -4,14 +4,17 @@ import io
 import math
 import re
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from serving.common.errors import UserError
+from serving.formats.pictures.geometry import Area, scaling
 
 #: The largest picture. Its header is checked against this before any pixel is decoded.
 MAX_PIXELS = 100_000_000
@@ -51,8 +54,27 @@ class Picture:
     grey: np.ndarray
     colour: np.ndarray | None
     given_size: tuple[int, int]
-    to_given: np.ndarray = field(default_factory=lambda: np.eye(3))
-    index: int = 0
+    to_given: np.ndarray
+    index: int
+
+    def mapped(self, change: Callable[[np.ndarray], Any], back: np.ndarray | None = None) -> Self:
+        """Changes the greys and the colours alike. If that moves them, `back` undoes the move."""
+        colour = None if self.colour is None else change(self.colour)
+        to_given = self.to_given if back is None else self.to_given @ back
+        return replace(self, grey=change(self.grey), colour=colour, to_given=to_given)
+
+    def cropped(self, area: Area) -> Self:
+        return self.mapped(lambda x: x[area], scaling(1, (area[1].start, area[0].start)))
+
+    def retouched(self, area: Area, change: Callable[[np.ndarray], Any]) -> Self:
+        """Returns a copy in which the pixels of an area are what `change` makes of them."""
+
+        def retouch(pixels: np.ndarray) -> np.ndarray:
+            pixels = pixels.copy()
+            pixels[area] = change(pixels[area])
+            return pixels
+
+        return self.mapped(retouch)
 
 
 @cache
@@ -79,16 +101,10 @@ def has_picture_header(path: Path) -> bool:
     return True
 
 
-def decode(
-    data: bytes, source: str, room: int = MAX_PIXELS, index: int = 0, trim: bool = False
-) -> Picture:
-    """Returns the picture, upright by its EXIF tag. Of several frames or pages, it is the first.
+def decode(data: bytes, source: str, room: int = MAX_PIXELS, trim: bool = False) -> Picture:
+    """Returns the first frame, upright by its EXIF tag, if it has at most `room` pixels.
 
-    The pictures of one puzzle share the limit, of which `room` pixels are left. With `trim`,
-    a long page that must be scaled down first loses its blank ends.
-
-    Raises:
-        UserError: The bytes are damaged, too large or in another format.
+    With `trim`, a long page that must be scaled down first loses its blank ends.
     """
     what = "the picture has" if room == MAX_PIXELS else "the puzzle's pictures have"
     too_large = UserError(f"{source}: {what} over {MAX_PIXELS // 10**6} megapixels; scale down")
@@ -98,7 +114,7 @@ def decode(
                 raise too_large
             image.verify()  # Loading alone skips a PNG's checksums.
         with Image.open(io.BytesIO(data), formats=_formats()) as image:
-            return _picture(image, index, trim)
+            return _picture(image, trim)
     except UserError:
         raise
     except Image.DecompressionBombError as error:
@@ -111,6 +127,15 @@ def decode(
         ) from error
 
 
+def decode_all(files: Sequence[tuple[str, bytes]]) -> list[Picture]:
+    """Takes the names and the bytes of one puzzle's pictures, which share the limit."""
+    pictures: list[Picture] = []
+    for name, data in files:
+        room = MAX_PIXELS - sum(math.prod(x.given_size) for x in pictures)
+        pictures.append(replace(decode(data, name, room), index=len(pictures)))
+    return pictures
+
+
 def _why_unreadable(data: bytes) -> str:
     if not data:
         return "the file is empty; copy or save it again"
@@ -120,7 +145,7 @@ def _why_unreadable(data: bytes) -> str:
     return "not a readable picture; save it as PNG, JPEG, WebP, GIF, BMP, TIFF or AVIF"
 
 
-def _picture(image: Image.Image, index: int, trim: bool) -> Picture:
+def _picture(image: Image.Image, trim: bool) -> Picture:
     longest, shortest = max(image.size), min(image.size)
     shrink = math.ceil(math.sqrt(longest * shortest / _WORKING_PIXELS))
     trim &= shrink > 1 and longest > 3 * shortest
@@ -139,7 +164,7 @@ def _picture(image: Image.Image, index: int, trim: bool) -> Picture:
     to_given = np.diag([width / image.width, (bottom - top) / image.height, 1])
     to_given[1, 2] = top
     colour = np.asarray(image) if image.mode == "RGB" else None
-    return Picture(np.asarray(image.convert("L")), colour, (width, height), to_given, index)
+    return Picture(np.asarray(image.convert("L")), colour, (width, height), to_given, index=0)
 
 
 def _inked_rows(image: Image.Image) -> tuple[int, int]:

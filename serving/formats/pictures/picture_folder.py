@@ -6,9 +6,11 @@ collects the names and the keys, and a second one reads the pictures.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from itertools import chain
 from pathlib import PurePath, PurePosixPath
 
 from serving.common.errors import UserError
@@ -16,7 +18,7 @@ from serving.formats import answer_key
 from serving.formats.answer_key import Label
 from serving.formats.entry import Entry
 from serving.formats.pictures import picture
-from serving.formats.pictures.picture_order import are_halves, in_order, mark_of, natural
+from serving.formats.pictures.picture_order import Order, are_halves, in_order, mark_of, natural
 from serving.formats.pictures.picture_sets import MOST_PICTURES, Named, check_count, parse_pictures
 from serving.formats.pictures.sheet import parse_sheet
 from serving.formats.pictures.stated_grid import Grid
@@ -29,30 +31,21 @@ _HALVES = ("context", "candidates", "choices", "options", "answers")
 #: So many of a folder's pictures are searched for a grid before all count as loose panels.
 _MOST_SEARCHED = 9
 
-#: A picture's bytes, or why they could not be read.
-_Content = bytes | UserError
-
 
 def is_picture(path: PurePath) -> bool:
     return path.suffix.lower() in picture.suffixes()
 
 
-def are_sheets(contents: Sequence[_Content], grid: Grid | None) -> bool:
+def are_sheets(files: Sequence[Callable[[], bytes]], grid: Grid | None) -> bool:
     """Whether one of the first pictures is a whole puzzle, or each needs its own refusal."""
-    first = [content for content in contents if isinstance(content, bytes)][:_MOST_SEARCHED]
-    if len(contents) == 1 or (grid and len(contents) != 2):
+    if len(files) == 1 or (grid and len(files) != 2):
         return True
-    if not any(_succeeds(picture.decode, data) for data in first):
-        return True
-    return any(_succeeds(partial(parse_sheet, grid=grid), data) for data in first)
-
-
-def _succeeds(read: Callable[[bytes, str], object], data: bytes) -> bool:
-    try:
-        read(data, "")
-    except UserError:
-        return False
-    return True
+    has_pictures = False
+    for read in files[:_MOST_SEARCHED]:
+        with suppress(UserError):
+            has_pictures = has_pictures or bool(picture.decode(read(), ""))
+            return bool(parse_sheet(read(), "", grid))
+    return not has_pictures
 
 
 class PictureFolders:
@@ -120,16 +113,12 @@ class PictureFolders:
                 leave_out(prefix + name)
             if tables:
                 source, data = keys[tables[0]]
-                labels, missing = answer_key.parse_answer_key(data, source, self._names(prefix))
+                pictures = _under(prefix, sorted(chain(*self._pictures.values())))
+                names = answer_key.Names(pictures, _under(prefix, self._pictures))
+                labels, missing = answer_key.parse_answer_key(data, source, names)
                 self._labels |= {prefix + path: label for path, label in labels.items()}
                 strays += missing
         return strays
-
-    def _names(self, prefix: str) -> answer_key.Names:
-        paths = (path for paths in self._pictures.values() for path in paths)
-        pictures = [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
-        folders = [x.removeprefix(prefix) for x in self._pictures if x and x.startswith(prefix)]
-        return answer_key.Names(sorted(pictures), folders)
 
     def _is_one_puzzle(self, folder: str) -> bool:
         return folder in self._labels or answer_key.PROBLEM_ANSWER in self._keys.get(folder, ())
@@ -138,56 +127,60 @@ class PictureFolders:
         """Whether a key lies among a folder's pictures, or names one of them."""
         return folder in self._keys or any(path in self._labels for path in self._pictures[folder])
 
-    def _holds_sheets(self, folder: str) -> bool:
-        """Whether that is sure without a look at the pictures."""
-        if self._is_one_puzzle(folder):
-            return False
-        return len(self._pictures[folder]) > MOST_PICTURES + 1 or self._has_key(folder)
-
     def _read_pictures(self, listing: Listing) -> Iterator[Entry]:
-        """Streams sheets, and holds the pictures of any other folder until it is complete."""
-        sheet_folders = set(filter(self._holds_sheets, self._pictures))
-        held: dict[str, dict[str, tuple[StoredFile, _Content]]] = defaultdict(dict)
+        """Streams what is sure to be sheets, and holds any other folder until it is complete."""
+        streamed = {
+            folder
+            for folder, paths in self._pictures.items()
+            if not self._is_one_puzzle(folder)
+            and (len(paths) > MOST_PICTURES + 1 or self._has_key(folder))
+        }
+        held: dict[str, dict[str, StoredFile]] = defaultdict(dict)
         for file in listing():
-            path = plain_name(file.name)
-            folder = _folder_of(path)
+            folder = _folder_of(path := plain_name(file.name))
             if path not in self._pictures.get(folder, ()):
                 continue
-            if folder in sheet_folders:
-                yield self._sheet(file, file.read)
+            if folder in streamed:
+                yield self._sheet(file)
                 continue
-            held[folder][path] = (file, _content(file))
+            held[folder][path] = _in_memory(file)
             if len(held[folder]) == len(self._pictures[folder]):
-                files = sorted(held.pop(folder).values(), key=lambda x: natural(x[0].name))
-                yield from self._folder_entries(folder, files)
+                files = sorted(held.pop(folder).values(), key=lambda x: natural(x.name))
+                is_one = self._is_one_puzzle(folder) or are_halves([x.name for x in files])
+                if is_one or not are_sheets([x.read for x in files], self._grid):
+                    yield self._panels(folder, files)
+                else:
+                    yield from map(self._sheet, files)
 
-    def _folder_entries(
-        self, folder: str, files: list[tuple[StoredFile, _Content]]
-    ) -> Iterator[Entry]:
-        is_one = self._is_one_puzzle(folder) or are_halves([file.name for file, _ in files])
-        if not is_one and are_sheets([x for _, x in files], self._grid):
-            for file, content in files:
-                yield self._sheet(file, partial(_bytes, content))
-            return
-        first = files[0][0]
-        source = first.source.removesuffix(first.name) + folder if folder else self._root
-        name = folder or self._root_name
-        key = self._keys.get(folder, {}).get(answer_key.PROBLEM_ANSWER)
-        label = self._labels.get(folder)
-        parse = partial(_parse_panels, folder, label, key, self._grid)
-
-        def load() -> list[tuple[StoredFile, bytes]]:
-            return [(file, _bytes(content)) for file, content in files]
-
-        yield Entry(source, name, load, parse, Split(label.split if label else None))
-
-    def _sheet(self, file: StoredFile, load: Callable[[], bytes]) -> Entry:
+    def _sheet(self, file: StoredFile) -> Entry:
         label = self._labels.get(plain_name(file.name))
 
         def parse(data: bytes, source: str) -> Puzzle:
             return _with_label(parse_sheet(data, source, self._grid), label)
 
-        return Entry(file.source, file.name, load, parse, Split(label.split if label else None))
+        return Entry(file.source, file.name, file.read, parse, Split(label and label.split))
+
+    def _panels(self, folder: str, files: list[StoredFile]) -> Entry:
+        """Makes one puzzle of all the pictures in a folder."""
+        source = files[0].source.removesuffix(files[0].name) + folder if folder else self._root
+        key = self._keys.get(folder, {}).get(answer_key.PROBLEM_ANSWER)
+        label = self._labels.get(folder)
+        # Such as `3.png`, or `context_3.png` for a picture in the subfolder `context`.
+        names = [plain_name(x.name)[len(folder) :].lstrip("/").replace("/", "_") for x in files]
+
+        def parse(pictures: list[Named], source: str) -> Puzzle:
+            if not key:
+                check_count(len(names), source)
+            order = _course_order(names, source) if key else in_order(names, source)
+            numbered = answer_key.parse_problem_answer(key[1], key[0]) if key else None
+            pictures = [pictures[index] for index in order.indices]
+            puzzle = parse_pictures(pictures, source, self._grid, order.context)
+            return _with_label(puzzle, label or numbered)
+
+        def load() -> list[Named]:
+            return [(file.source, file.read()) for file in files]
+
+        return Entry(source, folder or self._root_name, load, parse, Split(label and label.split))
 
 
 def _folder_of(path: str) -> str:
@@ -197,54 +190,29 @@ def _folder_of(path: str) -> str:
     return parent if name.lower() in _HALVES else folder
 
 
-def _content(file: StoredFile) -> _Content:
+def _under(prefix: str, paths: Iterable[str]) -> list[str]:
+    return [x.removeprefix(prefix) for x in paths if x and x.startswith(prefix)]
+
+
+def _in_memory(file: StoredFile) -> StoredFile:
+    """Reads a file now, and keeps its bytes or its error until they are asked for."""
+    content: Future[bytes] = Future()
     try:
-        return file.read()
+        content.set_result(file.read())
     except UserError as error:
-        return error
+        content.set_exception(error)
+    return file._replace(read=content.result)
 
 
-def _bytes(content: _Content) -> bytes:
-    if isinstance(content, UserError):
-        raise content
-    return content
-
-
-def _parse_panels(
-    folder: str,
-    label: Label | None,
-    problem_answer: Named | None,
-    grid: Grid | None,
-    files: list[tuple[StoredFile, bytes]],
-    source: str,
-) -> Puzzle:
-    """Makes one puzzle of all the pictures in a folder."""
-    # By names such as `3.png`, or `context_3.png` for a picture in the subfolder `context`.
-    pictures = {
-        plain_name(file.name).removeprefix(folder).lstrip("/").replace("/", "_"): (file.source, x)
-        for file, x in files
-    }
-    if problem_answer is None:
-        check_count(len(pictures), source)
-        names = list(pictures)
-        order = in_order(names, source)
-        names, context = [names[index] for index in order.indices], order.context
-    else:
-        names, context = _course_order(list(pictures), source)
-        numbered = answer_key.parse_problem_answer(problem_answer[1], problem_answer[0])
-        label = label or numbered
-    return _with_label(parse_pictures([pictures[x] for x in names], source, grid, context), label)
-
-
-def _course_order(names: list[str], source: str) -> tuple[list[str], int]:
-    """Returns the panels' names in order, and how many of them are the context.
+def _course_order(names: list[str], source: str) -> Order:
+    """Orders the panels of the course CS 7637.
 
     Beside a `ProblemAnswer.txt`, the context is A, B, C... and the candidates are 1, 2, 3... The
     sheet that is named after the folder shows the same puzzle, with its candidates in another
     order, so it is not used.
     """
-    by_stem = {PurePosixPath(name).stem.upper(): name for name in names}
-    by_stem = {stem: name for stem, name in by_stem.items() if re.fullmatch("[A-Z]|[0-9]+", stem)}
+    by_stem = {PurePosixPath(name).stem.upper(): at for at, name in enumerate(names)}
+    by_stem = {stem: at for stem, at in by_stem.items() if re.fullmatch("[A-Z]|[0-9]+", stem)}
     context = sum(stem.isalpha() for stem in by_stem)
     stems = [*map(letter_of, range(context)), *map(str, range(1, len(by_stem) - context + 1))]
     if not context or set(stems) != set(by_stem) or len(names) > len(stems) + 1:
@@ -252,7 +220,7 @@ def _course_order(names: list[str], source: str) -> tuple[list[str], int]:
             f"{source}: beside ProblemAnswer.txt, name the context panels A, B, C... and the "
             "candidates 1, 2, 3..., with none missing and at most one other picture"
         )
-    return [by_stem[stem] for stem in stems], context
+    return Order([by_stem[stem] for stem in stems], context)
 
 
 def _with_label(puzzle: Puzzle, label: Label | None) -> Puzzle:

@@ -1,25 +1,22 @@
 """One puzzle from one picture or several: a sheet, the context and the candidates, or panels."""
 
-import math
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
 from serving.common.errors import UserError
 from serving.formats.npz import read_bytes
 from serving.formats.pictures import picture, sheet
-from serving.formats.pictures.cleaning import Parts, cleaned_puzzle
-from serving.formats.pictures.cutout import Cutout, rim_of
+from serving.formats.pictures.cleaning import cleaned_puzzle
+from serving.formats.pictures.cutout import Cutout, Reading, rim_of
 from serving.formats.pictures.empty_cell import find_gap, sign_of
-from serving.formats.pictures.geometry import alike, square
+from serving.formats.pictures.geometry import alike, rectangle
 from serving.formats.pictures.loose_panels import loose_cutouts
 from serving.formats.pictures.picture import Picture
 from serving.formats.pictures.picture_order import CONTEXT_COUNTS, in_order
-from serving.formats.pictures.sheet import Half
 from serving.formats.pictures.stated_grid import Grid
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle
 
@@ -61,14 +58,11 @@ def parse_pictures(
             f"{source}: has {context} context and {len(files) - context} candidate pictures; give "
             f"the matrix as one picture or 3, 5 or 8 panels, and 1 to {MAX_CANDIDATES} candidates"
         )
-    pictures, room = [], picture.MAX_PIXELS
-    for index, (name, data) in enumerate(files):
-        pictures.append(picture.decode(data, name, room, index))
-        room -= math.prod(pictures[-1].given_size)
+    pictures = picture.decode_all(files)
     if len(pictures) == 2:
         return sheet.cut_pair(pictures[0], pictures[1], source, grid)
     names = [name for name, _ in files]
-    puzzle = cleaned_puzzle(_parts(pictures, names, source, grid, context), source)
+    puzzle = cleaned_puzzle(_reading(pictures, names, source, grid, context), source)
     outlines = filter(None, (puzzle.outlines or ())[len(puzzle.context) + 1 :])
     own = tuple(re.split(r"[/\\:]", names[index])[-1] for index, _ in outlines)
     return replace(puzzle, candidate_files=own) if len(set(own)) == len(own) > 1 else puzzle
@@ -92,47 +86,50 @@ def _named_context(names: list[str]) -> int | None:
     return context if context and max(indices[:context]) < context else None
 
 
-def _parts(
+def _reading(
     pictures: list[Picture], names: list[str], source: str, grid: Grid | None, context: int | None
-) -> Parts:
+) -> Reading:
     if context is None:
-        pictures = _matrix_first(pictures)
+        largest = max(pictures, key=lambda x: x.grey.size)
+        others = [x for x in pictures if x is not largest]
+        pictures = [largest, *others] if _dwarfs(largest, others) else pictures
         context = _context_by_order(pictures, names, source)
 
-    def loose(part: list[Picture], inset_frames: bool = True) -> Half:
-        return Half(*loose_cutouts(part, [names[x.index] for x in part], inset_frames))
+    def loose(part: list[Picture], inset_frames: bool = True) -> tuple[list[Cutout], str | None]:
+        return loose_cutouts(part, [names[x.index] for x in part], inset_frames)
 
     first, rest = pictures[:context], pictures[context:]
     if context == 1 and not grid and (tiled := _tiled(first[0], rest)):
-        side = len(rest[0].grey)
-        whole = [Cutout.of(x, square(side / 2, side / 2, side)) for x in rest]
-        return sheet.joined(tiled, Half(whole))
+        return tiled
     if context == 1:
-        matrix = sheet.matrix_of(first[0], names[first[0].index], grid)
+        matrix = sheet.half_of(first[0], "matrix", names[first[0].index], grid)
     else:
-        matrix = loose(first)
-    if context > 1 and context not in MATRIX_SHAPES:
-        matrix = matrix._replace(place=find_gap([sign_of(x.panel()) for x in matrix.cutouts]))
-        if matrix.place is None:
+        cutouts, unsure = loose(first)
+        gap = context if context in MATRIX_SHAPES else find_gap(cutouts)
+        if gap is None:
             raise UserError(
                 f"{source}: the {_ORDINALS[context]} context panel is not empty, nor is just one "
                 "other; leave it out, or add any that are missing: a matrix has 3, 5 or 8"
             )
-    several = len(rest) == 1 and rest[0].grey.size > 1.9 * first[0].grey.size
-    offered = sheet.candidates_of(rest[0], names[rest[0].index], grid) if several else loose(rest)
-    if len(offered.cutouts) > MAX_CANDIDATES:
+        matrix = Reading(cutouts, gap=gap, unsure=unsure)
+    if len(rest) == 1 and rest[0].grey.size > 1.9 * first[0].grey.size:
+        return matrix.with_candidates(
+            sheet.half_of(rest[0], "candidates", names[rest[0].index], grid)
+        )
+    offered, unsure = loose(rest)
+    if len(offered) > MAX_CANDIDATES:
         raise UserError(f"{source}: has over {MAX_CANDIDATES} candidates; leave some out")
-    if context > 1 and not several:
+    if context > 1:
         of_one_size = len({x.grey.shape for x in pictures}) == 1
-        if of_one_size and not alike(matrix.cutouts[0].size[0], offered.cutouts[0].size[0]):
+        if of_one_size and not alike(matrix.matrix[0].size[0], offered[0].size[0]):
             # A square that only one half has in every panel belongs to the puzzle.
-            matrix = matrix._replace(cutouts=loose(first, inset_frames=False).cutouts)
-            offered = loose(rest, inset_frames=False)
-        offered = offered._replace(cutouts=_at_one_scale(matrix.cutouts, offered.cutouts))
-    return sheet.joined(matrix, offered)
+            matrix = replace(matrix, matrix=loose(first, inset_frames=False)[0])
+            offered, unsure = loose(rest, inset_frames=False)
+        offered = _at_one_scale(matrix.matrix, offered)
+    return matrix.with_candidates(Reading(candidates=offered, unsure=unsure))
 
 
-def _tiled(matrix: Picture, candidates: list[Picture]) -> Half | None:
+def _tiled(matrix: Picture, candidates: list[Picture]) -> Reading | None:
     """Divides a matrix that is exactly so many candidates high and wide, with nothing between."""
     side, grey = len(candidates[0].grey), matrix.grey
     shape = len(grey) / side, grey.shape[1] / side
@@ -140,13 +137,12 @@ def _tiled(matrix: Picture, candidates: list[Picture]) -> Half | None:
         return None
     # The rims of the cells, and of the candidates, must be free of lines.
     rims = [grey[::side].ravel(), grey[:, ::side].ravel(), *(rim_of(x.grey) for x in candidates)]
-    seams = np.concatenate(rims)
-    if np.mean(seams < np.median(grey[::4, ::4]) - 24) > 0.05:
+    if np.mean(np.concatenate(rims) < np.median(grey[::4, ::4]) - 24) > 0.05:
         return None
-    middles = product(*(np.arange(side / 2, length, side) for length in grey.shape))
-    cutouts = [Cutout.of(matrix, square(y, x, side)) for y, x in middles]
-    place = find_gap([sign_of(x.panel()) for x in cutouts])
-    return None if place is None else Half(cutouts, place=place)
+    ys, xs = (np.arange(side / 2, length, side) for length in grey.shape)
+    cutouts = [Cutout.of(matrix, rectangle(x, y, side)) for y in ys for x in xs]
+    offered = [Cutout.of(x, rectangle(side / 2, side / 2, side)) for x in candidates]
+    return None if (gap := find_gap(cutouts)) is None else Reading(cutouts, offered, gap)
 
 
 def _at_one_scale(context: list[Cutout], candidates: list[Cutout]) -> list[Cutout]:
@@ -156,13 +152,6 @@ def _at_one_scale(context: list[Cutout], candidates: list[Cutout]) -> list[Cutou
     if ragged and all(abs(cutout.size / size - 1).max() < 0.06 for cutout in candidates):
         return [replace(cutout, size=size) for cutout in candidates]
     return candidates
-
-
-def _matrix_first(pictures: list[Picture]) -> list[Picture]:
-    """Moves a picture that is much larger than every other to the front."""
-    largest = max(pictures, key=lambda x: x.grey.size)
-    others = [x for x in pictures if x is not largest]
-    return [largest, *others] if _dwarfs(largest, others) else pictures
 
 
 def _dwarfs(one: Picture, others: list[Picture]) -> bool:

@@ -2,13 +2,16 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from serving.common.errors import UserError
-from serving.formats.pictures.geometry import Cell, Span
+from serving.formats.pictures.cutout import Cutout
+from serving.formats.pictures.geometry import rectangle
+from serving.formats.pictures.loose_panels import loose_cutouts
+from serving.formats.pictures.paper import evenly_lit
 from serving.formats.pictures.picture import Picture
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES
 
@@ -17,8 +20,6 @@ EXAMPLE = "context=80,0,560,480 candidates=0,500,640,820 rows=2 columns=4"
 _KEYS = {"context": (4,), "candidates": (4,), "side": (1, 2), "matrix": (2,)}
 _KEYS |= dict.fromkeys(("rows", "columns", "count"), (1,))
 _LEAST_SIDE = 16
-#: The share of a panel's side that a frame or divider may cover.
-_RIM = 0.04
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,7 @@ class Grid:
     def parse(cls, text: str) -> Self:
         """Reads `KEY=NUMBERS` pairs, parted by spaces or semicolons."""
         given: dict = {}
-        for pair in re.sub(
-            r" ?([=,]) ?", r"\1", " ".join(text.lower().replace(";", " ").split())
-        ).split():
+        for pair in re.sub(r"\s*([=,])\s*", r"\1", text.lower().replace(";", " ")).split():
             key, _, value = pair.partition("=")
             numbers = value.split(",")
             whole = all(re.fullmatch("[0-9]{1,6}", number) for number in numbers)
@@ -68,75 +67,65 @@ class Grid:
         if self.matrix and self.matrix not in MATRIX_SHAPES.values():
             raise UserError("grid: matrix must be 2,2 or 2,3 or 3,3; give its rows and columns")
 
-    def scaled_to(self, picture: Picture) -> Self:
-        """Returns the grid in the pixels of a picture that was scaled down as it was decoded."""
-        scale = picture.to_given.diagonal()[:2].max()
-        context, candidates, side = (
-            tuple(int(length / scale) for length in lengths)
-            for lengths in (self.context, self.candidates, self.side)
-        )
-        return replace(self, context=context, candidates=candidates, side=side)
 
-    def context_cells(self, grey: np.ndarray, source: str) -> list[Cell]:
-        left, top, right, bottom = self.context or (0, 0, *grey.shape[::-1])
-        is_wide = 1.3 * (bottom - top) < right - left
-        rows, columns = self.matrix or ((2, 3) if is_wide else (3, 3))
-        name = f"{source}: the context's box"
-        return _cells(grey, self.context, rows, columns, self.side[:1], name)
+class StatedBox:
+    """What a grid says of the matrix, or of the candidates, in one picture."""
 
-    def candidate_cells(self, grey: np.ndarray, source: str) -> list[Cell]:
-        name = f"{source}: the candidates' box"
-        cells = _cells(grey, self.candidates, self.rows, self.columns, self.side[-1:], name)
-        return cells[: self.count]
+    def __init__(self, grid: Grid, is_matrix: bool, picture: Picture, source: str) -> None:
+        self._grid, self._is_matrix, self._picture = grid, is_matrix, picture
+        self._name = source + (": the context's box" if is_matrix else ": the candidates' box")
+        box, (width, height) = grid.context if is_matrix else grid.candidates, picture.given_size
+        #: The top left and the bottom right, as x and y.
+        self.corners = start, stop = np.reshape(box or (0, 0, width, height), (2, 2))
+        if not ((start >= 0) & (start < stop) & (stop <= (width, height))).all():
+            raise UserError(
+                f"{self._name} is not within the picture's {width} x {height} pixels; "
+                "give its left, top, right and bottom"
+            )
+
+    def holds(self, found: list[Cutout]) -> bool:
+        """Whether these are as many as stated, lie in the box, and take up much of it."""
+        grid, (start, stop) = self._grid, self.corners
+        if self._is_matrix:
+            is_stated = not grid.matrix or len(found) == math.prod(grid.matrix)
+        else:  # The default of 2 x 4 gives way to what is found. The user's own numbers do not.
+            is_default = (grid.rows, grid.columns, grid.count) == (Grid.rows, Grid.columns, None)
+            is_stated = is_default or len(found) in (grid.count, grid.rows * grid.columns)
+        corners = _corners(found)
+        middles, area = corners.mean(axis=1), np.ptp(corners, axis=1).prod(axis=1).sum()
+        are_within = ((start < middles) & (middles < stop)).all()
+        return bool(is_stated and are_within and area > 0.3 * np.prod(stop - start))
+
+    def divided(self, bare: list[Cutout]) -> list[Cutout]:
+        """Divides the box evenly, unless that misses the `bare` cells that were found in it."""
+        grid, (start, stop), lengths = self._grid, self.corners, np.ptp(self.corners, axis=0)
+        rows, columns, side = grid.rows, grid.columns, grid.side[-1:]
+        if self._is_matrix:
+            usual = (2, 3) if lengths[0] > 1.3 * lengths[1] else (3, 3)
+            rows, columns = grid.matrix or MATRIX_SHAPES.get(len(bare) - 1, usual)
+            side = grid.side[:1]
+        size = np.array(side * 2 or lengths / (columns, rows))
+        if (size > lengths / (columns, rows)).any():
+            raise UserError(
+                f"{self._name} has no room for {rows} x {columns} such panels; correct the grid"
+            )
+        if size.min() < _LEAST_SIDE or size.max() > 1.25 * size.min():
+            raise UserError(
+                f"{self._name} gives panels of {size[0]:.0f} x {size[1]:.0f} pixels, not squares "
+                f"of {_LEAST_SIDE} or more; correct the box, the rows and columns, or the side"
+            )
+        xs, ys = map(np.linspace, start + size / 2, stop - size / 2, (columns, rows))
+        scale = self._picture.to_given[0, 0]  # A large picture was scaled down.
+        cells = [rectangle(x / scale, y / scale, *size / scale) for y in ys for x in xs]
+        lit = evenly_lit(self._picture, cells)
+        crops = [lit.cropped(cell.clean(lit.grey)) for cell in cells]
+        even, _ = loose_cutouts(crops, [self._name] * len(crops), inset_frames=False)
+        even = even if self._is_matrix else even[: grid.count]
+        if len(bare) != len(even):
+            return even
+        apart = abs((_corners(even) - _corners(bare)).mean(axis=1)).max()
+        return bare if apart > 0.08 * size[0] else even
 
 
-def checked_box(box: tuple[int, ...], width: int, height: int, name: str) -> tuple[int, ...]:
-    """Returns the box, or the whole picture if there is none."""
-    left, top, right, bottom = box or (0, 0, width, height)
-    if not (0 <= left < right <= width and 0 <= top < bottom <= height):
-        raise UserError(
-            f"{name} is not within the picture's {width} x {height} pixels; "
-            "give its left, top, right and bottom"
-        )
-    return left, top, right, bottom
-
-
-def _cells(
-    grey: np.ndarray,
-    box: tuple[int, ...],
-    rows: int,
-    columns: int,
-    side: tuple[int, ...],
-    name: str,
-) -> list[Cell]:
-    height, width = grey.shape
-    left, top, right, bottom = checked_box(box, width, height, name)
-    tall, wide = (bottom - top) / rows, (right - left) / columns
-    if side and side[0] > min(tall, wide):
-        raise UserError(f"{name} has no room for {rows} x {columns} such panels; correct the grid")
-    tall, wide = side * 2 or (tall, wide)
-    if min(tall, wide) < _LEAST_SIDE or max(tall, wide) > 1.25 * min(tall, wide):
-        raise UserError(
-            f"{name} gives panels of {wide:.0f} x {tall:.0f} pixels, not squares of "
-            f"{_LEAST_SIDE} or more; correct the box, the rows and columns, or the side"
-        )
-    return [
-        _clear_of_lines(grey, y, y + tall, x, x + wide)
-        for y in np.linspace(top, bottom - tall, rows).tolist()
-        for x in np.linspace(left, right - wide, columns).tolist()
-    ]
-
-
-def _clear_of_lines(grey: np.ndarray, top: float, bottom: float, left: float, right: float) -> Cell:
-    """Returns this cell, whose clean pixels leave out any line along its edges."""
-    rows, columns = slice(round(top), round(bottom)), slice(round(left), round(right))
-    part = grey[rows, columns]
-
-    def span(start: float, stop: float, pixels: slice, lines: np.ndarray) -> Span:
-        reach, depths = math.ceil(_RIM * len(lines)), []
-        for edge in (lines[:reach], lines[: -reach - 1 : -1]):
-            greys = np.percentile(edge, 80, axis=1)
-            depths.append(int(np.flatnonzero(greys < greys.max() - 24).max(initial=-1)) + 1)
-        return Span(start, stop, pixels.start + depths[0], pixels.stop - depths[1])
-
-    return Cell(span(top, bottom, rows, part), span(left, right, columns, part.T))
+def _corners(cutouts: list[Cutout]) -> np.ndarray:
+    return np.array([x.outline()[1] for x in cutouts]).reshape(-1, 4, 2)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from serving.formats.pictures.finding.arranging import bands
 from serving.formats.pictures.finding.detector import GAP, Seen, joined
+from serving.formats.pictures.geometry import bands
 
 #: Figures are compared where a cell has this side, in a patch of that side, so far to either side.
 _SIDE, _PATCH, _REACH = 56, 80, 28

@@ -1,15 +1,15 @@
 """Makes a matrix and rows of candidates out of the cells that the detector saw."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from serving.formats.pictures.cutout import Wanted
 from serving.formats.pictures.finding.detector import BARE, CANDIDATE, GAP, Seen
-from serving.formats.pictures.geometry import nearest
+from serving.formats.pictures.geometry import bands, nearest
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES
 
-Wanted = Literal["puzzle", "matrix", "candidates"]
 #: In log odds: a matrix below the first is none, and one that leads by less than the second is
 #: in doubt.
 _HOPELESS, _CLEAR_LEAD = -4, 2
@@ -62,12 +62,6 @@ def arranged(seen: Seen, grey: np.ndarray, asks: np.ndarray, wanted: Wanted) -> 
     if has_other_role or (offered.beliefs < 0.85).any():
         doubt = "some of what was taken for candidates may be something else"
     return Arrangement(matrix, offered, doubt)
-
-
-def bands(places: np.ndarray, apart: float) -> np.ndarray:
-    """Numbers the rows or columns of these places. A new one starts after a step of `apart`."""
-    order = np.argsort(places)
-    return np.cumsum(np.diff(places[order], prepend=places.min()) > apart)[np.argsort(order)]
 
 
 def _matrices(

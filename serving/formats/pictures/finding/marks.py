@@ -1,7 +1,5 @@
 """The ink round cells that have no square frames: figures, labels and outlines."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -61,11 +59,8 @@ class Marks:
             cv2.polylines(mask, [hull], True, 1, 2 + len(own) // 40)
         mask = cv2.dilate(mask, np.ones((5, 5), np.uint8)).view(bool)
 
-        def cleared(pixels: np.ndarray) -> np.ndarray:
-            pixels = pixels.copy()
-            part = pixels[self._area]
+        def cleared(part: np.ndarray) -> np.ndarray:
             part[mask] = np.median(part[::5, ::5], axis=(0, 1))
-            return pixels
+            return part
 
-        colour = None if self._picture.colour is None else cleared(self._picture.colour)
-        return replace(self._picture, grey=cleared(self._picture.grey), colour=colour)
+        return self._picture.retouched(self._area, cleared)

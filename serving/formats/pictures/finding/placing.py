@@ -1,32 +1,23 @@
 """Turns the cells as the detector saw them into exact ones, by whatever the picture shows."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from serving.formats.pictures.finding.aligning import aligned
 from serving.formats.pictures.finding.detector import BARE, GAP, Seen, joined
-from serving.formats.pictures.finding.frames import by_lines
+from serving.formats.pictures.finding.lines import by_lines
 from serving.formats.pictures.finding.marks import Marks
-from serving.formats.pictures.geometry import Cell, alike, middles_of, nearest, square
+from serving.formats.pictures.geometry import Cell, alike, middles_of, nearest, rectangle
 from serving.formats.pictures.paper import evenly_lit
 from serving.formats.pictures.picture import Picture
 
 UNCLEAR = "the lines round the panels are unclear"
-
-
-class Placed(NamedTuple):
-    """The picture, evenly lit and cleared, its cells, how many halves are bare, and any doubt."""
-
-    picture: Picture
-    cells: list[Cell]
-    bare: int = 0
-    unsure: str | None = None
+#: The picture, evenly lit and cleared, its cells, how many halves are bare, and any doubt.
+Placed = tuple[Picture, list[Cell], int, str | None]
 
 
 def placed(picture: Picture, halves: list[Seen], is_slanted: bool) -> Placed:
     """Takes the matrix, the candidates or both, in a picture that is level."""
-    around = [square(y, x, 1.2 * half.side) for half in halves for x, y in half.middles]
+    around = [rectangle(x, y, 1.2 * half.side) for half in halves for x, y in half.middles]
     picture = evenly_lit(picture, around)
     lined = [None if x.kind == BARE else by_lines(picture.grey, x, is_slanted) for x in halves]
     for index, half in enumerate(halves):
@@ -39,7 +30,7 @@ def placed(picture: Picture, halves: list[Seen], is_slanted: bool) -> Placed:
     sizes = np.array([(cells[0].x.size, cells[0].y.size) for cells in lined if cells])
     # A photo's proportions are known only roughly.
     if all(lined) and abs(np.log(sizes[:, 0] / sizes[:, 1])).max() < 0.06 + 0.12 * is_slanted:
-        return Placed(picture, [cell for cells in lined for cell in cells or ()])
+        return picture, [cell for cells in lined for cell in cells or ()], 0, None
     side = sizes.min() if len(sizes) else np.mean([x.side for x in halves])
     return _by_figures(picture, halves, lined, float(side))
 
@@ -80,9 +71,11 @@ def _by_figures(
     side = max(side, 2 * reaches[is_kept & ~is_gap[owners]].max(initial=0) + 4)
     if all(are_bare):  # Nothing tells their size, so they reach to their neighbours.
         side = np.clip(nearest(middles).min(), side, 1.3 * side)
-    cells = [_within(square(y, x, side), frame) for (x, y), frame in zip(middles, own, strict=True)]
+    cells = [
+        _within(rectangle(x, y, side), edge) for (x, y), edge in zip(middles, own, strict=True)
+    ]
     cleared = marks.erased(is_open & ~is_kept, is_open & is_outline)
-    return Placed(cleared, cells, sum(are_bare), unsure)
+    return cleared, cells, sum(are_bare), unsure
 
 
 def tiles_of(middles: np.ndarray, grey: np.ndarray) -> np.ndarray | None:

@@ -1,56 +1,28 @@
 """Cuts the cells of an arrangement, and decides what to warn of and what to refuse."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
-from serving.formats.pictures.cutout import Cutout
+from serving.formats.pictures.cutout import Cutout, Reading
 from serving.formats.pictures.empty_cell import Sign, find_gap, sign_of
 from serving.formats.pictures.finding.arranging import Arrangement, has_hole
 from serving.formats.pictures.finding.detector import BARE, CANDIDATE, DIVIDER, GAP, Seen, joined
-from serving.formats.pictures.finding.frames import goes_on
+from serving.formats.pictures.finding.lines import goes_on
 from serving.formats.pictures.finding.placing import UNCLEAR, placed, tiles_of
 from serving.formats.pictures.finding.straightening import carried, levelling, region
-from serving.formats.pictures.geometry import Cell, middles_of, nearest, square
+from serving.formats.pictures.geometry import Cell, middles_of, nearest, rectangle
 from serving.formats.pictures.picture import Picture
 
 #: A cell's largest side in a straightened picture.
 _LARGEST = 320
 
 
-@dataclass
-class Reading:
-    """What was found. A half that was not wanted, or not found, is empty.
-
-    Attributes:
-        matrix: Its cells in reading order, the gap too.
-        warnings: Doubts about which panel is which.
-        unsure: Why the panels' edges may be misplaced, if they may.
-        bare: How many of the halves have no lines.
-        rough: Whether straightening or the lack of lines may have put the cells a little off.
-        has_several: Whether the picture shows more than one puzzle.
-        is_cut_off: Whether its edge runs through the candidates.
-    """
-
-    matrix: list[Cutout] = field(default_factory=list)
-    candidates: list[Cutout] = field(default_factory=list)
-    gap: int = 0
-    warnings: tuple[str, ...] = ()
-    unsure: str | None = None
-    bare: int = 0
-    rough: bool = False
-    has_several: bool = False
-    is_cut_off: bool = False
-
-    def rank(self) -> tuple[bool, ...]:
-        return bool(self.candidates), bool(self.matrix), not self.warnings, not self.unsure
-
-
 def cut(picture: Picture, found: Arrangement, back: np.ndarray) -> Reading:
     """Straightens the picture and cuts the cells, which `back` takes to it."""
     halves = [carried(x, back) for x in (found.matrix, found.candidates) if len(x.middles)]
     if found.has_several or not halves:
-        return Reading(has_several=found.has_several)
+        return Reading(flaw="several puzzles" if found.has_several else None)
     both, count = joined(halves), len(found.matrix.middles)
     is_tiled = both.kind == BARE and tiles_of(both.middles, picture.grey) is not None
     level = np.eye(3) if is_tiled else levelling(both, replace(picture, colour=None))
@@ -76,7 +48,7 @@ def cut(picture: Picture, found: Arrangement, back: np.ndarray) -> Reading:
         is_lined = found.candidates.kind != BARE
         goes_further = is_lined and not is_slanted and goes_on(picture.grey, halves[-1])
         if goes_further or np.sum(lost[count:] > 0.17) > 1:
-            return Reading(matrix, is_cut_off=True)
+            return Reading(matrix, flaw="candidates cut off")
         # The detector expects full rows, and may see a cell where there is nothing at all.
         are_void = [is_lined and _is_void(picture, cell) for cell in cells[count:]]
         if are_void.pop() or (not is_lined and sign_of(offered[-1].panel()) == Sign.BLANK):
@@ -92,26 +64,27 @@ def cut(picture: Picture, found: Arrangement, back: np.ndarray) -> Reading:
     if lost.max() > 0.05 and unsure != UNCLEAR:
         unsure = "the picture's edge cuts through panels"
     warnings = tuple(filter(None, doubts))
-    return Reading(matrix, offered, gap, warnings, unsure, bare, rough=is_slanted or bool(bare))
+    return Reading(matrix, offered, gap, warnings, unsure, bare, is_slanted)
 
 
 def _gap(matrix: list[Cutout], seen: Seen, is_bare: bool) -> tuple[int | None, str | None]:
     """Checks the detector's gap at full size. Returns the empty cell, if any, and a doubt."""
     likely = int(seen.roles[:, GAP].argmax())
-    if sign_of(matrix[likely].panel()) == Sign.QUESTION_MARK:
+    if (sign := sign_of(matrix[likely].panel())) == Sign.QUESTION_MARK:
         return likely, None
-    signs = [sign_of(x.panel()) for x in matrix]
-    if is_bare:  # The gap may have a frame all the same.
-        signs[likely] = max(signs[likely], sign_of(matrix[likely].reframed(0.6).panel()))
-    plain = find_gap(signs)
-    if plain is None and signs[likely] < Sign.BLANK:
+    if is_bare and sign_of((inner := matrix[likely].reframed(0.6)).panel()) > sign:
+        # The gap has a frame all the same.
+        matrix, sign = [*matrix[:likely], inner, *matrix[likely + 1 :]], sign_of(inner.panel())
+    if (plain := find_gap(matrix)) == likely:
+        return likely, None
+    if plain is not None and (other := sign_of(matrix[plain].panel())) > sign:
+        likely, sign = plain, other
+    if plain is None and sign < Sign.BLANK:
         return None, None
-    gap = likely if plain is None or signs[plain] <= signs[likely] else plain
-    is_clear = plain == likely or signs[gap] == Sign.QUESTION_MARK
-    return gap, None if is_clear else "two cells could be the empty one"
+    return likely, None if sign == Sign.QUESTION_MARK else "two cells could be the empty one"
 
 
 def _is_void(picture: Picture, cell: Cell) -> bool:
     """Whether there is neither a figure nor a frame."""
-    around = square(cell.y.middle, cell.x.middle, 1.1 * cell.y.size).clean
-    return bool(np.ptp(around.within(picture.grey).of(picture.grey)) < 8)
+    around = rectangle(cell.x.middle, cell.y.middle, 1.1 * cell.y.size)
+    return bool(np.ptp(picture.grey[around.clean(picture.grey)]) < 8)

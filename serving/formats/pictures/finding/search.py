@@ -5,14 +5,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from serving.formats.pictures.cutout import Cutout
+from serving.formats.pictures.cutout import Cutout, Reading, Wanted
 from serving.formats.pictures.empty_cell import Sign, sign_of, turns_of
-from serving.formats.pictures.finding.arranging import Wanted, arranged
+from serving.formats.pictures.finding.arranging import arranged
 from serving.formats.pictures.finding.detector import GAP, Seen, detect
 from serving.formats.pictures.finding.placing import UNCLEAR
-from serving.formats.pictures.finding.reading import Reading, cut
+from serving.formats.pictures.finding.reading import cut
 from serving.formats.pictures.finding.straightening import carried, levelling, region
-from serving.formats.pictures.geometry import MIN_SIDE, square
+from serving.formats.pictures.geometry import MIN_SIDE, rectangle
 from serving.formats.pictures.picture import Picture
 
 #: In each try, the whole picture gets as many pixels as a square of this side.
@@ -34,7 +34,8 @@ def find(picture: Picture, wanted: Wanted, may_turn: bool = True) -> Reading:
             continue
         asks, gaps = np.zeros(len(seen.middles), bool), np.argsort(-seen.roles[:, GAP])[:2]
         given = carried(seen.take(gaps), back)
-        panels = [Cutout.of(grey, square(y, x, 0.9 * given.side)).panel() for x, y in given.middles]
+        cells = [rectangle(x, y, 0.9 * given.side) for x, y in given.middles]
+        panels = [Cutout.of(grey, cell).panel() for cell in cells]
         asks[gaps] = [sign_of(x) == Sign.QUESTION_MARK for x in panels]
         if may_turn and not asks.any() and (turns := turns_of(panels[0])):
             may_turn, upright = False, find(_turned(picture, turns[0]), wanted, may_turn=False)
@@ -42,15 +43,19 @@ def find(picture: Picture, wanted: Wanted, may_turn: bool = True) -> Reading:
                 return upright
         found = arranged(seen, close, asks, wanted)
         reading = cut(picture, found, back)
-        if (reading.has_several or reading.is_cut_off) and not best.matrix:
+        if reading.flaw and not best.matrix:
             return reading
         if len(reading.candidates) < len(best.candidates):
             continue  # A doubt is not settled by seeing less.
-        best = max(best, reading, key=Reading.rank)
+        best = max(best, reading, key=_merit)
         is_found = best.matrix if wanted == "matrix" else best.candidates
         if is_found and not found.doubt and best.unsure != UNCLEAR:
             break
     return best
+
+
+def _merit(reading: Reading) -> tuple[bool, ...]:
+    return bool(reading.candidates), bool(reading.matrix), not reading.warnings, not reading.unsure
 
 
 def _look(picture: Picture, whole: int, side: int) -> tuple[Seen, np.ndarray, np.ndarray] | None:
@@ -81,8 +86,6 @@ def _shrunk(grey: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 def _turned(picture: Picture, turns: int) -> Picture:
     for _ in range(turns):
-        grey = np.ascontiguousarray(np.rot90(picture.grey))
-        colour = None if picture.colour is None else np.ascontiguousarray(np.rot90(picture.colour))
-        back = np.array([[0, -1, len(grey)], [1, 0, 0], [0, 0, 1]])
-        picture = replace(picture, grey=grey, colour=colour, to_given=picture.to_given @ back)
+        back = np.array([[0, -1, picture.grey.shape[1]], [1, 0, 0], [0, 0, 1]])
+        picture = picture.mapped(lambda x: np.ascontiguousarray(np.rot90(x)), back)
     return picture

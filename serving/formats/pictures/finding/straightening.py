@@ -4,12 +4,11 @@ A slant is `(2, 2)`: for the rows and then the columns, their slope at the puzzl
 it grows from there. Lengths are in halves of the puzzle's longer side.
 """
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
 from serving.formats.pictures.finding.detector import BARE, CANDIDATE, Seen
+from serving.formats.pictures.geometry import moved, scaling
 from serving.formats.pictures.picture import Picture
 
 _SEEMS_LEVEL, _CLEAR_TURN = 0.012, 0.03
@@ -20,20 +19,11 @@ _SIDE, _POINTS = 72, 2500
 _TRIED = np.indices((5, 5)).reshape(2, -1).T - 2
 
 
-def moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    x, y, depth = transform @ np.vstack([points.T, np.ones(len(points))])
-    return np.stack([x / depth, y / depth], axis=1)
-
-
 def carried(seen: Seen, transform: np.ndarray) -> Seen:
     """Returns the cells as they lie after a transform."""
     middles = moved(seen.middles, transform)
     arms = (moved(seen.middles + axis, transform) - middles for axis in np.eye(2))
     return seen._replace(middles=middles, sizes=seen.sizes * np.hypot(*np.stack([*arms], 1).T).T)
-
-
-def scaling(scale: float, corner: np.ndarray) -> np.ndarray:
-    return np.array([[scale, 0, corner[0]], [0, scale, corner[1]], [0, 0, 1]])
 
 
 def region(
@@ -51,7 +41,7 @@ def region(
     # A transform skips pixels where it shrinks, so halves are taken first.
     halvings = int(np.log2(scale * 1.4).clip(0, np.log2(min(height, width))))
     # OpenCV counts from the middle of the first pixel, and we from its corner.
-    matrix = scaling(0.5**halvings, np.full(2, -0.5)) @ back @ scaling(1, np.full(2, 0.5))
+    matrix = scaling(0.5**halvings, (-0.5, -0.5)) @ back @ scaling(1, (0.5, 0.5))
     how = (cv2.INTER_CUBIC if side > _SIDE else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
 
     def warp(pixels: np.ndarray) -> np.ndarray:
@@ -62,9 +52,7 @@ def region(
         shape = size.astype(int).tolist()
         return cv2.warpPerspective(pixels, matrix, shape, flags=how, borderValue=paper)
 
-    colour = None if picture.colour is None else warp(picture.colour)
-    to_given = picture.to_given @ back
-    return replace(picture, grey=warp(picture.grey), colour=colour, to_given=to_given), back
+    return picture.mapped(warp, back), back
 
 
 def levelling(seen: Seen, picture: Picture | None = None) -> np.ndarray:
@@ -111,9 +99,8 @@ def _slant_of(seen: Seen) -> np.ndarray:
         trust = np.minimum(weights[one], weights[other])
         terms.append(rows.reshape(-1, 4) * trust[:, None])
         slopes.append(across[one, other] / along[one, other] * trust)
-    return (
-        np.linalg.lstsq(np.vstack(terms), np.concatenate(slopes))[0].reshape(2, 2).clip(-0.4, 0.4)
-    )
+    slant = np.linalg.lstsq(np.vstack(terms), np.concatenate(slopes))[0]
+    return slant.reshape(2, 2).clip(-0.4, 0.4)
 
 
 def _sharpest(
@@ -129,14 +116,12 @@ def _sharpest(
     along, across = np.roll(moved(points, to_centred).T, axis, axis=0).astype(np.float32)
     # Lines of the matrix and of the candidates need not continue each other, so they count apart.
     distances = abs((points @ (1, 1j))[:, None] - cells.middles @ (1, 1j))
-    places = (1.6 + 3.2 * (cells.roles[distances.argmin(axis=1), CANDIDATE] > 0.5)).astype(
-        np.float32
-    )
+    places = np.where(cells.roles[distances.argmin(axis=1), CANDIDATE] > 0.5, 4.8, 1.6)
     weights = np.tile(np.cbrt(steps[0].ravel()[found]), len(_TRIED) + 1)
     for step in (0.012, 0.006, 0.0025, 0.001):
         tried = np.vstack([(0, 0), slant + step * _TRIED * (1, 1.5)]).astype(np.float32)
         lines = (across - tried[:, :1] * along) / (1 + tried[:, 1:] * along)
-        bins = ((lines.clip(-1.6, 1.6) + places) * np.float32(4 / to_centred[0, 0])).astype(int)
+        bins = ((lines.clip(-1.6, 1.6) + places) * 4 / to_centred[0, 0]).astype(int)
         length = bins.max() + 1
         bins += length * np.arange(len(tried))[:, None]
         sums = np.bincount(bins.ravel(), weights, length * len(tried)).reshape(-1, length)
