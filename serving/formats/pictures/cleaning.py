@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from serving.formats.gap import with_gap
-from serving.formats.pictures.cutout import Cutout, Outline, Reading
+from serving.formats.pictures.cutout import Cutout, Reading
 from serving.formats.pictures.geometry import quantile
 from serving.formats.pictures.labels import has_blank_margin, without_labels
 from serving.formats.pictures.paper import on_white, paper_of
@@ -35,13 +35,10 @@ def cleaned_puzzle(found: Reading, source: str) -> Puzzle:
         warnings += ("some lines are so pale that a scan or a photo may have falsified them",)
     if unsure:
         warnings += (f"{unsure}, so the panels may be cut a little wrongly; check them",)
-    outlines: list[Outline | None] = [cutout.outline() for cutout in cutouts]
-    outlines.insert(
-        place, gap.reframed(cutouts[0].size[0] / given[0].size[0]).outline() if gap else None
-    )
-    puzzle = Puzzle(
-        panels[:count], panels[count:], source, warnings=warnings, outlines=(*outlines,)
-    )
+    shown = [cutout.outline() for cutout in cutouts]
+    empty = gap.reframed(cutouts[0].size[0] / given[0].size[0]).outline() if gap else None
+    outlines = (*shown[:place], empty, *shown[place:])
+    puzzle = Puzzle(panels[:count], panels[count:], source, warnings=warnings, outlines=outlines)
     if any(cutout.is_coloured() for cutout in cutouts):
         puzzle = replace(puzzle, colours=np.stack([x.panel(in_colour=True) for x in cutouts]))
     return with_gap(puzzle, place)

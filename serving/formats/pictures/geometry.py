@@ -7,7 +7,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 #: The smallest panel that is read, in the picture's pixels.
 MIN_SIDE = 40
@@ -50,7 +49,7 @@ class Cell(NamedTuple):
 
     def clean(self, pixels: np.ndarray) -> Area:
         """Returns those of the pixels that no frame or divider stains, and at least one."""
-        top, left = np.clip((self.y.first, self.x.first), 0, np.subtract(pixels.shape, 1))
+        top, left = (min(max(x.first, 0), n - 1) for x, n in zip(self, pixels.shape, strict=True))
         return np.s_[top : max(self.y.last, top + 1), left : max(self.x.last, left + 1)]
 
 
@@ -60,14 +59,14 @@ def rectangle(x: float, y: float, width: float, height: float | None = None) -> 
     return Cell(*(Span(start, stop, round(start), round(stop)) for start, stop in ends))
 
 
-def scaling(scale: float, corner: ArrayLike) -> np.ndarray:
+def scaling(scale: float, corner: tuple[float, float] | np.ndarray) -> np.ndarray:
     """Returns the 3 x 3 transform that scales `(x, y, 1)`, and takes the origin to a corner."""
-    return np.column_stack([scale * np.eye(3, 2), np.append(corner, 1)])
+    return np.array([[scale, 0, corner[0]], [0, scale, corner[1]], [0, 0, 1]])
 
 
 def moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    x, y, depth = transform @ np.vstack([points.T, np.ones(len(points))])
-    return np.stack([x / depth, y / depth], axis=1)
+    points = points @ transform[:, :2].T + transform[:, 2]
+    return points[:, :2] / points[:, 2:]
 
 
 def middles_of(cells: list[Cell]) -> np.ndarray:
@@ -121,7 +120,7 @@ def find_line(profile: np.ndarray, start: float, stop: float) -> Span | None:
     if stop - start < 2.5:
         # Scaling down leaves a thin line paler and wider than it was, but with as much ink.
         ink = profile[stained] - floor
-        middle = float(np.average(stained + 0.5, weights=ink))
+        middle = float(stained @ ink / ink.sum()) + 0.5
         width = min(float(ink.sum()) / ((contrast + 255) / 2), stop - start)
         start, stop = middle - width / 2, middle + width / 2
     return Span(start, stop, int(stained[0]), int(stained[-1]) + 1)

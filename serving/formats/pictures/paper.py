@@ -36,11 +36,12 @@ def evenly_lit(picture: Picture, cells: list[Cell]) -> Picture:
     size = [max(round(length / step), 1) for length in grey.shape[::-1]]
     light = _light_on(cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
     light = cv2.resize(light.round().astype(np.uint8), grey.shape[::-1])
-    # Paper is left short of white, so that `on_white` can measure its noise and its tint.
-    return picture.retouched(
-        (rows, columns),
-        lambda x: cv2.divide(x, cv2.merge([light] * (x.size // light.size)), scale=225),
-    )
+
+    def divided(pixels: np.ndarray) -> np.ndarray:
+        # Paper is left short of white, so that `on_white` can measure its noise and its tint.
+        return cv2.divide(pixels, light if pixels.ndim == 2 else cv2.merge([light] * 3), scale=225)
+
+    return picture.retouched((rows, columns), divided)
 
 
 def _light_on(grey: np.ndarray) -> np.ndarray:
@@ -69,10 +70,8 @@ def on_white(cutouts: list[Cutout]) -> list[Cutout]:
     # The lighter half of the paper's noise tells how far down its darker half reaches.
     noise = min(2.5 * (lightest - paper) + 1, 14)
     tints = [_border(x.colour) for x in cutouts if x.colour is not None] or [np.zeros((1, 3))]
-    # What each of the 256 levels becomes: in grey, and then in red, green and blue.
-    levels = (
-        np.arange(256)[:, None] * 255 / np.append(paper, quantile(np.vstack(tints), 0.6)).clip(1)
-    )
+    papers = np.append(paper, quantile(np.vstack(tints), 0.6))  # in grey, red, green and blue
+    levels = np.arange(256)[:, None] * 255 / papers.clip(1)
     levels = np.where(levels > 255 - noise, 255, levels).round().astype(np.uint8)
     return [x.mapped(lambda y: levels[y, 0 if y.ndim == 2 else [1, 2, 3]]) for x in cutouts]
 

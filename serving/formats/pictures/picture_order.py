@@ -6,8 +6,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from serving.common.errors import UserError
 from serving.formats.puzzle import CONTEXT_PANELS, MATRIX_SHAPES, index_of, letter_of
 
@@ -23,7 +21,16 @@ class Order(NamedTuple):
     """Indices into the names, and how many of the first are the context, if the names say."""
 
     indices: list[int]
-    context: int | None = None
+    context: int | None
+
+
+class _Name(NamedTuple):
+    """`series` is the stem with `#` for its number, or `@` for its letter, where A counts as 1."""
+
+    place: int
+    stem: str
+    series: str
+    number: int
 
 
 def natural(name: str) -> list[tuple[int, str]]:
@@ -32,70 +39,65 @@ def natural(name: str) -> list[tuple[int, str]]:
     return [(len(x.lstrip("0")), x.lstrip("0")) if i % 2 else (0, x) for i, x in enumerate(parts)]
 
 
-def in_order(names: Sequence[str], source: str) -> Order:
+def in_order(files: Sequence[str], source: str) -> Order:
     """Sorts naturally, except that the names may set the context apart."""
-    stems = _stems(names)
-    indices = sorted(range(len(names)), key=lambda index: _sorting_key(stems[index]))
-    context = _context_by_words(stems, indices) or _context_by_series(stems, indices, source)
-    rest = [index for index in indices if index not in context]
+    names = _parsed(files)
+    names.sort(key=lambda x: natural(f"{x.series}{x.number}" if x.series[-1:] == "@" else x.stem))
+    context = _context_by_words(names) or _context_by_series(names, source)
+    rest = [name for name in names if name not in context]
     if len(names) > 2:
-        first, second = ([stems[index] for index in part] for part in (context, rest))
-        _check_series(first, source, may_skip_gap=False)
-        _check_series(second, source, may_skip_gap=not context)
-        _check_start(first, [], source)
-        _check_start(second, first, source)
+        _check_series(context, [], source, may_skip_gap=False)
+        _check_series(rest, context, source, may_skip_gap=not context)
         for one, other in pairwise(context + rest):
-            if stems[one] == stems[other] and names[one] != names[other]:
-                raise UserError(f"{source}: has both {names[one]} and {names[other]}; keep one")
-    return Order(context + rest, len(context) or None)
+            first, second = files[one.place], files[other.place]
+            if one.stem == other.stem and first != second:
+                raise UserError(f"{source}: has both {first} and {second}; keep one")
+    return Order([name.place for name in context + rest], len(context) or None)
 
 
-def mark_of(name: str) -> str:
+def mark_of(file: str) -> str:
     """Returns the letter or the number that a picture has in its series: C, or 3."""
-    stem = _stem(name)
-    return letter_of(_number(stem) - 1) if _series(stem).endswith("@") else str(_number(stem))
+    (name,) = _parsed([file])
+    return letter_of(name.number - 1) if name.series.endswith("@") else str(name.number)
 
 
-def are_halves(names: Sequence[str]) -> bool:
+def are_halves(files: Sequence[str]) -> bool:
     """Whether the names alone say that these are one puzzle's matrix and its candidates."""
-    offered = [x for x in _stems(names) if _CANDIDATE.search(x) and "ans" not in x]
-    is_pair = len(names) == 2 and any("matrix" in x for x in _stems(names))
-    return len(offered) + is_pair > 1 and len(names) - len(offered) in CONTEXT_COUNTS
+    stems = [name.stem for name in _parsed(files)]
+    offered = [x for x in stems if _CANDIDATE.search(x) and "ans" not in x]
+    is_pair = len(stems) == 2 and any("matrix" in x for x in stems)
+    return len(offered) + is_pair > 1 and len(stems) - len(offered) in CONTEXT_COUNTS
 
 
-def _stems(names: Sequence[str]) -> list[str]:
-    """Drops an item's number that all the names start with, and numbers a browser's first file."""
-    stems = list(map(_stem, names))
+def _parsed(files: Sequence[str]) -> list[_Name]:
+    # A capital is set apart from its word, as in `optionA`.
+    stems = [re.sub("(?<=[a-z])(?=[A-Z]$)", " ", Path(file).stem).lower() for file in files]
     parts = [re.split("(?<=[0-9])(?=[a-z])", stem, maxsplit=1) for stem in stems]
-    if len({(x[0], len(x)) for x in parts}) == 1:
+    if len({(x[0], len(x)) for x in parts}) == 1:  # All start with an item's number.
         stems = [x[-1] for x in parts]
     # `image` comes before `image (1)`, or on Windows before `image (2)`.
-    return [f"{x} ({int(f'{x} (1)' not in stems)})" if f"{x} (2)" in stems else x for x in stems]
+    stems = [f"{x} ({int(f'{x} (1)' not in stems)})" if f"{x} (2)" in stems else x for x in stems]
+    names = []
+    for place, stem in enumerate(stems):
+        last = re.findall("[a-z0-9]*$", stem)[0]
+        if (index := index_of(last)) is not None:
+            names.append(_Name(place, stem, stem.removesuffix(last) + "@", index + 1))
+        else:
+            number = int(["0", *re.findall("[0-9]{1,9}", stem)][-1])
+            names.append(_Name(place, stem, re.sub("[0-9].*", "#", stem), number))
+    return names
 
 
-def _stem(name: str) -> str:
-    """Puts a name in lower case, with a letter set apart from its word, as in `optionA`."""
-    stem = re.sub("(?<=[a-z])(?=[A-Z]$)", " ", Path(name).stem)
-    return stem.lower()
+def _context_by_words(names: list[_Name]) -> list[_Name]:
+    unnamed = [x for x in names if not _CANDIDATE.search(x.stem)]
+    named = [x for x in unnamed if _CONTEXT.search(x.stem)]
+    return next((x for x in (named, unnamed) if len(x) in CONTEXT_COUNTS and x != names), [])
 
 
-def _sorting_key(stem: str) -> list[tuple[int, str]]:
-    return natural(_series(stem) + str(_number(stem)) if _series(stem).endswith("@") else stem)
-
-
-def _context_by_words(stems: list[str], indices: list[int]) -> list[int]:
-    unnamed = [i for i in indices if not _CANDIDATE.search(stems[i])]
-    named = [i for i in unnamed if _CONTEXT.search(stems[i])]
-    for part in (named, unnamed):
-        if len(part) in CONTEXT_COUNTS and part != indices:
-            return part
-    return []
-
-
-def _context_by_series(stems: list[str], indices: list[int], source: str) -> list[int]:
+def _context_by_series(names: list[_Name], source: str) -> list[_Name]:
     """Of a lettered series and a numbered one, takes that which has the length of a context."""
-    letters = [i for i in indices if _series(stems[i]).endswith("@")]
-    numbers = [i for i in indices if i not in letters]
+    letters = [x for x in names if x.series.endswith("@")]
+    numbers = [x for x in names if x not in letters]
     if len(letters) < 2 or len(numbers) < 2:
         return []
     # Nine are a matrix with its empty cell, which is checked. Four and six are usually candidates.
@@ -104,7 +106,7 @@ def _context_by_series(stems: list[str], indices: list[int], source: str) -> lis
         if len(fitting) == 1:
             return fitting[0]
         if fitting:
-            both = " or ".join(f"{stems[part[0]]} to {stems[part[-1]]}" for part in fitting)
+            both = " or ".join(f"{part[0].stem} to {part[-1].stem}" for part in fitting)
             raise UserError(
                 f"{source}: either {both} could be the matrix; name its pictures context1, "
                 "context2..., or put them in a subfolder named context"
@@ -112,50 +114,25 @@ def _context_by_series(stems: list[str], indices: list[int], source: str) -> lis
     return []
 
 
-def _series(stem: str) -> str:
-    """Returns a name with `#` for its number, or `@` for its letter, from A to BL."""
-    if letter := _letter(stem):
-        return f"{stem.removesuffix(letter)}@"
-    return re.sub(r"[0-9].*", "#", stem)
-
-
-def _letter(stem: str) -> str:
-    last = re.findall("[a-z0-9]*$", stem)[0]
-    return last if index_of(last) is not None else ""
-
-
-def _number(stem: str) -> int:
-    if (index := index_of(_letter(stem))) is not None:
-        return index + 1
-    return int((re.findall("[0-9]{1,9}", stem) or ["0"])[-1])
-
-
-def _check_series(stems: list[str], source: str, may_skip_gap: bool) -> None:
+def _check_series(names: list[_Name], before: list[_Name], source: str, may_skip_gap: bool) -> None:
     """Names must agree up to their number or letter, and none may be missing."""
-    series = sorted(set(map(_series, stems)))
-    if len(series) > 1:
+    if len(names) < 2:
+        return
+    if len(series := sorted({x.series for x in names})) > 1:
         raise UserError(
             f"{source}: the names {' and '.join(series[:3])} do not say which are the context; "
             "keep only the panels, in one numbered series, or name them context# and candidate#"
         )
-    numbers = [_number(stem) for stem in stems]
-    steps = np.diff(numbers).tolist()
+    first, kind = names[0].number, series[0][-1:]
+    steps = [other.number - one.number for one, other in pairwise(names)]
     # The number of the empty ninth cell may be left out.
     holes = [at for at, step in enumerate(steps) if step > 1 and not (may_skip_gap and at == 7)]
-    if not holes or min(steps) < 1:
-        return
     # A camera's numbers, or the time of day, rise in any steps.
-    counts_up = 1 in steps and max(steps) < (_NEW_ROW if numbers[0] <= 1 else 3)
-    if counts_up or series[0].endswith("@"):
-        raise UserError(f"{source}: the panel after {stems[holes[0]]} is missing; add it")
-
-
-def _check_start(stems: list[str], before: list[str], source: str) -> None:
-    """Without its first picture, every letter of an answer would mean the next candidate."""
-    if len(stems) < 2 or _number(stems[1]) != (first := _number(stems[0])) + 1:
-        return
-    same_kind = len(before) > 1 and _series(stems[0])[-1] == _series(before[-1])[-1]
-    if same_kind and first - _number(before[-1]) in (1, 2):
-        return  # The candidates count on from the context.
-    if first == 2 or (before and 2 < first <= CONTEXT_PANELS):
-        raise UserError(f"{source}: the panel before {stems[0]} is missing; add it")
+    counts_up = 1 in steps and max(steps) < (_NEW_ROW if first <= 1 else 3)
+    if holes and min(steps) > 0 and (counts_up or kind == "@"):
+        raise UserError(f"{source}: the panel after {names[holes[0]].stem} is missing; add it")
+    # Without the first picture, every letter of an answer would mean the next candidate.
+    starts_late = steps[0] == 1 and (first == 2 or (before and 2 < first <= CONTEXT_PANELS))
+    is_same_kind = len(before) > 1 and before[-1].series.endswith(kind)
+    if starts_late and not (is_same_kind and first - before[-1].number in (1, 2)):
+        raise UserError(f"{source}: the panel before {names[0].stem} is missing; add it")

@@ -16,7 +16,7 @@ _SHIFTS, _STRETCHES = np.linspace(-0.36, 0.36, 97), np.linspace(-0.24, 0.24, 49)
 #: uses elsewhere, and of ink that stands a whole side out of its cell.
 _LIKENESS, _CENTRED, _SAME_STEP, _OVERFLOW = 40, 4, 5, 30
 #: The cells' evidence is not independent, so its power is lowered before a doubt is weighed.
-_CAUTION, _DOUBTFUL = 0.4, 0.3
+_CAUTION, _DOUBTFUL = 0.4, 0.15
 #: A cell that is off by this share of its side is misplaced.
 _MISPLACED = 0.04
 #: The moves of one cell, in quarters of a patch's pixels.

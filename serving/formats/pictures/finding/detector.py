@@ -1,5 +1,6 @@
 """Runs the small network that marks a picture's cells. `training.detector` trains it."""
 
+import statistics
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,7 +41,7 @@ class Seen(NamedTuple):
 
     @property
     def side(self) -> float:
-        return float(np.median(self.sizes.min(axis=1)))
+        return statistics.median(self.sizes.min(axis=1).tolist())
 
     @property
     def kind(self) -> int:
@@ -87,9 +88,9 @@ def detect(grey: np.ndarray, least_belief: float) -> Seen:
     while left.max(initial=0) > least_belief and len(cells) < _MOST_CELLS:
         first = left.argmax()
         distances = (abs(middles - middles[first]) / sizes[first]).max(axis=1)
-        cell = np.average(votes, axis=0, weights=(distances < 0.25) * left / errors**2)
+        weights = (distances < 0.25) * left / errors**2
+        cell = weights @ votes / weights.sum()
         cell[4], left[distances < 0.6] = left[first], 0
         cells = np.vstack([cells, cell])
-    return Seen(
-        cells[:, :2], cells[:, 2:4], cells[:, 4], cells[:, 5:8], cells[:, 8:12], cells[:, 12]
-    )
+    middles, sizes, beliefs, roles, kinds, errors = np.split(cells, [2, 4, 5, 8, 12], axis=1)
+    return Seen(middles, sizes, beliefs[:, 0], roles, kinds, errors[:, 0])

@@ -1,6 +1,7 @@
 """Moves cells onto their frames or dividers, to a fraction of a pixel."""
 
 import math
+import statistics
 
 import numpy as np
 
@@ -94,11 +95,10 @@ def _agreed(
     starts, numbers, spans = places - (0, size), bands(middles, 0.1 * size), []
     rim = np.nanmedian([*abs(cleans - places).ravel(), 1]) + 0.49
     for index, own in enumerate(starts):
-        votes = starts[numbers == numbers[index]].ravel()
-        votes = np.append(votes[np.isfinite(votes)], middles[index] - size / 2)
-        usual = np.median(votes[:-1] if len(votes) > 3 else votes)
+        votes = starts[(numbers == numbers[index])[:, None] & np.isfinite(starts)].tolist()
+        usual = statistics.median(votes if len(votes) > 2 else [*votes, middles[index] - size / 2])
         is_sound = (abs(own - usual) < slack) | (abs(own[0] - own[1]) < slack)
-        if len(votes) == 2:  # One edge is better than none.
+        if len(votes) == 1:  # One edge is better than none.
             is_sound = np.isfinite(own)
         ends = np.where(is_sound, own, own[is_sound].mean() if is_sound.any() else usual)
         ends[1] += size
@@ -115,12 +115,13 @@ def _inner_edge(rows: np.ndarray, near: float, side: float, error: float) -> np.
     origin = max(round(near - 3 * _ERROR * side), 0)
     samples = rows[origin : max(round(near + 3 * _ERROR * side), 0)]
     profile, blur = quantile(samples.T, 0.8).astype(float), 1 + int(side / 200)
-    rises = np.diff(profile)
+    rises = profile[1:] - profile[:-1]
     distances = (origin + 1 + np.arange(len(rises)) - near) / (error * side)
     likely = rises.clip(-60, 60) * np.exp(-(distances**2) / 2)
     is_there = abs(likely).max(initial=0) > 2.5
     # A neighbour's frame may be very near, so the innermost of the clear steps is taken.
-    likely *= (rises >= np.append(rises[1:], 0)) & (rises >= np.append(0, rises[:-1]))
+    beside = np.concatenate([[0], rises, [0]])
+    likely *= rises >= np.maximum(beside[2:], beside[:-2])
     if likely.max(initial=0) < 2.5:
         return np.array([np.nan, np.nan, is_there])
     steepest = int(np.flatnonzero(likely >= (0.6 if error == _ERROR else 1) * likely.max())[-1])

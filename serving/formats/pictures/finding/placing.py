@@ -68,7 +68,10 @@ def _by_figures(
     owners, is_figure, reaches = marks.figures(middles, side)
     is_open = np.array([frame is None for frame in own])[owners]
     is_kept = is_open & is_figure & ~is_outline
-    side = max(side, 2 * reaches[is_kept & ~is_gap[owners]].max(initial=0) + 4)
+    needed = 2 * reaches[is_kept & ~is_gap[owners]].max(initial=0)
+    if needed > side and any(lined) and any(are_bare):
+        unsure = unsure or "the frames are smaller than some figures, and may be figures too"
+    side = max(side, needed + 4)
     if all(are_bare):  # Nothing tells their size, so they reach to their neighbours.
         side = np.clip(nearest(middles).min(), side, 1.3 * side)
     cells = [
