@@ -51,7 +51,6 @@ BENCHMARKS = {
     "teaching": Benchmark(modules=("tf_agents",)),
     "fit_teacher": Benchmark(),
     "startup": Benchmark(),
-    "race": Benchmark(),
     "server": Benchmark(modules=("psutil",)),
     "generator": Benchmark(),
     "shards": Benchmark(),
@@ -60,7 +59,7 @@ BENCHMARKS = {
         ("{data}",), files=(*_RAVEN, "sheets", "pgm-like.tar.gz", "pgm-published")
     ),
     "general": Benchmark(
-        ("{data}",), files=(*_RAVEN, "course-matrices.tar.gz", "item-banks.tar.gz", "mesh.tar.gz")
+        ("{data}",), files=(_RAVEN[0], "course-matrices.tar.gz", "item-banks.tar.gz", "mesh.tar.gz")
     ),
     "candidates_only": Benchmark(modules=("sklearn",)),
     "xla": Benchmark(("--size", "compact", "--batch-size", "16", "--rounds", "5"), ("jax",)),

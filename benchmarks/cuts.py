@@ -27,6 +27,13 @@ from serving.formats.gap import REORDERED
 CAPTURES = ("clean", "colour", "screenshot", "scan", "photo")
 #: How many of its 160 pixels a panel may be out of line with the others.
 SLACK = 4
+_TITLES = {
+    "right": "cut rightly",
+    "right, warned": "cut rightly, with a warning",
+    "refused": "refused",
+    "wrong, warned": "cut wrongly, with a warning",
+    "wrong": "cut wrongly, with none",
+}
 
 
 class Sample(NamedTuple):
@@ -99,6 +106,11 @@ def main() -> None:
         parts = {"place": x.layout.place, "lines": x.layout.lines, "capture": x.capture}
         for name in ("all", *map(": ".join, parts.items())):
             counts[name][outcome] += 1
+    total = counts["all"].total()
+    print(f"| outcome | of {total:,} sheets |\n|---|---|")
+    for outcome, title in _TITLES.items():
+        print(f"| {title} | {counts['all'][outcome]} ({counts['all'][outcome] / total:.1%}) |")
+    print()
     for name in sorted(counts):
         print(f"{name:26}{summary(counts[name])}")
 

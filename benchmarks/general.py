@@ -23,8 +23,14 @@ from serving.formats.puzzle import PANEL_SIDE
 from training.data.mixed_wide import PARTS, WideMixGenerator
 
 COURSE, I_RAVEN, PGM_LIKE = "course-matrices.tar.gz", "i-raven.tar.gz", "pgm-like.tar.gz"
-SETS = (COURSE, I_RAVEN, "raven.tar.gz", "raven-fair.tar.gz", "sheets", "mesh.tar.gz", PGM_LIKE)
-_COLUMNS = "set | puzzles | right | 95% interval | wrong, no warning | right, warned | no answer"
+SETS = (COURSE, I_RAVEN, "sheets", "mesh.tar.gz", PGM_LIKE)
+_COLUMNS = "set, and its puzzles | right | wrong, no warning | right, with a warning | no answer"
+_TITLES = {
+    **{"course-2014": "the course of 2014", COURSE: "course CS 7637", "imak": "IMak"},
+    **{"mars-ib": "MaRs-IB", "sandia": "Sandia Matrices", "sheets": "RAVEN as sheets"},
+    **{I_RAVEN: "official I-RAVEN", PGM_LIKE: "PGM-like, second generator"},
+    "mesh.tar.gz": "Mesh, with unknown rules",
+}
 
 
 class Shares(NamedTuple):
@@ -59,9 +65,10 @@ def shares_of(scorer: Scorer, puzzles: Sequence[Puzzle]) -> Shares:
 
 def row(name: str, scorer: Scorer, puzzles: Sequence[Puzzle]) -> Shares:
     shares = shares_of(scorer, puzzles)
-    interval = "{:.0%} to {:.0%}".format(*wilson_interval(shares.right, len(puzzles)))
-    right, *others = (f"{x:.1%}" for x in shares)
-    print(f"| {name} | {len(puzzles)} | {' | '.join([right, interval, *others])} |", flush=True)
+    low, high = 100 * np.array(wilson_interval(shares.right, len(puzzles)))
+    right, *others = (f"{100 * x:.1f}" for x in shares)
+    cells = f"{_TITLES.get(name, name)}, {len(puzzles)}", f"{right} ({low:.0f} to {high:.0f})"
+    print(f"| {' | '.join([*cells, *others])} |", flush=True)
     return shares
 
 
@@ -113,9 +120,9 @@ def outside(folder: Path, scorer: Scorer) -> dict[str, float]:
     banks = read_banks(folder / "item-banks.tar.gz")
     mean = np.mean([row(name, scorer, puzzles).right for name, puzzles in banks.items()])
     items = [puzzle for puzzles in banks.values() for puzzle in puzzles]
-    pooled = row("all banks", scorer, items)
+    pooled = row("those five banks", scorer, items)
     sets = {name: list(read_puzzles(folder / name)) for name in SETS}
-    right = {x: row(x.removesuffix(".tar.gz"), scorer, sets[x]).right for x in SETS}
+    right = {x: row(x, scorer, sets[x]).right for x in SETS}
     print()
     return {
         "banks": float(mean),
@@ -158,7 +165,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=300, help="generated puzzles of each part")
     flags = parser.parse_args()
     scorer, cases = Scorer.load(flags.model, threads=1), []
-    print(f"| {_COLUMNS} |\n{'|---' * 7}|")
+    print(f"| {_COLUMNS} |\n{'|---' * 5}|")
     for part in PARTS:
         cases += (own := generated(part, flags.count))
         row(f"generated: {part}", scorer, [puzzle for puzzle, _ in own])

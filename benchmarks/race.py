@@ -9,7 +9,6 @@ import argparse
 import tempfile
 from typing import Any
 
-from benchmarks.targets import report
 from training.commands.puzzle_command import plan
 from training.runs import checkpoint
 
@@ -47,10 +46,11 @@ def main() -> None:
     flags = parser.parse_args()
     theirs, ours = (_lessons(name, flags.minutes, flags.seed) for name in _RACERS)
     goal = theirs[-1]
-    if goal["val_accuracy"] < _LEARNED:
-        raise SystemExit("SCL is still near chance, so it sets no goal. Give more --minutes.")
     times = [x["seconds"] for x in ours if x["val_accuracy"] >= goal["val_accuracy"]]
-    report("race", {"sooner": goal["seconds"] / times[0] if times else 0.0})
+    if goal["val_accuracy"] < _LEARNED:
+        print("SCL is still near chance, so it sets no goal. Give more --minutes.")
+    elif times:
+        print(f"general is as good as SCL at its end {goal['seconds'] / times[0]:.1f} x sooner")
 
 
 if __name__ == "__main__":

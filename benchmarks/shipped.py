@@ -2,7 +2,7 @@
 
 import argparse
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,15 @@ SETS = {
     "raven": ("i-raven.tar.gz", "raven.tar.gz", "raven-fair.tar.gz", "sheets"),
     "pgm": ("pgm-like.tar.gz", "pgm-published"),
 }
+_TITLES = {
+    "i-raven": "official I-RAVEN",
+    "raven": "official RAVEN",
+    "raven-fair": "official RAVEN-FAIR",
+    "sheets": "RAVEN as sheets",
+    "pgm-like": "PGM-like, of another generator",
+    "pgm-published": "real PGM, blurred",
+}
+_COLUMNS = "model | set | puzzles | right, % (95% interval) | calibration error | warned of"
 _SECOND = ("second", "right", "bottom", "inner")
 
 #: A component, and a rule as the files name it, with one attribute.
@@ -77,14 +86,22 @@ def _labelled_rules(puzzle: Puzzle) -> tuple[set[Rule], set[Rule]]:
     return listed, visible
 
 
-def extrapolation(count: int = 2000) -> float:
-    """Returns `pgm-extrapolation`'s accuracy on test puzzles of a seed that it has not met."""
-    scorer = Scorer.load("pgm-extrapolation")
-    source = open_generated("pgm", regime="extrapolation", seed=77)
-    batches = (source.take("test", range(start, start + 100)) for start in range(0, count, 100))
-    right = [scorer.score(**x.inputs).answer == x.labels["answers"] for x in batches]
-    print(f"pgm-extrapolation on generated puzzles: {np.mean(right):.1%} of {count}")
-    return float(np.mean(right))
+def generated(family: str, count: int, **options: str) -> Iterator[Puzzle]:
+    """Yields test puzzles of a seed that no run has met."""
+    source = open_generated(family, seed=77, **options)
+    for start in range(0, count, 100):
+        batch = source.take("test", range(start, start + 100))
+        parts = batch.inputs["context"], batch.inputs["candidates"], batch.labels["answers"]
+        for context, candidates, answer in zip(*parts, strict=True):
+            yield Puzzle(context, candidates, answer=int(answer))
+
+
+def row(name: str, title: str, scorer: Scorer, puzzles: Iterable[Puzzle]) -> dict[str, Any]:
+    result = evaluate(scorer, puzzles) or {}
+    right = "{:.1f} ({:.1f} to {:.1f})".format(*100 * np.r_[result["accuracy"], result["interval"]])
+    cells = "{count:,} | {right} | {calibration_error:.3f} | {warned}".format(**result, right=right)
+    print(f"| `{name}` | {title} | {cells} |", flush=True)
+    return result
 
 
 def main() -> None:
@@ -94,27 +111,22 @@ def main() -> None:
         parser.add_argument(f"--{name}", default=name, help="another model in this one's place")
     flags = parser.parse_args()
     found: dict[str, dict[str, Any]] = {}
-    agreements: list[float] = []
+    agreements = {}
+    print(f"| {_COLUMNS} |\n{'|---' * 6}|")
     for name, sets in SETS.items():
         scorer = Scorer.load(getattr(flags, name))
+        row(name, "generated", scorer, generated(name, 1000))
         for path in sets:
-            puzzles = list(read_puzzles(flags.folder / path))
-            cases = {path: puzzles}
+            key, puzzles = path.removesuffix(".tar.gz"), list(read_puzzles(flags.folder / path))
+            found[key] = row(name, _TITLES[key], scorer, puzzles)
             if path == sets[0]:
-                cases[f"{path}, JPEG 75"] = list(map(through_jpeg, puzzles))
-            for title, case in cases.items():
-                found[title.replace(".tar.gz", "")] = result = evaluate(scorer, case) or {}
-                print(
-                    f"{name} on {title}: {result['accuracy']:.1%} of {result['count']} "
-                    "({:.1%} to {:.1%}), ".format(*result["interval"])
-                    + "calibration error {calibration_error:.3f}, {warned} warned".format(**result)
-                )
-                if title == sets[0]:
-                    layouts = {key: x["accuracy"] for key, x in result["by_layout"].items()}
-                    agreement = rule_agreement(scorer, case)
-                    agreements += agreement.values()
-                    for key, share in (layouts | agreement).items():
-                        print(f"  {key}: {share:.1%}")
+                agreements[name] = rule_agreement(scorer, puzzles)
+                title = "the same, as JPEG of quality 75"
+                found[f"{key}, JPEG 75"] = row(name, title, scorer, map(through_jpeg, puzzles))
+    name, title = "pgm-extrapolation", "generated, upper-half sizes and colours"
+    beyond = row(name, title, Scorer.load(name), generated("pgm", 2000, regime="extrapolation"))
+    for name, shares in agreements.items():
+        print(f"\n{name}:", "; ".join(f"{key}, {share:.1%}" for key, share in shares.items()))
     accuracy = {title: result["accuracy"] for title, result in found.items()}
     others = ("raven", "raven-fair")
     figures = {
@@ -124,8 +136,8 @@ def main() -> None:
         "others": np.average(
             [accuracy[x] for x in others], weights=[found[x]["count"] for x in others]
         ),
-        "extrapolation": extrapolation(),
-        "rules": min(agreements),
+        "extrapolation": beyond["accuracy"],
+        "rules": min(min(x.values()) for x in agreements.values()),
         "calibration": max(found[x]["calibration_error"] for x in ("i-raven", *others, "pgm-like")),
     }
     report("shipped", figures)

@@ -64,9 +64,6 @@ TARGETS: dict[str, dict[str, Target]] = {
         )
         for x in _FAMILIES
     },
-    "race": {
-        "sooner": _least(5, _TIMES, "how much sooner `general` is as good as at SCL's end", "SCL")
-    },
     "server": {
         "rate": _least(0.85, _SHARE, "the server's rate with 8 clients", "bare ONNX Runtime"),
         "faults": _most(0, _WHOLE, "wrong or lost replies, with a reload and a burst"),

@@ -14,6 +14,7 @@ from unittest.mock import patch
 import pytest
 
 import keras_relational
+from docs import tables
 from keras_relational import analysis
 from serving import Scorer
 from serving.common import cli
@@ -118,3 +119,24 @@ def test_links_lead_somewhere(page):
             "",
             *(re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings),
         ], (file, anchor)
+
+
+def test_every_result_file_stands_once_in_the_manual_as_it_is():
+    shown = [name for page in PAGES for _, name in tables.TABLE.findall(page.read_text())]
+    assert sorted(shown) == sorted(f"results/{x.name}" for x in ROOT.glob("docs/results/*.csv"))
+    assert shown and [page.name for page in PAGES if tables.filled(page) != page.read_text()] == []
+
+
+def test_a_result_file_is_measured_again_by_its_own_command(tmp_path, monkeypatch):
+    table = "| set | right |\n|---|---|\n| a, b | 1 ± 2 |\n"
+    origin = "# printed by: python $SCRIPT\n"
+    files = {
+        "measure.py": f"print('first\\n' + {table!r} + '\\n| another |')",
+        "results/mine.csv": f"{origin}old\n",
+        "page.md": "<!--results/mine.csv-->\n\n| old |\n\nafter\n",
+    }
+    write_files(tmp_path, {name: text.encode() for name, text in files.items()})
+    monkeypatch.setenv("SCRIPT", str(tmp_path / "measure.py"))
+    tables.measure(file := tmp_path / "results/mine.csv")
+    assert file.read_text() == f'{origin}set,right\n"a, b",1 ± 2\n'
+    assert tables.filled(tmp_path / "page.md") == f"<!--results/mine.csv-->\n\n{table}\nafter\n"
