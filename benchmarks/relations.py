@@ -17,7 +17,7 @@ from benchmarks.targets import report
 from benchmarks.timing import median_seconds
 from training.common import backend
 from training.settings import Settings
-from training.solvers.recipes import RECIPES
+from training.solvers.table import SOLVERS
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8)]
 #: The most that the outputs may differ, as a share of the largest.
@@ -73,7 +73,7 @@ def measure(
     if not difference <= TOLERANCE:
         raise SystemExit(f"{name}: the layer and its equation differ by {difference:.1e}")
     weights = layer.trainable_variables
-    optimizer = build_optimizer(Settings(**RECIPES[name, "paper"].settings))
+    optimizer = build_optimizer(Settings(**SOLVERS[name].recipes["paper"].settings))
     optimizer.build(weights)
     optimizer.learning_rate = 1e-6
 
@@ -105,7 +105,7 @@ def main() -> None:
     print("| model | batch | ours | literal | outputs differ by |\n|---|---|---|---|---|")
     gains = {}
     for name, literal in {"len": literal_len, "wren": literal_wren}.items():
-        batch = flags.batch_size or RECIPES[name, "paper"].batch_size
+        batch = flags.batch_size or SOLVERS[name].recipes["paper"].batch_size
         seconds, difference = measure(name, literal, batch, flags.rounds)
         times = " | ".join(f"{each * 1e3:,.0f} ms" for each in seconds.values())
         print(f"| `{name}` | {batch} | {times} | {difference:.0e} |", flush=True)

@@ -11,8 +11,9 @@ from benchmarks.timing import median_seconds
 from training.commands.puzzle_command import plan_request
 from training.commands.request import Request
 from training.common import backend
-from training.solvers.recipes import RECIPES
 from training.solvers.table import SOLVERS
+
+RECIPES = [(name, size) for name, solver in SOLVERS.items() for size in solver.recipes]
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from serving.common.errors import UserError
 from serving.shipped import GENERAL
 from training.commands import puzzle_command
 from training.commands.flags import puzzle_parser
-from training.commands.job import Job
-from training.commands.model_choice import SHAPING
+from training.commands.job import Job, accuracy_summary
+from training.commands.puzzle_settings import SHAPING
 from training.commands.request import Request
 from training.common import plugins
 from training.data.drawn.source import VARIANTS
@@ -52,8 +52,7 @@ def _tunes_the_shipped_solver(request: Request) -> bool:
 
 def _family(asked: str | None, data: str) -> str:
     if asked is None:
-        drawn = data == GENERATED and GENERATED_OF_ANY_KIND in FAMILIES
-        return GENERATED_OF_ANY_KIND if drawn else own_files.FAMILY.name
+        return GENERATED_OF_ANY_KIND if data == GENERATED else own_files.FAMILY.name
     name = asked.rpartition(":")[2]
     if plugins.is_plugin(asked):
         plugins.module_of(asked)
@@ -68,7 +67,7 @@ def _family(asked: str | None, data: str) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return puzzle_command.train(plan(sys.argv[1:] if argv is None else argv))
+    return plan(sys.argv[1:] if argv is None else argv).main(accuracy_summary)
 
 
 if __name__ == "__main__":

@@ -5,32 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from serving.common import cli
 from serving.common.errors import UserError
-from serving.evaluation import wilson_interval
-from training.commands.flags import (
-    add_loop_flags,
-    add_model_flag,
-    add_pretraining_flags,
-    add_size_flag,
-)
-from training.commands.job import Job, configure, run_name
+from training.commands.flags import add_loop_flags, add_model_flags, add_pretraining_flags
+from training.commands.job import Job, accuracy_summary, deferred, new_job
 from training.commands.pretraining import pretrained
 from training.commands.request import Request
-from training.commands.resuming import resumed
 from training.common import plugins
-from training.common.overrides import checked
 from training.data.opening import GENERATED, open_sprites
 from training.data.sprites.pairs import ATTRIBUTES, Gallery
 from training.data.unlabelled import TintedSprites
-from training.runs.run_folder import RunFolder
 from training.settings import SpriteSettings
 from training.solvers.recipes import SPRITE_MODELS, sprite_recipe
-
-if TYPE_CHECKING:
-    from training.tasks.task import Task
 
 _COMPARATOR_KEYS = {"projection_dim", "comparison", "hidden"}
 _ENCODER_KEYS = {"encoder", "latents", "pretrain_steps"}
@@ -43,11 +30,10 @@ def parser() -> cli.Parser:
         "tests on the upper ones, and exports the model. The same command resumes.",
     )
     flag, data = parser.add_argument, "generated|PATH|tfds"
-    flag("--attribute", choices=ATTRIBUTES, default="size", type=_spelled, help="default: size")
-    add_model_flag(parser, SPRITE_MODELS)
+    flag("--attribute", choices=ATTRIBUTES, type=_spelled, help="default: size")
+    add_model_flags(parser, SPRITE_MODELS)
     flag("--data", default=GENERATED, metavar=data, help="PATH: dSprites as npz or HDF5")
     flag("--test-data", metavar=data, help="the sprites to test on; default: as --data")
-    add_size_flag(parser)
     add_pretraining_flags(parser)
     add_loop_flags(parser, SpriteSettings)
     return parser
@@ -69,65 +55,37 @@ def plan(argv: Sequence[str], root: Path | None = None) -> Job:
 
 def plan_request(request: Request, root: Path | None = None) -> Job:
     """Turns a request into a job. Without `out`, its folder and its β-VAE's are in `root`."""
-    words, request = request.words(), resumed(request, "sprites", request.out, ["attribute"])
+    request = request.resolved("sprites", SpriteSettings, of_data=["attribute"])
     model, size = request.model or SPRITE_MODELS[0], request.size or "compact"
     attribute = request.attribute or "size"
-    overrides = checked(request.settings, SpriteSettings)
-    if model != "comparator" and (keys := _COMPARATOR_KEYS & {*overrides}):
+    if model != "comparator" and (keys := _COMPARATOR_KEYS & {*request.settings}):
         raise UserError(f"--set {min(keys)}: {model} has none; it is for comparator")
     train, test = open_gallery(request.data), open_gallery(request.test_data or request.data)
     tested = {f"test_{key}": value for key, value in test.sprites.description.items()}
     data = {**train.sprites.description, **tested, "attribute": attribute}
     generated = request.data == GENERATED and request.test_data in (None, GENERATED)
-    rare = {
-        **overrides,
-        "batch_size": request.batch_size,
-        "data": None if generated else (data["fingerprint"], data["test_fingerprint"]),
-        "pretrain_data": request.pretrain_data,
-    }
-    name = run_name(["sprites", attribute, model, size], request.seed, rare)
-    out = request.out or (root or "runs") / name
-    request = resumed(request, "sprites", out)
-    recipe = sprite_recipe(size, overrides.get("encoder"))
-    settings = SpriteSettings(**{**request.stored.get("settings", recipe.settings), **overrides})
+    fingerprints = None if generated else (data["fingerprint"], data["test_fingerprint"])
+    request = replace(request, model=model, size=size, supervision="answers")
+    request = request.placed(root, [attribute, model, size], data=fingerprints)
+    recipe = sprite_recipe(size, request.settings.get("encoder"))
+    settings = SpriteSettings(**request.settings_over(recipe.settings))
     if plugins.is_plugin(model):
-        if keys := _ENCODER_KEYS & {*overrides}:
+        if keys := _ENCODER_KEYS & {*request.settings}:
             raise UserError(f"--set {min(keys)}: {model} brings its own encoder; leave it out")
         settings = replace(settings, pretrain_steps=0)
-    config = configure(
-        "sprites",
-        words,
-        replace(request, model=model, size=size),
-        recipe,
-        settings.train_size,
-        data=data,
-        supervision="answers",
-        settings=settings,
-    )
-
-    def make_task() -> "Task":
-        from training.tasks.sprites import SpriteTask
-
-        return SpriteTask(model, attribute, train, test, settings)
+    task = deferred("training.tasks.sprites:SpriteTask", model, attribute, train, test, settings)
+    job = new_job(request, task, recipe, settings, data, settings.train_size)
 
     def open_pictures() -> TintedSprites:
         return TintedSprites(open_gallery(request.pretrain_data or request.data).sprites)
 
-    unread = {key: why for key, why in settings.unread().items() if key in overrides}
-    job = Job(config, RunFolder(out), make_task, unread=unread)
     return pretrained(job, request, settings.encoder, open_pictures, root)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    job = plan(sys.argv[1:] if argv is None else argv)
-    job.warn_of_unread()
-    results, data = job.run(), job.config.data
-    low, high = wilson_interval(results["test_accuracy"], results["test_count"])
-    job.announce(
-        f"test accuracy {results['test_accuracy']:.1%} on {results['test_count']} pairs of unseen "
-        f"{data['attribute']} (95% interval {low:.1%} to {high:.1%}); supervision: answers"
-    )
-    return 0
+def main() -> int:
+    job = plan(sys.argv[1:])
+    examples = f"pairs of unseen {job.config.data['attribute']}"
+    return job.main(lambda results: accuracy_summary(results, examples))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import training
 from keras_relational import models
 from tests.helpers import panels
 from tests.library.cases import assert_close
-from training.solvers.recipes import RECIPES
+from training.solvers.table import SOLVERS
 
 ALL = [(name, size) for name in models.NAMES for size in models.SIZES]
 #: The other models are made of the same parts as one of these, or are fitted in the quick suite.
@@ -19,7 +19,8 @@ def puzzles():
 
 
 def test_every_model_has_a_recipe():
-    assert set(RECIPES) >= {*ALL, *((name, "compact") for name in models.SLOT_NAMES)}
+    recipes = {(name, size) for name, solver in SOLVERS.items() for size in solver.recipes}
+    assert recipes >= {*ALL, *((name, "compact") for name in models.SLOT_NAMES)}
 
 
 @pytest.mark.parametrize(

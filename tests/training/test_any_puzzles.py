@@ -104,6 +104,15 @@ def test_files_tune_the_shipped_solver_unless_another_model_is_asked_for(tmp_pat
     assert puzzles.plan(flags).config.init is None, "a run that has begun goes on as it began"
 
 
+def test_a_tuned_trial_goes_on_to_the_length_of_a_tuned_run(tmp_path):
+    flags = ["--data", str(write_puzzles(tmp_path / "files", 3, [5])), f"--out={tmp_path / 'run'}"]
+    flags.append("--batch-size=1")
+    full, trial = puzzles.plan(flags), puzzles.plan([*flags, "--steps=2"])
+    write_files(trial.folder.path, {"checkpoints/1.npz": b"", "results.json": b"{}"})
+    trial.folder.write_config(trial.config)
+    assert puzzles.plan(flags).config.steps == full.config.steps
+
+
 def test_a_few_puzzles_still_get_enough_steps(tmp_path):
     job = puzzles.plan(["--data", str(write_puzzles(tmp_path, 3, [5]))])
     assert (

@@ -22,8 +22,8 @@ from tests.training.processes import finish, start
 from tests.xla import UNOPTIMISED
 from training.data.opening import open_source
 from training.export import export_model
-from training.loop.starting import start_from
 from training.runs import checkpoint
+from training.runs.weights import start_from
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask
 
@@ -95,10 +95,9 @@ def test_init_copies_all_but_the_heads_that_do_not_fit(tmp_path):
     puzzle = panels()[:8], panels()[8:]
     started, source = (Scorer.load(run).score(*puzzle).logits for run in (tmp_path / "run", folder))
     np.testing.assert_allclose(started, source, atol=1e-5)
+    task = PuzzleTask(open_source("pgm"), "len", "compact", "rules", Settings())
     with pytest.raises(UserError, match="does not fit len_compact"):
-        start_from(
-            PuzzleTask(open_source("pgm"), "len", "compact", "rules", Settings()), str(folder)
-        )
+        start_from(task.build_model, str(folder))
 
 
 @pytest.mark.slow

@@ -12,9 +12,9 @@ from tests.helpers import succeed
 from tests.training.toy import ToyTask, toy_config, train
 from training import check, sets, sprites
 from training.commands import puzzle_command
-from training.loop import missing_gpu
-from training.loop.rig import Rig
-from training.solvers.recipes import RECIPES, SET_MODELS, SPRITE_MODELS
+from training.loop import devices
+from training.loop.rig import Rig, disagreement
+from training.solvers.recipes import SET_MODELS, SPRITE_MODELS
 from training.solvers.table import SOLVERS
 from training.tasks.task import Feeding
 
@@ -26,7 +26,8 @@ PLANS = {
             RAVEN if SOLVERS[model].families == ("raven",) else PGM,
             ["--model", model, "--size", size],
         )
-        for model, size in RECIPES
+        for model, solver in SOLVERS.items()
+        for size in solver.recipes
     },
     **{f"raven-{model}": partial(RAVEN, ["--model", model]) for model in ("slots", "general")},
     **{f"sets-{model}": partial(sets.plan, ["--model", model]) for model in SET_MODELS},
@@ -87,9 +88,9 @@ def test_the_check_names_the_setting_that_feeds_the_devices(host, feeding, words
 
 def test_a_cuda_library_that_does_not_load_is_shown_and_not_installed_again(monkeypatch):
     log = "W0000 gpu_device.cc:2342] Cannot dlopen some GPU libraries.\nI0000 port.cc:153] oneDNN"
-    monkeypatch.setattr(missing_gpu, "has_cuda_packages", lambda: True)
-    monkeypatch.setattr(missing_gpu.subprocess, "run", Mock(return_value=Mock(stderr=log)))
-    advice, said = missing_gpu.why_no_gpu()
+    monkeypatch.setattr(devices, "has_cuda_packages", lambda: True)
+    monkeypatch.setattr(devices.subprocess, "run", Mock(return_value=Mock(stderr=log)))
+    advice, said = devices.why_no_gpu()
     assert ".[gpu]" not in advice and said == "TensorFlow says: Cannot dlopen some GPU libraries."
 
 
@@ -100,7 +101,7 @@ def test_the_check_tells_a_faulty_compiler_from_dropout(faulty):
             compiled = tf.__internal__.get_enclosing_xla_context()
             return super().measure(outputs * (1.5 if compiled else 1), labels)
 
-    gaps = check.disagreement((Miscompiled if faulty else ToyTask)(dropout=0.5), toy_config())
+    gaps = disagreement((Miscompiled if faulty else ToyTask)(dropout=0.5), toy_config())
     assert [gap > check.TOLERANCE for gap in gaps.values()] == [faulty, faulty]
 
 

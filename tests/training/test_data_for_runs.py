@@ -65,6 +65,20 @@ def test_a_run_on_pictures_that_were_cut_differently_resumes(tmp_path):
             plan("raven", flags)
 
 
+def test_a_run_of_this_release_does_not_search_its_files_for_pictures(tmp_path, monkeypatch):
+    files = write_files(tmp_path / "files", {f"{i}.npz": pgm_bytes(i) for i in range(3)})
+    monkeypatch.setattr(migrations, "is_picture", None)
+    flags = ["--data", str(files), "--out", str(tmp_path / "run")]
+    store(plan("pgm", flags))
+    assert plan("pgm", flags).results() is None
+
+
+def test_the_folder_of_another_task_names_the_command_that_resumes_it(tmp_path):
+    store(sets.plan(["--out", str(tmp_path)]))
+    with pytest.raises(UserError, match=r"a run on sets, not on pgm; .* -m training\.sets --out"):
+        plan("pgm", ["--out", str(tmp_path)])
+
+
 def test_a_run_is_not_written_among_its_puzzles(tmp_path):
     write_files(tmp_path, {f"{i}.npz": pgm_bytes(i) for i in range(3)})
     with pytest.raises(UserError, match="choose a --out outside"):

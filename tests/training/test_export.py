@@ -112,8 +112,9 @@ def two_inputs(context, candidates, dtype="uint8"):
 )
 def test_which_models_are_solvers(context, dtype, trained_on, served):
     model = two_inputs(context, (None, *context[1:]), dtype)
-    solver = Signature.of(model, context_panels=trained_on).solver
-    assert served == (solver and (list(solver.context_panels), solver.specs[0].shape[1]))
+    signature = Signature(model, trained_on=trained_on)
+    found = (signature.intake.get("context_panels"), signature.inputs[0].shape[1])
+    assert served == (found if signature.intake else None)
 
 
 def test_a_card_cannot_promise_a_matrix_that_the_model_does_not_take(tmp_path):

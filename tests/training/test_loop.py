@@ -13,9 +13,9 @@ from serving import UserError
 from tests.helpers import FIXTURES
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
 from training.common.writing import locked
-from training.loop.calibration import fit_temperature
 from training.loop.optimization import learning_rate
 from training.loop.run import run
+from training.loop.tally import fit_temperature
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
 from training.runs.weights import restore_model

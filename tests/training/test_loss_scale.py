@@ -6,8 +6,8 @@ from keras import ops
 
 from serving import UserError
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
-from training.loop import loss_scale
 from training.loop.devices import gpu_precision
+from training.loop.optimization import next_loss_scale
 
 SGD = {"optimizer": "sgd", "momentum": 0.0, "clip_norm": 0.0}
 
@@ -65,7 +65,7 @@ def test_a_gradient_that_no_scale_can_save_stops_the_run():
 )
 def test_the_scale_doubles_after_2000_calm_steps(calm_steps, finite, expected):
     state = ops.array([8.0, calm_steps])
-    assert loss_scale.after_step(state, ops.array(finite)).numpy().tolist() == expected
+    assert next_loss_scale(state, ops.array(finite)).numpy().tolist() == expected
 
 
 def test_auto_follows_the_gpu():

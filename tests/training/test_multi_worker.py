@@ -10,8 +10,8 @@ from serving import UserError
 from tests.training.processes import Process, assert_same_run, newest, start, tf_configs
 from tests.training.toy import ToyTask, toy_config, train
 from training import sets
-from training.loop.distributed.cluster import Cluster, read_cluster
-from training.loop.distributed.multi_worker import communication_options
+from training.loop.multi_worker import communication_options
+from training.loop.team import read_cluster
 
 STRICT = "tests.training.toy:Strict"
 TWO = {"worker": ["127.0.0.1:1", "127.0.0.1:2"]}
@@ -56,7 +56,7 @@ def test_a_bad_tf_config_is_refused_while_planning(text, cause, monkeypatch):
 
 def test_a_chief_comes_before_the_workers_and_replicas_keep_the_strategy(monkeypatch):
     monkeypatch.setenv("TF_CONFIG", tf_config({**TWO, "chief": ["127.0.0.1:3"]}, index=1))
-    assert read_cluster() == Cluster(("127.0.0.1:3", *TWO["worker"]), 2)
+    assert read_cluster() == (["127.0.0.1:3", *TWO["worker"]], "127.0.0.1:2")
     job = sets.plan(["--strategy", "multi-worker", "--replicas", "3"])
     assert job.config.strategy == "multi-worker"
 
@@ -122,6 +122,14 @@ def test_a_pair_outlasts_the_loss_of_either_worker(tmp_path):
     for worker in pair(tmp_path / "unbroken", *flags, most_steps=4, **task):
         worker.ends()
     assert_same_run(broken / "chief/run", tmp_path / "unbroken/chief/run")
+
+
+@pytest.mark.slow
+def test_a_pair_resumes_with_its_best_weights(tmp_path):
+    for steps in (5, 10):
+        chief, other = (x.ends() for x in pair(tmp_path, "--set=keep=best", "--steps", steps))
+    assert "Resuming at step 5" in other.stderr
+    assert chief.seen["weights"] == other.seen["weights"]
 
 
 @pytest.mark.slow

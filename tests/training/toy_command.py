@@ -11,6 +11,8 @@ backend.start()
 import json
 import resource
 import signal
+from dataclasses import replace
+from functools import partialmethod
 from importlib import import_module
 from importlib.util import find_spec
 from unittest.mock import patch
@@ -20,11 +22,10 @@ import numpy as np
 from serving.common import cli
 from tests.training.toy import ToyTask
 from training.commands.flags import add_loop_flags
-from training.commands.job import Job, configure
+from training.commands.job import Job, new_job
 from training.commands.request import Request
-from training.common.overrides import checked, split_pairs
+from training.common.overrides import checked
 from training.loop import batches, run, trainer
-from training.runs.run_folder import RunFolder
 from training.settings import Settings
 from training.solvers.recipes import Recipe
 
@@ -65,12 +66,11 @@ def main(argv, fault=None, step=0, export=False, save_every=0, most_steps=1, **t
     parser = cli.Parser("toy", "")
     parser.add_argument("--curriculum", default="uniform")
     add_loop_flags(parser)
-    parser.set_defaults(model="linear", size="compact")
+    parser.set_defaults(model="linear", size="compact", supervision="answers")
     flags = parser.parse_args(["--out", "run", *argv])
-    fields = {"data": {"name": "points"}, "supervision": "answers", "curriculum": flags.curriculum}
-    settings = Settings(**SETTINGS | checked(split_pairs(flags.set), Settings))
-    request = Request.from_flags(flags)
-    config = configure("toy", argv, request, Recipe(16, 20, 1), 1000, settings=settings, **fields)
+    request = replace(Request.from_flags(flags, argv), task="toy")
+    settings, recipe = Settings(**SETTINGS | checked(request.settings, Settings)), Recipe(16, 20, 1)
+    job = new_job(request, lambda: Reporting(**task), recipe, settings, {"name": "points"}, 1000)
     update = trainer.Trainer._update
 
     def update_and_fail(self, *arguments):
@@ -80,9 +80,8 @@ def main(argv, fault=None, step=0, export=False, save_every=0, most_steps=1, **t
 
     trainer.Trainer._update, run._CHECKPOINT_SECONDS = update_and_fail, save_every
     batches.MOST_STEPS = most_steps
-    job = Job(config, RunFolder(flags.out), lambda: Reporting(**task))
-    job.announce(f"steps: {job.run(export)['steps']}")
-    return 0
+    Job.run = partialmethod(Job.run, export=export)
+    return job.main(lambda results: f"steps: {results['steps']}")
 
 
 def kill(*_, **__):
@@ -114,7 +113,7 @@ def kill_before_pruning():
 
 def kill_while_logging():
     """Leaves a lesson in `metrics.jsonl` that no checkpoint has."""
-    patch("training.runs.events.Events.add", kill).start()
+    patch("training.runs.logs.Logs._add_scalars", kill).start()
 
 
 def kill_while_exporting():
@@ -141,7 +140,7 @@ def _fill_disk_at(target):
 
 
 def fill_disk_at_events():
-    _fill_disk_at("training.runs.events.Events.add")
+    _fill_disk_at("training.runs.logs.Logs._add_scalars")
 
 
 def fill_disk_at_export():

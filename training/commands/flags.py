@@ -14,7 +14,7 @@ from training.curricula import CURRICULA
 from training.data.families import table as families
 from training.data.opening import GENERATED
 from training.data.source import SUPERVISION
-from training.loop.distributed.cluster import MULTI_WORKER
+from training.loop.team import MULTI_WORKER
 from training.settings import LoopSettings, Settings
 from training.solvers.table import RETIRED, SIZES, SOLVERS
 
@@ -47,21 +47,11 @@ def puzzle_parser(family_name: str) -> cli.Parser:
     default = family.model
     if family.labelled_model:
         default = f"{family.labelled_model}, or {family.model} without attribute labels"
-    flag(
-        "--model",
-        type=plugins.or_one_of(list(SOLVERS), RETIRED),
-        metavar="NAME",
-        help=f"{', '.join(served)}, or your own as MODULE:FUNCTION; default: {default}",
-    )
+    add_plugin_flag(parser, "--model", served, default, [*SOLVERS, *RETIRED])
     flag("--size", choices=SIZES, help="default: compact; paper also brings the paper's recipe")
     supervision = family.supervision or "all that the data offers"
     flag("--supervision", choices=SUPERVISION, help=f"cumulative; default: {supervision}")
-    flag(
-        "--curriculum",
-        type=plugins.or_one_of(CURRICULA),
-        metavar="NAME",
-        help=f"{', '.join(CURRICULA)}, or your own as MODULE:CLASS; default: ddpg, the teacher",
-    )
+    add_plugin_flag(parser, "--curriculum", CURRICULA, "ddpg, the teacher")
     flag("--init", metavar="MODEL", help="start from a shipped or exported model's weights")
     flag("--workers", type=cli.integer_from(0), metavar="N", help="cores that make batches")
     add_pretraining_flags(parser)
@@ -69,21 +59,31 @@ def puzzle_parser(family_name: str) -> cli.Parser:
     return parser
 
 
-def add_model_flag(parser: argparse.ArgumentParser, names: Sequence[str]) -> None:
-    """Adds the `--model` of a task that is no puzzle. The first name is the default."""
-    parser.add_argument(
-        "--model",
-        choices=plugins.NamesOrPlugin(names),
-        default=names[0],
-        metavar="NAME",
-        help=f"{', '.join(names)}, or your own as MODULE:FUNCTION; default: {names[0]}",
-    )
+def add_plugin_flag(
+    parser: cli.Parser, flag: str, names: Sequence[str], default: str, unlisted: Sequence[str] = ()
+) -> None:
+    """Adds a flag that takes one of `names` or a plug-in, and imports nothing."""
+    listed, own = ", ".join(names), "MODULE:FUNCTION" if flag == "--model" else "MODULE:CLASS"
+
+    def check(text: str) -> str:
+        if text in (*names, *unlisted) or plugins.is_plugin(text):
+            return text
+        raise argparse.ArgumentTypeError(
+            f"invalid choice: {text!r} (choose from {listed}, or give {own})"
+        )
+
+    meaning = f"{listed}, or your own as {own}; default: {default}"
+    parser.add_argument(flag, type=check, metavar="NAME", help=meaning)
 
 
-def add_size_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--size", choices=SIZES, default="compact", help="paper: the paper's setting"
-    )
+def add_model_flags(parser: cli.Parser, names: Sequence[str]) -> None:
+    """Adds `--model` and `--size` for a task that is no puzzle. The first name is the default."""
+    add_plugin_flag(parser, "--model", names, names[0])
+    add_size_flag(parser, default=None)
+
+
+def add_size_flag(parser: argparse.ArgumentParser, default: str | None = "compact") -> None:
+    parser.add_argument("--size", choices=SIZES, default=default, help="paper: the paper's setting")
 
 
 def add_pretraining_flags(parser: argparse.ArgumentParser) -> None:
@@ -123,7 +123,7 @@ def add_loop_flags(parser: argparse.ArgumentParser, kind: type[LoopSettings] = S
     length("--epochs", type=_positive, metavar="N", help="the same, in training sets")
     length("--minutes", type=_positive, metavar="M", help="the same, in training time")
     flag("--batch-size", type=count, metavar="N", help="over all replicas")
-    flag("--seed", type=cli.integer_from(0), default=0, metavar="N", help="default: 0")
+    flag("--seed", type=cli.integer_from(0), metavar="N", help="default: 0")
     flag("--out", type=Path, metavar="DIR", help="default: under runs/, named after the settings")
     flag("--set", action="append", default=[], metavar="KEY=VALUE", help="repeatable; see below")
     parser.description = textwrap.fill(parser.description or "", _HELP_WIDTH)

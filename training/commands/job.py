@@ -1,29 +1,31 @@
 """A run that a command has planned. Planning finds mistakes before TensorFlow loads."""
 
-import hashlib
 import math
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from serving import model_folder, trained_on
 from serving.common.cli import note
 from serving.common.errors import UserError
+from serving.evaluation import wilson_interval
+from training.commands.request import Request
 from training.common import backend
 from training.common.writing import locked, replacing
-from training.loop.distributed.cluster import MULTI_WORKER, read_cluster
-from training.loop.distributed.team import Team
+from training.loop.team import MULTI_WORKER, Team, read_cluster
 from training.runs.config import RunConfig
 from training.runs.run_folder import RunFolder
+from training.settings import LoopSettings
 from training.solvers.solver import Recipe
 
 if TYPE_CHECKING:
-    from training.commands.request import Request
     from training.tasks.task import Task
+
+#: What a config takes from the request as it is.
+_AS_ASKED = ("model", "size", "supervision", "init", "minutes", "replicas", "xla", "backend")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Job:
         make_task: Called once the backend has started.
         pretraining: The run that has to finish before this one starts.
         unread: The `--set` keys that were given but have no effect, each with the reason.
-        training_digests: Lists the puzzles that the run takes from files.
+        training_digests: Lists the puzzles from files that its weights learn, or have learned.
     """
 
     config: RunConfig
@@ -71,20 +73,21 @@ class Job:
                 first.run(export=False)
             return run(task, replace(self.config, pretraining=pretraining), self.folder, export)
 
-    def announce(self, headline: str) -> None:
-        """Prints the result, and where the model and the report are if this process wrote them."""
-        print(headline)
-        if not self._team().chief:
-            return
-        if export := self.folder.newest_export:
-            print(f"model:  {export}")
-        print(f"report: {self.folder.report}")
+    def main(self, summary: Callable[[dict[str, Any]], str]) -> int:
+        """Runs as a command. Prints a summary of the results, and the files that it has written."""
+        self.warn_of_unread()
+        print(summary(self.run()))
+        if self._team().chief:
+            if export := self.folder.newest_export:
+                print(f"model:  {export}")
+            print(f"report: {self.folder.report}")
+        return 0
 
     def _team(self) -> Team:
         if self.config.strategy != MULTI_WORKER:
             return Team()
         backend.start()
-        from training.loop.distributed.multi_worker import connect
+        from training.loop.multi_worker import connect
 
         return connect()
 
@@ -108,67 +111,54 @@ class Job:
     def _starting_point(self) -> tuple[str | None, bool]:
         """Checks the folder. Returns the β-VAE's folder, and whether that is still to train."""
         self.folder.check(self.config)
-        self._list_training_puzzles()
+        listing = self.folder.trained_on
+        if self.training_digests and not (self.folder.resumable and listing.exists()):
+            digests = np.unique(self.training_digests())
+            if len(digests) or listing.exists():
+                with locked(self.folder.path), replacing(listing) as file:
+                    np.save(file, digests)
         if self.folder.resumable:
             return self.folder.read_config().get("pretraining"), False
         return self.config.pretraining, bool(self.pretraining and not self.pretraining.results())
 
-    def _list_training_puzzles(self) -> None:
-        """Keeps them for the export, with those that the starting model learned from."""
-        file = self.folder.path / trained_on.FILE
-        if self.training_digests is None or (self.folder.resumable and file.exists()):
-            return
-        digests = self.training_digests()
-        if self.config.init:
-            digests = np.append(digests, learned_before(self.config.init, self.folder))
-        if len(digests) or file.exists():
-            with locked(self.folder.path), replacing(file) as stream:
-                np.save(stream, np.unique(digests))
+
+def deferred(task_class: str, *arguments: Any) -> Callable[[], "Task"]:
+    """Returns a `make_task` for the class `MODULE:NAME`, whose import loads the backend."""
+    return lambda: resolve_name(task_class)(*arguments)
 
 
-def learned_before(init: str, folder: RunFolder) -> np.ndarray:
-    """Lists the puzzles that a run's weights have learned from, for `serving.trained_on`."""
-    if folder.resumable and (file := folder.path / trained_on.FILE).exists():
-        return np.load(file)
-    try:
-        start = model_folder.find(init)
-    except UserError:  # A resumed run may have outlived that model.
-        return np.empty(0, np.int64)
-    return trained_on.read(start, model_folder.read_card(start))
-
-
-def configure(
-    task: str,
-    argv: Sequence[str],
-    request: "Request",
+def new_job(
+    request: Request,
+    make_task: Callable[[], "Task"],
     recipe: Recipe,
+    settings: LoopSettings,
+    data: dict[str, Any],
     epoch_size: int,
     program: str | None = None,
-    **fields: Any,
-) -> RunConfig:
-    """Fills in a config from the flags that every task has.
+    **unread: str,
+) -> Job:
+    """Makes the job for a `placed` request whose model, size and supervision are filled in.
 
     Args:
-        task: What the run learns, such as `pgm` or `sets`.
-        argv: The words after the command, for the record.
-        request: What was asked for, with its model and size filled in.
+        request: What was asked for.
+        make_task: As in `Job`.
         recipe: The model's defaults.
+        settings: The run's.
+        data: The data's description.
         epoch_size: The examples in the training set.
         program: The command, if it is not named after the task.
-        **fields: The config's other fields.
+        **unread: The keys without effect that `settings` does not know of, each with the reason.
     """
-    assert request.model and request.size
-    if request.backend == "jax" and (
-        (request.replicas or 1) > 1 or request.strategy != "default" or request.xla == "off"
-    ):
+    assert request.out
+    strategy = request.strategy
+    if strategy == "default" and (request.replicas or 1) > 1:
+        strategy = "mirrored"
+    if request.backend == "jax" and (strategy != "default" or request.xla == "off"):
         raise UserError(
             "--backend jax uses one device and XLA; leave out --strategy, --replicas and --xla"
         )
-    strategy = request.strategy
     if strategy == MULTI_WORKER:
         read_cluster()
-    elif (request.replicas or 1) > 1:
-        strategy = "mirrored"
     batch_size = request.batch_size or recipe.batch_size
     epoch, steps = epoch_size / batch_size, request.steps
     if request.epochs:
@@ -176,29 +166,32 @@ def configure(
     elif not steps and not request.minutes:
         steps = math.ceil(min(recipe.steps or math.inf, recipe.epochs * epoch))
         steps = max(steps, recipe.least_steps)
-    command = shlex.join([*(program or f"python -m training.{task}").split(), *argv])
+    program = program or f"python -m training.{request.task}"
+    command = shlex.join([*program.split(), *request.words()])
     if earlier := request.stored.get("command"):
         command = earlier if earlier.endswith(command) else f"{earlier} && {command}"
-    return RunConfig(
-        task=task,
-        model=request.model,
-        size=request.size,
+    config = RunConfig(
+        **{key: getattr(request, key) for key in _AS_ASKED},
+        task=request.task,
+        data=data,
+        curriculum=request.curriculum or "uniform",
         batch_size=batch_size,
-        seed=request.seed,
+        seed=request.seed or 0,
         steps=steps,
-        minutes=request.minutes,
         strategy=strategy,
-        replicas=request.replicas,
-        xla=request.xla,
+        settings=settings,
         command=command,
-        backend=request.backend,
-        **{"curriculum": "uniform", "init": None, **fields},
     )
+    unread = settings.unread() | unread
+    given = {key: unread[key] for key in request.settings if key in unread}
+    return Job(config, RunFolder(request.out), make_task, unread=given)
 
 
-def run_name(parts: Sequence[str], seed: int, rare: dict[str, Any]) -> Path:
-    """Names a run after all that may not change on resuming; a hash stands for the rarer."""
-    parts = [*(part.replace(":", ".") for part in parts), f"seed{seed}"]
-    if given := sorted((key, value) for key, value in rare.items() if value is not None):
-        parts.append(hashlib.sha256(repr(given).encode()).hexdigest()[:8])
-    return Path("-".join(parts))
+def accuracy_summary(results: dict[str, Any], examples: str = "puzzles") -> str:
+    accuracy, count = results["test_accuracy"], results["test_count"]
+    low, high = wilson_interval(accuracy, count)
+    line = f"test accuracy {accuracy:.1%} on {count} {examples}"
+    line += f" (95% interval {low:.1%} to {high:.1%})"
+    if "train_accuracy" in results:
+        line += f"; training accuracy {results['train_accuracy']:.1%}"
+    return f"{line}; supervision: {results['supervision']}"

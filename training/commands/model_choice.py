@@ -1,6 +1,8 @@
 """Fills in `--model` and `--size` where they are left out, and checks that the model fits."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from serving import model_folder
@@ -9,18 +11,13 @@ from serving.formats.puzzle import matrix_name
 from serving.intake import Intake
 from training.commands.request import Request
 from training.common import plugins
-from training.common.overrides import refuse_for_others
 from training.data.families.family import Family
 from training.data.families.table import FAMILIES
 from training.data.opening import GENERATED, shapes_of
 from training.data.source import PuzzleSource
 from training.runs.run_folder import RunFolder
-from training.settings import Settings
 from training.solvers import table
 from training.solvers.solver import Recipe, Solver
-
-#: With these a user asks for another model, so a warning that they do nothing would be too little.
-SHAPING = ("latents", "pretrain_steps", "projections", "combiner", "bins", "projection_dim")
 
 
 @dataclass(frozen=True)
@@ -30,31 +27,22 @@ class Choice:
     Attributes:
         colour: Whether it takes colours. None leaves that to the data.
         side: The side of its panels, if it starts from a model that has another than the solver's.
-        answers_only: Whether it starts from a model that has no heads for rule labels.
-        heads: The names of that model's heads, if it has such.
-        tuned: Whether it is a trained `general`, which takes a short run on a CPU in any size.
+        heads: The names of the heads for rule labels, if it starts from a model that has such.
     """
 
     solver: Solver
     size: str
+    recipe: Recipe
     colour: bool | None
     side: int | None = None
-    answers_only: bool = False
     heads: dict[str, Any] | None = None
-    tuned: bool = False
-
-    @property
-    def recipe(self) -> Recipe:
-        return self.solver.recipes["compact" if self.tuned else self.size]
 
 
-def choose_model(family: Family, request: Request) -> Choice:
+def choose_model(family: Family, request: Request, runs: Path) -> Choice:
     """A run that resumes keeps its model, and one with `--init` takes that model's."""
-    start = _started_from(family, request.init) if request.init else {}
-    earlier = start
-    if request.out and (folder := RunFolder(request.out)).config.is_file():
-        stored = folder.read_config()
-        earlier = stored if folder.resumable else start
+    begun = request.stored or _outlived_its_init(request, runs)
+    start = _started_from(family, request.init) if request.init and not begun else {}
+    earlier = begun or start
     name = request.model or earlier.get("model") or _best(family, request)
     size = request.size or (name == earlier.get("model") and earlier.get("size")) or "compact"
     if plugins.is_plugin(name):
@@ -71,20 +59,20 @@ def choose_model(family: Family, request: Request) -> Choice:
     if solver.families and family.name not in solver.families:
         commands = " or ".join(FAMILIES[served].command for served in solver.families)
         raise UserError(f"{name} {solver.because}; choose another --model, or use {commands}")
-    if not solver.colour:
-        return Choice(solver, size, colour=False)
-    if not start:
-        return Choice(solver, size, colour=None)
-    intake = Intake.of(start)
+
+    # A trained `general` of any size takes a short run on a CPU.
+    recipe = solver.recipes["compact" if request.init and solver.colour else size]
+    from_answers = replace(recipe, supervision="answers")
+    if begun:
+        if begun["init"] and begun["supervision"] == "answers":
+            recipe = from_answers
+        data = begun["data"]
+        return Choice(solver, size, recipe, bool(data.get("colour")), data.get("side"))
+    if not (start and solver.colour):
+        return Choice(solver, size, recipe, colour=None if solver.colour else False)
+    intake, heads = Intake.of(start), start.get("heads")
     side = None if intake.side == solver.side else intake.side
-    heads = start.get("heads")
-    return Choice(solver, size, intake.colour, side, "heads" not in start, heads, tuned=True)
-
-
-def check_settings(solver: Solver, settings: Settings) -> None:
-    """Refuses a setting that would shape another model, and that this one would ignore."""
-    readers = {name: other.reads for name, other in table.SOLVERS.items()}
-    refuse_for_others(solver.name, settings, readers, SHAPING)
+    return Choice(solver, size, recipe if heads else from_answers, intake.colour, side, heads)
 
 
 def check_shapes(solver: Solver, source: PuzzleSource) -> None:
@@ -123,3 +111,20 @@ def _started_from(family: Family, init: str) -> dict[str, Any]:
     # An export that no run made does not name its model.
     any_matrix = len(Intake.of(card).context_panels) > 1
     return {"model": "general" if any_matrix else "comparator", **card}
+
+
+def _outlived_its_init(request: Request, runs: Path) -> dict[str, Any]:
+    """If the `--init` model is gone, returns the config of a run that tells what it was."""
+    if request.init and not request.out and not find_if_there(request.init):
+        for file in sorted(runs.glob("*/config.json")):
+            with suppress(UserError):
+                if (stored := RunFolder(file.parent).read_config()).get("init") == request.init:
+                    return stored
+    return {}
+
+
+def find_if_there(init: str) -> Path | None:
+    """Finds the `--init` model, which a run that has begun can do without."""
+    with suppress(UserError):
+        return model_folder.find(init)
+    return None

@@ -5,18 +5,14 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from serving.common.errors import UserError
-from training.commands.job import Job, run_name
-from training.commands.request import Request
+from training.commands.job import Job, deferred
+from training.commands.request import Request, run_name
 from training.data.unlabelled import Unlabelled
 from training.runs.config import RunConfig
 from training.runs.run_folder import RunFolder
 from training.settings import EncoderSettings
-
-if TYPE_CHECKING:
-    from training.tasks.task import Task
 
 _BATCH_SIZE = 64
 
@@ -78,12 +74,9 @@ def pretrained(
     if place.resolve() == job.folder.path.resolve():
         raise UserError(f"{place}: is the run's own folder; give --pretraining another")
 
-    def make_task() -> "Task":
-        from training.tasks.vae import VaeTask
-
-        return VaeTask(pictures, job.make_task().build_model, settings, config.size == "compact")
-
-    first = Job(vae, RunFolder(place), make_task)
+    coarse = config.size == "compact"
+    arguments = (pictures, lambda: job.make_task().build_model(), settings, coarse)
+    first = Job(vae, RunFolder(place), deferred("training.tasks.vae:VaeTask", *arguments))
     data = {**config.data, "pretrain_fingerprint": pictures.description["fingerprint"]}
     return replace(
         job, config=replace(config, data=data, pretraining=str(place)), pretraining=first
@@ -93,7 +86,7 @@ def pretrained(
 def _shared_place(vae: RunConfig, shared: Path) -> Path:
     """Returns the folder that holds this β-VAE already, or else a new one."""
     parts = [vae.task, vae.model, vae.size]
-    stem = glob.escape(run_name(parts, vae.seed, {}).name)
+    stem = glob.escape(run_name(parts, vae.seed, {}))
     for file in sorted(shared.glob(f"{stem}-*/config.json")):
         if not vae.conflicts(RunFolder(file.parent).read_config()):
             return file.parent

@@ -2,32 +2,27 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from serving import model_folder
+import numpy as np
+
+from serving import model_folder, trained_on
 from serving.common.errors import UserError
 from serving.common.outputs import check_apart
-from serving.evaluation import wilson_interval
 from training import curricula
 from training.commands.flags import puzzle_parser
-from training.commands.job import Job, configure, learned_before, run_name
-from training.commands.model_choice import Choice, check_settings, check_shapes, choose_model
+from training.commands.job import Job, accuracy_summary, deferred, new_job
+from training.commands.model_choice import Choice, check_shapes, choose_model, find_if_there
 from training.commands.pretraining import pretrained
-from training.commands.request import Request
-from training.commands.resuming import check_same_files, resumed, run_started_from
-from training.commands.unread import unread_keys
-from training.common import plugins
-from training.common.overrides import checked, keys_of
+from training.commands.puzzle_settings import generator_settings, run_settings, unread_keys
+from training.commands.request import RUNS, Request
 from training.data.families import table as families
 from training.data.families.family import Family
 from training.data.fixed_set import check_feeding
 from training.data.opening import (
     GENERATED,
-    generator_arguments,
     leave_out_learned,
     open_source,
     shapes_of,
@@ -36,37 +31,16 @@ from training.data.opening import (
 from training.data.source import PuzzleSource, corrupted, labels_for
 from training.data.unlabelled import Panels
 from training.data.workers import default_workers
-from training.runs.migrations import describe_pictures
+from training.runs.migrations import describe_files
 from training.runs.run_folder import RunFolder
-from training.settings import SHARED_TEACHER, Settings
+from training.settings import Settings
 from training.solvers.table import RETIRED
 from training.tasks.rule_labels import rule_labels
-
-if TYPE_CHECKING:
-    from training.tasks.task import Task
-
-_SHORTEST_LESSON = 20
 
 
 def main(family: str, argv: Sequence[str] | None = None) -> int:
     """Runs the training command of `family`."""
-    return train(plan(family, sys.argv[1:] if argv is None else argv))
-
-
-def train(job: Job) -> int:
-    """Runs a planned job, and prints its result."""
-    job.warn_of_unread()
-    results = job.run()
-    low, high = wilson_interval(results["test_accuracy"], results["test_count"])
-    on_training = ""
-    if "train_accuracy" in results:
-        on_training = f"; training accuracy {results['train_accuracy']:.1%}"
-    job.announce(
-        f"test accuracy {results['test_accuracy']:.1%} on {results['test_count']} puzzles "
-        f"(95% interval {low:.1%} to {high:.1%}){on_training}; "
-        f"supervision: {job.config.supervision}"
-    )
-    return 0
+    return plan(family, sys.argv[1:] if argv is None else argv).main(accuracy_summary)
 
 
 def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
@@ -75,60 +49,47 @@ def plan(family: str, argv: Sequence[str], root: Path | None = None) -> Job:
     return plan_request(family, request, root)
 
 
-def plan_request(family_name: str, request: Request, root: Path | None = None) -> Job:
+def plan_request(family_name: str, asked: Request, root: Path | None = None) -> Job:
     """Turns a request into a job. Without `out`, its folder and its β-VAE's are in `root`."""
-    family = families.named(family_name)
-    asked, words, runs = request, request.words(), root or Path("runs")
-    overrides = checked(request.settings, family.settings, Settings)
+    family, generated = families.named(family_name), asked.data == GENERATED
     versions = {"regime": family.regimes, "variant": family.variants}
-    of_data = [flag for flag, names in versions.items() if names and request.data == GENERATED]
-    request = resumed(request, family.name, request.out, of_data)
-    choice = _choose(family, request, runs)
-    solver = choice.solver
-    generator = generator_arguments(family, _stored_generator(family, request) | overrides)
+    of_data = [flag for flag, names in versions.items() if names and generated]
+    request = asked.resolved(family.name, family.settings, Settings, of_data=of_data)
+    choice = choose_model(family, request, root or RUNS)
+    solver, generator = choice.solver, generator_settings(family, request)
     source = _open(family, request, choice, generator)
+    supervision = _supervision(family, request, choice, source)
+    curriculum = _curriculum(family, request, source)
     request = replace(
-        request,
-        model=solver.name,
-        size=choice.size,
-        supervision=_supervision(family, request, choice, source),
-        curriculum=_curriculum(family, request, source),
+        request, model=solver.name, size=choice.size, supervision=supervision, curriculum=curriculum
     )
-    folder = RunFolder(request.out or runs / _name(family, request, source, overrides))
-    request = resumed(request, family.name, folder.path)
+    parts = family.unusual(source.description.get("regime"), source.description.get("variant"))
+    parts += [solver.name, choice.size, supervision, curriculum]
+    fingerprint = None if generated else source.description["fingerprint"]
+    request = request.placed(root, parts, data=fingerprint)
     if not asked.out and request.stored.get("data", {}).get("side", choice.side) != choice.side:
         # Only its name has led to this run, whose model takes panels of another size.
-        return plan_request(family_name, replace(asked, out=folder.path), root)
+        return plan_request(family_name, replace(asked, out=request.out), root)
     if solver.name in RETIRED and not request.stored:
         raise UserError(f"{solver.name} is no longer trained; use --model general, without --init")
-    settings = _settings(family, request, choice, overrides, source)
+
+    settings = run_settings(family, request, choice, source.size("train"))
     corrupted(source, settings.random_labels)
     check_feeding(source, settings.train_size, settings.drawing)
     if not request.stored:
-        curricula.check(str(request.curriculum), source.categories, overrides)
-        if request.init:
-            model_folder.find(request.init)
-    if request.init:
-        leave_out_learned(source, learned_before(request.init, folder))
-    config = configure(
-        family.name,
-        words,
-        request,
-        choice.recipe,
-        settings.train_size or source.size("train"),
-        program=family.command,
-        data=_describe(source, request, folder) | ({"side": choice.side} if choice.side else {}),
-        supervision=request.supervision,
-        curriculum=request.curriculum,
-        init=request.init,
-        settings=settings,
-    )
-    curricula.warn_of_skipped_stages(settings, config.steps)
-
-    def make_task() -> "Task":
-        kind = resolve_name(solver.task)
-        chosen = (source, config.model, config.size, config.supervision, settings)
-        return kind(*chosen, family.name) if family.has_slots else kind(*chosen)
+        curricula.check(curriculum, source.categories, request.settings)
+    assert request.out
+    folder = RunFolder(request.out)
+    learned = _learned_before(request, folder)
+    leave_out_learned(source, learned)
+    data = _describe(source, request, folder) | ({"side": choice.side} if choice.side else {})
+    slots = [family.name] if family.has_slots else []
+    task = deferred(solver.task, source, solver.name, choice.size, supervision, settings, *slots)
+    epoch = settings.train_size or source.size("train")
+    unread = unread_keys(request, settings, solver)
+    job = new_job(request, task, choice.recipe, settings, data, epoch, family.command, **unread)
+    job = replace(job, training_digests=lambda: np.append(training_digests(source), learned))
+    curricula.warn_of_skipped_stages(settings, job.config.steps)
 
     def open_pictures() -> Panels:
         """Generated panels come from the usual regime, which has every size and colour."""
@@ -142,86 +103,52 @@ def plan_request(family_name: str, request: Request, root: Path | None = None) -
             check_shapes(solver, other)
         return Panels(other)
 
-    unread = unread_keys(request, config, solver)
-    job = Job(config, folder, make_task, unread={x: unread[x] for x in overrides if x in unread})
-    job = replace(job, training_digests=partial(training_digests, source))
-    return pretrained(job, request, solver.encoder(choice.size), open_pictures, root)
+    encoder = "comparator" if choice.size in solver.comparators_encoder else solver.name
+    return pretrained(job, request, encoder, open_pictures, root)
 
 
-def _choose(family: Family, request: Request, runs: Path) -> Choice:
-    """A run that has begun tells what its `--init` model was, so that model may be gone."""
-    begun = request.stored
-    if request.init and not begun and not request.out:
-        try:
-            model_folder.find(request.init)
-        except UserError:
-            begun = run_started_from(request.init, runs)
-    if not begun or (plugins.is_plugin(begun["model"]) and not request.model):
-        return choose_model(family, request)
-    model, size = request.model or begun["model"], request.size or begun["size"]
-    known = replace(request, init=None, supervision=None, model=model, size=size)
-    colour, side = bool(begun["data"].get("colour")), begun["data"].get("side")
-    answers_only = bool(begun["init"]) and begun["supervision"] == "answers"
-    return replace(choose_model(family, known), colour=colour, side=side, answers_only=answers_only)
-
-
-def _stored_generator(family: Family, request: Request) -> dict[str, Any]:
-    """Returns the generator's keys that a resumed run has changed."""
-    stored, defaults = request.stored.get("settings", {}), asdict(Settings())
-    keys = keys_of(family.settings) if issubclass(Settings, family.settings) else ()
-    return {key: stored[key] for key in keys if stored.get(key, defaults[key]) != defaults[key]}
+def _learned_before(request: Request, folder: RunFolder) -> np.ndarray:
+    """Lists the puzzles that weights from `--init` have learned, for `serving.trained_on`."""
+    if request.init and request.stored and folder.trained_on.exists():
+        return np.load(folder.trained_on)
+    if request.init and (start := find_if_there(request.init)):
+        return trained_on.read(start, model_folder.read_card(start))
+    return np.empty(0, np.int64)
 
 
 def _describe(source: PuzzleSource, request: Request, folder: RunFolder) -> dict[str, Any]:
-    data = dict(source.description)
+    data, then = dict(source.description), request.stored.get("data", {})
     if request.data != GENERATED:
         check_apart(folder.path, [Path(request.data)], "--out")
-        data = describe_pictures(data, Path(request.data), request.stored, folder.config)
+        data = describe_files(data, then, Path(request.data), folder.config)
         # Files do not tell their variant, so the flag is no more than the user's word.
-        if stated := request.variant or request.stored.get("data", {}).get("stated_variant"):
+        if stated := request.variant or then.get("stated_variant"):
             data["stated_variant"] = stated
-    check_same_files(data, request, folder)
-    if request.stored:
-        return data | {x: y for x, y in request.stored["data"].items() if x == "inherited"}
-    if request.init:
+    if "puzzles" in then and data["fingerprint"] != then["fingerprint"]:
+        raise _other_files(then, data, request)
+    if "inherited" in then:
+        data["inherited"] = then["inherited"]
+    elif request.init and not request.stored:
         # A tuned model still takes the matrices, and names the rules, that it did before.
         card = model_folder.read_card(model_folder.find(request.init))
-        known = {
-            **(card.get("data") or {}).get("inherited", {}),
-            **(card.get("data") or {}),
-            **card,
-        }
+        its_data = card.get("data") or {}
+        known = its_data.get("inherited", {}) | its_data | card
         data["inherited"] = {x: known[x] for x in ("context_panels", "rule_names") if x in known}
     return data
 
 
-def _settings(
-    family: Family,
-    request: Request,
-    choice: Choice,
-    overrides: dict[str, Any],
-    source: PuzzleSource,
-) -> Settings:
-    """Lays the user's keys over the stored ones, or those of the model, `--init` and teacher."""
-    values = dict(choice.recipe.settings)
-    if request.init:
-        values |= choice.solver.fine_tuning
-    if request.data != GENERATED and (request.init or family.any_shape):
-        # A few files are soon learned by heart, so validate after each pass through them.
-        epoch = source.size("train") // (request.batch_size or choice.recipe.batch_size)
-        usual = values.get("lesson_steps", Settings().lesson_steps)
-        values |= {"keep": "best", "lesson_steps": min(max(epoch, _SHORTEST_LESSON), usual)}
-        if request.init and family.any_shape and "variety" in choice.solver.reads:
-            values["variety"] = 0.75  # or a few dozen puzzles are learned by heart
-    if overrides.get("teacher", "paper") != "paper":
-        values |= SHARED_TEACHER
-    values = dict(request.stored.get("settings", values))
-    # A registered family's keys go to its generator alone, whose description records them.
-    foreign = () if issubclass(Settings, family.settings) else keys_of(family.settings)
-    values |= {key: value for key, value in overrides.items() if key not in foreign}
-    settings = Settings(**values)
-    check_settings(choice.solver, settings)
-    return settings
+def _other_files(then: dict[str, Any], now: dict[str, Any], request: Request) -> UserError:
+    """Says what has changed in the puzzles that a run was begun on."""
+    if "puzzles" not in now:
+        return UserError(f"{request.out}: was begun on {then['name']}; give that as --data again")
+    change = "an answer, a category, a panel or a puzzle's split has changed"
+    if now["puzzles"] != then["puzzles"]:
+        counts = (", ".join(f"{n} {x}" for x, n in data["puzzles"].items()) for data in (then, now))
+        change = "it had {} puzzles, and now has {}".format(*counts)
+    return UserError(
+        f"{request.out}: was begun on other puzzles than {request.data} now holds ({change}); "
+        f"choose another --out, and add --init {request.out} to start from its model"
+    )
 
 
 def _open(
@@ -234,7 +161,7 @@ def _open(
         request.regime,
         variant=request.variant,
         balanced=True,
-        by_slot=choice.solver.explains,
+        by_slot=choice.solver.slots,
         workers=usual_workers if request.workers is None else request.workers,
         side=choice.side or choice.solver.side,
         colour=choice.colour,
@@ -267,25 +194,9 @@ def _curriculum(family: Family, request: Request, source: PuzzleSource) -> str:
 
 
 def _supervision(family: Family, request: Request, choice: Choice, source: PuzzleSource) -> str:
-    usual = "answers" if choice.answers_only else choice.recipe.supervision or family.supervision
+    usual = choice.recipe.supervision or family.supervision
     if choice.heads and not ((rules := rule_labels(source)) and rules.names == choice.heads):
         usual = "answers"  # the starting model's heads are named after other labels
     if usual not in ("answers", *source.label_bits):
         usual = None
     return labels_for(source, request.supervision or usual)[-1]
-
-
-def _name(
-    family: Family, request: Request, source: PuzzleSource, overrides: dict[str, Any]
-) -> Path:
-    data = source.description
-    parts = [family.name, *family.unusual(data.get("regime"), data.get("variant"))]
-    parts += map(str, (request.model, request.size, request.supervision, request.curriculum))
-    rare = {
-        **overrides,
-        "batch_size": request.batch_size,
-        "init": request.init,
-        "data": None if request.data == GENERATED else data["fingerprint"],
-        "pretrain_data": request.pretrain_data,
-    }
-    return run_name(parts, request.seed, rare)

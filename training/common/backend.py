@@ -1,12 +1,14 @@
-"""Starts the libraries that the training commands run on."""
+"""Sets up a training process: the libraries that it runs on, and its signals."""
 
 import gc
 import os
 import platform
+import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+import threading
+from contextlib import ExitStack
 from importlib.util import find_spec
+from typing import Any
 
 from serving.common.errors import UserError
 from serving.common.quiet import load_tensorflow
@@ -28,7 +30,12 @@ def start(backend: str = "tensorflow") -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # Keras imports TensorFlow wherever it finds it, so it is best loaded quietly first.
     if backend == "tensorflow" or find_spec("tensorflow"):
-        with nullcontext() if "tensorflow" in sys.modules else _kept_for_good():
+        with ExitStack() as stack:
+            if "tensorflow" not in sys.modules:
+                # Its modules are never garbage, and searching them is a fifth of the import.
+                gc.disable()
+                stack.callback(gc.enable)
+                stack.callback(gc.freeze)
             tensorflow = load_tensorflow()
         if backend != "tensorflow":
             tensorflow.config.set_visible_devices([], "GPU")
@@ -41,15 +48,8 @@ def set_xla_flag(flag: str, value: str) -> None:
         os.environ["XLA_FLAGS"] = f"{flags} {flag}={value}".strip()
 
 
-@contextmanager
-def _kept_for_good() -> Iterator[None]:
-    """Keeps the garbage collector from searching what a block makes, then or later.
-
-    TensorFlow's modules live as long as the process, and searching them is a fifth of the import.
-    """
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+def handle_signals(stack: ExitStack, handler: Any, *numbers: int) -> None:
+    """Sets a handler until `stack` is closed, if this is the main thread, which alone may."""
+    if threading.current_thread() is threading.main_thread():
+        for number in numbers:
+            stack.callback(signal.signal, number, signal.signal(number, handler))

@@ -1,8 +1,7 @@
 """A user's own student or curriculum, named on the command line as `MODULE:NAME`."""
 
-import argparse
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,26 +13,6 @@ from serving.common.errors import UserError
 
 def is_plugin(name: str) -> bool:
     return re.fullmatch(r"\w+(\.\w+)*:\w+", name) is not None
-
-
-def or_one_of(choices: Sequence[str], unlisted: Sequence[str] = ()) -> Callable[[str], str]:
-    """Makes an argparse type that takes one of `choices` or a plug-in, and imports nothing."""
-
-    def check(text: str) -> str:
-        if text in (*choices, *unlisted) or is_plugin(text):
-            return text
-        raise argparse.ArgumentTypeError(
-            f"invalid choice: {text!r} (choose from {', '.join(choices)}, or give MODULE:NAME)"
-        )
-
-    return check
-
-
-class NamesOrPlugin(tuple[str, ...]):
-    """A flag's `choices`, which list these names and also admit any plug-in."""
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(name) or is_plugin(str(name))
 
 
 def module_of(name: str) -> ModuleType:

@@ -1,24 +1,25 @@
-"""Moves a model between float32 and mixed precision."""
+"""Changes how a model computes: in float32 or mixed precision, and with or without cuDNN."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+from contextlib import ExitStack
 from typing import Any
+from unittest.mock import patch
 
 import keras
 
 _HALF_PRECISION = ("float16", "bfloat16")
 
 
-def from_architecture(
-    architecture: dict[str, Any], policy: str, custom_objects: dict[str, Any] | None = None
-) -> keras.Model:
+def from_architecture(architecture: dict[str, Any], policy: str) -> keras.Model:
     """Builds a serialised model afresh, with every layer under the dtype policy `policy`."""
+    layers = json.loads(
+        json.dumps(architecture),
+        object_hook=lambda part: policy if part.get("class_name") == "DTypePolicy" else part,
+    )
     previous = keras.config.dtype_policy()
     keras.config.set_dtype_policy(policy)
     try:
-        return keras.saving.deserialize_keras_object(
-            _with_policy(architecture, policy), custom_objects=custom_objects
-        )
+        return keras.saving.deserialize_keras_object(layers)
     finally:
         keras.config.set_dtype_policy(previous)
 
@@ -43,29 +44,19 @@ def in_float32(model: keras.Model) -> keras.Model:
     """Returns the model if it computes in float32, or else a copy that does."""
     if not any(layer.compute_dtype in _HALF_PRECISION for layer in model._flatten_layers()):
         return model
-    copy = from_architecture(architecture_of(model), "float32", own_classes(model))
+    with keras.saving.custom_object_scope(own_classes(model)):
+        copy = from_architecture(architecture_of(model), "float32")
     copy.set_weights(model.get_weights())
     return copy
 
 
-@contextmanager
-def true_float32() -> Iterator[None]:
-    """Keeps recent GPUs from rounding float32 products to TensorFloat-32's 10 bits."""
-    import tensorflow as tf
+def turn_off_cudnn(model: keras.Model) -> ExitStack:
+    """Makes LSTMs and GRUs use plain operations, for good or within a `with` block on the result.
 
-    rounding = tf.config.experimental.tensor_float_32_execution_enabled()
-    tf.config.experimental.enable_tensor_float_32_execution(False)
-    try:
-        yield
-    finally:
-        tf.config.experimental.enable_tensor_float_32_execution(rounding)
-
-
-def _with_policy(value: Any, policy: str) -> Any:
-    if isinstance(value, list):
-        return [_with_policy(item, policy) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if value.get("class_name") == "DTypePolicy":
-        return policy
-    return {key: _with_policy(item, policy) for key, item in value.items()}
+    Where Keras sees a GPU, each is one cuDNN operation, which XLA and ONNX lack.
+    """
+    stack = ExitStack()
+    for layer in model._flatten_layers():
+        if getattr(layer, "use_cudnn", False):
+            stack.enter_context(patch.object(layer, "use_cudnn", False))
+    return stack

@@ -16,17 +16,14 @@ class InUseError(UserError):
     """Another process holds a folder's lock."""
 
 
-def unwritable(path: Path, cause: str | None) -> UserError:
-    return UserError(f"{path}: cannot be written ({cause}); mend that and rerun")
-
-
 @contextmanager
 def writing_to(path: Path) -> Iterator[None]:
     """Names the file when writing fails, which the error of a full disk does not."""
     try:
         yield
     except OSError as error:
-        raise unwritable(path, error.strerror or str(error)) from error
+        cause = error.strerror or error
+        raise UserError(f"{path}: cannot be written ({cause}); mend that and rerun") from error
 
 
 @contextmanager

@@ -7,6 +7,9 @@ if TYPE_CHECKING:
 
 __all__ = ["export_model"]
 
+#: The exit status of an export that lacks a format.
+INCOMPLETE = 3
+
 
 def __getattr__(name: str) -> Any:
     """Loads TensorFlow only when `export_model` is asked for."""

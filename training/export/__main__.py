@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from serving import model_folder
 from serving.common import cli
 from training.common import backend
 from training.common.writing import locked
-from training.export.versions import INCOMPLETE, IncompleteExportError
+from training.export import INCOMPLETE
 from training.runs.run_folder import RunFolder
 
 
@@ -23,13 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         backend.start()
         from training.export.from_run import export_run
 
-        try:
-            print(export_run(folder))
-        except IncompleteExportError as error:
-            cli.note(f"warning: {error}")
-            print(error.folder)
-            return INCOMPLETE
-    return 0
+        export = export_run(folder)
+    print(export)
+    return INCOMPLETE if "failed" in model_folder.read_card(export) else 0
 
 
 if __name__ == "__main__":

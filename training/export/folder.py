@@ -4,10 +4,12 @@ import errno
 import os
 import platform
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import keras
 import tensorflow as tf
@@ -22,16 +24,24 @@ from training.common.writing import writing_to
 from training.export import writers
 from training.export.parity import Parity
 from training.export.signature import EXPLAINING, Signature
-from training.export.tracing import Function, layer_at_fault, serving_function
-from training.export.versions import IncompleteExportError, appearing, free_place
 
 _LIBRARIES = ("keras_relational", "keras", "tensorflow", "tf2onnx", "onnx", "onnxruntime", "numpy")
+_LITTER = (".DS_Store", "Thumbs.db")
 #: Each format's files, by the runtime that reads them.
 _FILES = {
     "keras": (model_folder.KERAS_FILE,),
     "tensorflow": ("saved_model.pb", "fingerprint.pb", "variables", "assets"),
     "onnx": (model_folder.ONNX_FILE,),
 }
+
+
+class IncompleteExportError(UserError):
+    """A format could not be made. The folder holds the others."""
+
+    def __init__(self, folder: Path, failed: dict[str, str]) -> None:
+        lacks = "; ".join(f"lacks {file}, since {cause}" for file, cause in failed.items())
+        super().__init__(f"{folder}: {lacks}; the other formats are there")
+        self.failed = failed
 
 
 def export_model(
@@ -69,14 +79,14 @@ def export_model(
     """
     if not model.built:
         raise UserError(f"{model.name} is not built; call or train it before exporting it")
-    asked, folder = Path(folder), free_place(Path(folder))
+    asked, folder = Path(folder), _free_place(Path(folder))
     model = in_float32(model)
     details = dict(details or {})
-    signature = Signature.of(model, input_signature, details.pop("context_panels", None))
-    serve, parity = serving_function(model, signature), Parity(model, signature)
+    signature = Signature(model, input_signature, details.pop("context_panels", None))
+    serve, parity = writers.serving_function(signature), Parity(signature)
     card = {
-        "kind": "puzzle" if signature.solver else "other",
-        **_intake(signature),
+        "kind": "puzzle" if signature.intake else "other",
+        **signature.intake,
         **details,
         "inputs": {spec.name: _describe(spec) for spec in signature.inputs},
         "outputs": _outputs(serve, parity),
@@ -89,7 +99,7 @@ def export_model(
         card["explanation"] = {**names, "outputs": EXPLAINING}
     if "relation_probabilities" in card["outputs"]:
         card["heads"] = head_names(model)
-    with writing_to(folder), appearing(folder) as new:
+    with writing_to(folder), _appearing(folder) as new:
         for file in extra_files:
             shutil.copy(file, new)
         checked, failed = _write_formats(parity, serve, new, card)
@@ -104,11 +114,51 @@ def export_model(
     return folder
 
 
+def next_version(parent: Path) -> Path:
+    numbers = [int(path.name) for path in parent.glob("*") if path.name.isdecimal()]
+    return parent / str(max(numbers, default=0) + 1)
+
+
+def _free_place(folder: Path) -> Path:
+    """Returns `folder` if nothing is in it, or else the next version beside it."""
+    inside = folder.iterdir() if folder.is_dir() else [folder] if folder.exists() else []
+    taken = sorted(path.name for path in inside if path.name not in _LITTER)
+    if not taken:
+        return folder
+    if folder.name.isdecimal():
+        return next_version(folder.parent)
+    raise UserError(
+        f"{folder}: exporting would overwrite {taken[0]}; choose another folder, "
+        "or a numbered one such as NAME/1"
+    )
+
+
+@contextmanager
+def _appearing(folder: Path) -> Iterator[Path]:
+    """Yields a hidden folder that becomes `folder` if the block ends without an error."""
+    target = folder.resolve()
+    staging = target.with_name(f".{target.name}.{uuid4().hex}")
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        for name in _LITTER:
+            (target / name).unlink(missing_ok=True)
+        staging.rename(target)  # which the system refuses if the target is no longer empty
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def clear_staging(parent: Path) -> None:
+    """Removes what killed exports left. No other may be under way."""
+    for staging in parent.glob(f".*.{'[0-9a-f]' * 32}"):
+        shutil.rmtree(staging)
+
+
 def _write_formats(
-    parity: Parity, serve: Function, folder: Path, card: dict[str, Any]
+    parity: Parity, serve: writers.Function, folder: Path, card: dict[str, Any]
 ) -> tuple[dict[str, float], dict[str, str]]:
     """Returns how far each format that works is from the model, and why each other file failed."""
-    model, checked, failed = parity.model, {}, {}
+    model, checked, failed = parity.signature.model, {}, {}
     writes: dict[str, Callable[[], None]] = {
         "keras": lambda: model.save(folder / model_folder.KERAS_FILE),
         "tensorflow": lambda: writers.write_saved_model(model, serve, folder),
@@ -123,7 +173,11 @@ def _write_formats(
             checked[runtime] = parity.largest_difference(runtime, folder)
         except Exception as error:  # each converter and runtime has exception types of its own
             _raise_if_the_disk_failed(error)
-            failed[_FILES[runtime][0]] = _cause(error, model, parity.signature)
+            cause = _reason(error)
+            if (layer := writers.layer_at_fault(parity.signature, str(error))) is not None:
+                kind = type(layer).__name__
+                cause = f"the layer '{layer.name}' ({kind}) does not convert ({cause})"
+            failed[_FILES[runtime][0]] = cause
             for path in (folder / name for name in _FILES[runtime]):
                 shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     return checked, failed
@@ -138,20 +192,13 @@ def _raise_if_the_disk_failed(error: Exception) -> None:
             raise OSError(number, os.strerror(number)) from error
 
 
-def _cause(error: Exception, model: keras.Model, signature: Signature) -> str:
-    layer = layer_at_fault(model, signature, str(error))
-    if layer is None:
-        return _reason(error)
-    return f"the layer '{layer.name}' ({type(layer).__name__}) does not convert ({_reason(error)})"
-
-
 def _reason(error: Exception) -> str:
     # Keras puts a layer's own error in bold, after a line that only says where it was met.
     words = str(error).rpartition("\x1b[1m")[2].partition("\x1b[0m")[0].strip()
     return (words or type(error).__name__).splitlines()[0][:300]
 
 
-def _outputs(serve: Function, parity: Parity) -> dict[str, Any]:
+def _outputs(serve: writers.Function, parity: Parity) -> dict[str, Any]:
     try:
         outputs = serve.get_concrete_function().structured_outputs
     except Exception as error:  # writing the served formats meets it again, and reports it
@@ -161,16 +208,6 @@ def _outputs(serve: Function, parity: Parity) -> dict[str, Any]:
             name: tf.TensorSpec([None] * x.ndim, x.dtype) for name, x in parity.cases[0][1].items()
         }
     return {name: _describe(tensor) for name, tensor in outputs.items()}
-
-
-def _intake(signature: Signature) -> dict[str, Any]:
-    """Returns the card's entries that say which puzzles a solver takes."""
-    if signature.solver is None:
-        return {}
-    return {
-        "context_panels": list(signature.solver.context_panels),
-        "any_size": signature.solver.any_size,
-    }
 
 
 def _describe(tensor: tf.Tensor | tf.TensorSpec) -> dict[str, Any]:

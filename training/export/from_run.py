@@ -12,13 +12,13 @@ import keras
 
 from keras_relational.models.general import judge_of
 from keras_relational.models.slots import verdict_of
-from serving import model_folder, trained_on
+from serving import model_folder
+from serving.common.cli import note
 from serving.common.errors import UserError
 from serving.formats.puzzle import CONTEXT_PANELS
 from training.common import plugins
-from training.export.folder import export_model
-from training.export.versions import IncompleteExportError, next_version
-from training.runs import checkpoint
+from training.export.folder import IncompleteExportError, clear_staging, export_model, next_version
+from training.runs.checkpoint import Checkpoint
 from training.runs.run_folder import RunFolder
 from training.runs.weights import restore_model
 
@@ -28,17 +28,14 @@ _FROM_CONFIG = ("task", "model", "size", "data", "supervision", "curriculum", "s
 def export_run(folder: RunFolder) -> Path:
     """Returns the version in `export/` that holds the newest checkpoint, and adds one if none does.
 
-    The card holds the run's results only if they are this checkpoint's.
+    The card holds the run's results only if they are this checkpoint's. A missing format gets a
+    warning. Call it only while holding the run's lock.
     """
-    config = folder.read_config()
-    newest = checkpoint.load_newest(folder.checkpoints)
-    if newest is None:
-        raise UserError(f"{folder.path}: has no checkpoint yet; train for longer first")
+    config, newest = folder.read_config(), folder.newest_checkpoint()
+    clear_staging(folder.exports)
     if plugins.is_plugin(config["model"]):
         plugins.load(config["model"])
-    with keras.saving.custom_object_scope(dict(_own_classes(newest.architecture))):
-        model = _restored(newest, folder)
-    results = folder.results_at(newest.step)
+    model, results = _restored(newest, folder), folder.results_at(newest.step)
     if results and (verdict := verdict_of(model)):
         verdict.temperature.assign(verdict.temperature * results["temperature"])
     if results and (judge := judge_of(model)):
@@ -54,16 +51,15 @@ def export_run(folder: RunFolder) -> Path:
     earlier = _card_if_the_same(last, details) if last else None
     if last and earlier and "failed" not in earlier:
         return last
-    extras = list(folder.path.glob(trained_on.FILE))
+    new, extras = next_version(folder.exports), filter(Path.exists, [folder.trained_on])
     try:
-        return export_model(
-            model, next_version(folder.exports), details=details, extra_files=extras
-        )
+        return export_model(model, new, details=details, extra_files=extras)
     except IncompleteExportError as error:
-        if not (last and earlier and earlier["failed"].keys() == error.failed.keys()):
-            raise
-        shutil.rmtree(error.folder)  # a second try that got no further
-        raise IncompleteExportError(last, error.failed) from error
+        if last and earlier and earlier["failed"].keys() == error.failed.keys():
+            shutil.rmtree(new)  # a second try that got no further
+            new = last
+        note(f"warning: {IncompleteExportError(new, error.failed)}")
+        return new
 
 
 def _card_if_the_same(export: Path, details: dict[str, Any]) -> dict[str, Any] | None:
@@ -87,9 +83,10 @@ def _trained_on(data: dict[str, Any]) -> dict[str, Any]:
     return {"context_panels": [CONTEXT_PANELS]}
 
 
-def _restored(newest: checkpoint.Checkpoint, folder: RunFolder) -> keras.Model:
+def _restored(newest: Checkpoint, folder: RunFolder) -> keras.Model:
     try:
-        return restore_model(newest)
+        with keras.saving.custom_object_scope(dict(_own_classes(newest.architecture))):
+            return restore_model(newest)
     except (TypeError, ValueError) as error:
         # Keras wraps the cause once for every model around the layer, with that model's config.
         cause: BaseException = error

@@ -1,6 +1,6 @@
 """Checks that every exported file computes what the model does."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache, partial
 from itertools import cycle
 from pathlib import Path
@@ -13,10 +13,9 @@ from serving import model_folder
 from serving.common.errors import UserError
 from serving.formats.fitting import fit_panels
 from serving.runtimes import Runtime, load_runtime
-from training.common.precision import own_classes
+from training.common.precision import own_classes, turn_off_cudnn
 from training.data.pgm import PgmGenerator, draw
 from training.export.signature import Signature
-from training.export.tracing import without_cudnn
 
 Arrays = dict[str, np.ndarray]
 
@@ -39,13 +38,13 @@ class Parity:
         fault: Why the model itself is unfit to be served, if it is.
     """
 
-    def __init__(self, model: keras.Model, signature: Signature) -> None:
-        self.model, self.signature = model, signature
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
         self.cases: list[tuple[Arrays, Arrays]] = []
         self.fault: Exception | None = None
         for inputs in _probes(signature):
             try:
-                expected = self._call(model, inputs)
+                expected = self._call(signature.model, inputs)
             except UserError:
                 raise
             except Exception as error:  # a user's layer can fail in any way
@@ -77,11 +76,11 @@ class Parity:
     def _load(self, runtime: str, folder: Path) -> Runtime:
         if runtime != "keras":
             return load_runtime(runtime, folder, model_folder.read_card(folder))
-        classes, file = own_classes(self.model), folder / model_folder.KERAS_FILE
+        classes, file = own_classes(self.signature.model), folder / model_folder.KERAS_FILE
         return partial(self._call, keras.saving.load_model(file, classes, compile=False))
 
-    def _call(self, model: keras.Model, inputs: Mapping[str, np.ndarray]) -> Arrays:
-        with tf.device("/CPU:0"), without_cudnn(model):
+    def _call(self, model: keras.Model, inputs: Arrays) -> Arrays:
+        with tf.device("/CPU:0"), turn_off_cudnn(model):
             outputs = self.signature.call(model, inputs)
         return {name: np.asarray(x) for name, x in outputs.items()}
 
@@ -90,10 +89,10 @@ def _shapes(inputs: Arrays) -> dict[str, tuple[int, ...]]:
     return {name: value.shape for name, value in inputs.items()}
 
 
-def _probes(signature: Signature) -> Iterator[dict[str, np.ndarray]]:
+def _probes(signature: Signature) -> Iterator[Arrays]:
     """Yields inputs in all `SIZES`. A solver's contexts take each of its lengths in turn."""
-    rng, solver = np.random.default_rng(0), signature.solver
-    context_lengths = cycle(solver.context_panels if solver else ())
+    rng, solver = np.random.default_rng(0), bool(signature.intake)
+    context_lengths = cycle(signature.intake.get("context_panels", ()))
     for batch, free in SIZES:
         probe = {}
         for spec in signature.inputs:

@@ -1,11 +1,12 @@
-"""Writes a model's serving function as a SavedModel and as ONNX."""
+"""Traces a model in operations that every runtime has, and writes it as SavedModel and ONNX."""
 
 import logging
 import os
-from contextlib import suppress
+import re
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from unittest.mock import patch
 
 import keras
@@ -13,12 +14,68 @@ import numpy as np
 import onnx
 import tensorflow as tf
 import tf2onnx
+from keras import ops
 from tf2onnx.handler import tf_op
 
 from serving.common.errors import UserError
-from training.export.tracing import Function
+from training.common.precision import turn_off_cudnn
+from training.export.signature import Signature
 
 OPSET = 17
+Function: TypeAlias = tf.types.experimental.PolymorphicFunction
+
+
+def serving_function(signature: Signature) -> Function:
+    names = [spec.name for spec in signature.inputs]
+
+    @tf.function(input_signature=signature.inputs, autograph=False)
+    def serve(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
+        with turn_off_cudnn(signature.model) as stack, _time_folded_into_batch():
+            # Keras wraps a grouped convolution in a function for XLA, which tf2onnx cannot enter.
+            stack.callback(tf.config.run_functions_eagerly, tf.config.functions_run_eagerly())
+            tf.config.run_functions_eagerly(True)
+            return signature.call(signature.model, dict(zip(names, tensors, strict=True)))
+
+    return serve
+
+
+def _time_folded_into_batch() -> Any:
+    """`TimeDistributed` maps over a free axis with `vectorized_map`, which converts wrongly."""
+    usual = keras.layers.TimeDistributed.call
+
+    def call(self: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        if inputs.shape[1] is not None or mask is not None:
+            return usual(self, inputs, training, mask)
+        batch, steps, *each = ops.shape(inputs)
+        outputs = self.layer(ops.reshape(inputs, (-1, *each)), training=training)
+        return ops.reshape(outputs, (batch, steps, *ops.shape(outputs)[1:]))
+
+    return patch.object(keras.layers.TimeDistributed, "call", call)
+
+
+def layer_at_fault(signature: Signature, error: str) -> keras.Operation | None:
+    """Finds the layer that cannot be traced, or that made an operation which `error` names."""
+    words = set(re.findall(r"[\w./-]+", error))
+    unknown_types = set(re.findall(r"(?:No Op registered for|cannot convert) (\w+)", error))
+    usual, suspects = keras.Operation.__call__, []
+
+    def watched(layer: keras.Operation, *arguments: Any, **options: Any) -> Any:
+        graph = tf.compat.v1.get_default_graph()
+        first = len(graph.get_operations())
+        try:
+            outputs = usual(layer, *arguments, **options)
+        except Exception:
+            suspects.append(layer)
+            raise
+        made = graph.get_operations()[first:]
+        if any(op.name in words or op.type in unknown_types for op in made):
+            suspects.append(layer)
+        return outputs
+
+    with patch.object(keras.Operation, "__call__", watched), suppress(Exception):
+        serving_function(signature).get_concrete_function()
+    # The innermost layer returns first.
+    return suspects[0] if suspects and suspects[0] is not signature.model else None
 
 
 def write_saved_model(model: keras.Model, serve: Function, folder: Path) -> None:
@@ -49,17 +106,21 @@ class _ComplementaryErrorFunction:
 
 
 def write_onnx(serve: Function, path: Path) -> None:
-    for op in serve.get_concrete_function().graph.get_operations():
+    traced = serve.get_concrete_function().graph
+    for op in traced.get_operations():
         if op.type.startswith("LookupTable"):  # tf2onnx fails on these without saying where
             raise UserError(f"tf2onnx cannot convert {op.type}")
-    logger = logging.getLogger("tf2onnx")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)  # what it cannot convert is reported in one line
-    try:
+    with ExitStack() as stack:
+        logger = logging.getLogger("tf2onnx")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)  # what it cannot convert is reported in one line
         proto = _convert(serve)
-    finally:
-        logger.setLevel(level)
-    _embed_captured_tensors(proto.graph, serve)
+    # tf2onnx makes inputs of the tensors that layers such as `Normalization` hold.
+    values = {placeholder.name: value for value, placeholder in traced.captures}
+    for captured in [tensor for tensor in proto.graph.input if tensor.name in values]:
+        proto.graph.input.remove(captured)
+        value = np.asarray(values[captured.name])
+        proto.graph.initializer.append(onnx.numpy_helper.from_array(value, captured.name))
     onnx.checker.check_model(proto)
     onnx.save(proto, path)
 
@@ -75,13 +136,3 @@ def _convert(serve: Function) -> onnx.ModelProto:
     with patch.dict(os.environ, without_copies), suppress(Exception):
         return convert()[0]
     return convert()[0]
-
-
-def _embed_captured_tensors(graph: onnx.GraphProto, serve: Function) -> None:
-    """Stores the tensors that layers such as `Normalization` hold. tf2onnx makes them inputs."""
-    captures = serve.get_concrete_function().graph.captures
-    values = {placeholder.name: value for value, placeholder in captures}
-    for captured in [tensor for tensor in graph.input if tensor.name in values]:
-        graph.input.remove(captured)
-        value = np.asarray(values[captured.name])
-        graph.initializer.append(onnx.numpy_helper.from_array(value, captured.name))

@@ -1,8 +1,14 @@
-"""Chooses the devices, the precision and whether to compile."""
+"""Finds and chooses the devices, the precision and whether to compile."""
 
+import os
 import platform
+import re
+import subprocess
+import sys
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.metadata import distributions
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +17,11 @@ import keras
 from serving.common.cores import cores
 from serving.common.errors import UserError
 from training.common.backend import set_xla_flag
-from training.loop.distributed.cluster import MULTI_WORKER
-from training.loop.distributed.team import Team
+from training.loop.team import MULTI_WORKER, Team
 from training.runs.config import RunConfig
+
+_LIST_GPUS = "import tensorflow as tf; tf.config.list_physical_devices('GPU')"
+_COMPLAINT = re.compile(r"\] (.*(?:dlopen|Could not load dynamic library|cuInit|cuda drivers).*)")
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,6 @@ class Devices:
     """Where and how the step runs.
 
     Attributes:
-        backend: `"tensorflow"` or `"jax"`.
         strategy: TensorFlow's distribution strategy. JAX uses one device, and has none.
         gpu: Whether the devices are GPUs.
         policy: The Keras dtype policy.
@@ -29,7 +36,6 @@ class Devices:
         team: The processes that the replicas are shared among.
     """
 
-    backend: str
     strategy: Any
     gpu: bool
     xla: bool
@@ -62,7 +68,7 @@ def choose_devices(config: RunConfig) -> Devices:
     gpus = tf.config.list_physical_devices("GPU")
     kind, workers = "GPU" if gpus else "CPU", None
     if config.strategy == MULTI_WORKER:
-        from training.loop.distributed.multi_worker import connect
+        from training.loop.multi_worker import connect
 
         workers = connect()
         replicas = workers.strategy.num_replicas_in_sync
@@ -88,7 +94,8 @@ def choose_devices(config: RunConfig) -> Devices:
         hardware = f"{replicas} x {details[0].get('device_name', 'GPU')}"
     else:
         # On a CPU only oneDNN's kernels use the bfloat16 instructions; XLA's do not.
-        fastest = "bfloat16" if not xla and cpu_has_bfloat16() else "float32"
+        has_bfloat16 = {"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split())
+        fastest = "bfloat16" if has_bfloat16 and not xla else "float32"
         hardware = describe_cpu()
     strategy = workers.strategy if workers else _strategy(config.strategy, kind, replicas)
     team = workers or Team()
@@ -96,7 +103,7 @@ def choose_devices(config: RunConfig) -> Devices:
     if xla and not gpus and policy == "mixed_bfloat16":
         # XLA hands a CPU's products and sums to YNNPACK, which gets some wrong in bfloat16.
         set_xla_flag("--xla_cpu_experimental_ynn_fusion_type", "")
-    return Devices("tensorflow", strategy, bool(gpus), xla, policy, hardware, team)
+    return Devices(strategy, bool(gpus), xla, policy, hardware, team)
 
 
 def gpu_precision(capability: float) -> str:
@@ -104,12 +111,44 @@ def gpu_precision(capability: float) -> str:
     return "bfloat16" if capability >= 8 else "float16" if capability >= 7 else "float32"
 
 
-def cpu_has_bfloat16() -> bool:
-    return bool({"avx512_bf16", "amx_bf16"} & set(_cpu("flags").split()))
+def has_cuda_packages() -> bool:
+    """Tells whether pip has installed NVIDIA's libraries, as the `gpu` extra does."""
+    return any(distributions(name="nvidia-cudnn-cu12"))
 
 
 def describe_cpu() -> str:
     return f"{_cpu('model name') or platform.machine()}, {cores()} cores"
+
+
+def describe_devices() -> list[str]:
+    import tensorflow as tf
+
+    teacher = "installed" if find_spec("tf_agents") else "not installed, so NumPy runs the teacher"
+    lines = [f"TensorFlow {tf.__version__}, Keras {keras.__version__}; tf-agents is {teacher}"]
+    lines.append(f"CPU: {describe_cpu()}")
+    gpus = tf.config.list_physical_devices("GPU")
+    for index, gpu in enumerate(gpus):
+        name = tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name)
+        lines.append(f"GPU {index}: {name}")
+    if not gpus:
+        lines += ["GPU: none found.", *(f"  {line}" for line in why_no_gpu())]
+    return lines
+
+
+def why_no_gpu() -> list[str]:
+    """Returns the next step, with the complaints that TensorFlow's quiet start has hidden."""
+    if not has_cuda_packages():
+        return ['An NVIDIA GPU needs its driver and: pip install ".[gpu]"']
+    talkative = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "dso_loader=1"}
+    done = subprocess.run(
+        [sys.executable, "-c", _LIST_GPUS], capture_output=True, text=True, env=talkative
+    )
+    complaints = dict.fromkeys(_COMPLAINT.findall(done.stderr))
+    return [
+        "CUDA's packages are installed, so check the driver with nvidia-smi. If a library does not "
+        'load, run: pip install --upgrade "tensorflow[and-cuda]"',
+        *(f"TensorFlow says: {complaint}" for complaint in complaints),
+    ]
 
 
 def jax_device(precision: str) -> Devices:
@@ -119,7 +158,7 @@ def jax_device(precision: str) -> Devices:
     capability = getattr(device, "compute_capability", 0)
     policy = _policy(precision, gpu_precision(float(capability)))
     hardware = describe_cpu() if device.platform == "cpu" else f"1 x {device.device_kind}"
-    return Devices("jax", None, device.platform != "cpu", True, policy, hardware)
+    return Devices(None, device.platform != "cpu", True, policy, hardware)
 
 
 def _policy(precision: str, fastest: str) -> str:
@@ -145,8 +184,5 @@ def _strategy(name: str, kind: str, replicas: int) -> Any:
 def _cpu(key: str) -> str:
     """Returns a field of Linux's description of the processor, or nothing elsewhere."""
     info = Path("/proc/cpuinfo")
-    for line in info.read_text().splitlines() if info.exists() else ():
-        name, _, value = line.partition(":")
-        if name.strip() == key:
-            return value.strip()
-    return ""
+    found = info.exists() and re.search(rf"^{key}\s*:(.*)", info.read_text(), re.MULTILINE)
+    return found[1].strip() if found else ""

@@ -1,16 +1,26 @@
-"""The optimizer and the learning rate that the settings ask for."""
+"""The optimizer, which updates all weights as one vector; the learning rate; the loss scale."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
+from keras import ops
 
 from keras_relational.optimizers import RAdam
-from training.loop.flat import Shape, flatten, unflatten
 from training.loop.muon import Muon, matrix_shape
 from training.settings import LoopSettings
 
+Shape = Sequence[int]
+
+#: A float16 run's factor on the loss, and its steps since the last overflow.
+FIRST_LOSS_SCALE = (2.0**15, 0.0)
+#: Where gradients overflow even at this factor, scaling cannot be the cause.
+LEAST_LOSS_SCALE = 2.0**-14
+_MOST_LOSS_SCALE = 2.0**24
+#: The steps without an overflow after which the factor doubles.
+_GROWTH_STEPS = 2000
 #: The part of the run over which `cooldown` takes the rate to zero.
 _COOLDOWN = 0.3
 _OPTIMIZERS: dict[str, Any] = {
@@ -20,6 +30,18 @@ _OPTIMIZERS: dict[str, Any] = {
     "muon": Muon,
     "lamb": keras.optimizers.Lamb,
 }
+
+
+def flatten(tensors: Sequence[Any]) -> Any:
+    return ops.concatenate([ops.reshape(tensor, (-1,)) for tensor in tensors])
+
+
+def unflatten(vector: Any, shapes: Sequence[Shape]) -> list[Any]:
+    """Cuts a vector, or a NumPy array, back into tensors of these shapes."""
+    library = np if isinstance(vector, np.ndarray) else ops
+    ends = np.cumsum([math.prod(shape) for shape in shapes]).tolist()
+    parts = library.split(vector, ends[:-1]) if len(shapes) > 1 else [vector]
+    return [library.reshape(part, tuple(shape)) for part, shape in zip(parts, shapes, strict=True)]
 
 
 class _Stateless:
@@ -97,3 +119,17 @@ def learning_rate(settings: LoopSettings, fraction_done: float, epochs_done: flo
     if settings.schedule == "staircase":
         return rate * 0.2 ** (epochs_done // 10)
     return rate
+
+
+def next_loss_scale(scale: Any, finite: Any) -> Any:
+    """Dynamic loss scaling (Micikevicius et al.), after a step whose gradient was `finite` or not.
+
+    Keras's `LossScaleOptimizer` would keep the scale inside the update. Here the gradient has to be
+    true before that, to be clipped by the whole batch's norm, and all replicas skip the same steps.
+    """
+    factor, calm_steps = scale[0], scale[1] + 1
+    keeps_counting = ops.logical_and(finite, calm_steps < _GROWTH_STEPS)
+    changed = ops.where(finite, ops.minimum(factor * 2, _MOST_LOSS_SCALE), factor / 2)
+    return ops.stack(
+        [ops.where(keeps_counting, factor, changed), ops.where(keeps_counting, calm_steps, 0.0)]
+    )

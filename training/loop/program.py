@@ -9,13 +9,10 @@ from keras import ops
 from numpy.typing import ArrayLike
 
 from training.common import hashing
-from training.loop import loss_scale
 from training.loop.examples import Arrays, Examples, StepExamples
-from training.loop.flat import flatten, unflatten
-from training.loop.optimization import FlatOptimizer
-from training.loop.state import State
+from training.loop.optimization import FlatOptimizer, flatten, next_loss_scale, unflatten
 from training.loop.tally import batch_sums
-from training.settings import LoopSettings
+from training.runs.config import RunConfig
 from training.tasks.task import Measures, Task
 
 #: Keeps a replica's seeds clear of those of other layers, which users often number in a row.
@@ -25,6 +22,24 @@ Tensor = Any
 #: A backend's way to differentiate. Given `f(weights) -> (scalar, rest)` and a list of weights,
 #: it returns the scalar's gradients and `rest`.
 Differentiate = Callable[[Callable[[list[Tensor]], Any], list[Tensor]], tuple[list[Tensor], Any]]
+
+
+class State(NamedTuple):
+    """The tensors that one step hands to the next.
+
+    Attributes:
+        weights: All trainable weights, as one vector.
+        slots: The optimizer's vectors of the same length.
+        non_trainable: Running statistics, and the states of dropout.
+        updates: How many updates were made. A step that overflows in float16 makes none.
+        loss_scale: The factor on a float16 loss, and the steps since the last overflow.
+    """
+
+    weights: Any
+    slots: list[Any]
+    non_trainable: list[Any]
+    updates: Any
+    loss_scale: Any
 
 
 class StepInputs(NamedTuple):
@@ -61,6 +76,7 @@ class Program:
     A step is `compute_gradients` on each replica, the sum of those vectors, and `update`.
 
     Attributes:
+        shapes: Those of the trainable weights.
         scales_loss: Whether the model computes in float16. bfloat16 has float32's range.
         record_size: The length of what `update` records of a step: the sums of a `Tally`, whether
             the gradient was finite, and the loss scale.
@@ -70,22 +86,21 @@ class Program:
         self,
         task: Task,
         model: keras.Model,
-        settings: LoopSettings,
-        batch_size: int,
+        config: RunConfig,
         replicas: int,
         differentiate: Differentiate,
     ) -> None:
-        self._task, self._model, self._settings = task, model, settings
-        self._replicas, self._replica_batch = replicas, batch_size // replicas
+        self._task, self._model, self._settings = task, model, config.settings
+        self._replicas, self._replica_batch = replicas, config.batch_size // replicas
         self._differentiate = differentiate
-        self._shapes = [tuple(variable.shape) for variable in model.trainable_variables]
+        self.shapes = [tuple(variable.shape) for variable in model.trainable_variables]
         self._sums_shape = (1 + len(Measures._fields), 1 + len(task.categories))
         self._statistics = [
             index
             for index, variable in enumerate(model.non_trainable_variables)
             if keras.backend.is_float_dtype(variable.dtype) and replicas > 1
         ]
-        self.optimizer = FlatOptimizer(settings, self._shapes)
+        self.optimizer = FlatOptimizer(config.settings, self.shapes)
         self.scales_loss = model.compute_dtype == "float16"
         self.record_size = self._sums_shape[0] * self._sums_shape[1] + 2
 
@@ -127,7 +142,7 @@ class Program:
             total = sum((ops.cast(penalty, "float32") for penalty in penalties), total)
             return total * (scale / self._replicas), (ops.stack(list(measures)), non_trainable)
 
-        weights = unflatten(state.weights, self._shapes)
+        weights = unflatten(state.weights, self.shapes)
         gradients, (measures, non_trainable) = self._differentiate(objective, weights)
         non_trainable = self._with_seeds_moved(non_trainable, -replica)
         parts = [flatten(gradients), batch_sums(measures, batch.membership)]
@@ -157,29 +172,32 @@ class Program:
             non_trainable[index] += change
         scale = state.loss_scale
         if self.scales_loss:
-            scale = loss_scale.after_step(scale, finite)
+            scale = next_loss_scale(scale, finite)
 
         updates = state.updates + ops.cast(finite, state.updates.dtype)
         record = flatten([sums, ops.cast(finite, "float32"), scale[0]])
         return State(weights, slots, non_trainable, updates, scale), record
 
-    def evaluate(self, state: State, batch: Arrays) -> dict[str, Tensor]:
-        """Measures held-out examples. A model that is calibrated also gives its logits."""
-        inputs, labels = self._task.prepare(dict(batch.inputs), dict(batch.labels), None)
-        membership = ops.cast(batch.membership, "float32")
-        outputs, measures = self._infer(state, Arrays(inputs, labels, membership))
-        if not self._task.calibrates(self._model):
-            return {"measures": measures}
-        logits = self._task.logits(outputs, labels)
-        return {"measures": measures, "logits": logits, "answers": labels["answers"]}
-
-    def preview(
-        self, state: State, examples: Examples, step_inputs: StepInputs, replica: int
+    def evaluate(
+        self, state: State, examples: Any, step_inputs: StepInputs | None, replica: int
     ) -> dict[str, Tensor]:
-        """Measures the batch of the call's first step in inference, for a curriculum to weigh."""
-        batch = self._training_batch(examples.of_step(0), step_inputs, 0, replica)
-        _, measures = self._infer(state, batch)
-        return {"measures": measures, "membership": batch.membership}
+        """Measures held-out `Arrays` in inference, with the logits if the model is calibrated.
+
+        With `step_inputs` it measures the first batch of a call's `Examples`, for a curriculum.
+        """
+        if step_inputs is None:
+            inputs, labels = self._task.prepare(dict(examples.inputs), dict(examples.labels), None)
+            membership = ops.cast(examples.membership, "float32")
+        else:
+            first = examples.of_step(0)
+            inputs, labels, membership = self._training_batch(first, step_inputs, 0, replica)
+        weights = unflatten(state.weights, self.shapes)
+        outputs, _, _ = self._call(weights, state.non_trainable, inputs, False)
+        measures = self._task.measure(outputs, {**labels, "membership": membership})
+        found = {"measures": ops.stack(list(measures), axis=1), "membership": membership}
+        if step_inputs is None and self._task.calibrates(self._model):
+            found |= {"logits": self._task.logits(outputs, labels), "answers": labels["answers"]}
+        return found
 
     def _with_seeds_moved(self, non_trainable: list[Tensor], replica: int) -> list[Tensor]:
         """Gives each replica its own dropout masks, from the one state that all of them keep."""
@@ -210,13 +228,6 @@ class Program:
             membership *= ops.cast(labels["counted"], "float32")[:, None]
         return Arrays(inputs, labels, membership)
 
-    def _infer(self, state: State, batch: Arrays) -> tuple[Any, Tensor]:
-        """Returns the outputs, and their measures as `(examples, measures)`."""
-        weights = unflatten(state.weights, self._shapes)
-        outputs, _, _ = self._call(weights, state.non_trainable, batch.inputs, False)
-        labels = {**batch.labels, "membership": batch.membership}
-        return outputs, ops.stack(list(self._task.measure(outputs, labels)), axis=1)
-
     def _call(
         self, weights: list[Tensor], non_trainable: list[Tensor], inputs: Any, training: bool
     ) -> tuple[Any, list[Tensor], list[Tensor]]:
@@ -230,5 +241,5 @@ class Program:
         constraints = [variable.constraint for variable in self._model.trainable_variables]
         if not any(constraints):
             return weights
-        pairs = zip(constraints, unflatten(weights, self._shapes), strict=True)
+        pairs = zip(constraints, unflatten(weights, self.shapes), strict=True)
         return flatten([constraint(value) if constraint else value for constraint, value in pairs])

@@ -3,45 +3,28 @@
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import keras
 import numpy as np
 
-from training.common.precision import architecture_of, from_architecture
 from training.loop import batches
-from training.loop.backends.assembly import assemble
-from training.loop.backends.step import Outcome, Placed
+from training.loop.backends.step import Placed, Record, build_step
 from training.loop.devices import choose_devices
 from training.loop.program import StepInputs
-from training.runs import weights
 from training.runs.config import RunConfig
+from training.runs.weights import new_model
 from training.tasks.task import Task
 
 
 class Rig:
-    """Feeds the step uniformly, in the way that the task has chosen, or else with pixels.
+    """Feeds the step uniformly, in the way that the task has chosen, or else with pixels."""
 
-    Args:
-        task: The run's.
-        config: The run's.
-        dropout: Whether to keep dropout, whose masks differ with XLA for the same seed.
-        most_steps: The most steps in one call.
-    """
-
-    def __init__(
-        self, task: Task, config: RunConfig, dropout: bool = True, most_steps: int = 10
-    ) -> None:
+    def __init__(self, task: Task, config: RunConfig, most_steps: int = 10) -> None:
         self.devices, self._config = choose_devices(config), config
-        keras.utils.set_random_seed(config.seed)
-        first = task.build_model()
-        architecture = architecture_of(first)
-        if not dropout:
-            # Without dropout a model has fewer variables, since it keeps no random state.
-            architecture = _without_dropout(architecture)
-            first = from_architecture(architecture, "float32")
-        values = weights.read(first.variables)
-        self.model, self.step = assemble(task, architecture, values, self.devices, config)
+        architecture, values = new_model(task.build_model, replace(config, pretraining=None))
+        self.step = build_step(task, architecture, self.devices, config)
+        self.step.load(values)
         self.feeder = batches.Feeder(task, self.step, config, self.devices, most_steps)
         self._mixture = np.full(len(task.categories), 1 / len(task.categories))
 
@@ -54,7 +37,7 @@ class Rig:
         count = self.feeder.capacity
         return StepInputs.of(self._config.seed, 0, count, [rate] * count, self._mixture)
 
-    def train(self, examples: Placed, rate: float = 1e-5) -> list[Outcome]:
+    def train(self, examples: Placed, rate: float = 1e-5) -> list[Record]:
         return self.step.train(examples, self.step_inputs(rate))
 
     def device_rate(self, seconds: float) -> float:
@@ -77,11 +60,32 @@ class Rig:
         return self.feeder.capacity * self._config.batch_size / statistics.median(times)
 
 
-def _without_dropout(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_without_dropout(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if value.get("class_name") == "Dropout":
-        return value | {"config": value["config"] | {"rate": 0.0}}
-    return {key: 0.0 if key == "dropout" else _without_dropout(x) for key, x in value.items()}
+def disagreement(task: Task, config: RunConfig) -> dict[str, float]:
+    """Returns how far XLA's losses and updates are from the plain step's, in true float32."""
+    import tensorflow as tf
+
+    # With these settings an update is the gradient itself.
+    settings = replace(
+        config.settings, optimizer="sgd", momentum=0.0, clip_norm=0.0, precision="float32"
+    )
+    bare = replace(config, settings=settings)
+    # Recent GPUs would round float32 products to TensorFloat-32's 10 bits.
+    rounding = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    plain, xla = (_first_step(task, replace(bare, xla=mode)) for mode in ("off", "on"))
+    tf.config.experimental.enable_tensor_float_32_execution(rounding)
+    return {x: float(np.linalg.norm(xla[x] - plain[x]) / np.linalg.norm(plain[x])) for x in plain}
+
+
+def _first_step(task: Task, config: RunConfig) -> dict[str, np.ndarray]:
+    rig = Rig(task, config, most_steps=1)
+    # With XLA, dropout draws other masks from the same seed.
+    for layer in rig.step.model._flatten_layers():
+        if isinstance(layer, keras.layers.Dropout):
+            layer.rate = 0.0
+        elif isinstance(vars(layer).get("dropout"), float):  # as in a recurrent cell
+            layer.dropout = 0.0
+    before = rig.step.get_state().weights
+    [(sums, _, _)] = rig.train(rig.examples(), rate=1.0)
+    objective_by_category = sums[1]
+    return {"losses": objective_by_category, "updates": rig.step.get_state().weights - before}

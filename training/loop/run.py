@@ -5,10 +5,8 @@ import shlex
 import signal
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from typing import Any
 
@@ -17,21 +15,21 @@ import numpy as np
 from serving.common.cli import note
 from serving.common.errors import UserError
 from training import curricula
+from training.common.backend import handle_signals
 from training.common.writing import locked, write_json
 from training.data.groups import Groups
 from training.data.source import UNBALANCED_VAL
-from training.export.versions import INCOMPLETE, IncompleteExportError, clear_staging
-from training.loop.devices import Devices, choose_devices
-from training.loop.distributed.team import Team
-from training.loop.missing_gpu import has_cuda_packages
-from training.loop.tally import Tally
+from training.export import INCOMPLETE
+from training.loop.devices import Devices, choose_devices, has_cuda_packages
+from training.loop.tally import Tally, fit_temperature
+from training.loop.team import Team
 from training.loop.trainer import Trainer
 from training.runs import checkpoint
 from training.runs.config import RunConfig
 from training.runs.logs import Logs
 from training.runs.report import write_report
 from training.runs.run_folder import RunFolder
-from training.tasks.task import Task
+from training.tasks.task import Measures, Task
 
 _CHECKPOINT_SECONDS = 30
 
@@ -67,9 +65,9 @@ def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -
         if not earlier:
             write_report(folder.report, config, task.metric, trainer.history, results)
             write_json(folder.results, results)
-        if export and devices.backend == "tensorflow":
+        if export and config.backend == "tensorflow":
             _export(folder, f"test {task.metric} {results[f'test_{task.metric}']:.4g}")
-    if export and devices.backend != "tensorflow":
+    if export and config.backend != "tensorflow":
         _export_apart(folder)
     return results
 
@@ -80,7 +78,6 @@ def _open(folder: RunFolder, config: RunConfig, held: ExitStack) -> dict[str, An
     folder.check(config)
     newest = checkpoint.load_newest(folder.checkpoints)
     checkpoint.tidy(folder.checkpoints, newest.step if newest else 0)
-    clear_staging(folder.exports)
     return vars(newest) if newest else None
 
 
@@ -89,8 +86,6 @@ def _export(folder: RunFolder, result: str) -> None:
 
     try:
         export_run(folder)
-    except IncompleteExportError as error:
-        note(f"warning: {error}")
     except UserError as error:
         raise UserError(
             f"{error}. The training is kept, with {result} in {folder.results}, "
@@ -125,15 +120,24 @@ def _announce(trainer: Trainer, config: RunConfig, devices: Devices, folder: Run
 
 
 def _train(trainer: Trainer, task: Task, config: RunConfig, folder: RunFolder, team: Team) -> None:
-    """A signal to any worker stops all of them after the same step."""
-    saved, stop = time.monotonic(), 0
-    with ExitStack() as stack:
+    """Ctrl-C or SIGTERM to any worker stops all of them after the same step."""
+    saved, stop, received = time.monotonic(), 0, 0
+
+    def defer(number: int, frame: object) -> None:
+        nonlocal received
+        received = number
+        deferring.close()  # so that a second signal acts at once
+
+    def signal_to_any() -> int:
+        return int(team.join(np.array([received]))[0].max())
+
+    with ExitStack() as stack, ExitStack() as deferring:
         if team.chief:
             logs = Logs(folder, config, task.metric, trainer.history, trainer.step)
             stack.enter_context(closing(logs))
-        received = stack.enter_context(_deferred_signals())
+        handle_signals(deferring, defer, signal.SIGINT, signal.SIGTERM)
         for record in trainer.train():
-            stop = _shared_signal(team, received)
+            stop = signal_to_any()
             if team.chief:
                 logs.reach(trainer.step)
                 if record:
@@ -145,37 +149,10 @@ def _train(trainer: Trainer, task: Task, config: RunConfig, folder: RunFolder, t
             if stop:
                 break
     # A signal during the last save has not been shared yet.
-    if stop := stop or _shared_signal(team, received):
+    if stop := stop or signal_to_any():
         done = "Stopped and saved" if team.chief else "Stopped"
         note(f"{done} at step {trainer.step}; the same command resumes.")
         raise SystemExit(128 + stop)
-
-
-def _shared_signal(team: Team, received: list[int]) -> int:
-    """Returns the number of a signal that any worker has received, or 0."""
-    return int(team.join(np.array(received[:1] or [0]))[0].max())
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Lists Ctrl-C and SIGTERM, so that a step can finish. A second signal acts at once."""
-    received: list[int] = []
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    def defer(number: int, frame: object) -> None:
-        received.append(number)
-        restore()
-
-    previous = {number: signal.signal(number, defer) for number in numbers}
-    try:
-        yield received
-    finally:
-        restore()
 
 
 def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> dict[str, Any]:
@@ -186,17 +163,18 @@ def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> 
         extra |= {"kept_step": best.step, f"val_{metric}": best.score}
         note(f"Kept the weights of step {best.step}, which did best on validation.")
     if task.calibrates(trainer.model):
-        extra["temperature"] = trainer.temperature()
+        val = trainer.evaluate("val")
+        extra["temperature"] = fit_temperature(val.each("logits"), val.each("answers"))
     by_group = _by_group("test", metric, test, task.groups("test"))
     if val_groups := task.groups(UNBALANCED_VAL):
         val = trainer.evaluate(UNBALANCED_VAL)
         extra[f"{UNBALANCED_VAL}_{metric}"] = val.overall.score
         extra[f"{UNBALANCED_VAL}_count"] = val.count
         by_group |= _by_group("val", metric, val, val_groups)
-    if trainer.feeding:
-        extra["train_size"] = trainer.feeding.train_size
-        extra["drawing"] = "device" if trainer.feeding.on_device else "host"
-    if trainer.feeding and trainer.feeding.train_size:
+    if feeding := trainer.feeding:
+        extra["train_size"] = feeding.train_size
+        extra["drawing"] = "device" if feeding.on_device else "host"
+    if feeding and feeding.train_size:
         train = trainer.evaluate("train")
         extra |= {f"train_{metric}": train.overall.score, "train_count": train.count}
     return {
@@ -223,9 +201,9 @@ def _test(trainer: Trainer, task: Task, config: RunConfig, devices: Devices) -> 
 
 def _by_group(split: str, metric: str, tally: Tally, groups: Groups) -> dict[str, Any]:
     """Returns entries such as `test_accuracy_by_layout` and `test_count_by_layout`."""
-    scores, entries = np.array(tally.scores), dict[str, Any]()
+    scores, entries = Measures(*tally.each("measures").T).score, dict[str, Any]()
     for grouping, members in groups.items():
-        means = {name: float(scores[rows].mean()) for name, rows in members.items()}
+        means = {name: float(scores[rows].mean(dtype=float)) for name, rows in members.items()}
         counts = {name: len(rows) for name, rows in members.items()}
         entries[f"{split}_{metric}_by_{grouping}"] = means
         entries[f"{split}_count_by_{grouping}"] = counts

@@ -1,4 +1,4 @@
-"""Running means of an example's measures, overall and by category."""
+"""What is measured on examples: running means, overall and by category, and the calibration."""
 
 from types import ModuleType
 from typing import Any
@@ -8,22 +8,31 @@ from keras import ops
 
 from training.tasks.task import Measures
 
+#: A validation set without a single error would otherwise ask for a temperature of 0.
+_TEMPERATURES = np.geomspace(0.5, 4, 61)
+#: Fewer puzzles than this may all be right by luck, so they never make a model surer.
+_ENOUGH_TO_SHARPEN = 200
+
 
 class Tally:
     """Adds up batches. An example counts towards every category that it is in.
 
     Attributes:
         sums: A row for the count and each measure; a column for each category, then for all.
-        scores: Each example's score, in the order in which they were added.
     """
 
     def __init__(self, categories: int) -> None:
         self.sums = np.zeros((1 + len(Measures._fields), categories + 1))
-        self.scores: list[float] = []
+        self._batches: list[dict[str, np.ndarray]] = []
 
-    def add(self, measures: Measures, membership: np.ndarray) -> None:
-        self.scores += measures.score.tolist()
-        self.sums += batch_sums(np.array(measures, np.float64), membership, library=np)
+    def add(self, found: dict[str, np.ndarray]) -> None:
+        """Adds what `Program.evaluate` has found in a batch."""
+        self._batches.append({name: x for name, x in found.items() if name != "membership"})
+        self.sums += batch_sums(found["measures"].T.astype(np.float64), found["membership"], np)
+
+    def each(self, name: str) -> np.ndarray:
+        """Returns the `measures`, `logits` or `answers` of all examples, in order."""
+        return np.concatenate([found[name] for found in self._batches])
 
     @property
     def count(self) -> int:
@@ -59,3 +68,11 @@ def batch_sums(measures: Any, membership: Any, library: ModuleType = ops) -> Any
     columns = library.concatenate([membership, library.transpose(ones)], axis=1)
     # A matrix product would be rounded to 10 bits on recent GPUs.
     return library.sum(rows[:, :, None] * columns[None], axis=1)
+
+
+def fit_temperature(logits: np.ndarray, answers: np.ndarray) -> float:
+    """Temperature scaling (Guo et al.): the divisor of logits that makes the answers likeliest."""
+    scaled = logits.astype(np.float64) / _TEMPERATURES[:, None, None]
+    losses = np.logaddexp.reduce(scaled, axis=-1) - scaled[:, np.arange(len(answers)), answers]
+    best = round(float(_TEMPERATURES[losses.mean(axis=1).argmin()]), 3)
+    return best if len(answers) >= _ENOUGH_TO_SHARPEN else max(best, 1.0)

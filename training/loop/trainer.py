@@ -4,20 +4,18 @@ import math
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
 
 from training.curricula import Curriculum, Examples, Feedback
-from training.loop import batches, loss_scale, state
-from training.loop.backends.assembly import assemble
-from training.loop.backends.step import Placed
-from training.loop.calibration import fit_temperature
+from training.loop import batches
+from training.loop.backends.step import Placed, build_step
 from training.loop.devices import Devices
-from training.loop.optimization import learning_rate
+from training.loop.optimization import LEAST_LOSS_SCALE, learning_rate
 from training.loop.program import StepInputs
-from training.loop.starting import new_model
 from training.loop.tally import Tally
 from training.runs import weights
 from training.runs.checkpoint import Best, Checkpoint
@@ -59,39 +57,37 @@ class Trainer:
     ) -> None:
         self._task, self._config, self._curriculum = task, config, curriculum
         self._team, self._lesson = devices.team, Tally(len(task.categories))
-        self.step, self.seconds, self.last_update = 0, 0.0, time.monotonic()
-        self.history: list[dict[str, Any]] = []
-        self.best: Best | None = None
         self._keeps_best = getattr(config.settings, "keep", "last") == "best"
         self._rate, self._step_seconds = config.settings.learning_rate, math.inf
 
         batches.check_batch_fits(task, config, devices)
-        if resume:
-            self._architecture, values = resume.architecture, resume.model
-        else:
-            self._architecture, values = self._team.from_chief(lambda: new_model(task, config))
+        new_model = partial(weights.new_model, task.build_model, config)
+        start = resume or Checkpoint(*self._team.from_chief(new_model))
+        self._architecture, self.history = start.architecture, list(start.history)
+        self.step, self.seconds, self.last_update = start.step, start.seconds, time.monotonic()
+        self.best = start.best and Best(*start.best)  # It reaches other workers as a list.
         examples = (config.steps or 0) * config.batch_size
         examples = examples or math.ceil((config.minutes or 0) * _EXAMPLES_A_MINUTE)
         earlier_size = resume.train_size if resume else None
         self.feeding = task.choose_feeding(devices.gpu, devices.xla, examples, earlier_size)
-        self._model, self._runner = assemble(task, self._architecture, values, devices, config)
+        self._runner = build_step(task, self._architecture, devices, config)
+        self._runner.load(start.model, start.optimizer, start.loss_scale)
         # A curriculum that weighs examples has to be asked before every step.
         # And inside a loop, XLA's convolutions on a CPU are over ten times slower.
-        convolves = any(len(weight.shape) == 4 for weight in self._model.weights)
+        convolves = any(len(weight.shape) == 4 for weight in self._runner.model.weights)
         one_by_one = curriculum.weighs or (convolves and devices.xla and not devices.gpu)
         most_steps = 1 if one_by_one else batches.MOST_STEPS
         self._feeder = batches.Feeder(task, self._runner, config, devices, most_steps)
         if resume:
-            self._restore(resume)
+            curriculum.set_state(resume.curriculum)
+            self._rate, self._lesson.sums = float(resume.optimizer[1]), resume.lesson.copy()
         elif self._keeps_best:
             self._keep_if_best(self.evaluate("val"))
 
     @property
     def model(self) -> keras.Model:
         """The model, with the weights that it has now."""
-        values = state.model_values(self._model, self._runner.get_state())
-        weights.assign(self._model.variables, values)
-        return self._model
+        return weights.assign(self._runner.model, self._runner.model_values())
 
     @property
     def fraction_done(self) -> float:
@@ -132,26 +128,20 @@ class Trainer:
     def return_to_best(self) -> None:
         """Puts the best weights in place for the test. Take no checkpoint afterwards."""
         if self.best:
-            slots = len(self._runner.get_state().slots)
-            self._runner.set_state(state.first_state(self._model, self.best.model, slots))
+            self._runner.load(self.best.model)
 
     def evaluate(self, split: str) -> Tally:
         """Measures the model on the task's `val` or `test` examples, or its fixed `train` ones."""
-        tally = Tally(len(self._task.categories))
-        for found in self._evaluations(split):
-            measures = Measures(*found["measures"].T)
-            self._require_finite(measures.objective, f"{split} loss")
-            tally.add(measures, found["membership"])
+        tally, left = Tally(len(self._task.categories)), self._task.held_out_size(split)
+        for _, placed in self._feeder.held_out(split):
+            found = {name: padded[:left] for name, padded in self._measure(placed).items()}
+            self._require_finite(Measures(*found["measures"].T).objective, f"{split} loss")
+            tally.add(found)
+            left -= self._config.batch_size
         return tally
 
-    def temperature(self) -> float:
-        """Returns what a solver's logits should be divided by, to fit the validation split."""
-        pairs = [(found["logits"], found["answers"]) for found in self._evaluations("val")]
-        return fit_temperature(*map(np.concatenate, zip(*pairs, strict=True)))
-
     def checkpoint(self) -> Checkpoint:
-        now = self._runner.get_state()
-        values = state.model_values(self._model, now)
+        values = self._runner.model_values()
         if not all(np.isfinite(value).all() for value in values):
             raise self._diverged("a weight")
         return Checkpoint(
@@ -160,10 +150,10 @@ class Trainer:
             architecture=self._architecture,
             history=list(self.history),
             model=values,
-            optimizer=state.optimizer_values(self._model, now, self._rate),
+            optimizer=self._runner.optimizer_values(self._rate),
             curriculum=self._curriculum.get_state(),
             lesson=self._lesson.sums.copy(),
-            loss_scale=now.loss_scale if self._runner.program.scales_loss else None,
+            loss_scale=self._runner.loss_scale(),
             train_size=self.feeding.train_size if self.feeding else 0,
             best=self.best,
         )
@@ -172,16 +162,6 @@ class Trainer:
         """Pairs values with the categories' names, leaving out those that are NaN."""
         pairs = zip(self._task.categories, values.tolist(), strict=True)
         return {name: value for name, value in pairs if not math.isnan(value)}
-
-    def _restore(self, resume: Checkpoint) -> None:
-        restored = state.with_optimizer_values(self._runner.get_state(), resume.optimizer)
-        if resume.loss_scale is not None:
-            restored = restored._replace(loss_scale=resume.loss_scale.astype(np.float32))
-        self._runner.set_state(restored)
-        self._curriculum.set_state(resume.curriculum)
-        self.step, self.seconds, self.best = resume.step, resume.seconds, resume.best
-        self._rate = float(resume.optimizer[1])
-        self.history, self._lesson.sums = list(resume.history), resume.lesson.copy()
 
     def _calls(self, mixture: np.ndarray, end: int) -> Iterator[tuple[int, Placed]]:
         """Yields each call's number of steps and its examples, which are made one call ahead."""
@@ -213,34 +193,28 @@ class Trainer:
         if self._curriculum.weighs:
             step_inputs = step_inputs._replace(factors=self._factors(examples, step_inputs))
 
-        for outcome in self._runner.train(examples, step_inputs):
+        for sums, finite, loss_scale in self._runner.train(examples, step_inputs):
             self.step += 1
-            self._require_finite(outcome.sums, "loss")
+            self._require_finite(sums, "loss")
             # In float16 a gradient may overflow: its step is skipped, and the loss scaled down.
-            has_room = outcome.loss_scale >= loss_scale.LEAST_FACTOR
-            if not outcome.finite and not (self._runner.program.scales_loss and has_room):
+            has_room = loss_scale >= LEAST_LOSS_SCALE
+            if not finite and not (self._runner.program.scales_loss and has_room):
                 raise self._diverged("the gradient")
-            self._lesson.sums += outcome.sums
+            self._lesson.sums += sums
         self._rate = float(rates[count - 1])
 
     def _factors(self, examples: Placed, step_inputs: StepInputs) -> np.ndarray:
         """Asks the curriculum how much each of the next step's examples is to count."""
-        found = self._of_all_workers(self._runner.preview(examples, step_inputs))
+        found = self._measure(examples, step_inputs)
         measures, membership = Measures(*found["measures"].T), found["membership"].astype(bool)
         self._require_finite(measures.objective, "loss")
         batch = Examples(self.fraction_done, measures.loss, measures.confidence, membership)
         factors = self._team.from_chief(lambda: np.asarray(self._curriculum.weigh(batch)))
         return np.broadcast_to(factors, len(membership)).astype(np.float32)
 
-    def _evaluations(self, split: str) -> Iterator[dict[str, np.ndarray]]:
-        """Yields what the step finds in each of a split's batches, without the padding."""
-        left = self._task.held_out_size(split)
-        for batch, placed in self._feeder.held_out(split):
-            own = {**self._runner.evaluate(placed), "membership": batch.membership}
-            yield {name: values[:left] for name, values in self._of_all_workers(own).items()}
-            left -= self._config.batch_size
-
-    def _of_all_workers(self, own: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def _measure(self, examples: Placed, inputs: StepInputs | None = None) -> dict[str, np.ndarray]:
+        """Returns what `Program.evaluate` finds in the rows of all workers."""
+        own = self._runner.evaluate(examples, inputs)
         return dict(zip(own, self._team.join(*own.values()), strict=True))
 
     def _feedback(self, val: Tally) -> Feedback:
@@ -259,8 +233,7 @@ class Trainer:
         """The lower loss decides between equal scores, which a small split often gives."""
         score, loss = val.overall.score, val.overall.loss
         if not self.best or (score, -loss) > (self.best.score, -self.best.loss):
-            values = state.model_values(self._model, self._runner.get_state())
-            self.best = Best(self.step, score, loss, values)
+            self.best = Best(self.step, score, loss, self._runner.model_values())
 
     def _end_turn(self) -> None:
         validates = self._team.from_chief(lambda: self._curriculum.validates_turn)
@@ -272,10 +245,8 @@ class Trainer:
         train, val, metric = self._lesson, self.evaluate("val"), self._task.metric
         if self._keeps_best:
             self._keep_if_best(val)
-        mixture, feedback = (
-            self._team.from_chief(self._curriculum.lesson_mixture),
-            self._feedback(val),
-        )
+        mixture = self._team.from_chief(self._curriculum.lesson_mixture)
+        feedback = self._feedback(val)
         taught = self._team.from_chief(lambda: self._curriculum.observe(feedback))
         record = {
             "step": self.step,
@@ -295,8 +266,8 @@ class Trainer:
             f"val_{metric}_by_category": self.by_name(val.by_category.score),
             "val_count_by_category": self.by_name(val.counts),
         }
-        if self._runner.program.scales_loss:
-            record["loss_scale"] = float(self._runner.get_state().loss_scale[0])
+        if (scale := self._runner.loss_scale()) is not None:
+            record["loss_scale"] = float(scale[0])
         if reused := self._feeder.reused:
             record["new_examples"], reused.new = reused.new * self._config.batch_size, 0
         self.history.append(record)
@@ -308,7 +279,7 @@ class Trainer:
             raise self._diverged(f"the {what}")
 
     def _diverged(self, what: str) -> DivergedError:
-        is_mixed = self._model.compute_dtype != "float32"
+        is_mixed = self._runner.model.compute_dtype != "float32"
         wider = ", or with --set precision=float32" if is_mixed else ""
         return DivergedError(
             f"{what} became NaN or infinite at step {self.step}, and earlier checkpoints are "

@@ -1,7 +1,7 @@
 """A run's whole state in one npz file of plain arrays."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ class Best(NamedTuple):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Everything that resuming or exporting needs.
+    """Everything that resuming or exporting needs. A new run starts from the first two fields.
 
     Attributes:
         seconds: The training time so far.
@@ -43,14 +43,14 @@ class Checkpoint:
         best: Only with `--set keep=best`.
     """
 
-    step: int
-    seconds: float
     architecture: dict[str, Any]
-    history: list[dict[str, Any]]
     model: list[np.ndarray]
-    optimizer: list[np.ndarray]
-    curriculum: dict[str, np.ndarray]
-    lesson: np.ndarray
+    step: int = 0
+    seconds: float = 0.0
+    history: list[dict[str, Any]] = field(default_factory=list)
+    optimizer: list[np.ndarray] = field(default_factory=list)
+    curriculum: dict[str, np.ndarray] = field(default_factory=dict)
+    lesson: np.ndarray = field(default_factory=lambda: np.zeros(0))
     loss_scale: np.ndarray | None = None
     train_size: int = 0
     best: Best | None = None

@@ -16,6 +16,7 @@ _MAY_CHANGE = (
     "command",
     "pretraining",
     "data.name",
+    "data.picture_reader",
     "data.stated_variant",
     "data.test_name",
 )

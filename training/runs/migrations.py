@@ -15,7 +15,7 @@ DROPPED_SETTINGS: tuple[str, ...] = ("comparisons", "feature_dim")
 
 #: Their runs go on with uniform sampling.
 _DROPPED_CURRICULA = ("learning-progress", "follow-loss")
-#: Each release has cut pictures into other panels. A run on pictures records which did.
+#: Each release has cut pictures into other panels. A run on files records which did.
 _PICTURE_READER = 3
 
 
@@ -32,19 +32,17 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     return {**stored, "settings": settings}
 
 
-def describe_pictures(
-    data: dict[str, Any], pictures: Path, stored: Mapping[str, Any], config_file: Path
+def describe_files(
+    data: dict[str, Any], then: Mapping[str, Any], files: Path, config_file: Path
 ) -> dict[str, Any]:
-    """Returns the description of a run's data. `stored` is the run's config, if it resumes.
+    """Returns the description of a run's files. `then` is the stored one, if the run resumes.
 
     A fingerprint that an earlier release took of pictures cannot be computed again. Such a run
     keeps it, as long as no file is newer than the run.
     """
-    if not any(map(is_picture, pictures.rglob("*"))):
-        return data
-    then = stored.get("data", {"picture_reader": _PICTURE_READER})
-    if then.get("picture_reader") != _PICTURE_READER and then["name"] == data["name"]:
-        changed = max(x.stat().st_mtime for x in pictures.rglob("*") if x.is_file())
-        if changed <= config_file.stat().st_mtime:
+    is_earlier = then.get("name") == data["name"] and then.get("picture_reader") != _PICTURE_READER
+    if is_earlier and then["fingerprint"] != data["fingerprint"]:
+        found, begun = [x for x in files.rglob("*") if x.is_file()], config_file.stat().st_mtime
+        if any(map(is_picture, found)) and all(x.stat().st_mtime <= begun for x in found):
             return data | {x: then[x] for x in ("fingerprint", "picture_reader") if x in then}
     return data | {"picture_reader": _PICTURE_READER}

@@ -44,13 +44,10 @@ def write_report(
         f"{results['steps']:,} steps in {results['training_seconds'] / 60:.1f} minutes "
         f"on {results['hardware']}."
     )
-    flags = {key: value for key, value in config.to_dict().items() if not isinstance(value, dict)}
-    settings = {**flags, **config.data, **config.to_dict()["settings"]}
-    rows = "".join(
-        f"<tr><th>{escape(key)}</th><td>{escape(str(value))}</td></tr>"
-        for key, value in settings.items()
-        if value is not None
-    )
+    flags = config.to_dict()
+    data, settings = flags.pop("data"), flags.pop("settings")
+    rows = {key: [escape(str(x))] for key, x in (flags | data | settings).items() if x is not None}
+    has_categories = len(history[0]["mixture"]) > 1
     write_text(
         path,
         f"""<!doctype html>
@@ -60,21 +57,21 @@ def write_report(
 <h1>{title}</h1>
 <p>{escape(headline)}</p>
 <h2>Curves</h2>
-{_image(_curves(history, metric), f"Loss and {metric} at each step")}
-{_by_category(config, metric, history, results) if _has_categories(history) else ""}
+{_image(_curves(history, metric, has_categories), f"Loss and {metric} at each step")}
+{_by_category(config, metric, history, results) if has_categories else ""}
 <h2>Settings</h2>
-<table>{rows}</table>
+{_table(rows)}
 </body></html>
 """,
     )
 
 
-def _has_categories(history: History) -> bool:
-    return len(history[0]["mixture"]) > 1
-
-
 def _by_category(config: RunConfig, metric: str, history: History, results: dict[str, Any]) -> str:
     has_teacher = config.curriculum == "ddpg" and metric == "accuracy"
+    rows = {}
+    for name, value in results[f"test_{metric}_by_category"].items():
+        meter = [f'<meter value="{value:.3f}"></meter>'] if metric == "accuracy" else []
+        rows[name] = [results["test_count_by_category"][name], _format(metric, value), *meter]
     return f"""<h2>Mixture over time</h2>
 <p>Each category's share of each lesson, as a multiple of the uniform share, and its validation
 {escape(metric)} after that lesson. Grey means that it has no validation examples.</p>
@@ -82,20 +79,15 @@ def _by_category(config: RunConfig, metric: str, history: History, results: dict
 {_given_up(history) if has_teacher else ""}
 <h2>Test {escape(metric)} by category</h2>
 <p>An example counts towards every category that it is in.</p>
-{_categories(metric, results)}"""
+{_table(rows, "category", "examples", metric)}"""
 
 
 def _given_up(history: History) -> str:
     heading = "<h2>Categories that the teacher gave up on</h2>"
-    rows = "".join(
-        f"<tr><th>{escape(category.name)}</th><td>{category.share:.2f} x</td>"
-        + "".join(
-            f"<td>{'none' if np.isnan(accuracy) else _format('accuracy', accuracy)}</td>"
-            for accuracy in (category.train_accuracy, category.val_accuracy)
-        )
-        + "</tr>"
-        for category in given_up(history)
-    )
+    rows = {}
+    for category in given_up(history):
+        scores = (_format("accuracy", x) for x in (category.train_accuracy, category.val_accuracy))
+        rows[category.name] = [f"{category.share:.2f} x", *scores]
     if not rows:
         return f"{heading}<p>None.</p>"
     return f"""{heading}
@@ -103,11 +95,22 @@ def _given_up(history: History) -> str:
 much worse on them than on what it was taught. <strong>Check their labels</strong>, above all where
 training accuracy is below validation accuracy. They may also be too hard for this model, or for a
 run of this length.</p>
-<table><thead><tr><th>category</th><th>share</th><th>training accuracy</th>
-<th>validation accuracy</th></tr></thead><tbody>{rows}</tbody></table>"""
+{_table(rows, "category", "share", "training accuracy", "validation accuracy")}"""
+
+
+def _table(rows: dict[str, list[Any]], *columns: str) -> str:
+    """`rows` has the cells after each name. They are HTML already; names and columns are text."""
+    head = "".join(f"<th>{escape(column)}</th>" for column in columns)
+    body = "".join(
+        f"<tr><th>{escape(name)}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+        for name, cells in rows.items()
+    )
+    return f"<table><thead>{head and f'<tr>{head}</tr>'}</thead><tbody>{body}</tbody></table>"
 
 
 def _format(metric: str, value: float) -> str:
+    if np.isnan(value):
+        return "none"
     return f"{value:.1%}" if metric == "accuracy" else f"{value:.3g}"
 
 
@@ -121,16 +124,16 @@ def _image(figure: Figure, description: str) -> str:
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{encoded}">'
 
 
-def _curves(history: History, metric: str) -> Figure:
+def _curves(history: History, metric: str, has_categories: bool) -> Figure:
     figure = Figure(figsize=(10, 3), layout="constrained")
     steps = [record["step"] for record in history]
-    panels = figure.subplots(1, 3 if _has_categories(history) else 2)
+    panels = figure.subplots(1, 3 if has_categories else 2)
     for axes, name in zip(panels, ("loss", metric), strict=False):
         for split, label in (("train", "training"), ("val", "validation")):
             axes.plot(steps, [record[f"{split}_{name}"] for record in history], ".-", label=label)
         axes.set(title=name, xlabel="step", yscale="log" if metric == "mse" else "linear")
         axes.legend(frameon=False)
-    if not _has_categories(history):
+    if not has_categories:
         return figure
     entropy, uniform = panels[2], np.log(len(history[0]["mixture"]))
     entropy.plot(steps, [record["mixture_entropy"] for record in history], ".-", color="C2")
@@ -170,15 +173,3 @@ def _mixture(history: History, metric: str) -> Figure:
     )
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     return figure
-
-
-def _categories(metric: str, results: dict[str, Any]) -> str:
-    rows = "".join(
-        f"<tr><th>{escape(name)}</th><td>{results['test_count_by_category'][name]}</td>"
-        f"<td>{_format(metric, value)}</td>"
-        + (f'<td><meter value="{value:.3f}"></meter></td>' if metric == "accuracy" else "")
-        + "</tr>"
-        for name, value in results[f"test_{metric}_by_category"].items()
-    )
-    head = f"<tr><th>category</th><th>examples</th><th>{escape(metric)}</th></tr>"
-    return f"<table><thead>{head}</thead><tbody>{rows}</tbody></table>"

@@ -8,6 +8,7 @@ from serving import trained_on
 from serving.common.errors import UserError
 from serving.common.versions import require_known_version
 from training.common.writing import write_json
+from training.runs.checkpoint import Checkpoint, load_newest
 from training.runs.config import RunConfig
 from training.runs.migrations import migrate
 
@@ -31,7 +32,7 @@ class RunFolder:
         self.report = path / "report.html"
         self.exports = path / "export"
         self.pretraining = path / "pretraining"
-        self._written_first = {self.pretraining, path / trained_on.FILE}
+        self.trained_on = path / trained_on.FILE
 
     @property
     def resumable(self) -> bool:
@@ -41,6 +42,11 @@ class RunFolder:
     def newest_export(self) -> Path | None:
         versions = (path for path in self.exports.glob("*") if path.name.isdecimal())
         return max(versions, key=lambda path: int(path.name), default=None)
+
+    def newest_checkpoint(self) -> Checkpoint:
+        if newest := load_newest(self.checkpoints):
+            return newest
+        raise UserError(f"{self.path}: has no checkpoint yet; train for longer first")
 
     def read_config(self) -> dict[str, Any]:
         """Returns the stored config in today's form, if this release can read its format."""
@@ -69,7 +75,10 @@ class RunFolder:
                     f"{self.path}: holds a run with other settings ({'; '.join(conflicts)}); "
                     "use the same ones or another --out"
                 )
-        elif self.path.is_file() or set(self.path.glob("[!.]*")) - self._written_first:
+        elif self.path.is_file() or set(self.path.glob("[!.]*")) - {
+            self.pretraining,
+            self.trained_on,
+        }:
             raise UserError(f"{self.path}: exists and is no run folder; choose another --out")
 
     def results_at(self, step: int | None) -> dict[str, Any] | None:

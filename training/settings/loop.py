@@ -1,4 +1,4 @@
-"""The settings of the training loop."""
+"""The settings of the training loop, and of the pre-training that may come before it."""
 
 from typing import Literal
 
@@ -50,3 +50,27 @@ class LoopSettings:
     def unread(self) -> dict[str, str]:
         """Returns the keys that the values of the others leave without effect, each with why."""
         return {"beta_2": "the optimizer is sgd"} if self.optimizer == "sgd" else {}
+
+
+@dataclass(frozen=True, config=CHECKED)
+class EncoderSettings(LoopSettings):
+    """For tasks on pictures.
+
+    Attributes:
+        latents: The width of a picture's embedding, for sprites and in `comparator`, the WReNs and
+            the MLRNs. 0 is the model's own.
+        pretrain_steps: The steps of a β-VAE that first trains the encoder; 2,000 for `vae-wren`.
+        pretrain_seed: The β-VAE's seed; by default `--seed`.
+        beta: The β-VAE's β; 4 for `vae-wren`.
+    """
+
+    latents: int = whole(0, most=4096)
+    pretrain_steps: int = whole(0)
+    pretrain_seed: int | None = whole(None, most=2**31 - 1)
+    beta: float = number(1.0)
+
+    def unread(self) -> dict[str, str]:
+        unread = super().unread()
+        if not self.pretrain_steps:
+            unread |= dict.fromkeys(("pretrain_seed", "beta"), "pretrain_steps is 0")
+        return unread

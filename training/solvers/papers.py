@@ -38,6 +38,12 @@ def _baseline(
     return Solver(name, recipes, eight_candidates=eight_candidates, **facts)
 
 
+def _pretrainable(name: str, small: Recipe, paper: Recipe, *shared: str) -> Solver:
+    """Its encoder can start from a β-VAE's, and is `comparator`'s in the sizes `shared`."""
+    recipes = {"compact": small, "paper": paper}
+    return Solver(name, recipes, reads=_PRETRAINABLE, comparators_encoder=shared)
+
+
 _LEN = {
     # Its candidates differ by a small part of a large shared sum, which bfloat16 rounds away.
     "compact": compact(4000, precision="float32"),
@@ -67,32 +73,15 @@ SOLVERS = (
         reads=(*_PRETRAINABLE, "projections", "combiner"),
     ),
     Solver("len", _LEN),
-    Solver(
-        "wren",
-        {"compact": _COMPACT, "paper": _published(32, 50, **_WREN)},
-        reads=_PRETRAINABLE,
-        shared_encoders={"compact": "comparator"},
-    ),
-    Solver(
+    _pretrainable("wren", _COMPACT, _published(32, 50, **_WREN), "compact"),
+    _pretrainable(
         "vae-wren",
-        {
-            "compact": compact(4000, pretrain_steps=2000, beta=4.0),
-            "paper": _published(32, 50, **_WREN, beta=4.0, **FULLY_PRETRAINED),
-        },
-        reads=_PRETRAINABLE,
-        shared_encoders={"compact": "comparator"},
+        compact(4000, pretrain_steps=2000, beta=4.0),
+        _published(32, 50, **_WREN, beta=4.0, **FULLY_PRETRAINED),
+        "compact",
     ),
-    Solver(
-        "mlrn",
-        {"compact": _COMPACT, "paper": _published(512, 240, "answers", **_MLRN)},
-        reads=_PRETRAINABLE,
-    ),
-    Solver(
-        "mlrn-p",
-        {"compact": _COMPACT, "paper": _published(512, 50)},
-        reads=_PRETRAINABLE,
-        shared_encoders={"compact": "comparator", "paper": "comparator"},
-    ),
+    _pretrainable("mlrn", _COMPACT, _published(512, 240, "answers", **_MLRN)),
+    _pretrainable("mlrn-p", _COMPACT, _published(512, 50), "compact", "paper"),
     Solver(
         "mxgnet",
         {

@@ -1,15 +1,7 @@
-"""The batch size, length and settings that each model and size bring."""
+"""The batch size, length and settings of the models for sets and for sprites."""
 
 from training.solvers.papers import APPENDIX_F, FULLY_PRETRAINED
 from training.solvers.solver import Recipe
-from training.solvers.table import SOLVERS
-
-#: For puzzles, by model and size.
-RECIPES = {
-    (name, size): recipe
-    for name, solver in SOLVERS.items()
-    for size, recipe in solver.recipes.items()
-}
 
 #: Each set model's rate is the power of ten that did best on the validation sets, with seed 0.
 _SET_RATES = {

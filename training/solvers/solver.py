@@ -32,11 +32,10 @@ class Solver:
         reads: The `--set` keys that it reads and that some other models do not.
         families: The only families that it serves, or None if it serves all.
         because: What keeps it to those, as the rest of a sentence that starts with its name.
-        slots: Whether its weights are for one family's places of shapes, and no other's.
-        explains: Whether it learns from `slot_labels`, and says why it chose its answer.
+        slots: Whether it learns from `slot_labels`, and so only one family's places of shapes.
         task: The class that trains it, as `MODULE:NAME`.
         fine_tuning: The settings that `--init` brings.
-        shared_encoders: By size, an earlier model with the same encoder, whose β-VAE fits it.
+        comparators_encoder: The sizes in which it has `comparator`'s encoder, and shares its β-VAE.
         side: The pixels along each side of the panels that it takes.
         colour: Whether it can take panels in colour.
         any_matrix: Whether it takes 2 x 2 and 2 x 3 matrices as well as 3 x 3.
@@ -49,18 +48,13 @@ class Solver:
     families: tuple[str, ...] | None = None
     because: str = ""
     slots: bool = False
-    explains: bool = False
     task: str = "training.tasks.puzzles:PuzzleTask"
     fine_tuning: Mapping[str, Any] = field(default_factory=dict)
-    shared_encoders: Mapping[str, str] = field(default_factory=dict)
+    comparators_encoder: tuple[str, ...] = ()
     side: int = PANEL_SIDE
     colour: bool = False
     any_matrix: bool = False
     eight_candidates: bool = False
-
-    def encoder(self, size: str) -> str:
-        """Names its encoder after the first model that has it."""
-        return self.shared_encoders.get(size, self.name)
 
 
 def compact(steps: int, **settings: Any) -> Recipe:

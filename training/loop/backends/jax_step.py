@@ -10,16 +10,14 @@ from jax import numpy as jnp
 
 from training.loop.backends.step import Placed, Step
 from training.loop.examples import Examples
-from training.loop.program import StepInputs
-from training.loop.state import State
+from training.loop.program import State, StepInputs
 
 
 class JaxStep(Step):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.steps = jax.jit(self._steps, donate_argnums=0)
-        self._evaluation = jax.jit(self.program.evaluate)
-        self._previewing = jax.jit(partial(self.program.preview, replica=0))
+        self._evaluation = jax.jit(partial(self.program.evaluate, replica=0))
 
     def set_state(self, state: State) -> None:
         # These are copies, since each call writes the next state over the last.
@@ -52,11 +50,8 @@ class JaxStep(Step):
         self._state, records = self.steps(self._state, examples[0], step_inputs)
         return np.asarray(records)
 
-    def _evaluate(self, batch: Placed) -> Placed:
-        return [self._evaluation(self._state, batch[0])]
-
-    def _preview(self, examples: Placed, step_inputs: StepInputs) -> Placed:
-        return [self._previewing(self._state, examples[0], step_inputs)]
+    def _evaluate(self, examples: Placed, step_inputs: StepInputs | None) -> Placed:
+        return [self._evaluation(self._state, examples[0], step_inputs)]
 
     def _is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, jax.errors.JaxRuntimeError) and "RESOURCE_EXHAUSTED" in str(error)

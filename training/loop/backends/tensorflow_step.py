@@ -8,10 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from training.loop.backends.step import Placed, Step
-from training.loop.examples import Arrays, Examples, StepExamples
-from training.loop.flat import flatten, unflatten
-from training.loop.program import Program, StepInputs
-from training.loop.state import State
+from training.loop.examples import Examples, StepExamples
+from training.loop.optimization import flatten, unflatten
+from training.loop.program import Program, State, StepInputs
 
 
 class Replica:
@@ -28,18 +27,16 @@ class Replica:
         self._variables: Any = None
         compiled = partial(tf.function, jit_compile=xla, autograph=False)
         self.steps = compiled(self._steps)
-        self.compute_gradients, self.update = (
-            compiled(self._compute_gradients),
-            compiled(self._update),
-        )
-        self.evaluate, self.preview = compiled(self._evaluate), compiled(self._preview)
+        self.compute_gradients = compiled(self._compute_gradients)
+        self.update = compiled(self._update)
+        self.evaluate = compiled(self._evaluate)
 
     def write(self, state: State) -> None:
         with tf.device(self.device):
             if self._variables is None:
                 self._variables = tf.nest.map_structure(tf.Variable, state)
             else:
-                tf.nest.map_structure(_assign, self._variables, state)
+                _assign(self._variables, state)
 
     def read(self) -> State:
         return tf.nest.map_structure(tf.convert_to_tensor, self._variables)
@@ -58,7 +55,7 @@ class Replica:
         parts, non_trainable = self._program.compute_gradients(
             self.read(), examples, step_inputs, turn, self._number
         )
-        tf.nest.map_structure(_assign, self._variables.non_trainable, non_trainable)
+        _assign(self._variables.non_trainable, non_trainable)
         self._part_shapes = [part.shape for part in parts]
         return flatten(parts)
 
@@ -68,11 +65,8 @@ class Replica:
         self.write(state)
         return record
 
-    def _evaluate(self, batch: Arrays) -> dict[str, tf.Tensor]:
-        return self._program.evaluate(self.read(), batch)
-
-    def _preview(self, examples: Examples, step_inputs: StepInputs) -> dict[str, tf.Tensor]:
-        return self._program.preview(self.read(), examples, step_inputs, self._number)
+    def _evaluate(self, examples: Any, step_inputs: StepInputs | None = None) -> dict[str, Any]:
+        return self._program.evaluate(self.read(), examples, step_inputs, self._number)
 
 
 class TensorFlowStep(Step):
@@ -137,18 +131,12 @@ class TensorFlowStep(Step):
 
         return _repeat(step, (), step_inputs, self.program.record_size)[1]
 
-    def _evaluate(self, batch: Placed) -> Placed:
-        return self._on_each(lambda replica, rows: replica.evaluate(rows), batch)
-
-    def _preview(self, examples: Placed, step_inputs: StepInputs) -> Placed:
-        return self._on_each(lambda replica, rows: replica.preview(rows, step_inputs), examples)
-
-    def _on_each(self, function: Callable[[Replica, Any], Any], placed: Placed) -> Placed:
+    def _evaluate(self, examples: Placed, step_inputs: StepInputs | None) -> Placed:
         """GPUs work at once, since a call returns before its device has finished."""
         results = []
-        for replica, rows in zip(self.replicas, placed, strict=True):
+        for replica, rows in zip(self.replicas, examples, strict=True):
             with tf.device(replica.device):
-                results.append(function(replica, rows))
+                results.append(replica.evaluate(rows, step_inputs))
         return results
 
     def _is_out_of_memory(self, error: Exception) -> bool:
@@ -157,8 +145,8 @@ class TensorFlowStep(Step):
         return failed_copy or isinstance(error, tf.errors.ResourceExhaustedError)
 
 
-def _assign(variable: tf.Variable, value: Any) -> None:
-    variable.assign(value)
+def _assign(variables: Any, values: Any) -> None:
+    tf.nest.map_structure(lambda variable, value: variable.assign(value), variables, values)
 
 
 def _repeat(

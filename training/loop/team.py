@@ -1,12 +1,17 @@
-"""Reads `TF_CONFIG`, which lists the workers of a run and says which of them this process is."""
+"""The processes that train one model together, which `TF_CONFIG` lists."""
 
 import json
 import os
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+import numpy as np
 
 from serving.common.errors import UserError
+
+T = TypeVar("T")
 
 MULTI_WORKER = "multi-worker"
 _EXAMPLE = {
@@ -15,16 +20,40 @@ _EXAMPLE = {
 }
 
 
-@dataclass(frozen=True)
-class Cluster:
-    """The workers' addresses, the chief's first, and this process's place among them."""
+class Team:
+    """A process that trains alone. `multi_worker.Workers` is the team of several.
 
-    addresses: tuple[str, ...]
-    index: int
+    Every member has to make the same calls in the same order.
+
+    Attributes:
+        index: This process's place. The first is the chief, which alone uses the run folder.
+    """
+
+    def __init__(self, index: int = 0, size: int = 1) -> None:
+        self.index, self.size = index, size
+
+    @property
+    def chief(self) -> bool:
+        return self.index == 0
+
+    def from_chief(self, make: Callable[[], T]) -> T:
+        """Calls `make` on the chief alone. All get its JSON values and arrays, or its UserError."""
+        return make()
+
+    def join(self, *parts: np.ndarray) -> Sequence[np.ndarray]:
+        """Returns each array with the other members' rows, in the members' order."""
+        return parts
+
+    def watching(self) -> AbstractContextManager[None]:
+        """Returns a context in which the loss of a member is a UserError."""
+        return nullcontext()
 
 
-def read_cluster() -> Cluster:
-    """Refuses what TensorFlow would wait for ever on, or take to mean training alone."""
+def read_cluster() -> tuple[list[str], str]:
+    """Returns the workers' addresses, the chief's first, and this process's own.
+
+    It refuses what TensorFlow would wait for ever on, or take to mean training alone.
+    """
     text = os.environ.get("TF_CONFIG", "").strip()
     if not text:
         raise _mistake(f"is not set, and --strategy {MULTI_WORKER} needs it")
@@ -39,7 +68,7 @@ def read_cluster() -> Cluster:
         if not isinstance(listed, list) or not listed or not all(map(_is_address, listed)):
             raise _mistake(f"its {job} is no list of HOST:PORT")
     chiefs = jobs.get("chief", [])
-    addresses = (*chiefs, *jobs.get("worker", []))
+    addresses = chiefs + jobs.get("worker", [])
     if len(chiefs) > 1:
         raise _mistake("has more than one chief")
     if len(set(addresses)) < len(addresses):
@@ -47,7 +76,7 @@ def read_cluster() -> Cluster:
     own, index = jobs.get(str(task.get("type")), []), task.get("index")
     if type(index) is not int or not 0 <= index < len(own):
         raise _mistake(f"its task, {json.dumps(task)}, is not in its cluster")
-    return Cluster(addresses, addresses.index(own[index]))
+    return addresses, own[index]
 
 
 def _section(given: Any, name: str) -> dict[str, Any]:

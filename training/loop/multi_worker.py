@@ -3,21 +3,18 @@
 import io
 import json
 import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from serving.common.cli import note
 from serving.common.errors import UserError
-from training.loop.distributed.cluster import Cluster, read_cluster
-from training.loop.distributed.team import Team
-
-T = TypeVar("T")
+from training.common.backend import handle_signals
+from training.loop.team import T, Team, read_cluster
 
 #: How TensorFlow ends a collective operation once a worker's connection or heartbeat stops.
 _LOST = (
@@ -31,8 +28,8 @@ _LOST = (
 class Workers(Team):
     """Sends everything as a sum, to which the other workers add zeros."""
 
-    def __init__(self, cluster: Cluster, strategy: tf.distribute.Strategy) -> None:
-        super().__init__(cluster.index, len(cluster.addresses))
+    def __init__(self, index: int, size: int, strategy: tf.distribute.Strategy) -> None:
+        super().__init__(index, size)
         self.strategy = strategy
         self._sum = tf.function(self._sum_all, autograph=False)
 
@@ -97,14 +94,16 @@ class Workers(Team):
 @cache
 def connect() -> Workers:
     """Waits for the workers in `TF_CONFIG`. It must come before TensorFlow's first operation."""
-    cluster = read_cluster()
-    address = cluster.addresses[cluster.index]
-    note(f"Worker {cluster.index} of {len(cluster.addresses)}, at {address}, waits for the others")
+    addresses, address = read_cluster()
+    index = addresses.index(address)
+    note(f"Worker {index} of {len(addresses)}, at {address}, waits for the others")
     options = communication_options(gpu=bool(tf.config.list_physical_devices("GPU")))
     try:
-        with _interruptible():
+        with ExitStack() as stack:
+            # Ctrl-C has to end a wait in native code, where Python's handler would never run.
+            handle_signals(stack, signal.SIG_DFL, signal.SIGINT)
             strategy = tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
-            return Workers(cluster, strategy)
+            return Workers(index, len(addresses), strategy)
     except tf.errors.OpError as error:
         cause = error.message.strip().partition("\n")[0]
         raise UserError(
@@ -119,19 +118,6 @@ def communication_options(gpu: bool) -> tf.distribute.experimental.Communication
     return tf.distribute.experimental.CommunicationOptions(
         implementation=kinds.NCCL if gpu else kinds.RING
     )
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Lets Ctrl-C end a wait in native code, where Python's handler would never run."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGINT, signal.SIG_DFL)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def _pack(message: dict[str, Any]) -> bytes:
