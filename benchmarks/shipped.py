@@ -12,7 +12,7 @@ from PIL import Image
 
 from benchmarks.targets import report
 from serving import Scorer
-from serving.evaluation import evaluate
+from serving.evaluation import Evaluation
 from serving.formats import Puzzle, read_puzzles
 from serving.formats.rules import decode_raven_rules
 from training.data.generated import open_generated
@@ -25,6 +25,14 @@ _SECOND = ("second", "right", "bottom", "inner")
 
 #: A component, and a rule as the files name it, with one attribute.
 Rule = tuple[int, str]
+
+
+def evaluate(scorer: Scorer, puzzles: Iterable[Puzzle]) -> dict[str, Any]:
+    """Returns what `evaluate --json` would print of these puzzles."""
+    evaluation = Evaluation(scorer.card.get("supervision"))
+    for puzzle in puzzles:
+        evaluation.update(puzzle, scorer.score_puzzle(puzzle), scorer.was_trained_on(puzzle))
+    return evaluation.report()
 
 
 def through_jpeg(puzzle: Puzzle, quality: int = 75) -> Puzzle:
@@ -103,7 +111,7 @@ def main() -> None:
             if path == sets[0]:
                 cases[f"{path}, JPEG 75"] = list(map(through_jpeg, puzzles))
             for title, case in cases.items():
-                found[title.replace(".tar.gz", "")] = result = evaluate(scorer, case) or {}
+                found[title.replace(".tar.gz", "")] = result = evaluate(scorer, case)
                 print(
                     f"{name} on {title}: {result['accuracy']:.1%} of {result['count']} "
                     "({:.1%} to {:.1%}), ".format(*result["interval"])

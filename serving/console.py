@@ -28,35 +28,30 @@ usage: keras-relational COMMAND [ARGUMENT ...]
 
 
 def main() -> None:
-    cli.run(lambda: _run(sys.argv[1:]))
+    cli.run(_run)
 
 
-def _run(words: list[str]) -> int:
+def _run() -> int:
+    """Runs the module that `python -m` would be given."""
+    words = sys.argv[1:]
     if words[:1] in (["-h"], ["--help"]) or words in (["train", "-h"], ["train", "--help"]):
         print(_HELP)
         return 0
-    module, arguments = _module_for(words)
-    if module != "serving":
-        _prepare_training()
-    sys.argv[1:] = arguments
-    runpy.run_module(module, run_name="__main__", alter_sys=True)
-    return 0
-
-
-def _module_for(words: list[str]) -> tuple[str, list[str]]:
-    """Returns what `python -m` would be given."""
     command, *rest = words or [""]
-    if command in _SERVING:
-        return "serving", words
-    if command in _TOOLS:
-        return f"training.{command}", rest
-    if command != "train":
+    if command == "train":
+        command, *rest = rest or [""]
+        if command not in _TASKS:
+            tasks = ", ".join(_TASKS)
+            raise UserError(f"train: expected a task, got {command!r}; choose from {tasks}")
+    elif command not in (*_SERVING, *_TOOLS):
         commands = ", ".join((*_SERVING, "train", *_TOOLS))
         raise UserError(f"expected a command, got {command!r}; choose from {commands}")
-    task, *rest = rest or [""]
-    if task not in _TASKS:
-        raise UserError(f"train: expected a task, got {task!r}; choose from {', '.join(_TASKS)}")
-    return f"training.{task}", rest
+    module = "serving"
+    if command not in _SERVING:
+        _prepare_training()
+        module, sys.argv[1:] = f"training.{command}", rest
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
+    return 0
 
 
 def _prepare_training() -> None:

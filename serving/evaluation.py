@@ -1,44 +1,81 @@
-"""Accuracy over labelled puzzles: overall, and by rule, layout and category."""
+"""Accuracy over labelled puzzles, overall and by group, and a paired test of two models."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from serving.common.errors import UserError
 from serving.formats import Puzzle
-from serving.scorer import Result, Scorer, pinned_name
+from serving.scorer import Result
 
 #: A report has a table `by_NAME` for each.
 GROUPINGS = ("rule", "layout", "category")
 
 
-class Solver(Protocol):
-    """A scorer, or a model from elsewhere. It raises `UserError` for a puzzle it cannot take."""
+class Evaluation:
+    """Adds up one solver's results. A puzzle counts towards each of its rules.
 
-    def score_puzzle(self, puzzle: Puzzle) -> Result: ...
+    Attributes:
+        rights: Whether each answer was right, without the puzzles that the model was trained on.
+    """
+
+    def __init__(self, supervision: str | None) -> None:
+        self._supervision, self._model, self._warned = supervision, "", 0
+        self.rights: list[bool] = []
+        self._trained_on: list[bool] = []
+        self._confidences: list[float] = []  # NaN if the solver gives none
+        self._groups = {by: defaultdict[str, list[bool]](list) for by in GROUPINGS}
+
+    def update(self, puzzle: Puzzle, result: Result, trained_on: bool = False) -> None:
+        right, self._model = bool(result.answer == puzzle.answer), result.pinned_name
+        if trained_on:
+            self._trained_on.append(right)
+            return
+        self.rights.append(right)
+        self._confidences.append(float(result.probabilities.max()))
+        self._warned += bool(result.warnings)
+        groups = {"rule": puzzle.rules, "layout": [puzzle.layout], "category": [puzzle.category]}
+        for by, names in groups.items():
+            for name in filter(None, names):
+                self._groups[by][name].append(right)
+
+    def report(self) -> dict[str, Any]:
+        """Returns what `evaluate --json` prints, which is empty if there was no puzzle."""
+        rights, confidences, learned = self.rights, self._confidences, self._trained_on
+        if learned and not rights:
+            raise UserError(
+                f"the model was trained on all {len(learned)} puzzles, so its "
+                f"{np.mean(learned):.1%} on them measures nothing; give puzzles that are new to it"
+            )
+        if not rights:
+            return {}
+        error = None if np.isnan(confidences).any() else calibration_error(confidences, rights)
+        report = _accuracy(rights) | {
+            "interval": wilson_interval(sum(rights) / len(rights), len(rights)),
+            "model": self._model,
+            "supervision": self._supervision,
+            "calibration_error": error,
+            "warned": self._warned,
+            "trained_on": _accuracy(learned) if learned else None,
+        }
+        for by, groups in self._groups.items():
+            report[f"by_{by}"] = {name: _accuracy(groups[name]) for name in sorted(groups)}
+        return report
 
 
-class Outcome(NamedTuple):
-    """What a report needs of one scored puzzle. `confidence` is NaN if the solver gives none."""
+def _accuracy(rights: Sequence[bool]) -> dict[str, Any]:
+    return {"count": len(rights), "accuracy": sum(rights) / len(rights)}
 
-    right: bool
-    confidence: float
-    warned: bool
-    model: str | None
-    version: str | None
-    rules: tuple[str, ...]
-    layout: str | None
-    category: str | None
-    trained_on: bool = False
 
-    @classmethod
-    def of(cls, puzzle: Puzzle, result: Result, trained_on: bool = False) -> Self:
-        right, confidence = bool(result.answer == puzzle.answer), float(result.probabilities.max())
-        answered = (right, confidence, bool(result.warnings), result.model, result.version)
-        return cls(*answered, puzzle.rules, puzzle.layout, puzzle.category, trained_on)
+def headline(report: dict[str, Any]) -> str:
+    low, high = report["interval"]
+    return (
+        f"accuracy {report['accuracy']:.1%} on {report['count']} puzzles (95% interval {low:.1%} "
+        f"to {high:.1%}); supervision: {report['supervision'] or 'not recorded'}"
+    )
 
 
 def wilson_interval(accuracy: float, count: int) -> tuple[float, float]:
@@ -56,53 +93,33 @@ def calibration_error(confidences: Sequence[float], outcomes: Sequence[bool]) ->
     return float(np.abs(gaps).sum() / len(outcomes))
 
 
-def is_trained_on(puzzle: Puzzle, *scorers: Solver) -> bool:
-    return any(isinstance(x, Scorer) and x.was_trained_on(puzzle) for x in scorers)
+def compare(first: Sequence[bool], second: Sequence[bool]) -> dict[str, Any]:
+    """Takes whether each of two models was right on each puzzle.
 
-
-def evaluate(scorer: Solver, puzzles: Iterable[Puzzle]) -> dict[str, Any] | None:
-    """Scores puzzles that have answers, and summarises them. Returns None if there are none."""
-    outcomes = [Outcome.of(x, scorer.score_puzzle(x), is_trained_on(x, scorer)) for x in puzzles]
-    return summarise(scorer, outcomes) if outcomes else None
-
-
-def summarise(scorer: Solver, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Returns what `evaluate --json` prints. A puzzle counts towards each of its rules.
-
-    Puzzles that the model was trained on count only under `trained_on`.
+    Returns:
+        On how many only the first or only the second is right, the first's lead in accuracy
+        with its 95% interval, and the two-sided p-value of McNemar's exact test.
     """
-    learned = [x.right for x in outcomes if x.trained_on]
-    outcomes = [x for x in outcomes if not x.trained_on]
-    if not outcomes:
-        raise UserError(
-            f"the model was trained on all {len(learned)} puzzles, so its "
-            f"{np.mean(learned):.1%} on them measures nothing; give puzzles that are new to it"
-        )
-    rights, confidences = [x.right for x in outcomes], [x.confidence for x in outcomes]
-    overall = _accuracy(rights)
-    models = {pinned_name(x.model, x.version) for x in outcomes}
-    calibration = None if np.isnan(confidences).any() else calibration_error(confidences, rights)
+    pairs = list(zip(first, second, strict=True))
+    only_first, only_second = pairs.count((True, False)), pairs.count((False, True))
+    # Agresti and Min's (2005) interval is Wald's, with half a puzzle added to each outcome.
+    lead, differing, total = only_first - only_second, only_first + only_second + 1, len(pairs) + 2
+    radius = 1.96 * math.sqrt(differing - lead**2 / total) / total
     return {
-        **overall,
-        "interval": wilson_interval(overall["accuracy"], len(outcomes)),
-        "model": ", ".join(sorted(models)),
-        "supervision": scorer.card.get("supervision") if isinstance(scorer, Scorer) else None,
-        "calibration_error": calibration,
-        "warned": sum(x.warned for x in outcomes),
-        "trained_on": _accuracy(learned) if learned else None,
-        "by_rule": _by_group((rule, x.right) for x in outcomes for rule in x.rules),
-        "by_layout": _by_group((x.layout, x.right) for x in outcomes),
-        "by_category": _by_group((x.category, x.right) for x in outcomes),
+        "only_first": only_first,
+        "only_second": only_second,
+        "difference": lead / len(pairs),
+        "interval": (max(-1.0, lead / total - radius), min(1.0, lead / total + radius)),
+        "p_value": _mcnemar_p_value(only_first, only_second),
     }
 
 
-def _by_group(members: Iterable[tuple[str | None, bool]]) -> dict[str, dict[str, Any]]:
-    groups = defaultdict(list)
-    for name, right in members:
-        if name:
-            groups[name].append(right)
-    return {name: _accuracy(groups[name]) for name in sorted(groups)}
+def _mcnemar_p_value(only_first: int, only_second: int) -> float:
+    """The chance that a fair coin shares out the differing puzzles at least as unevenly."""
+    tosses = only_first + only_second
 
+    def chance(heads: int) -> float:
+        ways = math.lgamma(tosses + 1) - math.lgamma(heads + 1) - math.lgamma(tosses - heads + 1)
+        return math.exp(ways - tosses * math.log(2))
 
-def _accuracy(rights: Sequence[bool]) -> dict[str, Any]:
-    return {"count": len(rights), "accuracy": sum(rights) / len(rights)}
+    return min(1.0, 2 * math.fsum(map(chance, range(min(only_first, only_second) + 1))))

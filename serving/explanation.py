@@ -172,12 +172,8 @@ def explain_general(rule_names: Sequence[str], outputs: Mapping[str, np.ndarray]
     places: list[str | None] = [None] * count
     for index, chances in enumerate(outputs.get("fault_probabilities", ())):
         if index != answer and outputs["fit_probabilities"][index] < 0.5:
-            places[index] = ninth_of(int(chances.argmax()), isqrt(len(chances)))
+            side = isqrt(len(chances))  # The ninth that holds the middle of the worst place counts.
+            row, column = (int(3 * (x + 0.5) / side) for x in divmod(chances.argmax(), side))
+            places[index] = NINTHS[3 * row + column]
     rules.sort(key=lambda rule: -rule.probability)
     return Explanation(tuple(rules), ((),) * count, tuple(places))
-
-
-def ninth_of(place: int, side: int) -> str:
-    """Names the ninth that holds the middle of one of a panel's `side` x `side` places."""
-    row, column = (int(3 * (x + 0.5) / side) for x in divmod(place, side))
-    return NINTHS[3 * row + column]

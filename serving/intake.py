@@ -1,18 +1,39 @@
 """Which puzzles a solver takes, as its card says, and its inputs for them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from serving import doubts
 from serving.common.errors import UserError
-from serving.formats.fitting import fit_panels, is_coloured, to_rgb
+from serving.formats.fitting import fit_panels
 from serving.formats.gap import gap_last
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle, matrix_name
 
-#: What a refusal advises, since the model `general` takes every shape of puzzle.
-_USE_GENERAL = "use the model general"
+
+class Shape(NamedTuple):
+    """A puzzle's numbers of panels, and a panel's shape unless any solver would resize it."""
+
+    context: int
+    candidates: int
+    panel: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, context: np.ndarray, candidates: np.ndarray) -> Self:
+        """Takes batches `(puzzles, panels, height, width)`, or the same in colour."""
+        if len(context) != len(candidates):
+            raise UserError(f"got {len(context)} contexts but {len(candidates)} sets of candidates")
+        if context.shape[2:] != candidates.shape[2:]:
+            raise UserError(
+                f"a context panel has shape {list(context.shape[2:])} but a candidate "
+                f"{list(candidates.shape[2:])}; give them one size"
+            )
+        return cls(context.shape[1], candidates.shape[1], context.shape[2:])
+
+
+def _use_general(shape: Shape) -> str:
+    return "use the model general"
 
 
 @dataclass(frozen=True)
@@ -47,68 +68,51 @@ class Intake:
             any_size=card.get("any_size", False),
         )
 
-    def takes(self, context_panels: int, candidates: int) -> bool:
-        return context_panels in self.context_panels and self.candidates in (None, candidates)
-
-    def of_puzzle(self, puzzle: Puzzle) -> dict[str, np.ndarray]:
-        """Returns the inputs for a batch of this one puzzle. Its panels may have any size."""
-        puzzle, count = gap_last(puzzle), len(puzzle.context)
-        try:
-            self._check_counts(count, len(puzzle.candidates))
-        except UserError as error:
-            raise UserError(f"{puzzle.source or 'the puzzle'}: {error}") from None
-        if self.colour and puzzle.colours is not None:
-            return self._fitted(puzzle.colours[None, :count], puzzle.colours[None, count:])
-        return self._fitted(puzzle.context[None], puzzle.candidates[None])
-
-    def of_arrays(self, context: np.ndarray, candidates: np.ndarray) -> dict[str, np.ndarray]:
-        """Returns the inputs for uint8 batches `(puzzles, panels, height, width)`, or in colour."""
-        if context.shape[:1] + context.shape[2:] != candidates.shape[:1] + candidates.shape[2:]:
-            raise UserError(
-                "expected a context for each set of candidates, with panels of the same size, but "
-                f"context has shape {context.shape} and candidates {candidates.shape}"
-            )
-        self._check_counts(context.shape[1], candidates.shape[1])
-        if not self.any_size and context.shape[2:] != self.panel_shape:
-            raise UserError(
-                f"a panel has shape {context.shape[2:]}, but {self.name} takes "
-                f"{self.panel_shape}; resize the panels, or {_USE_GENERAL}"
-            )
-        if context.ndim - is_coloured(context) != 4:
-            raise UserError(f"context has shape {context.shape}; expected a batch of panels")
-        return self._fitted(context, candidates)
-
-    def blind_spots(self, panels: np.ndarray) -> list[str]:
-        """Warns of what the model cannot see in one puzzle's panels."""
-        if self.colour or not is_coloured(panels):
-            return []
-        return doubts.unseen_colours(to_rgb(panels))
-
     @property
     def panel_shape(self) -> tuple[int, ...]:
         return (self.side, self.side, 3) if self.colour else (self.side, self.side)
 
-    def _check_counts(self, context_panels: int, candidates: int) -> None:
-        if context_panels not in MATRIX_SHAPES:
+    def objection(self, shape: Shape) -> str | None:
+        """Says why this solver does not take a shape that another may."""
+        if shape.context not in self.context_panels:
+            kind = matrix_name(shape.context)
+            kinds = " and ".join(map(matrix_name, self.context_panels))
+            return f"got a {kind} matrix, but {self.name} takes only {kinds} matrices"
+        if self.candidates not in (None, shape.candidates):
+            got = f"got {shape.candidates} candidates"
+            return f"{got}, but {self.name} takes exactly {self.candidates}"
+        if not self.any_size and shape.panel not in ((), self.panel_shape):
+            got = f"got panels of shape {list(shape.panel)}"
+            return f"{got}, but {self.name} needs them resized to {list(self.panel_shape)}"
+        return None
+
+    def check(self, shape: Shape, advice: Callable[[Shape], str] = _use_general) -> None:
+        """Refuses a shape that this solver does not take. `advice` names one that does."""
+        if shape.context not in MATRIX_SHAPES:
             raise UserError(
-                f"got {context_panels} context panels; a matrix has 3 if it is 2 x 2, "
+                f"got {shape.context} context panels; a matrix has 3 if it is 2 x 2, "
                 "5 if it is 2 x 3, or 8 if it is 3 x 3"
             )
-        if context_panels not in self.context_panels:
-            kinds = " and ".join(map(matrix_name, self.context_panels))
-            raise UserError(
-                f"got a {matrix_name(context_panels)} matrix, but {self.name} takes only {kinds}; "
-                f"{_USE_GENERAL}"
-            )
-        if candidates > MAX_CANDIDATES:
-            raise UserError(f"got {candidates} candidates; a model takes at most {MAX_CANDIDATES}")
-        if self.candidates not in (None, candidates):
-            raise UserError(
-                f"got {candidates} candidates, but {self.name} takes exactly {self.candidates}; "
-                f"{_USE_GENERAL}"
-            )
+        if shape.candidates > MAX_CANDIDATES:
+            raise UserError(f"got {shape.candidates} candidates; give at most {MAX_CANDIDATES}")
+        if objection := self.objection(shape):
+            raise UserError(f"{objection}; {advice(shape)}")
 
-    def _fitted(self, context: np.ndarray, candidates: np.ndarray) -> dict[str, np.ndarray]:
+    def of_puzzle(
+        self, puzzle: Puzzle, advice: Callable[[Shape], str] = _use_general
+    ) -> dict[str, np.ndarray]:
+        """Returns the inputs for a batch of this one puzzle. Its panels may have any size."""
+        puzzle, count = gap_last(puzzle), len(puzzle.context)
+        try:
+            self.check(Shape(count, len(puzzle.candidates)), advice)
+        except UserError as error:
+            raise UserError(f"{puzzle.source or 'the puzzle'}: {error}") from None
+        if self.colour and puzzle.colours is not None:
+            return self.fit(puzzle.colours[None, :count], puzzle.colours[None, count:])
+        return self.fit(puzzle.context[None], puzzle.candidates[None])
+
+    def fit(self, context: np.ndarray, candidates: np.ndarray) -> dict[str, np.ndarray]:
+        """Returns the inputs for uint8 batches whose shape has been checked."""
         if context.shape[2:] == self.panel_shape:
             return {"context": context, "candidates": candidates}
         # Whole puzzles are fitted, as in training, so that all panels get the same paper.

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ FORMAT_VERSION = 1
 CARD = "card.json"
 ONNX_FILE = "model.onnx"
 KERAS_FILE = "model.keras"
+VERSION = re.compile("[0-9]{1,18}")
 
 #: Bare names that always mean a model that comes with the package, never a folder.
 SHIPPED_NAMES = ("general", "pgm", "pgm-extrapolation", "raven")
@@ -28,7 +30,11 @@ def find(model: str | os.PathLike[str]) -> Path:
     """
     pinned = re.fullmatch(r"(.+):([0-9]+)", str(model))
     if pinned and not Path(model).exists():
-        return _pinned(pinned[1], int(pinned[2]))
+        name, version = pinned[1], int(pinned[2])
+        if version not in (versions := _exported(find(name).parent)):
+            known = ", ".join(map(str, sorted(versions))) or "none"
+            raise UserError(f"{name}: has no version {version}; its versions are: {known}")
+        return versions[version]
     root = Path(model)
     if isinstance(model, str) and model in SHIPPED_NAMES:
         root = SHIPPED / model
@@ -41,24 +47,11 @@ def find(model: str | os.PathLike[str]) -> Path:
         raise UserError(f"{root}: no such folder; give a run folder or an exported model's folder")
     if (root / CARD).exists():
         return root
-    for parent in (root, root / "export"):
-        versions = [
-            card.parent for card in parent.glob(f"*/{CARD}") if card.parent.name.isdecimal()
-        ]
-        if versions:
-            return max(versions, key=lambda version: int(version.name))
+    if versions := _exported(root):
+        return versions[max(versions)]
     raise UserError(
         f"{root}: holds no exported model ({CARD}); for a run, use python -m training.export"
     )
-
-
-def _pinned(model: str, version: int) -> Path:
-    cards = find(model).parent.glob(f"*/{CARD}")
-    versions = {int(x.parent.name): x.parent for x in cards if x.parent.name.isdecimal()}
-    if version not in versions:
-        known = ", ".join(map(str, sorted(versions))) or "none"
-        raise UserError(f"{model}: has no version {version}; its versions are: {known}")
-    return versions[version]
 
 
 def name_and_version(folder: Path) -> tuple[str, str | None]:
@@ -66,8 +59,66 @@ def name_and_version(folder: Path) -> tuple[str, str | None]:
     folder = folder.resolve()
     if not folder.name.isdecimal():
         return folder.name, None
-    owner = folder.parent.parent if folder.parent.name == "export" else folder.parent
-    return owner.name, str(int(folder.name))
+    return _name(folder.parent), str(int(folder.name))
+
+
+class Folders:
+    """A folder of models or runs, or one model, run or version folder."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = Path(os.path.abspath(root))  # noqa: PTH100  (a link keeps its own name)
+        self._holds_several: bool | None = None
+
+    def __iter__(self) -> Iterator[tuple[str, int, Path]]:
+        """Yields the model's name, the number and the folder of each version that is there now."""
+        root = self._root
+        # The first model that is seen settles this, so a stray numbered folder hides none later.
+        if self._holds_several is None:
+            if any(_versions(x) for x in _children(root) if x.name != "export"):
+                self._holds_several = True
+            elif any(stamp(root)) or _versions(root):
+                self._holds_several = False
+        if self._holds_several:
+            for model in _children(root):
+                yield from ((model.name, *version) for version in _versions(model).items())
+        elif not any(stamp(root)):
+            yield from ((_name(root), *version) for version in _versions(root).items())
+        elif VERSION.fullmatch(root.name):
+            yield _name(root.parent), int(root.name), root
+        else:
+            yield _name(root), 1, root
+
+
+def _name(folder: Path) -> str:
+    return folder.parent.name if folder.name == "export" else folder.name
+
+
+def _children(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        return sorted(x for x in folder.iterdir() if x.name[0] != "." and x.name.isprintable())
+    return []
+
+
+def _versions(model: Path) -> dict[int, Path]:
+    """Finds a model's or a run's versions, half-copied ones too. Of 01 and 1, the latter counts."""
+    folders = (*_children(model), *_children(model / "export"))
+    return {int(x.name): x for x in folders if VERSION.fullmatch(x.name) and any(stamp(x))}
+
+
+def _exported(model: Path) -> dict[int, Path]:
+    return {number: x for number, x in _versions(model).items() if (x / CARD).exists()}
+
+
+def stamp(folder: Path) -> tuple:
+    """Returns what changes when a version's files do. Its parts are empty for missing files."""
+
+    def of(file: Path) -> tuple:
+        with suppress(OSError):
+            status = file.stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return ()
+
+    return of(folder / CARD), of(folder / ONNX_FILE)
 
 
 def read_card(folder: Path) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -48,7 +48,8 @@ def save_plot(path: Path, scored: Sequence[tuple[Puzzle, Result | None]]) -> Non
 
 def draw_sheet(puzzle: Puzzle, result: Result | None) -> Image.Image:
     """Draws the headings, the matrix and then the candidates, each with its caption."""
-    headings = _findings(puzzle, result) if result else _labels(puzzle)
+    texts = _findings(puzzle, result) if result else _labels(puzzle)
+    headings = [x for text in texts for x in textwrap.wrap(text, 84, subsequent_indent="    ")]
     panels = fit_panels(puzzle.panels, PANEL_SIDE, colour=puzzle.colours is not None)
     context, candidates = panels[: len(puzzle.context)], panels[len(puzzle.context) :]
     rows, columns = puzzle.matrix_shape
@@ -133,14 +134,7 @@ def _caption(
 
 def _findings(puzzle: Puzzle, result: Result) -> list[str]:
     rules = result.explanation.rule_lines() if result.explanation else []
-    return [
-        verdict(puzzle, result),
-        *_wrapped([*(f"warning: {x}" for x in result.warnings), *rules]),
-    ]
-
-
-def _wrapped(texts: Iterable[str]) -> list[str]:
-    return [line for text in texts for line in textwrap.wrap(text, 84, subsequent_indent="    ")]
+    return [verdict(puzzle, result), *(f"warning: {x}" for x in result.warnings), *rules]
 
 
 def _labels(puzzle: Puzzle) -> list[str]:
@@ -154,7 +148,7 @@ def _labels(puzzle: Puzzle) -> list[str]:
         groups = {name: decode_raven_rules(rows) for name, rows in parts.items()}
     texts = (f"{name}: {', '.join(rules)}" for name, rules in groups.items() if rules)
     first = ", ".join(filter(None, [answer, puzzle.layout, puzzle.category]))
-    return _wrapped([printable(first), *texts])
+    return [printable(first), *texts]
 
 
 def candidate_name(puzzle: Puzzle, index: int) -> str:

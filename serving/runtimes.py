@@ -17,14 +17,14 @@ Outputs = dict[str, np.ndarray]
 Runtime = Callable[[Mapping[str, np.ndarray]], Outputs]
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
-#: Larger batches of puzzles run in pieces, which bounds their memory and keeps them in the cache.
-_PIECE = 4
+#: The most puzzles that run at once. More would gain nothing, and leave the processor's cache.
+BATCH = 4
 
 
-def in_pieces(runtime: Runtime, inputs: Mapping[str, np.ndarray]) -> Outputs:
-    """Runs a batch of puzzles of any length."""
-    starts = range(0, len(inputs["context"]), _PIECE)
-    pieces = [runtime({name: x[i : i + _PIECE] for name, x in inputs.items()}) for i in starts]
+def in_batches(runtime: Runtime, inputs: Mapping[str, np.ndarray]) -> Outputs:
+    """Runs any number of puzzles."""
+    starts = range(0, len(inputs["context"]), BATCH)
+    pieces = [runtime({name: x[i : i + BATCH] for name, x in inputs.items()}) for i in starts]
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 

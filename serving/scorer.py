@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,11 @@ from numpy.typing import ArrayLike
 from serving import doubts, model_folder, trained_on
 from serving.common.errors import UserError
 from serving.explanation import Explanation, explain, explain_general, explain_heads
-from serving.formats.fitting import is_coloured
+from serving.formats.fitting import is_coloured, to_rgb
 from serving.formats.gap import gap_last
 from serving.formats.puzzle import CONTEXT_PANELS, Puzzle, letter_of
-from serving.intake import Intake
-from serving.runtimes import Outputs, Runtime, in_pieces, load_runtime
+from serving.intake import Intake, Shape
+from serving.runtimes import Outputs, in_batches, load_runtime
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +44,15 @@ class Result:
     model: str | None = None
     version: str | None = None
 
-    def of(self, puzzle: Puzzle, model: str | None = None) -> Self:
-        """Adds the warnings from reading a puzzle, and the name of the model that scored it."""
-        return replace(self, warnings=(*puzzle.warnings, *self.warnings), model=model or self.model)
+    @property
+    def pinned_name(self) -> str:
+        """A name such as `raven:2`, or the model's alone if its folder has no number."""
+        return f"{self.model}:{self.version}" if self.version else str(self.model)
 
-    def warned(self, warnings: Sequence[str]) -> Self:
-        return replace(self, warnings=(*warnings, *self.warnings))
+    def of(self, puzzle: Puzzle, model: str | None, version: str | None = None) -> Self:
+        """Adds the warnings from reading a puzzle, and the model that scored it."""
+        warnings = (*puzzle.warnings, *self.warnings)
+        return replace(self, warnings=warnings, model=model, version=version)
 
     def to_dict(self, puzzle: Puzzle) -> dict[str, Any]:
         """Returns what `score --json` prints of this puzzle, and `/score` replies."""
@@ -65,11 +69,6 @@ class Result:
         }
 
 
-def pinned_name(model: str | None, version: str | None) -> str:
-    """Returns a name such as `raven:2`, or the model's alone if its folder has no number."""
-    return f"{model}:{version}" if version else str(model)
-
-
 class Scorer:
     """A loaded puzzle model. Make one with `Scorer.load`.
 
@@ -79,16 +78,13 @@ class Scorer:
         version: Its version, if its folder is numbered.
     """
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        card: dict[str, Any],
-        name: str | None = None,
-        version: str | None = None,
-    ) -> None:
-        self._runtime, self._intake = runtime, Intake.of(card, name)
-        self.card, self.name, self.version = card, name, version
-        self._trained_on = np.empty(0, np.int64)
+    def __init__(self, folder: Path, runtime: str, threads: int | None) -> None:
+        self.card = card = model_folder.read_card(folder)
+        if card.get("kind") != "puzzle":
+            raise UserError(f"{folder}: is not a puzzle model; run it with its runtime directly")
+        self.name, self.version = model_folder.name_and_version(folder)
+        self._runtime = load_runtime(runtime, folder, card, threads)
+        self._intake, self._trained_on = Intake.of(card, self.name), trained_on.read(folder, card)
 
     @classmethod
     def load(
@@ -105,14 +101,7 @@ class Scorer:
         Raises:
             UserError: The folder is missing, damaged, too new or no puzzle model.
         """
-        folder = model_folder.find(model)
-        card = model_folder.read_card(folder)
-        if card.get("kind") != "puzzle":
-            raise UserError(f"{folder}: is not a puzzle model; run it with its runtime directly")
-        name, version = model_folder.name_and_version(folder)
-        scorer = cls(load_runtime(runtime, folder, card, threads), card, name, version)
-        scorer._trained_on = trained_on.read(folder, card)
-        return scorer
+        return cls(model_folder.find(model), runtime, threads)
 
     def score(self, context: ArrayLike, candidates: ArrayLike) -> Result:
         """Scores one puzzle, or a batch along a leading axis.
@@ -129,14 +118,16 @@ class Scorer:
         single = context.ndim - is_coloured(context) == 3
         if single:
             context, candidates = context[None], candidates[None]
-        each, outputs = self._run(self._intake.of_arrays(context, candidates))
-        if is_coloured(context):
-            puzzles = np.concatenate([context, candidates], axis=1)
-            each = [
-                x.warned(self._intake.blind_spots(y)) for x, y in zip(each, puzzles, strict=True)
-            ]
+        self._intake.check(Shape.of(context, candidates))
+        if context.ndim - is_coloured(context) != 4:
+            raise UserError(f"context has shape {context.shape}; expected a batch of panels")
+        inputs = self._intake.fit(context, candidates)
+        outputs, each = in_batches(self._runtime, inputs), []
+        for row, halves in enumerate(zip(context, candidates, strict=True)):
+            colours = np.concatenate(halves) if is_coloured(context) else None
+            each.append(read_result(self.card, inputs, outputs, row, colours))
         if single:
-            return each[0]
+            return replace(each[0], model=self.name, version=self.version)
         return Result(
             answer=outputs["logits"].argmax(axis=-1),
             probabilities=outputs["probabilities"],
@@ -150,8 +141,10 @@ class Scorer:
 
     def score_puzzle(self, puzzle: Puzzle) -> Result:
         """Scores a puzzle that was read from a file, with its panels resized to suit the model."""
-        (result,), _ = self._run(self._intake.of_puzzle(puzzle), puzzle.candidate_names)
-        return result.warned(self._intake.blind_spots(puzzle.panels)).of(puzzle)
+        inputs = self._intake.of_puzzle(puzzle)
+        outputs = self._runtime(inputs)
+        result = read_result(self.card, inputs, outputs, 0, puzzle.colours, puzzle.candidate_names)
+        return result.of(puzzle, self.name, self.version)
 
     def was_trained_on(self, puzzle: Puzzle) -> bool:
         """Whether these very panels were among the files that the model learned from."""
@@ -160,36 +153,18 @@ class Scorer:
         digest = trained_on.digest(gap_last(puzzle).panels, len(puzzle.context))
         return bool(known[known.searchsorted(digest) % len(known)] == digest)
 
-    def _run(
-        self, inputs: dict[str, np.ndarray], names: Sequence[str] | None = None
-    ) -> tuple[list[Result], Outputs]:
-        outputs = in_pieces(self._runtime, inputs)
-        results = read_outputs(self.card, inputs, outputs, names)
-        return [replace(x, model=self.name, version=self.version) for x in results], outputs
 
-
-def read_outputs(
+def read_result(
     card: dict[str, Any],
     inputs: dict[str, np.ndarray],
     outputs: Outputs,
-    names: Sequence[str] | None = None,
-) -> list[Result]:
-    """Makes a result for each puzzle of a batch. Warnings call the candidates by `names`."""
-    return [
-        _result(card, {name: x[i] for name, x in outputs.items()}, context, candidates, names)
-        for i, (context, candidates) in enumerate(
-            zip(inputs["context"], inputs["candidates"], strict=True)
-        )
-    ]
-
-
-def _result(
-    card: dict[str, Any],
-    outputs: Outputs,
-    context: np.ndarray,
-    candidates: np.ndarray,
-    candidate_names: Sequence[str] | None,
+    row: int = 0,
+    colours: np.ndarray | None = None,
+    candidate_names: Sequence[str] | None = None,
 ) -> Result:
+    """Explains one row of a batch, and warns of it. `colours` are its panels, if they had any."""
+    context, candidates = inputs["context"][row], inputs["candidates"][row]
+    outputs = {name: x[row] for name, x in outputs.items()}
     answer, warnings = int(outputs["logits"].argmax()), doubts.blank(context, candidates)
     explanation: Explanation | None = None
     fit = outputs.get("fit_probabilities")
@@ -214,6 +189,8 @@ def _result(
                 warnings = doubts.poor_fit(fit[answer])
     strict = fit is not None
     warnings = warnings or doubts.undecided(outputs["probabilities"], candidate_names, strict)
+    if colours is not None and not is_coloured(context):
+        warnings = doubts.unseen_colours(to_rgb(colours)) + warnings
     scores = (outputs["probabilities"], outputs["logits"])
     return Result(answer, *scores, explanation, tuple(warnings), outputs)
 

@@ -27,8 +27,3 @@ def read(folder: Path, card: dict[str, Any]) -> np.ndarray:
         return np.empty(0, np.int64)
     model_folder.verify(folder, card, [FILE])
     return np.load(folder / FILE)
-
-
-def is_unlisted(card: dict[str, Any]) -> bool:
-    """Whether a model learned from files before exports had the list."""
-    return "puzzles" in (card.get("data") or {}) and FILE not in card["files"]

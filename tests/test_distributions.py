@@ -126,7 +126,7 @@ def test_serving_works_at_its_lowest_versions_and_without_tensorflow(clone, tmp_
     assert all(">=" in line for line in floors.splitlines())
     (tmp_path / "floors.txt").write_text(floors.replace(">=", "=="))
     command = tmp_path / "env/bin/keras-relational"
-    code = "import serving.http.server, serving.http as h; print(h.__path__[0])"
+    code = "import serving.http.worker, serving.http as h; print(h.__path__[0])"
     page = {file.name for file in (ROOT / "serving/http/page").rglob("*.*")}
     for packages in installs("serving", clone, tmp_path, tmp_path / "floors.txt"):
         assert not packages & {"tensorflow", "keras"}

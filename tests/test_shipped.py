@@ -12,9 +12,8 @@ from PIL import Image
 
 import keras_relational  # noqa: F401
 from benchmarks.disturbances import CHANGES, changed, outcomes
-from benchmarks.shipped import rule_agreement, through_jpeg
+from benchmarks.shipped import evaluate, rule_agreement, through_jpeg
 from serving import Scorer, model_folder
-from serving.evaluation import evaluate
 from serving.formats import Puzzle, read_puzzles
 from tests.helpers import ROOT, npz_bytes, succeed, write_files
 from training.data.generated import open_generated

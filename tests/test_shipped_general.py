@@ -12,8 +12,8 @@ from benchmarks.general import (
     shares_of,
     true_reasons,
 )
+from benchmarks.shipped import evaluate
 from serving import Scorer, ShippedScorer
-from serving.evaluation import evaluate
 from serving.formats import Puzzle, read_puzzles
 from tests.test_shipped import fresh, photographs, whole
 

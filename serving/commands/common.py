@@ -6,7 +6,6 @@ from pathlib import Path
 
 from serving.common.errors import UserError
 from serving.comparing import foreign
-from serving.evaluation import Solver
 from serving.formats.pictures.picture_folder import is_picture
 from serving.formats.pictures.stated_grid import EXAMPLE
 from serving.model_folder import SHIPPED_NAMES
@@ -14,6 +13,7 @@ from serving.runtimes import RUNTIMES
 from serving.scorer import Scorer
 from serving.shipped import GENERAL
 
+Model = Scorer | foreign.ForeignModel
 PATH_HELP = "an npz or Parquet file, a picture, a folder, a tar or zip archive, or ARCHIVE:MEMBER"
 #: So many puzzles take less work than a pool of ONNX Runtime's threads spends on spinning.
 _FEW = 16
@@ -35,18 +35,18 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--csv", action="store_true", help="print CSV")
 
 
-def is_onnx_file(model: str | None) -> bool:
-    return model is not None and model.lower().endswith(".onnx") and not Path(model).is_dir()
+def names_file(model: str | None, *suffixes: str) -> bool:
+    return model is not None and model.lower().endswith(suffixes) and not Path(model).is_dir()
 
 
 def check_input_layout(flags: argparse.Namespace, *models: str | None) -> None:
-    if flags.input_layout is not None and not any(map(is_onnx_file, models)):
+    if flags.input_layout is not None and not any(names_file(x, ".onnx") for x in models):
         raise UserError("--input-layout describes an ONNX file; give one as --model FILE.onnx")
 
 
-def load_solver(model: str | None, flags: argparse.Namespace, paths: Sequence[Path]) -> Solver:
+def load_solver(model: str | None, flags: argparse.Namespace, paths: Sequence[Path]) -> Model:
     few = len(paths) <= _FEW and all(x.suffix.lower() == ".npz" or is_picture(x) for x in paths)
     threads = 1 if few and flags.runtime == "onnx" else None
-    if model and is_onnx_file(model):
+    if model and names_file(model, ".onnx"):
         return foreign.ForeignModel(Path(model), flags.input_layout or "", threads)
     return Scorer.load(GENERAL if model is None else model, flags.runtime, threads=threads)

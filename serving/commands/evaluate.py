@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from serving import evaluation, reports, trained_on
+from serving import trained_on
 from serving.commands import common
 from serving.common import cli
-from serving.common.errors import UserError
+from serving.common.csv_output import print_row
+from serving.common.errors import UserError, printable
 from serving.comparing.failures import FailuresPage
-from serving.comparing.paired import compare
 from serving.comparing.predictions import Predictions, UnusablePredictions
-from serving.evaluation import Outcome, Solver
+from serving.evaluation import GROUPINGS, Evaluation, compare, headline, wilson_interval
 from serving.formats import Grid, Puzzle
 from serving.formats.entries import find_entries
 from serving.formats.entry import Entry
@@ -23,7 +23,8 @@ from serving.formats.puzzle import SPLITS
 from serving.formats.sources import read_entries
 from serving.scorer import Scorer
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+Solver = common.Model | Predictions
+_COLUMNS = ("model", "supervision", "by", "group", "count", "accuracy", "low", "high", "p_value")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +41,9 @@ def run(flags: argparse.Namespace) -> int:
     solvers, failures = _solvers(flags), cli.Failures()
     page = FailuresPage(flags.failures) if flags.failures else None
     selection = _Selection(flags, failures)
-    outcomes: list[list[Outcome]] = [[] for _ in solvers]
+    scorers = [x for x in solvers if isinstance(x, Scorer)]
+    cards = [x.card if isinstance(x, Scorer) else {} for x in solvers]
+    evaluations = [Evaluation(card.get("supervision")) for card in cards]
     for puzzle in selection.puzzles():
         # A puzzle that either model refuses counts for neither, so that the two stay paired.
         try:
@@ -50,32 +53,36 @@ def run(flags: argparse.Namespace) -> int:
         except UserError as error:
             failures.report(error)
             continue
-        learned = flags.split != "train" and evaluation.is_trained_on(puzzle, *solvers)
-        for own, result in zip(outcomes, results, strict=True):
-            own.append(Outcome.of(puzzle, result, learned))
+        learned = flags.split != "train" and any(x.was_trained_on(puzzle) for x in scorers)
+        for evaluation, result in zip(evaluations, results, strict=True):
+            evaluation.update(puzzle, result, learned)
         if page and not learned and results[0].answer != puzzle.answer:
             page.add(puzzle, results[0])
-    if not outcomes[0]:
+    if not (report := evaluations[0].report()):
         return failures.status
 
-    report = evaluation.summarise(solvers[0], outcomes[0])
     report |= {"split": selection.split, "failed": failures.count}
     if flags.against:
-        report["against"] = evaluation.summarise(solvers[1], outcomes[1])
-        report["paired"] = compare(
-            *([x.right for x in own if not x.trained_on] for own in outcomes)
-        )
+        report["against"] = evaluations[1].report()
+        report["paired"] = compare(evaluations[0].rights, evaluations[1].rights)
     for solver in solvers:
         if isinstance(solver, Predictions) and (remark := solver.about_unused_rows()):
             cli.note(remark)
-        if isinstance(solver, Scorer) and trained_on.is_unlisted(solver.card):
+    for scorer in scorers:  # Earlier releases exported no list of the files that were learned from.
+        data = scorer.card.get("data") or {}
+        if "puzzles" in data and trained_on.FILE not in scorer.card["files"]:
             cli.note(
-                f"warning: {solver.name} does not list the files that it learned from, so they "
+                f"warning: {scorer.name} does not list the files that it learned from, so they "
                 "are counted too; its training command, run again, exports it with the list"
             )
     if page:  # First, since printing ends the command if its reader, such as `head`, has left.
         cli.note(page.write(report))
-    _print(report, flags)
+    if flags.json:
+        print(json.dumps(report))
+    elif flags.csv:
+        _print_csv(report)
+    else:
+        print("\n".join(map(printable, _lines(report))))
     return failures.status
 
 
@@ -85,7 +92,7 @@ def _solvers(flags: argparse.Namespace) -> list[Solver]:
     common.check_input_layout(flags, flags.model, flags.against)
 
     def load(model: str | None) -> Solver:
-        if model and model.lower().endswith(_TABLE_SUFFIXES) and not Path(model).is_dir():
+        if model and common.names_file(model, ".csv", ".tsv", ".txt"):
             return Predictions(Path(model), flags.path)
         return common.load_solver(model, flags, [flags.path])
 
@@ -93,13 +100,54 @@ def _solvers(flags: argparse.Namespace) -> list[Solver]:
     return [first, load(flags.against)] if flags.against else [first]
 
 
-def _print(report: dict[str, Any], flags: argparse.Namespace) -> None:
-    if flags.json:
-        print(json.dumps(report))
-    elif flags.csv:
-        reports.print_csv(report)
-    else:
-        print(reports.as_text(report))
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    yield headline(report)
+    if learned := report["trained_on"]:
+        yield (
+            f"left out: {learned['count']} puzzles that were trained on, "
+            f"with accuracy {learned['accuracy']:.1%}"
+        )
+    if report["warned"]:
+        yield f"{report['warned']} got a warning; the score command shows which"
+    if report["failed"]:
+        yield f"errors: {report['failed']}; the puzzles that they name are not counted"
+    if other := report.get("against"):
+        paired = report["paired"]
+        difference, low, high = (100 * x for x in (paired["difference"], *paired["interval"]))
+        yield f"against {other['model']}: {headline(other)}"
+        yield (
+            f"only {report['model']} is right on {paired['only_first']}, and only "
+            f"{other['model']} on {paired['only_second']}"
+        )
+        yield (
+            f"difference {difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f}); "
+            f"p = {paired['p_value']:.2g} by McNemar's exact test"
+        )
+    for title in GROUPINGS:
+        if groups := report[f"by_{title}"]:
+            width = max(map(len, [title, *groups]))
+            yield ""
+            yield f"{title:<{width}}  accuracy  puzzles" + ("  against" if other else "")
+            for name, group in groups.items():
+                line = f"{name:<{width}}  {group['accuracy']:>8.1%}  {group['count']:>7}"
+                yield f"{line}  {other[f'by_{title}'][name]['accuracy']:>7.1%}" if other else line
+
+
+def _print_csv(report: dict[str, Any]) -> None:
+    """Prints a row for each model and group, and one for the difference of two models."""
+    print_row(_COLUMNS)
+    for own in filter(None, [report, report.get("against")]):
+        groups = [("all", "all", own)]
+        groups += [(by, name, x) for by in GROUPINGS for name, x in own[f"by_{by}"].items()]
+        if own.get("trained_on"):
+            groups.append(("left out", "trained on", own["trained_on"]))
+        for by, name, group in groups:
+            figures = (group["accuracy"], *wilson_interval(group["accuracy"], group["count"]))
+            rounded = [round(figure, 6) for figure in figures]
+            print_row([own["model"], own["supervision"], by, name, group["count"], *rounded, None])
+    if paired := report.get("paired"):
+        rounded = [round(figure, 6) for figure in (paired["difference"], *paired["interval"])]
+        print_row(["difference", None, "all", "all", report["count"], *rounded, paired["p_value"]])
 
 
 class _Selection:

@@ -16,7 +16,7 @@ from serving.formats.npz import read_bytes
 from serving.formats.pictures.picture_folder import are_sheets, is_picture
 from serving.formats.puzzle import letter_of
 from serving.plot import candidate_name, check_plot_path, save_plot, verdict
-from serving.scorer import Result, pinned_name
+from serving.scorer import Result
 
 _MOST_PLOTTED = 16
 _COLUMNS = ("source", "answer", "letter", "probability", "target", "model", "version", "warnings")
@@ -96,7 +96,7 @@ def _print(puzzle: Puzzle, result: Result, flags: argparse.Namespace) -> None:
 
 
 def _reasons(puzzle: Puzzle, result: Result) -> list[str]:
-    solver = f"answered by {pinned_name(result.model, result.version)}"
+    solver = f"answered by {result.pinned_name}"
     if not result.explanation:
         return [solver]
     objections = map(result.explanation.objection, range(len(result.logits)))

@@ -9,8 +9,9 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from serving.common.errors import UserError, printable
-from serving.common.release import VERSION
 
+#: For installs that have no `keras_relational` to ask. A test holds it equal to its `__version__`.
+VERSION = "0.1.0"
 #: The exit status for a user's mistake.
 MISTAKE = 2
 

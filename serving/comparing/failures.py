@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from serving.common.errors import UserError, printable
+from serving.evaluation import headline
 from serving.explanation import Explanation
 from serving.formats.puzzle import Puzzle, letter_of
 from serving.plot import draw_sheet
-from serving.reports import headline
 from serving.scorer import Result, Scorer
 
 #: A picture takes about 60 KB of the page.

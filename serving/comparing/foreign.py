@@ -1,9 +1,8 @@
 """An ONNX file from elsewhere, such as PyTorch, with the layout of its inputs stated."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -28,38 +27,24 @@ _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float
 _TYPES |= {f"tensor({name})": name for name in ("uint8", "int32", "int64")}
 
 
-@dataclass(frozen=True)
-class InputLayout:
-    """What a graph does not say of itself. `_SETTINGS` explains each part."""
-
-    black: float
-    white: float
-    axes: str
-    side: int | None
-    inputs: tuple[str, ...] | None
-    output: str | None
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        given = dict(word.partition("=")[::2] for word in text.split())
-        for key, value in given.items():
-            if key not in _SETTINGS:
-                raise UserError(f"--input-layout: knows no {key!r}; use {', '.join(_SETTINGS)}")
-            if not re.fullmatch(_SETTINGS[key][0], value):
-                raise UserError(f"--input-layout: {key} is {value!r}; give {_SETTINGS[key][1]}")
-        # A wrong guess at the range would give a poor accuracy, and no error.
-        if "pixels" not in given:
-            raise UserError(
-                "an ONNX file does not say what black and white are to it; state that, as in "
-                '--input-layout "pixels=0..1", or give the folder of a model that was exported here'
-            )
-        axes = given.get("axes", "bphw")
-        if len(set(axes)) < len(axes) or not set("phw") <= set(axes):
-            raise UserError(f"--input-layout: axes is {axes!r}; give p, h and w, and none twice")
-        black, white = map(float, given["pixels"].split("..", 1))
-        side = int(given["side"]) if "side" in given else None
-        inputs = tuple(given["inputs"].split(",")) if "inputs" in given else None
-        return cls(black, white, axes, side, inputs, given.get("output"))
+def _parse_layout(text: str) -> dict[str, str]:
+    """Reads what a graph does not say of itself. `_SETTINGS` explains each part."""
+    layout = {"axes": "bphw"} | dict(word.partition("=")[::2] for word in text.split())
+    for key, value in layout.items():
+        if key not in _SETTINGS:
+            raise UserError(f"--input-layout: knows no {key!r}; use {', '.join(_SETTINGS)}")
+        if not re.fullmatch(_SETTINGS[key][0], value):
+            raise UserError(f"--input-layout: {key} is {value!r}; give {_SETTINGS[key][1]}")
+    # A wrong guess at the range would give a poor accuracy, and no error.
+    if "pixels" not in layout:
+        raise UserError(
+            "an ONNX file does not say what black and white are to it; state that, as in "
+            '--input-layout "pixels=0..1", or give the folder of a model that was exported here'
+        )
+    axes = layout["axes"]
+    if len(set(axes)) < len(axes) or not set("phw") <= set(axes):
+        raise UserError(f"--input-layout: axes is {axes!r}; give p, h and w, and none twice")
+    return layout
 
 
 class ForeignModel:
@@ -67,18 +52,20 @@ class ForeignModel:
 
     def __init__(self, path: Path, layout: str, threads: int | None = None) -> None:
         self._path, self._session = path, onnx_session(path, threads)
-        self._layout = InputLayout.parse(layout)
-        self._inputs = self._ordered_inputs()
+        stated = _parse_layout(layout)
+        self._black, self._white = map(float, stated["pixels"].split("..", 1))
+        self._axes = stated["axes"]
+        self._inputs = self._ordered_inputs(stated.get("inputs"))
         outputs = [output.name for output in self._session.get_outputs()]
-        self._output = self._layout.output or outputs[0]
-        if self._output not in outputs or (len(outputs) > 1 and not self._layout.output):
+        self._output = stated.get("output", outputs[0])
+        if self._output not in outputs or (len(outputs) > 1 and "output" not in stated):
             raise self._unfit(f"has the outputs {', '.join(outputs)}", "output=NAME")
         # The length of each axis that the graph fixes.
-        axes = zip(self._layout.axes, self._inputs[0].shape, strict=True)
+        axes = zip(self._axes, self._inputs[0].shape, strict=True)
         self._fixed = {axis: length for axis, length in axes if isinstance(length, int)}
-        if not (side := self._layout.side or self._fixed.get("h")):
+        self._side = int(stated.get("side", self._fixed.get("h", 0)))
+        if not self._side:
             raise self._unfit("takes panels of any size", "side=PIXELS")
-        self._side = side
 
     def score_puzzle(self, puzzle: Puzzle) -> Result:
         colour, count = self._fixed.get("c") == 3, len(puzzle.context)
@@ -103,16 +90,16 @@ class ForeignModel:
             )
         scores = scores[: len(puzzle.candidates)]
         answer = int(scores.argmax())
-        return Result(answer, _probabilities(scores), scores, model=self._path.name).of(puzzle)
+        return Result(answer, _probabilities(scores), scores).of(puzzle, self._path.name)
 
-    def _ordered_inputs(self) -> list[Any]:
+    def _ordered_inputs(self, stated: str | None) -> list[Any]:
         tensors = {tensor.name: tensor for tensor in self._session.get_inputs()}
         names = list(tensors) if len(tensors) == 1 else ["context", "candidates"]
-        names = list(self._layout.inputs or names)
+        names = stated.split(",") if stated else names
         if sorted(names) != sorted(tensors):
             raise self._unfit(f"has the inputs {', '.join(tensors)}", "inputs=CONTEXT,CANDIDATES")
         for tensor in tensors.values():
-            if len(tensor.shape) != len(self._layout.axes):
+            if len(tensor.shape) != len(self._axes):
                 raise self._unfit(f"takes '{tensor.name}' of shape {tensor.shape}", "axes=ORDER")
             if tensor.type not in _TYPES:
                 raise UserError(f"{self._path}: takes {tensor.type}; export it for float32")
@@ -120,15 +107,14 @@ class ForeignModel:
 
     def _arranged(self, panels: np.ndarray, tensor: Any, source: str) -> np.ndarray:
         """Turns uint8 `(panels, side, side)`, or the same in RGB, into one input."""
-        layout = self._layout
-        values = layout.black + (layout.white - layout.black) * (panels / 255)
+        values = self._black + (self._white - self._black) * (panels / 255)
         if "int" in tensor.type:
             values = np.rint(values)
         values = values.reshape(1, len(panels), self._side, self._side, -1)  # b, p, h, w, c
         # A graph that was traced with a fixed batch gets the same puzzle in every place.
         values = values.repeat(self._fixed.get("b", 1), axis=0)
         # This orders the axes, and drops the batch or the colours if the layout has none.
-        values = np.einsum(f"bphwc->{layout.axes}", values)
+        values = np.einsum(f"bphwc->{self._axes}", values)
         lengths = zip(tensor.shape, values.shape, strict=True)
         if any(isinstance(fixed, int) and fixed != length for fixed, length in lengths):
             raise UserError(

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -10,21 +11,14 @@ import numpy as np
 
 from serving.common.csv_output import unguarded
 from serving.common.errors import UserError
+from serving.formats import tables
 from serving.formats.answer_key import is_key
 from serving.formats.npz import read_bytes
 from serving.formats.pictures.picture_folder import is_picture
 from serving.formats.pictures.picture_order import mark_of
 from serving.formats.puzzle import Puzzle, index_of
 from serving.formats.stored import plain_name
-from serving.formats.tables import (
-    NAME_TITLES,
-    Row,
-    column_of,
-    from_header,
-    is_header,
-    read_rows,
-    titles_of,
-)
+from serving.formats.tables import Row
 from serving.scorer import Result
 
 _ANSWER_TITLES = ("prediction", "predicted", "pred", "answer", "choice", "letter")
@@ -69,7 +63,7 @@ class Predictions:
         self._used: dict[int, str] = {}
         if is_key(path.name) and path.resolve().is_relative_to(data.resolve()):
             raise UserError(f"{path}: is the answer key itself; give a model's predictions")
-        self._predictions = _read(path)
+        self._predictions = list(_read(path))
         self._has_zero = any(x.is_number and not x.answer for x in self._predictions)
         for prediction in self._predictions:
             self._by_last_name[prediction.parts[-1]].append(prediction)
@@ -93,7 +87,7 @@ class Predictions:
                 f"{puzzle.source} do, from 1; give letters from A"
             )
         unknown = np.full(count, np.nan, np.float32)
-        return Result(prediction.answer, unknown, unknown, model=self._path.name).of(puzzle)
+        return Result(prediction.answer, unknown, unknown).of(puzzle, self._path.name)
 
     def about_unused_rows(self) -> str | None:
         unused = [x.line for x in self._predictions if x.line not in self._used]
@@ -121,33 +115,36 @@ class Predictions:
         return fitting[0]
 
 
-def _read(path: Path) -> list[_Prediction]:
-    rows = from_header(read_rows(read_bytes(path), str(path)))
-    header = rows.pop(0) if rows and _is_header(rows[0]) else None
-    if not rows:
-        raise UserError(f"{path}: is empty; write a line for each puzzle, with its name and answer")
+def _read(path: Path) -> Iterator[_Prediction]:
+    header, rows = tables.read_table(read_bytes(path), str(path), _is_header)
     if header is None and len(rows[0].cells) > 2:
         raise rows[0].mistake(
             str(path), "with over two columns, title them 'file' and 'prediction' in a first row"
         )
-    columns = _columns(header, rows, path) if header else (0, 1)
-    return [_prediction(row, *columns, path) for row in rows]
+    name_column, answer_column = _columns(header, rows, path) if header else (0, 1)
+    for row in rows:
+        parts, text = _parts(unguarded(row.cell(name_column))), row.cell(answer_column)
+        if not parts or (answer := _answer(text)) is None:
+            raise row.mistake(
+                str(path), "expected a puzzle's name, then a whole number from 0 or a letter from A"
+            )
+        yield _Prediction(row.line, parts, answer, is_number=index_of(text) is None)
 
 
 def _is_header(row: Row) -> bool:
-    if is_header(row) or column_of(row, _ANSWER_TITLES) is not None:
+    if tables.has_name_title(row) or tables.column_of(row, _ANSWER_TITLES) is not None:
         return True
     return len(row.cells) > 1 and all(re.fullmatch(r"[^\W\d].{2,}", x) for x in row.cells[1:])
 
 
 def _columns(header: Row, rows: list[Row], path: Path) -> tuple[int, int]:
     """Finds the names and the predictions, in a table that may hold the true answers too."""
-    titles = titles_of(header)
+    titles = tables.titles_of(header)
     if titles[:3] == _OWN_TITLES:
         return 0, 2
     answers = {at: [_answer(row.cell(at)) for row in rows] for at in range(len(titles))}
     filled = [at for at, values in answers.items() if values.count(None) < len(rows) / 2]
-    name = column_of(header, NAME_TITLES)
+    name = tables.column_of(header, tables.NAME_TITLES)
     if name is None:
         name = next((at for at in answers if at not in filled), 0)
     # pandas writes its row numbers under an empty title.
@@ -165,16 +162,6 @@ def _columns(header: Row, rows: list[Row], path: Path) -> tuple[int, int]:
             "title only the right one 'prediction'"
         )
     return name, possible[0]
-
-
-def _prediction(row: Row, name_column: int, answer_column: int, path: Path) -> _Prediction:
-    parts, text = _parts(unguarded(row.cell(name_column))), row.cell(answer_column)
-    answer = _answer(text)
-    if not parts or answer is None:
-        raise row.mistake(
-            str(path), "expected a puzzle's name, then a whole number from 0 or a letter from A"
-        )
-    return _Prediction(row.line, parts, answer, is_number=index_of(text) is None)
 
 
 def _answer(text: str) -> int | None:

@@ -12,7 +12,7 @@ from serving.formats.labels import category_name
 from serving.formats.puzzle import index_of
 from serving.formats.splits import Split, split_named, split_of
 from serving.formats.stored import plain_name
-from serving.formats.tables import NAME_TITLES, Row, column_of, from_header, read_rows
+from serving.formats.tables import NAME_TITLES, Row, column_of, read_rows, read_table
 
 ANSWER_KEY = "answers.tsv"
 #: The names that a key may have, in any case. Of several in one folder, the first is used.
@@ -80,14 +80,8 @@ def parse_answer_key(data: bytes, source: str, names: Names) -> tuple[dict[str, 
     Raises:
         UserError: The key is empty, or a row is unclear.
     """
-    rows = from_header(read_rows(data, source))
-    header = rows.pop(0) if rows and _is_header(rows[0], names) else None
+    header, rows = read_table(data, source, lambda row: _is_header(row, names))
     name_column, answer_column, category_column = _columns(header)
-    if not rows:
-        raise UserError(
-            f"{source}: is empty, with no answer on any line; write a line for each puzzle, with "
-            "its name, a tab and a letter from A"
-        )
     split_column = _split_column(header, rows, source, taken=(name_column, answer_column))
     if category_column == split_column:
         category_column = None if header else 3

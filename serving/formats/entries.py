@@ -149,11 +149,9 @@ def _entries(path: Path, ordered: bool, grid: Grid | None, left_out: _LeftOut) -
         yield Entry(file.source, file.name, file.read)
     elif path.suffix.lower() == ".parquet":
         yield from parquet_entries(file)
-    elif is_picture(path):
-        yield Entry(file.source, file.name, file.read, partial(parse_sheet, grid=grid))
-    elif listing := archive_listing(path):
+    elif not is_picture(path) and (listing := archive_listing(path)):
         yield from _listed_entries(path, listing, grid, left_out)
-    elif picture.has_picture_header(path):
+    elif is_picture(path) or picture.has_picture_header(path):
         yield Entry(file.source, file.name, file.read, partial(parse_sheet, grid=grid))
     else:
         raise UserError(

@@ -54,13 +54,16 @@ def labelled(puzzle: Puzzle, arrays: dict[str, np.ndarray]) -> Puzzle:
     decode = rules.decode_pgm_rules if family == "pgm" else rules.decode_raven_rules
     rule_bits = understood.get("meta_target", matrix)
     file = Path(file_of(puzzle.source).replace(":", "/"))
+    layout = layout_of_structure(kept["structure"]) if "structure" in kept else None
+    if layout is None and file.parent.name in rules.RAVEN_LAYOUTS.values():
+        layout = file.parent.name
     return replace(
         puzzle,
         answer=index_in(kept, "target", len(puzzle.candidates), "candidates", puzzle.source),
         family=family,
         rules=() if matrix is None else decode(matrix),
         meta_target=None if rule_bits is None else rule_bits.max(axis=0),
-        layout=_layout(kept.get("structure"), puzzle.source),
+        layout=layout,
         labels={key: values for key, values in kept.items() if key not in ignored},
         category=category or None,
         split=split_of(file.name, file.parent.name).name,
@@ -148,13 +151,6 @@ def _whole_within(values: np.ndarray, greatest: int) -> bool:
     if values.dtype.kind not in "biuf":
         return False
     return bool(values.min() >= 0 and values.max() <= greatest and not (values % 1).any())
-
-
-def _layout(structure: np.ndarray | None, source: str) -> str | None:
-    if structure is not None and (layout := layout_of_structure(structure)):
-        return layout
-    folder = Path(file_of(source).replace(":", "/")).parent.name
-    return folder if folder in rules.RAVEN_LAYOUTS.values() else None
 
 
 def _strings(values: np.ndarray) -> list[str]:

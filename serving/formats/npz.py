@@ -4,7 +4,7 @@ import io
 import math
 import os
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -15,10 +15,9 @@ from numpy.lib import format as npy
 
 from serving.common.errors import UserError
 from serving.formats import labels
-from serving.formats.any_panels import as_any_panels
 from serving.formats.fitting import is_coloured, to_grey
 from serving.formats.gap import with_gap
-from serving.formats.panels import as_panels
+from serving.formats.panels import as_any_panels, as_panels
 from serving.formats.puzzle import CONTEXT_PANELS, Puzzle
 
 #: The largest puzzle file, both as stored and once decompressed.
@@ -60,8 +59,31 @@ def check_size(size: int, source: str) -> None:
 
 def parse_npz(data: bytes, source: str) -> Puzzle:
     """Decodes the bytes of a puzzle file. `source` names it in the result and in errors."""
-    arrays, unreadable = _arrays(data, source)
-    return from_arrays(arrays, source, unreadable)
+    arrays, pickled = {}, []
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
+            needed = (*_panel_keys(members, source), "target", "gap")
+            check_size(sum(info.file_size for info in members.values()), source)
+            for key in filter(members.get, [*needed, *labels.optional_keys(members)]):
+                if (array := _array(archive, members[key], source)) is not None:
+                    arrays[key] = array
+                elif key in needed:
+                    ragged = ", all of one size, since NumPy pickles ragged panels"
+                    raise UserError(
+                        f"{source}: '{key}' is a pickled array, which is never loaded; "
+                        f"save it as plain numbers{ragged if key in _PANEL_KEYS else ''}"
+                    )
+                else:
+                    pickled.append(key)
+    except UserError:
+        raise
+    except Exception as error:
+        # Damaged bytes surface as a dozen exception types from zipfile, zlib and NumPy.
+        raise UserError(
+            f"{source}: damaged, truncated or not an npz file ({error}); copy or save it again"
+        ) from error
+    return from_arrays(arrays, source, pickled)
 
 
 def from_arrays(
@@ -88,33 +110,6 @@ def from_arrays(
     return with_gap(labels.labelled(puzzle, arrays), gap)
 
 
-def _arrays(data: bytes, source: str) -> tuple[dict[str, np.ndarray], list[str]]:
-    """Loads the arrays that a puzzle needs, and names the optional ones that are pickled."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-            needed = (*_panel_keys(members, source), "target", "gap")
-            check_size(sum(info.file_size for info in members.values()), source)
-            arrays, pickled = {}, []
-            for key in [*needed, *labels.optional_keys(members)]:
-                if key not in members:
-                    continue
-                if (array := _array(archive, members[key], source)) is not None:
-                    arrays[key] = array
-                elif key in needed:
-                    raise _pickled(key, source)
-                else:
-                    pickled.append(key)
-            return arrays, pickled
-    except UserError:
-        raise
-    except Exception as error:
-        # Damaged bytes surface as a dozen exception types from zipfile, zlib and NumPy.
-        raise UserError(
-            f"{source}: damaged, truncated or not an npz file ({error}); copy or save it again"
-        ) from error
-
-
 def split_key(data: bytes) -> object:
     """Returns the value of a file's key `split`, or None if it has none, and loads no panel."""
     # `parse_npz` reports a file that is damaged.
@@ -126,25 +121,19 @@ def split_key(data: bytes) -> object:
     return None
 
 
-def _panel_keys(keys: Collection[str], source: str) -> tuple[str, ...]:
+def _panel_keys(keys: dict[str, zipfile.ZipInfo], source: str) -> tuple[str, ...]:
     if all(key in keys for key in _PANEL_KEYS):
         return _PANEL_KEYS
     if "image" in keys:
         return ("image",)
+    if keys and not any(member.filename.endswith(".npy") for member in keys.values()):
+        raise UserError(
+            f"{source}: is a document or a zip archive, not a picture or an npz file; "
+            "give a screenshot of the puzzle, or a file from within the archive"
+        )
     raise UserError(
         f"{source}: has no 'image' key, only {sorted(keys)[:8]}; expected a PGM or RAVEN "
         "puzzle file, or the keys 'context' and 'candidates'"
-    )
-
-
-def _pickled(key: str, source: str) -> UserError:
-    if key in _PANEL_KEYS:
-        return UserError(
-            f"{source}: '{key}' is a pickled array, as NumPy saves ragged panels, and is never "
-            "loaded; give all panels one size and save them as plain numbers"
-        )
-    return UserError(
-        f"{source}: '{key}' is a pickled array, which is never loaded; save it as plain numbers"
     )
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from serving.common.errors import UserError
 from serving.formats import labels
-from serving.formats.any_panels import check_counts, check_same_size
 from serving.formats.entry import Entry
 from serving.formats.fitting import to_rgb
 from serving.formats.npz import MAX_BYTES, from_arrays
+from serving.formats.panels import check_counts, check_same_size
 from serving.formats.pictures import picture
 from serving.formats.puzzle import Puzzle
 from serving.formats.splits import stated_split

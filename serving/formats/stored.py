@@ -49,10 +49,8 @@ def decoded(data: bytes, encodings: list[str]) -> str | None:
     """Returns the text in the likeliest of `encodings`. Among all, short texts are misjudged."""
     import chardet
 
-    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=encodings)[
-        "encoding"
-    ]
-    return data.decode(encoding, "replace") if encoding else None
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=encodings)
+    return data.decode(found["encoding"], "replace") if found["encoding"] else None
 
 
 def is_litter(name: str) -> bool:

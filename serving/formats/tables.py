@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from serving.common.errors import UserError
@@ -75,16 +76,27 @@ def column_of(header: Row, names: tuple[str, ...]) -> int | None:
     return next((titles.index(name) for name in names if name in titles), None)
 
 
-def is_header(row: Row) -> bool:
+def read_table(
+    data: bytes, source: str, is_header: Callable[[Row], bool]
+) -> tuple[Row | None, list[Row]]:
+    """Returns the header of a table of answers, if it has one, and the rows below it."""
+    rows = read_rows(data, source)
+    # A title may stand above the header, and itself have a word such as `puzzle` in it.
+    places = [place for place, row in enumerate(rows[:_MOST_TITLE_ROWS]) if has_name_title(row)]
+    rows = rows[max(places, default=0) :]
+    header = rows.pop(0) if rows and is_header(rows[0]) else None
+    if not rows:
+        raise UserError(
+            f"{source}: is empty, with no answer on any line; write a line for each puzzle, with "
+            "its name, a tab and a letter from A"
+        )
+    return header, rows
+
+
+def has_name_title(row: Row) -> bool:
     """Whether a row has one of `NAME_TITLES`, and no answer, as a puzzle called `image` has."""
     has_answer = any(re.fullmatch("[A-Za-z]|[0-9.]+", cell) for cell in row.cells)
     return len(row.cells) > 1 and column_of(row, NAME_TITLES) is not None and not has_answer
-
-
-def from_header(rows: list[Row]) -> list[Row]:
-    """Drops any title above the header, which may itself have a word such as `puzzle` in it."""
-    places = [place for place, row in enumerate(rows[:_MOST_TITLE_ROWS]) if is_header(row)]
-    return rows[max(places, default=0) :]
 
 
 def _split_by_spaces(text: str, line: int, source: str) -> list[str]:

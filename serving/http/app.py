@@ -1,23 +1,25 @@
 """Puts the routes together behind the token, the metrics and one form of error."""
 
 import asyncio
+import hmac
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from serving.common.errors import UserError
 from serving.http import open_inference, score, tf_serving
-from serving.http.access_log import AccessLog
 from serving.http.bodies import Json
-from serving.http.middleware import Guarded, Recorded, RefusalsDelivered
+from serving.http.monitoring import recorded
 from serving.http.service import Service, service_of
 
 PAGE = Path(__file__).with_name("page")
@@ -34,15 +36,16 @@ _PAGE_HEADERS = {
     ),
     "X-Content-Type-Options": "nosniff",
 }
+_LINGER_SECONDS = 5
 
 
-def build_app(service: Service, token: str | None = None, log: AccessLog | None = None) -> ASGIApp:
+def build_app(service: Service, token: str | None = None) -> ASGIApp:
     """With a token, only the health routes and the page's own files are open to all."""
     page = [_file_route(file) for file in PAGE.iterdir() if file.suffix in _TYPES]
-    middleware = [Middleware(RefusalsDelivered)]
+    middleware = [Middleware(_delivering_refusals)]
     if token:
         public = {*open_inference.HEALTH, *(route.path for route in page)}
-        middleware.append(Middleware(Guarded, token, public))
+        middleware.append(Middleware(_guarded, token, public))
     app = Starlette(
         routes=[
             *open_inference.routes(),
@@ -58,7 +61,7 @@ def build_app(service: Service, token: str | None = None, log: AccessLog | None 
     )
     app.router.redirect_slashes = False
     app.state.service = service
-    return Recorded(app, service.metrics, log or AccessLog())
+    return recorded(app, service.metrics, service.log)
 
 
 def _file_route(file: Path) -> Route:
@@ -84,3 +87,53 @@ async def _refusal(request: Request, error: Exception) -> Response:
 
 async def _failure(request: Request, error: Exception) -> Response:
     return Json({"error": "the server failed; its standard error has the cause"}, 500)
+
+
+def _guarded(app: ASGIApp, token: str, public: set[str]) -> ASGIApp:
+    """Asks for the bearer token on all but the `public` paths."""
+    cause = {"error": "the token is missing or wrong; send Authorization: Bearer TOKEN"}
+
+    async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+        known = hmac.compare_digest(given.strip().encode(), token.encode())
+        if scope["path"] in public or (scheme.lower() == "bearer" and known):
+            await app(scope, receive, send)
+        else:
+            await Json(cause, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+
+    return middleware
+
+
+def _delivering_refusals(app: ASGIApp) -> ASGIApp:
+    """Sees that a client gets its refusal, and not a reset connection or a 500."""
+
+    async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
+        unread = Headers(scope=scope).get("connection", "").lower() == "close"
+        started = False
+
+        async def read() -> Message:
+            nonlocal unread
+            message = await receive()
+            unread = unread and message.get("more_body", False)
+            return message
+
+        async def write(message: Message) -> None:
+            nonlocal started
+            started = True
+            if unread and message["type"] == "http.response.body":
+                # Closing on a client that is still sending would discard the reply.
+                await send({**message, "more_body": True})
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LINGER_SECONDS):
+                        while unread:
+                            await read()
+                message = {"type": "http.response.body"}
+            await send(message)
+
+        try:
+            await app(scope, read, write)
+        except asyncio.CancelledError:
+            if not started:
+                await Json({"error": "the server is stopping; try again"}, 503)(scope, read, send)
+
+    return middleware

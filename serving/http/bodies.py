@@ -1,6 +1,7 @@
 """Request bodies within their limits, and JSON in and out."""
 
 import asyncio
+import io
 import json
 import zlib
 from collections.abc import AsyncIterator, Callable
@@ -19,8 +20,6 @@ MAX_BYTES = 64 * 2**20
 UPLOAD_SECONDS = 120
 #: The status that logs and metrics give a request whose client left, as nginx does.
 HUNG_UP = 499
-#: Most requests are answered sooner than this, and are spared the cost of watching their client.
-_UNWATCHED_SECONDS = 0.05
 _WINDOW_BITS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
 
 
@@ -31,55 +30,47 @@ class Json(JSONResponse):
         return json.dumps(content, separators=(",", ":")).encode()
 
 
-def check_headers(headers: Headers) -> None:
-    """Refuses what is known to fail before a byte of the body is read."""
+def check_headers(headers: Headers) -> str:
+    """Refuses what is known to fail before a byte of the body is read, and returns its encoding."""
     _check_size(int(headers.get("content-length", 0)))
-    if (encoding := encoding_of(headers)) and encoding not in _WINDOW_BITS:
+    encoding = headers.get("content-encoding", "").lower().replace("identity", "")
+    if encoding and encoding not in _WINDOW_BITS:
         raise HTTPException(415, f"cannot decode {encoding[:40]!r}; send gzip, deflate or plain")
+    return encoding
 
 
-def encoding_of(headers: Headers) -> str:
-    return headers.get("content-encoding", "").lower().replace("identity", "")
-
-
-async def read(request: Request, hold: Callable[[int], None]) -> list[bytes]:
-    """Returns the pieces of the body as sent, and tells `hold` the size of each as it comes."""
-    pieces, size = [], 0
+async def read(request: Request, hold: Callable[[int], None]) -> bytes:
+    """Returns the body as sent, and tells `hold` the size of each piece as it comes."""
+    body = io.BytesIO()  # Joining the pieces at the end would hold up the event loop.
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
             async for piece in request.stream():
-                _check_size(size := size + len(piece))
+                _check_size(body.tell() + len(piece))
                 hold(len(piece))
-                pieces.append(piece)
+                body.write(piece)
     except TimeoutError as error:
         cause = f"the body took over {UPLOAD_SECONDS} seconds to arrive"
         raise HTTPException(408, cause, {"Connection": "close"}) from error
     except ClientDisconnect as error:
         raise HTTPException(HUNG_UP, "the connection closed before the body's end") from error
-    return pieces
+    return body.getvalue()
 
 
 @asynccontextmanager
 async def until_hung_up(request: Request) -> AsyncIterator[None]:
     """Cancels the work within if the client leaves. The body must have been read."""
 
-    pending: asyncio.TimerHandle | asyncio.Task
-
     async def watch() -> None:
         await request.receive()  # After the body, the only message is that the client has left.
         limit.reschedule(0)
 
-    def start_watching() -> None:
-        nonlocal pending
-        pending = asyncio.create_task(watch())
-
     try:
         async with asyncio.timeout(None) as limit:
-            pending = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, start_watching)
+            watcher = asyncio.create_task(watch())
             try:
                 yield
             finally:
-                pending.cancel()
+                watcher.cancel()
     except TimeoutError as error:
         raise HTTPException(HUNG_UP, "the connection closed before the reply") from error
 
@@ -94,16 +85,6 @@ def inflate(body: bytes, encoding: str) -> bytes:
     if not stream.eof or stream.unused_data:
         raise UserError(f"the body is not one whole {encoding} stream")
     return plain
-
-
-def json_object(text: bytes) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"the body is not valid JSON: {error}") from error
-    if not isinstance(value, dict):
-        raise UserError("the body must be a JSON object")
-    return value
 
 
 def _check_size(size: int) -> None:

@@ -1,15 +1,19 @@
 """Serve models over HTTP: TF Serving's REST API, Open Inference v2, /score and a page."""
 
 import argparse
+import ipaddress
 import os
+import socket
+from functools import partial
 from pathlib import Path
 
 from serving import model_folder
 from serving.common import cli
 from serving.common.cores import cores
 from serving.common.errors import UserError
-from serving.http.options import LOG_FORMATS, TOKEN_VARIABLE, Options
-from serving.runtimes import PROVIDERS
+from serving.runtimes import PROVIDERS, check_provider
+
+TOKEN_VARIABLE = "KERAS_RELATIONAL_TOKEN"
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +61,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--token", help=f"a bearer token to ask for; better set {TOKEN_VARIABLE}")
     flag(
         "--access-log",
-        choices=LOG_FORMATS,
+        choices=("off", "text", "json"),
         default="off",
         help="print a line for each request on standard output; default: off",
     )
@@ -76,22 +80,46 @@ def run(flags: argparse.Namespace) -> int:
         raise UserError("the token is empty, or holds spaces or non-ASCII letters; give another")
     if flags.port > 65535:
         raise UserError(f"--port {flags.port}: ports end at 65535; choose a lower one")
-    options = Options(
-        models=chosen_models(flags),
-        host=flags.host,
-        port=flags.port,
-        workers=flags.workers,
-        threads=flags.threads or max(1, cores() // flags.workers),
-        provider=flags.provider,
-        queue=flags.queue,
-        token=token,
-        access_log=flags.access_log,
-        stop_seconds=flags.stop_seconds,
-    )
-    try:
-        from serving.http.server import serve  # the other commands need none of its libraries
+    flags.token, flags.models = token, chosen_models(flags)
+    flags.threads = flags.threads or max(1, cores() // flags.workers)
+    try:  # The other commands need none of the server's libraries.
+        from serving.http.worker import Supervisor, Worker
     except ModuleNotFoundError as error:
         advice = "run: pip install -r requirements-serving.txt"
         raise UserError(f"the server needs {error.name}; {advice}") from error
-    serve(options)
+    check_provider(flags.provider)
+    with _bind(flags.host, flags.port) as listener:
+        announce = partial(_announce, flags, *listener.getsockname()[:2])
+        if flags.workers == 1:
+            Worker(flags, announce).run([listener])
+        else:
+            Supervisor(flags, listener).run(announce)
     return 0
+
+
+def _announce(flags: argparse.Namespace, address: str, port: int, names: list[str]) -> None:
+    if flags.token is None and not ipaddress.ip_address(address).is_loopback:
+        cli.note(
+            f"warning: anyone who can reach {address} can use this server; "
+            f"set {TOKEN_VARIABLE} to ask for a token"
+        )
+    if not names:
+        cli.note(
+            f"warning: {flags.models}: holds no exported model, such as NAME/1/card.json; "
+            "the server is not ready until one appears"
+        )
+    host = f"[{address}]" if ":" in address else address
+    cli.note(f"Serving {', '.join(names) or 'no model yet'} at http://{host}:{port}")
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise UserError(
+            f"cannot listen on {host}, port {port} ({error}); choose another --host or --port"
+        ) from error
+    # Connections inherit this. Without it, each reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -12,7 +12,6 @@ from serving import model_folder
 from serving.common import cli
 from serving.common.errors import UserError
 from serving.http.command import add_model_flags, chosen_models
-from serving.http.folders import Folders
 
 TRITON, TF_SERVING, TF_SERVING_CONFIG = "triton", "tf-serving", "models.config"
 _SAVED_MODEL = ("saved_model.pb", "fingerprint.pb", "variables/", "assets/")
@@ -38,7 +37,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> int:
     root, out = chosen_models(flags), flags.out.absolute()
     models: dict[str, dict[int, Path]] = {}
-    for name, number, folder in Folders(root):
+    for name, number, folder in model_folder.Folders(root):
         if not _PLAIN_NAME.fullmatch(name):
             raise UserError(
                 f"{folder}: the name {name!r} would break a route; "
@@ -66,26 +65,24 @@ def run(flags: argparse.Namespace) -> int:
 def _write(name: str, versions: dict[int, Path], out: Path, mounted_at: str) -> str:
     """Copies a model for both servers, and returns its entry in TensorFlow Serving's config."""
     cards = {number: model_folder.read_card(folder) for number, folder in versions.items()}
-    newest, has_onnx, has_saved_model = cards[max(cards)], False, False
+    newest, for_triton, for_tf = cards[max(cards)], out / TRITON / name, out / TF_SERVING / name
     for number, folder in versions.items():
         card = cards[number]
         if model_folder.ONNX_FILE in card.get("failed", {}):
             cli.note(f"warning: {folder}: is left out for Triton: no ONNX file")
         elif card["inputs"] == newest["inputs"] and card["outputs"] == newest["outputs"]:
             # Triton ignores a version that is written with a leading zero.
-            _copy(folder, card, (model_folder.ONNX_FILE,), out / TRITON / name / str(number))
-            has_onnx = True
+            _copy(folder, card, (model_folder.ONNX_FILE,), for_triton / str(number))
         else:
             cause = "its tensors differ from the newest version's"
             cli.note(f"warning: {folder}: is left out for Triton, since {cause}")
         if "saved_model.pb" in card["files"]:
-            _copy(folder, card, _SAVED_MODEL, out / TF_SERVING / name / str(number))
-            has_saved_model = True
+            _copy(folder, card, _SAVED_MODEL, for_tf / str(number))
         else:
             cli.note(f"warning: {folder}: is left out for TensorFlow Serving: no SavedModel")
-    if has_onnx:
-        (out / TRITON / name / "config.pbtxt").write_text(_triton_config(name, newest), "ascii")
-    if not has_saved_model:
+    if for_triton.exists():
+        (for_triton / "config.pbtxt").write_text(_triton_config(name, newest), "ascii")
+    if not for_tf.exists():
         return ""
     return (
         "  config {\n"

@@ -1,10 +1,8 @@
 """The Open Inference Protocol, version 2, with its extension for binary tensors."""
 
-import json
 import math
 import re
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,19 +10,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from serving.common.cli import VERSION
 from serving.common.errors import UserError
-from serving.common.release import VERSION
-from serving.http.bodies import Json, json_object
+from serving.http.bodies import Json
 from serving.http.service import model_of, service_of
-from serving.http.signature import Signature
-from serving.http.tensors import FEW_NUMBERS, SHORT_BYTES, from_json, pointing_files_to_score
+from serving.http.tensors import FEW_NUMBERS, SHORT_BYTES, Signature, from_json, json_request
 from serving.runtimes import Outputs
 
 LENGTH_HEADER = "Inference-Header-Content-Length"
 
 
-@dataclass(frozen=True)
-class Inference:
+class Inference(NamedTuple):
     """A request. `wanted` says of each output to return whether it goes as binary."""
 
     inputs: dict[str, np.ndarray]
@@ -32,54 +28,19 @@ class Inference:
     id: str | None = None
 
 
-class _Raw(NamedTuple):
-    """An input that follows the JSON as bytes, from `start` on."""
-
-    dtype: np.dtype
-    shape: list[int]
-    start: int
-
-    def read(self, raw: memoryview) -> np.ndarray:
-        values = np.ndarray(self.shape, self.dtype.newbyteorder("<"), raw, self.start)
-        # Pixels are used where they lie in the body. Only wider numbers can lie out of step.
-        return values.astype(self.dtype, copy=not values.flags.aligned)
-
-
-class _Head(NamedTuple):
-    """What a request's JSON says."""
-
-    inputs: dict[str, np.ndarray | _Raw]
-    wanted: dict[str, bool]
-    id: str | None
-
-
 def parse_request(body: bytes, length: int, model: Signature) -> Inference:
     """Reads `length` bytes of JSON, and the raw tensors that follow them."""
-    raw = memoryview(body)[length:]
-    read_head = _short_head if length <= SHORT_BYTES else _head
-    head = read_head(body[:length], len(raw), model)
-    inputs = {name: x.read(raw) if isinstance(x, _Raw) else x for name, x in head.inputs.items()}
-    return Inference(inputs, head.wanted, head.id)
-
-
-def _head(text: bytes, raw_bytes: int, model: Signature) -> _Head:
-    with pointing_files_to_score(text):
-        return _checked_head(json_object(text), raw_bytes, model)
-
-
-#: A client of binary tensors mostly sends the same JSON with every request.
-_short_head = lru_cache(maxsize=64)(_head)
-
-
-def _checked_head(request: dict[str, Any], raw_bytes: int, model: Signature) -> _Head:
-    tensors = _named_objects(request.get("inputs"), "inputs")
-    model.check_names([tensor["name"] for tensor in tensors])
-    inputs, start = {}, 0
-    for tensor in tensors:
-        dtype = model.inputs[tensor["name"]]["dtype"]
-        inputs[tensor["name"]], start = _tensor(tensor, dtype, start, raw_bytes)
-    if start < raw_bytes:
-        raise UserError(f"{raw_bytes - start} bytes follow the last tensor; check binary_data_size")
+    if not length:
+        return _bare_request(body, model)
+    inputs, raw = {}, memoryview(body)[length:]
+    with json_request(body[:length]) as request:
+        tensors = _named_objects(request.get("inputs"), "inputs")
+        model.check_names([tensor["name"] for tensor in tensors])
+        for tensor in tensors:
+            dtype = model.inputs[tensor["name"]]["dtype"]
+            inputs[tensor["name"]], raw = _tensor(tensor, dtype, raw)
+    if raw:
+        raise UserError(f"{len(raw)} bytes follow the last tensor; check binary_data_size")
     if not isinstance(request.get("id"), str | None):
         raise UserError("'id' must be a string")
     binary, wanted = _parameters(request).get("binary_data_output") is True, {}
@@ -89,20 +50,20 @@ def _checked_head(request: dict[str, Any], raw_bytes: int, model: Signature) -> 
         if unknown := {"classification", "shared_memory_region"} & set(_parameters(output)):
             raise UserError(f"the parameter {min(unknown)} is not supported")
         wanted[output["name"]] = _parameters(output).get("binary_data", binary) is True
-    return _Head(inputs, wanted or dict.fromkeys(model.outputs, binary), request.get("id"))
+    return Inference(inputs, wanted or dict.fromkeys(model.outputs, binary), request.get("id"))
 
 
 def _bare_request(body: bytes, model: Signature) -> Inference:
     """Reads a body without JSON: one example for a model's only input."""
     (name, spec), *others = model.inputs.items()
+    if others:
+        raise UserError(f"{LENGTH_HEADER} is 0, which needs a model with one input; send the JSON")
+    shape = [1, *(size or -1 for size in spec["shape"][1:])]
     try:
-        if not others:
-            tensor = np.frombuffer(body, spec["dtype"])
-            tensor = tensor.reshape(1, *(size or -1 for size in spec["shape"][1:]))
-            return Inference({name: tensor}, dict.fromkeys(model.outputs, True))
+        tensor = np.frombuffer(body, spec["dtype"]).reshape(shape)
     except ValueError as error:
         raise UserError(f"the raw body does not fit input '{name}': {error}") from error
-    raise UserError(f"{LENGTH_HEADER} is 0, which needs a model with one input; send the JSON")
+    return Inference({name: tensor}, dict.fromkeys(model.outputs, True))
 
 
 def _named_objects(value: Any, key: str) -> list[dict[str, Any]]:
@@ -119,10 +80,8 @@ def _parameters(owner: dict[str, Any]) -> dict[str, Any]:
     return parameters
 
 
-def _tensor(
-    tensor: dict[str, Any], dtype: str, start: int, raw_bytes: int
-) -> tuple[np.ndarray | _Raw, int]:
-    """Returns an input, and where among the raw bytes the next one starts."""
+def _tensor(tensor: dict[str, Any], dtype: str, raw: memoryview) -> tuple[np.ndarray, memoryview]:
+    """Returns an input, and the raw bytes that are left for the next."""
     name, shape = tensor["name"], tensor.get("shape")
     if tensor.get("datatype") != _datatype(dtype):
         raise UserError(f"input '{name}' must have the datatype {_datatype(dtype)}")
@@ -136,14 +95,16 @@ def _tensor(
         values = from_json(tensor["data"], dtype, name)
         if values.size != count or (values.ndim > 1 and list(values.shape) != sizes):
             raise UserError(f"input '{name}' has data of shape {list(values.shape)}, not {sizes}")
-        return values.reshape(sizes), start
+        return values.reshape(sizes), raw
     needed = count * np.dtype(dtype).itemsize
-    if size != needed or start + needed > raw_bytes:
+    if size != needed or needed > len(raw):
         raise UserError(
             f"input '{name}' of shape {sizes} needs {needed} bytes, in binary_data_size and in "
-            f"the body, where {raw_bytes - start} are left"
+            f"the body, where {len(raw)} are left"
         )
-    return _Raw(np.dtype(dtype), sizes, start), start + needed
+    values = np.ndarray(sizes, np.dtype(dtype).newbyteorder("<"), raw)
+    # Pixels are used where they lie in the body. Only wider numbers can lie out of step.
+    return values.astype(dtype, copy=not values.flags.aligned), raw[needed:]
 
 
 @cache
@@ -157,28 +118,20 @@ def _reply(
     described, raw = [], []
     for name, binary in wanted.items():
         x = outputs[name]
-        entry: dict[str, Any] = {
-            "name": name,
-            "datatype": _datatype(x.dtype),
-            "shape": x.shape,
-        }
+        entry = {"name": name, "datatype": _datatype(x.dtype), "shape": x.shape}
         if binary:
             raw.append(x.astype(x.dtype.newbyteorder("<"), copy=False).tobytes())
             described.append({**entry, "parameters": {"binary_data_size": x.nbytes}})
         else:
             described.append({**entry, "data": x.ravel().tolist()})
-    content: dict[str, Any] = {
-        "model_name": model.name,
-        "model_version": str(model.version),
-        "outputs": described,
-    }
+    content = {"model_name": model.name, "model_version": str(model.version), "outputs": described}
     if request_id is not None:
-        content = {"id": request_id, **content}
+        content["id"] = request_id
+    reply = Json(content, headers=model.headers)
     if not raw:
-        return Json(content, headers=model.headers)
-    head = json.dumps(content, separators=(",", ":")).encode()
-    headers = {LENGTH_HEADER: str(len(head)), **model.headers}
-    return Response(b"".join([head, *raw]), 200, headers, "application/octet-stream")
+        return reply
+    headers = {LENGTH_HEADER: str(len(reply.body)), **model.headers}
+    return Response(b"".join([reply.body, *raw]), 200, headers, "application/octet-stream")
 
 
 async def infer(request: Request) -> Response:
@@ -188,9 +141,7 @@ async def infer(request: Request) -> Response:
         if not re.fullmatch("[0-9]{1,10}", stated) or (length := int(stated)) > max(len(body), 1):
             raise UserError(f"{LENGTH_HEADER} must be a number up to the body's {len(body)} bytes")
         signature, readers = model.signature, service.tensor_readers
-        if not length:
-            inference = _bare_request(body, signature)
-        elif length <= SHORT_BYTES:
+        if length <= SHORT_BYTES:
             inference = parse_request(body, length, signature)
         else:
             inference = await readers.run(parse_request, length, signature, body=body)
@@ -232,14 +183,15 @@ async def live(request: Request) -> Response:
 
 
 async def ready(request: Request) -> Response:
+    """Any model will do. One that is half copied must not take the others down."""
     service = service_of(request)
-    is_ready = service.repository.is_ready() and not service.draining
+    is_ready = bool(service.repository.newest()) and not service.draining
     return Json({"live": True, "ready": is_ready}, 200 if is_ready else 503)
 
 
 async def model_ready(request: Request) -> Response:
     service, named = service_of(request), request.path_params
-    versions = service.repository.versions(named["name"], named.get("version"))
+    versions = service.repository.versions(**named)
     is_ready = any(version.model for version in versions.values()) and not service.draining
     return Json({"name": named["name"], "ready": is_ready}, 200 if is_ready else 503)
 

@@ -36,7 +36,6 @@ class Readers:
         self._niceness = niceness
         self._places = asyncio.Semaphore(count)
         self._idle: list[_Reader] = []
-        self._all: set[_Reader] = set()
         self._couriers = ThreadPoolExecutor(count, "courier")
 
     async def run(self, work: Callable[..., T], *arguments: Any, body: bytes | None = None) -> T:
@@ -45,15 +44,16 @@ class Readers:
         `work` must be a module's function. Cancelling drops the job, even once it has begun.
         """
         async with self._places:
-            reader = self._take()
+            self._idle = [reader for reader in self._idle if reader.process.is_alive()]
+            reader = self._idle.pop() if self._idle else _Reader(self._niceness)
             try:
                 call = self._couriers.submit(reader.call, work, arguments, body)
                 result, error = await asyncio.wrap_future(call)
             except asyncio.CancelledError:
-                self._end(reader)
+                reader.process.kill()
                 raise
             except (EOFError, OSError):
-                self._end(reader)
+                reader.process.kill()
                 cause = "the process that read this request ended; try again, or send less"
                 raise HTTPException(503, cause, {"Retry-After": "1"}) from None
             self._idle.append(reader)
@@ -62,23 +62,10 @@ class Readers:
         return result
 
     def close(self) -> None:
-        for reader in list(self._all):
-            self._end(reader)
+        """Ends the idle processes. The busy ones end as their jobs are cancelled."""
+        for reader in self._idle:
+            reader.process.kill()
         self._couriers.shutdown()
-
-    def _take(self) -> "_Reader":
-        while self._idle:
-            reader = self._idle.pop()
-            if reader.process.is_alive():
-                return reader
-            self._end(reader)
-        reader = _Reader(self._niceness)
-        self._all.add(reader)
-        return reader
-
-    def _end(self, reader: "_Reader") -> None:
-        reader.process.kill()
-        self._all.discard(reader)
 
 
 class _Reader:

@@ -1,16 +1,89 @@
-"""The models in a folder, kept in step with it."""
+"""The loaded versions of the models in a folder, kept in step with it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from starlette.exceptions import HTTPException
 
+from serving import model_folder
 from serving.common import cli
 from serving.common.errors import UserError
-from serving.http import folders
-from serving.http.model import Model
+from serving.formats.fitting import is_coloured
+from serving.http.tensors import Signature
+from serving.intake import Intake, Shape
+from serving.runtimes import Outputs, in_batches, load_onnx
+from serving.scorer import read_result
+
+MAX_PUZZLES = 128
+#: Oblong panels are padded to squares before they are resized, to at most so many pixels in all.
+_MOST_PIXELS = 2**28
+
+
+class Model:
+    """One version. Its folder is verified, loaded and warmed, and raises if it fails any step.
+
+    Attributes:
+        intake: The puzzles that it takes; None if it is no solver.
+        signature: Its tensors, as requests may send them.
+    """
+
+    def __init__(self, name: str, version: int, folder: Path, provider: str) -> None:
+        self.name, self.version = name, version
+        self.card = card = model_folder.read_card(folder)
+        self.intake = Intake.of(card, name) if card["kind"] == "puzzle" else None
+        inputs = dict(card["inputs"])
+        if self.intake and self.intake.any_size:  # The server resizes panels for such a solver.
+            for key, spec in inputs.items():
+                puzzles, panels, _, _, *colours = spec["shape"]
+                inputs[key] = {**spec, "shape": [puzzles, panels, None, None, *colours]}
+        self.signature = Signature(name, version, inputs, card["outputs"])
+        self._runtime = load_onnx(folder, card, threads=1, provider=provider)
+        self._warm()
+
+    def run(self, inputs: Mapping[str, np.ndarray]) -> Outputs:
+        return in_batches(self._runtime, inputs) if self.intake else self._runtime(inputs)
+
+    def check(self, inputs: dict[str, np.ndarray], advice: Callable[[Shape], str]) -> None:
+        """Refuses tensors of the wrong shape, so that they never reach the graph."""
+        for name, tensor in inputs.items():
+            wanted = [size or -1 for size in self.signature.inputs[name]["shape"]]
+            sizes = zip(wanted, tensor.shape, strict=False)
+            fits = tensor.ndim == len(wanted) and all(x in (-1, found) for x, found in sizes)
+            if self.intake:  # Its own check has better words for any batch of panels.
+                fits = tensor.ndim - is_coloured(tensor) == 4
+            if not fits or not tensor.size:
+                raise UserError(
+                    f"input '{name}' has shape {list(tensor.shape)}; expected {wanted}, "
+                    "where -1 is any size from 1"
+                )
+        if not self.intake:
+            return
+        shape, puzzles = Shape.of(**inputs), len(inputs["context"])
+        if puzzles > MAX_PUZZLES:
+            raise UserError(f"got {puzzles} puzzles; send at most {MAX_PUZZLES} a request")
+        self.intake.check(shape, advice)
+        if puzzles * (shape.context + shape.candidates) * max(shape.panel) ** 2 > _MOST_PIXELS:
+            raise UserError(f"panels of shape {list(shape.panel)} are too long and thin; crop them")
+
+    def _warm(self) -> None:
+        """Runs the graph once, or for a solver, on each kind of matrix that it takes."""
+        inputs = {
+            name: np.ones([size or 2 for size in spec["shape"]], spec["dtype"])
+            for name, spec in self.card["inputs"].items()
+        }
+        for count in self.intake.context_panels if self.intake else [None]:
+            if count:
+                inputs["context"] = inputs["context"][:, :1].repeat(count, axis=1)
+            outputs = self.run(inputs)
+            if set(outputs) != set(self.signature.outputs):
+                raise UserError("its outputs are not those of its card; export it again")
+            if self.intake:
+                if not np.isfinite(outputs["probabilities"]).all():
+                    raise UserError("its probabilities are not finite; train or export it again")
+                read_result(self.card, inputs, outputs)
 
 
 class Version(NamedTuple):
@@ -35,15 +108,18 @@ class Repository:
         provider: Where ONNX Runtime runs the models.
         quiet: Whether to keep what loads and what fails off standard error.
 
+    Attributes:
+        models: Each model's versions by number, the newest first. It is replaced, never changed.
+
     Raises:
         UserError: There are versions, but none loads. An empty folder is waited on.
     """
 
     def __init__(self, root: Path, provider: str = "cpu", quiet: bool = False) -> None:
-        self._folders, self._provider, self._quiet = folders.Folders(root), provider, quiet
-        self._models: dict[str, dict[int, Version]] = {}
-        self.refresh(report=False)
-        failures = [line for name in self._models for line in self._failures(name)]
+        self._folders, self._provider = model_folder.Folders(root), provider
+        self._report = (lambda line: None) if quiet else cli.note
+        self.models: dict[str, dict[int, Version]] = {}
+        failures = [f"{what}: {error}" for what, error in self._load_changes() if error]
         if failures and not self.names():
             raise UserError(f"{root}: {failures[0]}")
         for line in failures:
@@ -54,16 +130,19 @@ class Repository:
 
     def newest(self) -> list[Model]:
         """Returns the newest version that loaded of each model, by name."""
-        found = (_newest(versions) for _, versions in sorted(self._models.items()))
+        found = (_newest(versions) for _, versions in sorted(self.models.items()))
         return [model for model in found if model]
 
-    def is_ready(self) -> bool:
-        """Whether any model has loaded. One that is half copied must not take the others down."""
-        return bool(self.newest())
+    def solvers(self, shape: Shape | None = None) -> list[str]:
+        """Names the solvers, or those of them that take this shape."""
+        solvers = [(model.name, model.intake) for model in self.newest() if model.intake]
+        return [name for name, intake in solvers if not (shape and intake.objection(shape))]
 
-    def all_versions(self) -> Iterator[tuple[str, int, Version]]:
-        for name, versions in self._models.items():
-            yield from ((name, *item) for item in versions.items())
+    def advice(self, shape: Shape) -> str:
+        """Says what to do with a shape that the chosen solver does not take."""
+        if names := self.solvers(shape):
+            return f"use the model {' or '.join(names)}"
+        return "no served model takes it; serve the shipped model general"
 
     def versions(self, name: str, version: str | None = None) -> dict[int, Version]:
         """Returns a model's versions, the newest first, or the one that is named.
@@ -71,14 +150,14 @@ class Repository:
         `name` may pin the version itself, as `raven:2` does.
         """
         bare, _, pinned = name.rpartition(":")
-        if name not in self._models and bare and folders.VERSION.fullmatch(pinned):
+        if name not in self.models and bare and model_folder.VERSION.fullmatch(pinned):
             if version not in (None, pinned):
                 raise UserError(f"{name[:80]} pins a version, and so does {version[:20]}; give one")
             name, version = bare, pinned
-        versions = self._models.get(name)
+        versions = self.models.get(name)
         if not versions:
             raise HTTPException(404, f"no model {name[:80]!r}; there are {self.names()}")
-        number = int(version) if version and folders.VERSION.fullmatch(version) else None
+        number = int(version) if version and model_folder.VERSION.fullmatch(version) else None
         # Some clients say 0 when they mean no version in particular.
         if version is None or (number == 0 and 0 not in versions):
             return versions
@@ -93,40 +172,37 @@ class Repository:
             return model
         raise HTTPException(404, f"{name} did not load: {next(iter(found.values())).error}")
 
-    def refresh(self, report: bool = True) -> None:
+    def refresh(self) -> None:
         """Loads what is new or changed, then swaps all in at once. Requests keep what they hold."""
+        for what, error in self._load_changes():
+            self._report(f"warning: {what}: {error}" if error else f"Loaded {what}")
+
+    def _load_changes(self) -> list[tuple[str, str]]:
+        """Returns each version that was tried, with its error if it has one."""
         models: dict[str, dict[int, Version]] = {}
+        tried = []
         for name, number, folder in self._folders:
-            old = self._models.get(name, {}).get(number)
-            if old is None or old.stamp != folders.stamp(folder):
-                old = self._load(name, number, folder, old)
-                if report:
-                    what = f"{name}, version {number}"
-                    self._report(f"warning: {what}: {old.error}" if old.error else f"Loaded {what}")
-            models.setdefault(name, {})[number] = old
-        for name, versions in self._models.items():
+            version = self.models.get(name, {}).get(number, Version((), None))
+            if version.stamp != (stamp := model_folder.stamp(folder)):
+                try:
+                    version = Version(stamp, Model(name, number, folder, self._provider))
+                except Exception as error:  # a damaged card or graph can fail in any way
+                    version = Version(stamp, version.model, _cause(error, folder))
+                tried.append((f"{name}, version {number}", version.error))
+            models.setdefault(name, {})[number] = version
+        for name, versions in self.models.items():
             # A folder may vanish for a moment while it is replaced, so the last one stays.
             if not _newest(models.get(name, {})):
                 for number in [n for n, x in versions.items() if x.model][:1]:
                     models.setdefault(name, {})[number] = versions[number]
-        self._models = {name: dict(sorted(x.items(), reverse=True)) for name, x in models.items()}
+        self.models = {name: dict(sorted(x.items(), reverse=True)) for name, x in models.items()}
+        return tried
 
-    def _load(self, name: str, number: int, folder: Path, old: Version | None) -> Version:
-        stamp = folders.stamp(folder)
-        try:
-            return Version(stamp, Model(name, number, folder, self._provider))
-        except Exception as error:  # a damaged card or graph can fail in any way
-            cause = str(error) if isinstance(error, UserError) else f"cannot be loaded: {error}"
-            # Clients see this, so it names no path.
-            cause = cause.replace(f"{folder}{os.sep}", "").replace(f"{folder}: ", "")
-            return Version(stamp, old.model if old else None, cause)
 
-    def _failures(self, name: str) -> list[str]:
-        return [f"{name}, version {n}: {x.error}" for n, x in self._models[name].items() if x.error]
-
-    def _report(self, line: str) -> None:
-        if not self._quiet:
-            cli.note(line)
+def _cause(error: Exception, folder: Path) -> str:
+    """Clients see this, so it names no path."""
+    cause = str(error) if isinstance(error, UserError) else f"cannot be loaded: {error}"
+    return cause.replace(f"{folder}{os.sep}", "").replace(f"{folder}: ", "")
 
 
 def _newest(versions: dict[int, Version]) -> Model | None:

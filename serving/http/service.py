@@ -2,39 +2,36 @@
 
 import asyncio
 import threading
+import time
+from collections import deque
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from serving.http import bodies, choosing
-from serving.http.batcher import Batcher
-from serving.http.metrics import Metrics
-from serving.http.model import Model
+from serving.common.errors import UserError
+from serving.http import bodies
+from serving.http.monitoring import AccessLog, Metrics
 from serving.http.readers import Readers
-from serving.http.repository import Repository
-from serving.runtimes import Outputs
+from serving.http.repository import Model, Repository
+from serving.runtimes import BATCH, Outputs
 
 _POLL_SECONDS = 1
 #: The most bytes that all requests together may hold, those still arriving included.
 _ROOM = 8 * bodies.MAX_BYTES
-#: Pieces of a body up to this size are joined at once, which costs less than a thread.
-_SMALL_BODY = 2**21
 
 
 @dataclass
-class _Allowance:
-    """How many requests and bytes may be held, and how many are."""
+class _Quota:
+    """A number of requests, and of bytes."""
 
     places: int
     room: int
-    admitted: int = 0
-    held: int = 0
 
 
 class Service:
@@ -48,13 +45,16 @@ class Service:
         upload_readers: The processes that decode files and search pictures.
     """
 
-    def __init__(self, repository: Repository, capacity: int, threads: int = 1) -> None:
+    def __init__(
+        self, repository: Repository, capacity: int, threads: int = 1, log: str = "off"
+    ) -> None:
         self.repository, self.draining = repository, False
-        self.metrics = Metrics(repository)
+        self.metrics, self.log = Metrics(repository), AccessLog(log)
         self.tensor_readers = Readers(2)
         self.upload_readers = Readers(max(2, min(threads, 4)), niceness=5)
-        self._everyone = _Allowance(capacity, _ROOM)
-        self._uploads = _Allowance(max(1, capacity // 2), _ROOM // 2)
+        # What is still free.
+        self._everyone = _Quota(capacity, _ROOM)
+        self._uploads = _Quota(max(1, capacity // 2), _ROOM // 2)
         self._batcher = Batcher(self.metrics, threads)
         self._helpers = ThreadPoolExecutor(2, "helper")
         self._closed = threading.Event()
@@ -66,51 +66,44 @@ class Service:
 
         If the client hangs up, whatever is being awaited for it is cancelled.
         """
-        allowances = [self._everyone, self._uploads] if upload else [self._everyone]
-        held = 0
+        quotas = [self._everyone, self._uploads] if upload else [self._everyone]
+        held = _Quota(0, 0)
 
-        def hold(size: int) -> None:
-            nonlocal held
-            held += size
-            for allowance in allowances:
-                allowance.held += size
-            if size > 0 and any(x.held > x.room for x in allowances):
+        def take(size: int, places: int = 0) -> None:
+            held.room += size
+            held.places += places
+            for quota in quotas:
+                quota.room -= size
+                quota.places -= places
+            if any(quota.room < 0 or quota.places < 0 for quota in quotas):
                 raise _busy()
 
-        bodies.check_headers(request.headers)
-        _require_place(allowances)
+        encoding = bodies.check_headers(request.headers)
+        if not all(quota.places for quota in quotas):
+            raise _busy()
         try:
-            pieces = await bodies.read(request, hold)
-            _require_place(allowances)
-            self._count(allowances, +1)
-            try:
+            body = await bodies.read(request, take)
+            take(0, places=1)
+            with self.metrics.queue_length.track_inprogress():
                 async with bodies.until_hung_up(request):
-                    if held <= _SMALL_BODY:
-                        body = b"".join(pieces)
-                    else:
-                        body = await self.in_thread(b"".join, pieces)
-                    del pieces
-                    if encoding := bodies.encoding_of(request.headers):
+                    if encoding:
                         body = await self.in_thread(bodies.inflate, body, encoding)
-                        hold(len(body))
+                        take(len(body))
                     yield body
-            finally:
-                self._count(allowances, -1)
         finally:
-            hold(-held)
+            for quota in quotas:
+                quota.room += held.room
+                quota.places += held.places
 
-    def in_thread(self, work: Any, *arguments: Any) -> asyncio.Future:
-        """Runs work that lets go of the interpreter lock, as copying, zlib and resizing do."""
-        return asyncio.wrap_future(self._helpers.submit(work, *arguments))
+    def in_thread(self, work: Any, *args: Any, **kwargs: Any) -> asyncio.Future:
+        """Runs work that lets go of the interpreter lock, as zlib and resizing do."""
+        return asyncio.wrap_future(self._helpers.submit(work, *args, **kwargs))
 
     async def infer(self, model: Model, inputs: dict[str, np.ndarray]) -> Outputs:
         """Checks a request's tensors, resizes them if the model allows that, and runs them."""
-        if model.intake is None:
-            model.signature.check(inputs)
-        elif choosing.needs_fitting(self.repository, model, inputs):
-            inputs = await self.in_thread(
-                model.intake.of_arrays, inputs["context"], inputs["candidates"]
-            )
+        model.check(inputs, self.repository.advice)
+        if model.intake and inputs["context"].shape[2:] != model.intake.panel_shape:
+            inputs = await self.in_thread(model.intake.fit, **inputs)
         return await self.run(model, inputs)
 
     def run(self, model: Model, inputs: dict[str, np.ndarray]) -> asyncio.Future[Outputs]:
@@ -123,11 +116,7 @@ class Service:
         self.upload_readers.close()
         self._helpers.shutdown(cancel_futures=True)
         self._batcher.close()
-
-    def _count(self, allowances: list[_Allowance], change: int) -> None:
-        for allowance in allowances:
-            allowance.admitted += change
-        self.metrics.queue_length.set(self._everyone.admitted)
+        self.log.close()
 
     def _watch(self) -> None:
         while not self._closed.wait(_POLL_SECONDS):
@@ -140,14 +129,85 @@ def service_of(request: Request) -> Service:
 
 def model_of(request: Request) -> Model:
     """Returns the model that the route names."""
-    named = request.path_params
-    return service_of(request).repository.get(named["name"], named.get("version"))
-
-
-def _require_place(allowances: list[_Allowance]) -> None:
-    if any(x.admitted >= x.places for x in allowances):
-        raise _busy()
+    return service_of(request).repository.get(**request.path_params)
 
 
 def _busy() -> HTTPException:
     return HTTPException(503, "the queue is full; try again shortly", {"Retry-After": "1"})
+
+
+@dataclass(eq=False)
+class _Job:
+    model: Model
+    inputs: dict[str, np.ndarray]
+    done: Future[Outputs] = field(default_factory=Future)
+    since: float = field(default_factory=time.perf_counter)
+
+    @property
+    def rows(self) -> int:
+        return len(self.inputs["context"]) if self.model.intake else 1
+
+    def joins(self, other: "_Job") -> bool:
+        """Only solvers promise that a row's result does not depend on the other rows."""
+        if self.model is not other.model or not self.model.intake:
+            return False
+        return all(x.shape[1:] == other.inputs[name].shape[1:] for name, x in self.inputs.items())
+
+
+class Batcher:
+    """The one queue of all models. A request never waits for others to arrive.
+
+    `Service` admits only so many requests, which bounds the queue. Each of the `threads` runs a
+    batch of its own: for models this small, that is faster than sharing one batch among them.
+    """
+
+    def __init__(self, metrics: Metrics, threads: int = 1) -> None:
+        self._metrics, self._pool = metrics, ThreadPoolExecutor(threads, "batcher")
+        self._waiting: deque[_Job] = deque()
+        self._lock = threading.Lock()
+
+    def submit(self, model: Model, inputs: dict[str, np.ndarray]) -> Future[Outputs]:
+        job = _Job(model, inputs)
+        with self._lock:
+            self._waiting.append(job)
+        self._pool.submit(self._run_next)
+        return job.done
+
+    def close(self) -> None:
+        """Returns once the queue is empty."""
+        self._pool.shutdown()
+
+    def _run_next(self) -> None:
+        """Is called once for each job, so it finds none if that job joined an earlier batch."""
+        with self._lock:
+            jobs = [self._waiting.popleft()] if self._waiting else []
+            for job in list(self._waiting):
+                if job.joins(jobs[0]) and sum(x.rows for x in jobs) + job.rows <= BATCH:
+                    self._waiting.remove(job)
+                    jobs.append(job)
+        if jobs := [job for job in jobs if job.done.set_running_or_notify_cancel()]:
+            for job in jobs:
+                waited = time.perf_counter() - job.since
+                self._metrics.queue_seconds.labels(job.model.name).observe(waited)
+            self._run(jobs)
+
+    def _run(self, jobs: list[_Job]) -> None:
+        model, inputs = jobs[0].model, jobs[0].inputs
+        try:
+            with self._metrics.compute_seconds.labels(model.name).time():
+                if len(jobs) > 1:
+                    inputs = {key: np.concatenate([x.inputs[key] for x in jobs]) for key in inputs}
+                outputs = model.run(inputs)
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            if len(jobs) == 1:
+                jobs[0].done.set_exception(UserError(f"{model.name} refused the inputs: {error}"))
+            else:
+                for job in jobs:
+                    self._run([job])
+            return
+        self._metrics.batch_size.labels(model.name).observe(sum(job.rows for job in jobs))
+        start = 0
+        for job in jobs:
+            rows = slice(start, start + job.rows) if model.intake else ...
+            job.done.set_result({name: x[rows] for name, x in outputs.items()})
+            start += job.rows

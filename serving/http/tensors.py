@@ -1,15 +1,18 @@
-"""Tensors from JSON, with nothing rounded, wrapped or guessed."""
+"""A served model's tensors, and their values from JSON, with nothing rounded or guessed."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 
 from serving.common.errors import UserError
 
+NAME_HEADER, VERSION_HEADER = "Model-Name", "Model-Version"
 #: Up to this much JSON is parsed at once, which costs less than handing it to a reader.
 SHORT_BYTES = 4096
 #: Likewise, the numbers in a reply of JSON.
@@ -18,6 +21,29 @@ FEW_NUMBERS = 2048
 _FILE = re.compile(rb'"b64"|"BYTES"|[A-Za-z][A-Za-z0-9+/]{63}|^(\x89PNG|\xff\xd8|PK\x03|RIFF|--)')
 _MOST_AXES = 16
 _LEAVES: dict[str, set[type]] = {"b": {bool}, "i": {int}, "u": {int}, "f": {int, float}}
+
+
+class Signature(NamedTuple):
+    """All that parsing a request and writing a reply need, light enough to send to a reader.
+
+    Attributes:
+        inputs: Each input's `dtype` and `shape`, in which None is any size.
+        outputs: Likewise.
+    """
+
+    name: str
+    version: int
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The headers by which a reply says which model gave it."""
+        return {NAME_HEADER: quote(self.name), VERSION_HEADER: str(self.version)}
+
+    def check_names(self, names: Collection[str]) -> None:
+        if sorted(names) != sorted(self.inputs):
+            raise UserError(f"expected the inputs {list(self.inputs)}, but got {list(names)[:8]}")
 
 
 def from_json(value: Any, dtype: str, name: str) -> np.ndarray:
@@ -40,10 +66,16 @@ def from_json(value: Any, dtype: str, name: str) -> np.ndarray:
 
 
 @contextmanager
-def pointing_files_to_score(text: bytes) -> Iterator[None]:
-    """If a request fails to parse and seems to hold a picture, says where pictures go."""
+def json_request(text: bytes) -> Iterator[dict[str, Any]]:
+    """Yields a request's JSON. If it is refused but seems to hold a file, says where files go."""
     try:
-        yield
+        try:
+            request = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"the body is not valid JSON: {error}") from error
+        if not isinstance(request, dict):
+            raise UserError("the body must be a JSON object")
+        yield request
     except UserError as error:
         if _FILE.search(text[:SHORT_BYTES]):
             advice = "This route takes numbers; send a picture or an npz file to POST /score"

@@ -10,10 +10,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from serving.common.errors import UserError
-from serving.http.bodies import Json, json_object
+from serving.http.bodies import Json
 from serving.http.service import model_of, service_of
-from serving.http.signature import Signature
-from serving.http.tensors import FEW_NUMBERS, SHORT_BYTES, from_json, pointing_files_to_score
+from serving.http.tensors import FEW_NUMBERS, SHORT_BYTES, Signature, from_json, json_request
 from serving.runtimes import Outputs
 
 _SIGNATURE = "serving_default"
@@ -22,34 +21,30 @@ _TYPES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE"}
 
 def parse_request(body: bytes, model: Signature) -> tuple[dict[str, np.ndarray], bool]:
     """Returns the inputs, and whether they came in row form."""
-    with pointing_files_to_score(body):
-        return _inputs(json_object(body), model)
+    with json_request(body) as request:
+        if request.get("signature_name") not in (None, "", _SIGNATURE):
+            raise UserError(f"the only signature_name is '{_SIGNATURE}'")
+        if (in_rows := "instances" in request) == ("inputs" in request):
+            raise UserError("the body must have exactly one of 'instances' and 'inputs'")
+        if not in_rows:
+            columns = _by_name(request["inputs"], model, in_rows)
+        elif isinstance(request["instances"], list) and request["instances"]:
+            rows = [_by_name(row, model, in_rows) for row in request["instances"]]
+            columns = {name: [row[name] for row in rows] for name in model.inputs}
+        else:
+            raise UserError("'instances' must be a list, and not empty")
+        inputs = {x: from_json(columns[x], spec["dtype"], x) for x, spec in model.inputs.items()}
+    return inputs, in_rows
 
 
-def _inputs(request: dict[str, Any], model: Signature) -> tuple[dict[str, np.ndarray], bool]:
-    if request.get("signature_name") not in (None, "", _SIGNATURE):
-        raise UserError(f"the only signature_name is '{_SIGNATURE}'")
-    if (in_rows := "instances" in request) == ("inputs" in request):
-        raise UserError("the body must have exactly one of 'instances' and 'inputs'")
-
-    def named(value: Any) -> dict[str, Any]:
-        if not isinstance(value, dict):
-            if len(model.inputs) > 1:
-                raise UserError(f"expected an object with the inputs {list(model.inputs)}")
-            value = dict.fromkeys(model.inputs, value)
-        if not in_rows and model.inputs.keys() <= value.keys():
-            return {name: value[name] for name in model.inputs}  # TF Serving ignores other keys.
+def _by_name(value: Any, model: Signature, in_rows: bool) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        if len(model.inputs) > 1:
+            raise UserError(f"expected an object with the inputs {list(model.inputs)}")
+        return dict.fromkeys(model.inputs, value)
+    if in_rows or not model.inputs.keys() <= value.keys():  # TF Serving ignores other columns.
         model.check_names(value)
-        return value
-
-    if not in_rows:
-        columns = named(request["inputs"])
-    elif isinstance(request["instances"], list) and request["instances"]:
-        rows = [named(row) for row in request["instances"]]
-        columns = {name: [row[name] for row in rows] for name in model.inputs}
-    else:
-        raise UserError("'instances' must be a list, and not empty")
-    return {x: from_json(columns[x], model.inputs[x]["dtype"], x) for x in columns}, in_rows
+    return value
 
 
 def _reply(outputs: Outputs, in_rows: bool) -> Response:
@@ -82,8 +77,7 @@ async def predict(request: Request) -> Response:
 
 
 async def status(request: Request) -> Response:
-    named = request.path_params
-    versions = service_of(request).repository.versions(named["name"], named.get("version"))
+    versions = service_of(request).repository.versions(**request.path_params)
     states = [
         {
             "version": str(number),
@@ -99,33 +93,25 @@ async def status(request: Request) -> Response:
 
 
 async def metadata(request: Request) -> Response:
-    def described(tensors: dict[str, Any], in_graph: dict[str, str]) -> dict[str, Any]:
-        return {
-            name: {
-                "dtype": f"DT_{_TYPES.get(spec['dtype'], spec['dtype'].upper())}",
-                "name": in_graph[name],
-                "tensor_shape": {
-                    "dim": [{"size": str(size or -1), "name": ""} for size in spec["shape"]],
-                    "unknown_rank": False,
-                },
-            }
-            for name, spec in tensors.items()
-        }
-
-    model = model_of(request)
-    inputs, outputs = model.signature.inputs, model.signature.outputs
+    model = model_of(request).signature
     # These are the names that TensorFlow gives the tensors of a SavedModel's signature.
-    input_names = {name: f"{_SIGNATURE}_{name}:0" for name in inputs}
-    output_names = {name: f"StatefulPartitionedCall:{i}" for i, name in enumerate(sorted(outputs))}
-    signature = {
-        "inputs": described(inputs, input_names),
-        "outputs": described(outputs, output_names),
-        "method_name": "tensorflow/serving/predict",
-        "defaults": {},
+    inputs = {key: _tensor_info(x, f"{_SIGNATURE}_{key}:0") for key, x in model.inputs.items()}
+    outputs = {
+        key: _tensor_info(model.outputs[key], f"StatefulPartitionedCall:{place}")
+        for place, key in enumerate(sorted(model.outputs))
     }
+    method = "tensorflow/serving/predict"
+    signature = {"inputs": inputs, "outputs": outputs, "method_name": method, "defaults": {}}
     spec = {"name": model.name, "signature_name": "", "version": str(model.version)}
     signatures = {"signature_def": {"signature_def": {_SIGNATURE: signature}}}
     return Json({"model_spec": spec, "metadata": signatures})
+
+
+def _tensor_info(spec: dict[str, Any], name: str) -> dict[str, Any]:
+    dtype = _TYPES.get(spec["dtype"], spec["dtype"].upper())
+    dims = [{"size": str(size or -1), "name": ""} for size in spec["shape"]]
+    shape = {"dim": dims, "unknown_rank": False}
+    return {"dtype": f"DT_{dtype}", "name": name, "tensor_shape": shape}
 
 
 async def unsupported(request: Request) -> Response:

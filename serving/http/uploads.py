@@ -1,20 +1,23 @@
-"""From the body of `POST /score` to a puzzle. Nothing is written, and a name is only a label."""
+"""Reads uploads to `/score` and `/preview`. Nothing is written, and a name is only a label."""
 
+import base64
 import io
 import logging
-import zipfile
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+from PIL import Image
 from python_multipart import FormParser
 from python_multipart.multipart import parse_options_header
 
 from serving.common.errors import UserError
 from serving.formats import Puzzle
 from serving.formats.npz import parse_npz
+from serving.formats.pictures import picture
 from serving.formats.pictures.picture_order import in_order
 from serving.formats.pictures.picture_sets import MOST_PICTURES, parse_pictures
-from serving.http import cells, previews
+from serving.http import cells
 from serving.http.bodies import MAX_BYTES
 
 OPTIONS = ("model", "version", "grid", "cells", "panels")
@@ -22,23 +25,10 @@ _PAIR = ("context", "candidates")
 _SWITCH = {"true": True, "1": True, "false": False, "0": False}
 #: In bytes. The largest puzzle's cells need a fraction of it.
 _LONGEST_CELLS = 100_000
+_LARGEST_PANEL, _LARGEST_PICTURE = 320, 1600
 
 # A malformed form is the client's news, not the operator's.
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
-
-
-class Upload(NamedTuple):
-    """What a request to `/score` holds.
-
-    Attributes:
-        outlines: Where each cell of the matrix and each candidate was found, if in pictures.
-        panels: Pictures of the panels as they were read, if the options ask for them.
-    """
-
-    puzzle: Puzzle
-    options: dict[str, str]
-    outlines: list[dict[str, Any] | None] | None
-    panels: dict[str, list[str]] | None
 
 
 class _Part(NamedTuple):
@@ -51,20 +41,55 @@ class _Part(NamedTuple):
         return (self.filename or self.field)[:200]
 
 
-def parse_upload(body: bytes, content_type: str, query: Mapping[str, str]) -> Upload:
-    """Reads a form, or else the body as one file."""
+def parse_upload(
+    body: bytes, content_type: str, query: Mapping[str, str]
+) -> tuple[Puzzle, dict[str, str], dict[str, Any]]:
+    """Reads a form, or else the body as one file.
+
+    Returns:
+        The puzzle, the options, and what the reply says of how the puzzle was read.
+    """
     files, options = _files_and_options(body, content_type, query)
     wants_panels, grid = is_on(options, "panels"), options.get("grid", "").strip() or None
-    if marked := options.pop("cells", ""):
-        if grid:
-            raise UserError("send either grid or cells, since both say where the panels lie")
-        order = list(range(len(files)))
-        puzzle = cells.cut([(file.name, file.data) for file in files], marked, _source(files))
+    marked = options.pop("cells", "")
+    if marked and grid:
+        raise UserError("send either grid or cells, since both say where the panels lie")
+    order, context = (list(range(len(files))), None) if marked else _order(files)
+    named = [(files[place].name, files[place].data) for place in order]
+    source = " + ".join(name for name, _ in named) if len(named) < 3 else "the upload"
+    if marked:
+        puzzle = cells.cut(named, marked, source)
+    elif zipped := [(data, name) for name, data in named if data.startswith(b"PK")]:
+        puzzle = parse_npz(*zipped[0])
+        if len(files) > 1:
+            raise UserError("an npz file is a whole puzzle; send one puzzle a request")
     else:
-        order, context = _order(files)
-        puzzle = _puzzle([files[i] for i in order], grid, context)
-    panels = previews.of_panels(puzzle) if wants_panels else None
-    return Upload(puzzle, options, _outlines(puzzle, order), panels)
+        puzzle = parse_pictures(named, source, grid, context)
+    # The pictures are counted as they were sent, not as they were read.
+    outlines = [x and cells.described((order[x[0]], x[1])) for x in puzzle.outlines or ()]
+    details: dict[str, Any] = {"matrix": puzzle.matrix_shape, "gap": puzzle.gap_cell}
+    details["outlines"] = outlines or None
+    if wants_panels:
+        urls = [_data_url(panel, _LARGEST_PANEL, "png") for panel in puzzle.panels]
+        count = len(puzzle.context)
+        details["panels"] = {"context": urls[:count], "candidates": urls[count:]}
+    return puzzle, options, details
+
+
+def parse_preview(data: bytes, with_cells: bool) -> dict[str, Any]:
+    """Returns the picture upright, and the size in pixels that grids and cells refer to."""
+    decoded = picture.decode(data, "the picture")
+    width, height = decoded.given_size
+    pixels = decoded.grey if decoded.colour is None else decoded.colour
+    reply = {"width": width, "height": height, "url": _data_url(pixels, _LARGEST_PICTURE, "jpeg")}
+    return {**reply, "cells": cells.find(decoded)} if with_cells else reply
+
+
+def _data_url(pixels: np.ndarray, largest_side: int, kind: str) -> str:
+    image, file = Image.fromarray(pixels), io.BytesIO()
+    image.thumbnail((largest_side, largest_side))
+    image.save(file, kind)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def is_on(options: Mapping[str, str], name: str) -> bool:
@@ -117,42 +142,6 @@ def _order(files: list[_Part]) -> tuple[list[int], int | None]:
         raise UserError("send either file, or both context and candidates")
     context, candidates = (sent_as(field)[0] for field in _PAIR)
     return context + candidates, len(context)
-
-
-def _puzzle(files: list[_Part], grid: str | None, context: int | None) -> Puzzle:
-    zipped = [file for file in files if file.data.startswith(b"PK")]
-    for file in zipped:
-        _refuse_other_zips(file)
-    if zipped:
-        if len(files) > 1:
-            raise UserError("an npz file is a whole puzzle; send one puzzle a request")
-        return parse_npz(files[0].data, files[0].name)
-    return parse_pictures([(file.name, file.data) for file in files], _source(files), grid, context)
-
-
-def _source(files: list[_Part]) -> str:
-    return " + ".join(file.name for file in files) if len(files) < 3 else "the upload"
-
-
-def _refuse_other_zips(file: _Part) -> None:
-    """Office documents and archives begin as npz files do."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
-            members = archive.namelist()
-    except Exception:  # However it is damaged, the reader of npz files has the words for it.
-        return
-    if members and not any(member.endswith(".npy") for member in members):
-        raise UserError(
-            f"{file.name}: is a document or a zip archive, not a picture or an npz file; "
-            "send a screenshot of the puzzle, or a file from within the archive"
-        )
-
-
-def _outlines(puzzle: Puzzle, order: list[int]) -> list[dict[str, Any] | None] | None:
-    """Counts the pictures as they were sent, not as they were read."""
-    if not puzzle.outlines:
-        return None
-    return [x and cells.described((order[x[0]], x[1])) for x in puzzle.outlines]
 
 
 def _parts(body: bytes, content_type: str) -> list[_Part]:

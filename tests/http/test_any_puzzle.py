@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.client import binary_request
-from serving.http.model import Model
-from serving.http.repository import Repository
+from serving.http.repository import Model, Repository
 from tests.helpers import npz_bytes
 from tests.http.models import flat_puzzle, write_matcher
 
@@ -42,11 +41,11 @@ def test_tensors_of_any_size_and_colour(mixed, send, model, context_panels, cand
 @pytest.mark.parametrize(
     "model, context_panels, candidates, panel, cause",
     [
-        ("tiny", 3, 4, (16, 16), "tiny takes only 3 x 3 matrices and panels of shape [160, 160]"),
-        ("tiny", 8, 4, (16, 16), "; use the model grey"),
+        ("tiny", 3, 4, (16, 16), "tiny takes only 3 x 3 matrices; use the model grey"),
+        ("tiny", 8, 4, (16, 16), "tiny needs them resized to [160, 160]; use the model grey"),
         ("grey", 5, 4, (16, 16), "takes only 2 x 2 and 3 x 3 matrices; use the model colour"),
-        ("colour", 5, 6, (16, 16), "with 4 candidates; no served model takes it"),
-        ("grey", 4, 4, (16, 16), "4 context panels, which is no matrix"),
+        ("colour", 5, 6, (16, 16), "colour takes exactly 4; no served model takes it"),
+        ("grey", 4, 4, (16, 16), "4 context panels; a matrix has 3"),
         ("grey", 3, 2, (1, 9000), "too long and thin"),
     ],
 )

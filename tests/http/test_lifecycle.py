@@ -118,16 +118,16 @@ def test_a_stray_numbered_folder_hides_no_model(root):
 
 def test_an_empty_folder_is_waited_on_and_a_half_copied_model_leaves_the_others_ready(tmp_path):
     repository = Repository(tmp_path)
-    assert not repository.is_ready()
+    assert not repository.newest()
     add_version(tmp_path, 1)
     repository.refresh()
-    assert repository.is_ready() and repository.names() == ["tiny"]
+    assert repository.newest() and repository.names() == ["tiny"]
     (add_version(tmp_path, 2) / "model.onnx").unlink()
     repository.refresh()
-    assert repository.is_ready()
+    assert repository.newest()
     shutil.move(tmp_path / "tiny/2", shutil.copytree(tmp_path / "tiny/2", tmp_path / "other/1"))
     repository.refresh()
-    assert repository.is_ready() and not repository.versions("other")[1].model
+    assert repository.newest() and not repository.versions("other")[1].model
 
 
 def test_a_server_without_models_lives_and_becomes_ready_with_its_first(tmp_path):

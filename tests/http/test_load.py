@@ -84,6 +84,23 @@ def test_endless_searches_hold_up_nothing_and_end_with_their_clients_or_the_serv
     assert "Traceback" not in "".join(server.log)
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_second_ctrl_c_does_not_wait_for_the_drain(root, workers):
+    flags = ("--models", root, "--workers", workers, "--stop-seconds", 100)
+    with running(*flags, env=environment()) as server, closing(server.connect()) as connection:
+        connection.request("GET", "/v2")
+        connection.getresponse().read()
+        connection.request("POST", "/score", b"x", {"Content-Length": "2"})
+        with client_of(server) as client:
+            assert client.get("/v2/health/ready").status_code == 200
+        server.process.send_signal(signal.SIGINT)
+        with pytest.raises(subprocess.TimeoutExpired):
+            server.process.wait(1)
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(60) == 0
+    assert "Traceback" not in "".join(server.log)
+
+
 def test_workers_share_a_port_sum_their_metrics_and_are_replaced(root):
     request, route = binary_request(puzzles()), "/v2/models/{name}/infer"
 

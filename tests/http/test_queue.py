@@ -12,7 +12,6 @@ from benchmarks.client import binary_request
 from serving import UserError
 from serving.http import bodies, service
 from serving.http.app import build_app
-from serving.http.batcher import Batcher
 from serving.http.repository import Repository
 from tests.http.models import assert_logits, eventually, puzzles
 
@@ -37,7 +36,7 @@ def held(root):
 
 
 def submit_behind_one(held, requests):
-    with closing(Batcher(held.metrics)) as batcher:
+    with closing(service.Batcher(held.metrics)) as batcher:
         model = held.repository.get("tiny")
         batcher.submit(model, puzzles())
         eventually(lambda: held.batches)

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from serving import Result, Scorer
-from serving.common.release import VERSION
+from serving.common.cli import VERSION
 from serving.evaluation import wilson_interval
 from serving.formats.npz import from_arrays
 from serving.plot import draw_sheet

@@ -12,7 +12,7 @@ from scipy.stats import binomtest
 from serving import Explanation, FoundRule, Result
 from serving.comparing.failures import FailuresPage
 from serving.comparing.foreign import ForeignModel
-from serving.comparing.paired import compare
+from serving.evaluation import compare
 from serving.formats import Puzzle
 from serving.formats.npz import from_arrays
 from tests.helpers import assert_one_line, panels, write_files

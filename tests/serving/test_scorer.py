@@ -42,8 +42,9 @@ def test_any_number_of_candidates(scorer, count):
     "context, candidates, message",
     [
         (BATCH[0, :9], BATCH[0, 8:], "got 9 context panels; a matrix has 3"),
-        (BATCH[:2, :8], BATCH[:3, 8:], r"candidates \(3, 8, 160, 160\)"),
-        (BATCH[0, :8, ::2, ::2], BATCH[0, 8:], r"context has shape \(1, 8, 80, 80\)"),
+        (BATCH[:2, :8], BATCH[:3, 8:], "2 contexts but 3 sets of candidates"),
+        (BATCH[0, :8, ::2, ::2], BATCH[0, 8:], r"context panel has shape \[80, 80\] but a cand"),
+        (BATCH[0, :8, ::2], BATCH[0, 8:, ::2], r"resized to \[160, 160\]; use the model general"),
         (BATCH[0, :8], BATCH[0, :0], "not empty"),
         (BATCH[0, :8], BATCH[0, [8] * 65], "at most 64"),
         (BATCH[0, :8] / 255, BATCH[0, 8:], r"context \(float64\) does not hold integers"),

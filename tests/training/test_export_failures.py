@@ -12,7 +12,7 @@ from keras import ops
 import training
 from serving import UserError
 from serving.__main__ import main
-from serving.http.model import Model
+from serving.http.repository import Model
 from tests.training.exporting import card_of, ranker, single
 from tests.training.toy import ToyTask, toy_config
 from training.export import writers
