@@ -12,7 +12,7 @@ from PIL import Image
 
 from benchmarks.targets import report
 from serving import Scorer
-from serving.evaluation import evaluate
+from serving.evaluation import Evaluation
 from serving.formats import Puzzle, read_puzzles
 from serving.formats.rules import decode_raven_rules
 from training.data.generated import open_generated
@@ -34,6 +34,14 @@ _SECOND = ("second", "right", "bottom", "inner")
 
 #: A component, and a rule as the files name it, with one attribute.
 Rule = tuple[int, str]
+
+
+def evaluate(scorer: Scorer, puzzles: Iterable[Puzzle]) -> dict[str, Any]:
+    """Returns what `evaluate --json` would print of these puzzles."""
+    evaluation = Evaluation(scorer.card.get("supervision"))
+    for puzzle in puzzles:
+        evaluation.update(puzzle, scorer.score_puzzle(puzzle), scorer.was_trained_on(puzzle))
+    return evaluation.report()
 
 
 def through_jpeg(puzzle: Puzzle, quality: int = 75) -> Puzzle:
@@ -97,7 +105,7 @@ def generated(family: str, count: int, **options: str) -> Iterator[Puzzle]:
 
 
 def row(name: str, title: str, scorer: Scorer, puzzles: Iterable[Puzzle]) -> dict[str, Any]:
-    result = evaluate(scorer, puzzles) or {}
+    result = evaluate(scorer, puzzles)
     right = "{:.1f} ({:.1f} to {:.1f})".format(*100 * np.r_[result["accuracy"], result["interval"]])
     cells = "{count:,} | {right} | {calibration_error:.3f} | {warned}".format(**result, right=right)
     print(f"| `{name}` | {title} | {cells} |", flush=True)

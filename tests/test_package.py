@@ -4,7 +4,7 @@ import doctest
 import sys
 import zipfile
 
-import keras_relational
+import keras_relational.analysis
 from tests.helpers import copy_source, succeed
 
 
