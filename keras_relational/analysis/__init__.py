@@ -1,7 +1,6 @@
 """The comparators paper's analyses, for any model with a `LowDimComparator` in it."""
 
 from keras_relational.analysis.extrapolation import LearningCurve, learning_curve, truncate
-from keras_relational.analysis.measures import correlation, hausdorff_distance
 from keras_relational.analysis.plots import (
     plot_correlation,
     plot_feature,
@@ -10,7 +9,14 @@ from keras_relational.analysis.plots import (
     plot_learning_curves,
     plot_projections,
 )
-from keras_relational.analysis.projections import Landscape, Projections, landscape, project
+from keras_relational.analysis.projections import (
+    Landscape,
+    Projections,
+    correlation,
+    hausdorff_distance,
+    landscape,
+    project,
+)
 
 __all__ = [
     "Landscape",

@@ -11,8 +11,14 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from keras_relational.analysis.extrapolation import LearningCurve
-from keras_relational.analysis.measures import correlation
-from keras_relational.analysis.projections import Landscape, Layer, Projections, plane_of, points_of
+from keras_relational.analysis.projections import (
+    Landscape,
+    Layer,
+    Projections,
+    correlation,
+    plane_of,
+    points_of,
+)
 from keras_relational.layers import checks
 
 _MARKERS = "o^sDv"

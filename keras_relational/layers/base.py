@@ -1,4 +1,4 @@
-"""What this package's layers share: their config, weight settings, and small helpers."""
+"""What this package's layers share: their config, their sublayers and their weight settings."""
 
 import inspect
 from typing import Any
@@ -25,10 +25,11 @@ def fresh(initializer: Any, seed_offset: int = 0) -> Any:
     return type(initializer).from_config(config)
 
 
-def built(layer: keras.layers.Layer, *shape: int | None) -> Any:
-    """Builds a sublayer for batches of inputs of this shape, and returns it."""
-    layer.build((None, *shape))
-    return layer
+def normalization_layer(kind: str, **kwargs: Any) -> keras.layers.Layer:
+    """Makes a normalisation layer. Batch statistics follow PyTorch, as in the papers."""
+    if kind == "batch":
+        return keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, **kwargs)
+    return keras.layers.LayerNormalization(epsilon=1e-5, **kwargs)
 
 
 def constant(values: np.ndarray, like: Tensor) -> Tensor:
@@ -37,24 +38,59 @@ def constant(values: np.ndarray, like: Tensor) -> Tensor:
 
 
 class BaseLayer(keras.layers.Layer):
-    """A layer whose config holds every argument of `__init__` that is also an attribute.
+    """A layer whose config holds all its arguments, and that builds its sublayers as it makes them.
 
-    Keras's automatic config leaves out those at their defaults, so a changed default would change
-    every saved model.
+    A public layer checks its arguments in `__init__`, and keeps each as an attribute. A part of a
+    model only annotates them, as a dataclass does. Keras's automatic config leaves out those at
+    their defaults, so a changed default would change every saved model.
     """
 
+    #: Whether inputs are cast to the compute dtype on arrival.
+    casts_inputs = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        names = [name for cls in self._own_classes() for name in inspect.get_annotations(cls)]
+        fields = dict(zip(names[: len(args)], args, strict=True))
+        fields |= {name: kwargs.pop(name) for name in names if name in kwargs}
+        super().__init__(**kwargs if self.casts_inputs else {**kwargs, "autocast": False})
+        for name in names:
+            value = fields[name] if name in fields else getattr(self, name)
+            setattr(self, name, tuple(value) if isinstance(value, list) else value)
+
     def get_config(self) -> dict[str, Any]:
-        names = (name for cls in reversed(type(self).__mro__) for name in _arguments(cls))
+        names = []
+        for cls in self._own_classes():
+            spec = inspect.getfullargspec(cls.__init__)  # type: ignore[misc]
+            names += [*inspect.get_annotations(cls), *spec.args[1:], *spec.kwonlyargs]
         own = {x: _serialized(x, getattr(self, x)) for x in names if hasattr(self, x)}
         return {**super().get_config(), **own}
 
+    def _own_classes(self) -> list[type]:
+        """Leaves out a user's subclass, which saves its own arguments itself."""
+        classes = reversed(type(self).__mro__)
+        return [cls for cls in classes if cls.__module__.startswith("keras_relational.")]
 
-def _arguments(cls: type) -> list[str]:
-    """Names the arguments of a class's own `__init__`. A user's subclass saves its own itself."""
-    if "__init__" not in vars(cls) or not cls.__module__.startswith("keras_relational."):
-        return []
-    spec = inspect.getfullargspec(vars(cls)["__init__"])
-    return [*spec.args[1:], *spec.kwonlyargs]
+    def _sublayer_settings(self, name: str) -> dict[str, Any]:
+        return {"name": name, "dtype": self.dtype_policy}
+
+    def _sublayer(self, kind: type, name: str, inputs: Any, *args: Any, **options: Any) -> Any:
+        """Makes `kind(*args, **options)`, and builds it for an input shape or a width."""
+        return _built(kind(*args, **self._sublayer_settings(name) | options), inputs)
+
+    def _norm(self, name: str, inputs: Any, kind: str = "batch", **options: Any) -> Any:
+        options = {"name": name, "dtype": self.dtype_policy, **options}
+        return _built(normalization_layer(kind, **options), inputs)
+
+    def _convolution(self, name: str, shape: Any, *args: Any, **options: Any) -> tuple[Any, Any]:
+        """Returns a built `Conv2D`, and the shape of its output."""
+        options = {"padding": "same", "data_format": "channels_last", **options}
+        layer = self._sublayer(keras.layers.Conv2D, name, shape, *args, **options)
+        return layer, layer.compute_output_shape(shape)
+
+
+def _built(layer: keras.layers.Layer, inputs: Any) -> keras.layers.Layer:
+    layer.build(inputs if isinstance(inputs, tuple | list) else (None, inputs))
+    return layer
 
 
 def _serialized(name: str, value: Any) -> Any:
@@ -70,7 +106,7 @@ class WeightedLayer(BaseLayer):
 
     def __init__(
         self,
-        *,
+        *args: Any,
         kernel_initializer: Any = "glorot_uniform",
         bias_initializer: Any = "zeros",
         kernel_regularizer: Any = None,
@@ -79,7 +115,7 @@ class WeightedLayer(BaseLayer):
         bias_constraint: Any = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(*args, **kwargs)
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.bias_initializer = keras.initializers.get(bias_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
@@ -89,8 +125,7 @@ class WeightedLayer(BaseLayer):
 
     def _sublayer_settings(self, name: str) -> dict[str, Any]:
         return {
-            "name": name,
-            "dtype": self.dtype_policy,
+            **super()._sublayer_settings(name),
             "kernel_initializer": fresh(self.kernel_initializer),
             "bias_initializer": fresh(self.bias_initializer),
             "kernel_regularizer": self.kernel_regularizer,

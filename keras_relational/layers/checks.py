@@ -53,8 +53,9 @@ def input_list(shapes: Any, *names: str) -> Sequence[Shape]:
     return shapes
 
 
-def puzzle_features(context: Shape, candidates: Shape) -> int:
+def puzzle_features(shapes: Any) -> int:
     """Returns the width of the embeddings of 8 context panels and their candidates."""
+    context, candidates = input_list(shapes, "context", "candidates")
     features = feature_count("context", context, rank=3)
     if context[1] != 8 or feature_count("candidates", candidates, rank=3) != features:
         raise ValueError(

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, built, register
+from keras_relational.layers.base import Tensor, WeightedLayer, register
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.mlp import MLP
 
@@ -69,22 +69,19 @@ class ComparatorAttention(WeightedLayer):
         self.supports_masking = True
 
     def build(self, input_shape: checks.Shape) -> None:
-        features = checks.feature_count("inputs", input_shape, rank=3)
-        self.comparator = LowDimComparator(
+        pair_shape = [(None, checks.feature_count("inputs", input_shape, rank=3))] * 2
+        self.comparator = self._sublayer(
+            LowDimComparator,
+            "comparator",
+            pair_shape,
             self.num_projections,
             comparator_units=self.comparator_units,
             share_comparator=True,
             activation=self.activation,
-            **self._sublayer_settings("comparator"),
         )
-        pair_shape = [(None, features)] * 2
-        self.comparator.build(pair_shape)
-        summariser = MLP(
-            (*self.hidden_units, self.units or 1),
-            self.activation,
-            **self._sublayer_settings("summariser"),
-        )
-        self.summariser = built(summariser, self.comparator.compute_output_shape(pair_shape)[-1])
+        width = self.comparator.compute_output_shape(pair_shape)[-1]
+        units = (*self.hidden_units, self.units or 1)
+        self.summariser = self._sublayer(MLP, "summariser", width, units, self.activation)
 
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         if mask is None:

@@ -38,11 +38,13 @@ class ContextNormalization(BaseLayer):
     [[-1.0, 1.0], [-1.0, 1.0]]
     """
 
+    # Statistics are taken in float32, before mixed precision can round the differences away.
+    casts_inputs = False
+
     def __init__(
         self, *, epsilon: float = 1e-8, center: bool = True, scale: bool = True, **kwargs: Any
     ) -> None:
-        # Statistics are taken in float32, before mixed precision can round the differences away.
-        super().__init__(**{**kwargs, "autocast": False})
+        super().__init__(**kwargs)
         if not epsilon > 0:
             raise ValueError(f"`epsilon` must be above 0. Received: epsilon={epsilon!r}")
         self.epsilon = float(epsilon)

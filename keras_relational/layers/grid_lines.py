@@ -1,6 +1,6 @@
-"""The rows and columns of a 3 x 3 puzzle, embedded from the pairs of panels in them."""
+"""The rows and columns of a 3 x 3 puzzle, with each candidate in its last cell."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from keras import ops
 
@@ -20,11 +20,25 @@ _CONTEXT_PAIRS = (
 )
 
 
+def stack_lines(cells: Tensor, candidates: Tensor, directions: int) -> Tensor:
+    """Maps `(batch, panels, things, ...)` to `(batch * directions * lines * things, 3, ...)`.
+
+    In each direction the lines within `cells`, 8 or 9 of them, precede those that candidates end.
+    """
+    for_each_candidate, stacked = ops.zeros_like(candidates), []
+    for lines in GRID_LINES[:directions]:
+        within = lines[: cells.shape[1] // 3]
+        by_place = [ops.take(cells, list(i), axis=1) for i in zip(*within, strict=True)]
+        opening = [cells[:, i : i + 1] + for_each_candidate for i in lines[2][:2]]
+        stacked += [ops.stack(by_place, axis=3), ops.stack([*opening, candidates], axis=3)]
+    return ops.reshape(ops.concatenate(stacked, axis=1), (-1, 3, *cells.shape[3:]))
+
+
 def embed_lines(
     relate: Callable[[Tensor, Tensor], Tensor],
     context: Tensor,
     candidates: Tensor,
-    one_pair: tuple[int, ...],
+    one_pair: Sequence[int],
 ) -> tuple[Tensor, Tensor]:
     """Makes `e_ij || e_ik || e_jk` for the 4 complete lines and the 2 that each candidate ends.
 

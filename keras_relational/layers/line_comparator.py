@@ -1,13 +1,14 @@
 """Compares the lines of a 3 x 3 puzzle, one feature at a time."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, built, register
-from keras_relational.layers.grid_lines import GRID_LINES
+from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.grid_lines import stack_lines
 from keras_relational.layers.low_dim_projection import LowDimProjection
 from keras_relational.layers.mlp import MLP
 
@@ -68,28 +69,23 @@ class LineComparator(WeightedLayer):
         self._directions = 2 if columns else 1
 
     def build(self, input_shape: Any) -> None:
-        features = checks.puzzle_features(*checks.input_list(input_shape, "context", "candidates"))
+        features = checks.puzzle_features(input_shape)
         count, exchanged = self.projections, self.exchanged
-
-        def network(name: str, inputs: int, *units: int, activate: bool = False) -> MLP:
-            layer = MLP(units, activate_final=activate, **self._sublayer_settings(name))
-            return built(layer, inputs)
-
-        self.projection = LowDimProjection(1, count, **self._sublayer_settings("projection"))
-        self.projection.build((None, 3))
+        linear, relu = (partial(self._sublayer, MLP, activate_final=x) for x in (False, True))
+        self.projection = self._sublayer(LowDimProjection, "projection", 3, 1, count)
         if self.line_units:
-            self.line_network = network("line_network", 3, self.line_units, count)
+            self.line_network = linear("line_network", 3, (self.line_units, count))
         # Each feature sends a `brief` to the summary, and gets `advice` for its judge in return.
-        self.brief = network("brief", 2 * count, self.judge_units, exchanged, activate=True)
-        self.summary = network("summary", features * exchanged, self.summary_units, activate=True)
-        self.advice = network("advice", self.summary_units, features * exchanged)
-        self.judge = network("judge", 3 * count + exchanged, self.judge_units, 1)
+        self.brief = relu("brief", 2 * count, (self.judge_units, exchanged))
+        self.summary = relu("summary", features * exchanged, (self.summary_units,))
+        self.advice = linear("advice", self.summary_units, (features * exchanged,))
+        self.judge = linear("judge", 3 * count + exchanged, (self.judge_units, 1))
 
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         # Each direction of each puzzle is one `row` of the tensors below.
         context, candidates = inputs
         count, features, directions = ops.shape(candidates)[1], context.shape[-1], self._directions
-        triples = self._triples(context, candidates)
+        triples = stack_lines(context, candidates, directions)
         points = self.projection(triples)[:, 0]
         if self.line_units:
             points += self.line_network(triples)
@@ -109,15 +105,6 @@ class LineComparator(WeightedLayer):
         scores = ops.sum(ops.reshape(judged, (-1, directions, count, features)), axis=(1, 3))
         summaries = ops.reshape(summary, (-1, directions, self.summary_units))
         return [scores / directions, ops.max(summaries, axis=1)]
-
-    def _triples(self, context: Tensor, candidates: Tensor) -> Tensor:
-        """Returns `(rows * lines * features, 3)`. The two complete lines of a row come first."""
-        for_each_candidate, lines = ops.zeros_like(candidates), []
-        for first, second, third in GRID_LINES[: self._directions]:
-            by_place = [ops.take(context, list(i), axis=1) for i in zip(first, second, strict=True)]
-            opening = [context[:, i : i + 1] + for_each_candidate for i in third[:2]]
-            lines += [ops.stack(by_place, axis=-1), ops.stack([*opening, candidates], axis=-1)]
-        return ops.reshape(ops.concatenate(lines, axis=1), (-1, 3))
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         batch, count, _ = input_shape[1]

@@ -10,8 +10,7 @@ from keras import ops
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
 from keras_relational.layers.low_dim_projection import LowDimProjection
-from keras_relational.layers.mlp import MLP, ResidualMLP
-from keras_relational.layers.parallel_mlp import ParallelMLP
+from keras_relational.layers.mlp import MLP, ParallelMLP, ResidualMLP
 
 COMPARISONS = ("difference", "absolute", "distance", "concat")
 
@@ -122,21 +121,18 @@ class LowDimComparator(WeightedLayer):
                 f"Received: a.shape={tuple(a)}, b.shape={tuple(b)}"
             )
         _broadcast(a, b)
-        self.projection_dim = self.projection_dim or features
-        settings = self._sublayer_settings("projection")
-        settings["kernel_initializer"] = self.projection_initializer
-        self.projection = LowDimProjection(self.num_projections, self.projection_dim, **settings)
-        self.projection.build((None, features))
-        if self.comparator_units:
-            self.comparator = (MLP if self.share_comparator else ParallelMLP)(
-                self.comparator_units, self.activation, **self._sublayer_settings("comparator")
-            )
-            self.comparator.build((None, self.num_projections, self._compared_width))
-        if self.combiner_units:
-            self.combiner = (ResidualMLP if self.residual_combiner else MLP)(
-                self.combiner_units, self.activation, **self._sublayer_settings("combiner")
-            )
-            self.combiner.build((None, self._joined_width))
+        self.projection_dim = dim = self.projection_dim or features
+        count, initializer = self.num_projections, self.projection_initializer
+        self.projection = self._sublayer(
+            LowDimProjection, "projection", features, count, dim, kernel_initializer=initializer
+        )
+        if units := self.comparator_units:
+            kind = MLP if self.share_comparator else ParallelMLP
+            shape = (None, count, self._compared_width)
+            self.comparator = self._sublayer(kind, "comparator", shape, units, self.activation)
+        if units := self.combiner_units:
+            kind, width = ResidualMLP if self.residual_combiner else MLP, self._joined_width
+            self.combiner = self._sublayer(kind, "combiner", width, units, self.activation)
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         a, b = inputs

@@ -7,7 +7,7 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
-from keras_relational.layers.dense import Dense
+from keras_relational.layers.mlp import Dense
 
 
 @register
@@ -49,12 +49,8 @@ class LowDimProjection(WeightedLayer):
 
     def build(self, input_shape: checks.Shape) -> None:
         features = checks.feature_count("inputs", input_shape)
-        self.dense = Dense(
-            self.num_projections * self.projection_dim,
-            use_bias=self.use_bias,
-            **self._sublayer_settings("dense"),
-        )
-        self.dense.build((None, features))
+        units = self.num_projections * self.projection_dim
+        self.dense = self._sublayer(Dense, "dense", features, units, use_bias=self.use_bias)
         self.input_spec = keras.InputSpec(min_ndim=1, axes={-1: features})
 
     def call(self, inputs: Tensor) -> Tensor:

@@ -1,23 +1,30 @@
-"""Stacks of dense layers, with or without skip connections."""
+"""Dense layers, and stacks of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, register
-from keras_relational.layers.dense import Dense
+from keras_relational.layers.base import Tensor, WeightedLayer, fresh, register
 
 NORMALIZATIONS = ("none", "batch", "layer")
 
 
-def normalization_layer(kind: str, **kwargs: Any) -> keras.layers.Layer:
-    """Makes a normalisation layer. Batch statistics follow PyTorch, as in the papers."""
-    if kind == "batch":
-        return keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, **kwargs)
-    return keras.layers.LayerNormalization(epsilon=1e-5, **kwargs)
+@register
+class Dense(keras.layers.Dense):
+    """Keras's `Dense`, except that `model.quantize` passes over it and reports that it did.
+
+    Rounding two objects to 8 bits would wipe out a small difference between them, and the
+    relation layers read slices of their kernels directly. The class must keep its name, since
+    saved files name its weights after it.
+    """
+
+    def quantize(self, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError(
+            f"{self.path} is part of a keras_relational layer, which stays in floating point."
+        )
 
 
 @register
@@ -71,15 +78,9 @@ class MLP(WeightedLayer):
         self.dense_layers = []
         self.norm_layers = []
         for index, width in enumerate(self.units):
-            dense = Dense(width, **self._sublayer_settings(f"dense_{index}"))
-            dense.build((None, features))
-            self.dense_layers.append(dense)
+            self.dense_layers.append(self._sublayer(Dense, f"dense_{index}", features, width))
             if self.normalization != "none" and index < self._activated_layers:
-                norm = normalization_layer(
-                    self.normalization, name=f"norm_{index}", dtype=self.dtype_policy
-                )
-                norm.build((None, width))
-                self.norm_layers.append(norm)
+                self.norm_layers.append(self._norm(f"norm_{index}", width, self.normalization))
             features = width
         if self.dropout:
             self.dropout_layer = keras.layers.Dropout(self.dropout, dtype=self.dtype_policy)
@@ -151,3 +152,60 @@ class ResidualMLP(MLP):
         if layer_input is None or layer_input.shape[-1] != layer_output.shape[-1]:
             return layer_output
         return layer_input + layer_output
+
+
+class ParallelMLP(WeightedLayer):
+    """Many small networks with their own weights, run as one batched product a layer.
+
+    It maps `(..., networks, features)` to `(..., networks, units[-1])`, and the last layer is
+    linear. This is a part of `LowDimComparator`, which saves and restores it.
+    """
+
+    units: Sequence[int]
+    activation: Callable[[Tensor], Tensor]
+
+    def build(self, input_shape: checks.Shape) -> None:
+        networks, features = input_shape[-2:]
+        self.kernels = []
+        self.biases = []
+        for index, width in enumerate(self.units):
+            kernel = self.add_weight(
+                name=f"kernel_{index}",
+                shape=(networks, features, width),
+                initializer=self._initialize_each,
+                regularizer=self.kernel_regularizer,
+                constraint=self._constrain_each(self.kernel_constraint),
+            )
+            bias = self.add_weight(
+                name=f"bias_{index}",
+                shape=(networks, width),
+                initializer=fresh(self.bias_initializer),
+                regularizer=self.bias_regularizer,
+                constraint=self._constrain_each(self.bias_constraint),
+            )
+            self.kernels.append(kernel)
+            self.biases.append(bias)
+            features = width
+
+    # Initializers and constraints read meaning into a weight's axes, so each network's
+    # weight is shown to them alone, in the shape that a `Dense` layer's has.
+
+    def _initialize_each(self, shape: Sequence[int], dtype: str | None = None) -> Tensor:
+        return ops.stack(
+            [fresh(self.kernel_initializer, k)(shape[1:], dtype=dtype) for k in range(shape[0])]
+        )
+
+    @staticmethod
+    def _constrain_each(constraint: Any) -> Callable[[Tensor], Tensor] | None:
+        if constraint is None:
+            return None
+        return lambda weights: ops.stack([constraint(each) for each in ops.unstack(weights)])
+
+    def call(self, inputs: Tensor) -> Tensor:
+        networks, features = inputs.shape[-2:]
+        x = ops.transpose(ops.reshape(inputs, (-1, networks, features)), (1, 0, 2))
+        for index, (kernel, bias) in enumerate(zip(self.kernels, self.biases, strict=True)):
+            if index:
+                x = self.activation(x)
+            x = ops.matmul(x, kernel) + ops.expand_dims(bias, 1)  # (networks, rows, width)
+        return ops.reshape(ops.transpose(x, (1, 0, 2)), (*ops.shape(inputs)[:-1], self.units[-1]))

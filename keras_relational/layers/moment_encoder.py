@@ -8,9 +8,8 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import Tensor, WeightedLayer, constant, register
-from keras_relational.layers.mlp import MLP, normalization_layer
-from keras_relational.layers.whitening import Whitening
+from keras_relational.layers.base import BaseLayer, Tensor, WeightedLayer, constant, register
+from keras_relational.layers.mlp import MLP
 
 #: How many numbers `_moments` gives for each map, and how many more with `higher`.
 _MOMENTS, _HIGHER_MOMENTS = 6, 3
@@ -79,34 +78,18 @@ class MomentEncoder(WeightedLayer):
         shape = (None, *input_shape[2:], 1)
         self.convolutions = []
         for index, channels in enumerate(self.filters):
-            kernel_size, stride = (4, 2) if index == 0 else (3, 1)
-            convolution = keras.layers.Conv2D(
-                channels,
-                kernel_size,
-                stride,
-                padding="same",
-                data_format="channels_last",
-                activation="relu",
-                use_bias=False,
-                **self._sublayer_settings(f"convolution_{index}"),
+            window = (4, 2) if index == 0 else (3, 1)  # the kernel's size and the stride
+            convolution, shape = self._convolution(
+                f"convolution_{index}", shape, channels, *window, activation="relu", use_bias=False
             )
-            convolution.build(shape)
-            shape = convolution.compute_output_shape(shape)
             self.convolutions.append(convolution)
         of_picture, of_maps = _MOMENTS + _HIGHER_MOMENTS, _MOMENTS * sum(self.filters)
         self.whiten = Whitening(
-            memory=self.whitening_memory,
-            floor=self.whitening_floor,
-            name="whiten",
-            dtype=self.dtype_policy,
+            self.whitening_memory, self.whitening_floor, name="whiten", dtype=self.dtype_policy
         )
         self.whiten.build((None, of_picture))
-        self.standardise = normalization_layer(
-            "batch", center=False, scale=False, name="standardise", dtype=self.dtype_policy
-        )
-        self.standardise.build((None, of_maps))
-        self.head = MLP(self.units, **self._sublayer_settings("head"))
-        self.head.build((None, of_picture + of_maps))
+        self.standardise = self._norm("standardise", of_maps, center=False, scale=False)
+        self.head = self._sublayer(MLP, "head", of_picture + of_maps, self.units)
         self.input_spec = keras.InputSpec(ndim=4, axes={2: input_shape[2], 3: input_shape[3]})
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
@@ -159,3 +142,52 @@ def _moments(maps: Tensor, epsilon: float, higher: bool = False) -> list[Tensor]
     )
     skews = [third / (xx + yy + epsilon) for third in (third_x, third_y)]
     return [*moments, *skews, ops.sqrt(ops.sqrt(fourth + epsilon**2))]
+
+
+@register
+class Whitening(BaseLayer):
+    """Gives `(batch, features)` zero mean and unit covariance, by running statistics.
+
+    Gradient descent hardly finds a small difference of features that nearly move together, and
+    batch norm does not help with that. No gradient passes through the statistics.
+
+    Args:
+        memory: The statistics are the mean over this many of the latest batches, roughly.
+        floor: Is added to each variance, so that a constant feature is not blown up.
+    """
+
+    memory: float = 500.0
+    floor: float = 1e-5
+    casts_inputs = False
+
+    def build(self, input_shape: checks.Shape) -> None:
+        width = checks.feature_count("inputs", input_shape, rank=2)
+
+        def state(name: str, shape: tuple[int, ...], start: str) -> keras.Variable:
+            # Replicas average their updates, and so keep the statistics of the whole batch.
+            return self.add_weight(
+                shape, start, trainable=False, autocast=False, aggregation="mean", name=name
+            )
+
+        self.batches, self.mean = state("batches", (), "zeros"), state("mean", (width,), "zeros")
+        self.covariance = state("covariance", (width, width), "identity")
+        self.matrix = state("matrix", (width, width), "identity")
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        x = ops.cast(inputs, "float32")
+        if training and self.trainable:
+            self._observe(ops.stop_gradient(x))
+        return ops.cast(ops.matmul(x - self.mean, self.matrix), self.compute_dtype)
+
+    def _observe(self, x: Tensor) -> None:
+        self.batches.assign(ops.clip(self.batches + 1, 1, self.memory))
+        share, identity = 1 / self.batches, ops.eye(x.shape[-1])
+        self.mean.assign(self.mean + share * (ops.mean(x, axis=0) - self.mean))
+        x = x - self.mean
+        products = ops.mean(ops.expand_dims(x, 1) * ops.expand_dims(x, 2), axis=0)
+        self.covariance.assign(self.covariance + share * (products - self.covariance))
+        lower = ops.cholesky(self.covariance * (1 + self.floor * identity) + self.floor * identity)
+        self.matrix.assign(ops.transpose(ops.solve_triangular(lower, identity, lower=True)))
+
+    def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
+        return input_shape

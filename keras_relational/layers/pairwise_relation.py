@@ -62,10 +62,9 @@ class PairwiseRelation(WeightedLayer):
 
     def build(self, input_shape: checks.Shape) -> None:
         features = checks.feature_count("inputs", input_shape, rank=3)
-        self.relation = MLP(
-            self.units, self.activation, activate_final=True, **self._sublayer_settings("relation")
+        self.relation = self._sublayer(
+            MLP, "relation", 2 * features, self.units, self.activation, activate_final=True
         )
-        self.relation.build((None, 2 * features))
         self.input_spec = keras.InputSpec(ndim=3, axes={-1: features})
 
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:

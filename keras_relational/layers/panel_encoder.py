@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -10,7 +11,7 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
-from keras_relational.layers.mlp import MLP, NORMALIZATIONS, normalization_layer
+from keras_relational.layers.mlp import MLP, NORMALIZATIONS
 
 
 @register
@@ -119,34 +120,19 @@ class PanelEncoder(WeightedLayer):
         shape = (None, height, width, input_shape[1] if self.stack_panels else self.magnitudes or 1)
         self.convolutions = []
         self.norm_layers = []
-        for index, sizes in enumerate(
-            zip(self.filters, self.kernel_sizes, self.strides, strict=True)
-        ):
-            convolution = keras.layers.Conv2D(
-                *sizes,
-                padding=self.padding,
-                data_format="channels_last",
-                **self._sublayer_settings(f"convolution_{index}"),
-            )
-            convolution.build(shape)
-            shape = convolution.compute_output_shape(shape)
+        convolve = partial(self._convolution, padding=self.padding)
+        sizes = zip(self.filters, self.kernel_sizes, self.strides, strict=True)
+        for index, own_sizes in enumerate(sizes):
+            convolution, shape = convolve(f"convolution_{index}", shape, *own_sizes)
             self.convolutions.append(convolution)
             if self.normalization != "none":
-                norm = normalization_layer(
-                    self.normalization, name=f"norm_{index}", dtype=self.dtype_policy
-                )
-                norm.build(shape)
-                self.norm_layers.append(norm)
+                self.norm_layers.append(self._norm(f"norm_{index}", shape, self.normalization))
         self._flat_width = shape[1] * shape[2] * (self.spatial_channels or self.filters[-1])
-        self.head = MLP(
-            self.units,
-            self.activation,
-            activate_final=self.activate_final,
-            normalization=self.normalization,
-            **self._sublayer_settings("head"),
-        )
         pooled_width = 2 * self.filters[-1] if self.spatial_channels else 0  # maxima and means
-        self.head.build((None, self._flat_width + pooled_width))
+        options = {"activate_final": self.activate_final, "normalization": self.normalization}
+        self.head = self._sublayer(
+            MLP, "head", self._flat_width + pooled_width, self.units, self.activation, **options
+        )
         self.input_spec = keras.InputSpec(ndim=4, axes={2: input_shape[2], 3: input_shape[3]})
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:

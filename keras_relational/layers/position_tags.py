@@ -42,7 +42,7 @@ class PositionTags(BaseLayer):
         self.scale = float(scale)
 
     def build(self, input_shape: Any) -> None:
-        checks.puzzle_features(*checks.input_list(input_shape, "context", "candidates"))
+        checks.puzzle_features(input_shape)
 
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         tags = self.scale * np.eye(_CELLS, dtype="float32")

@@ -87,8 +87,10 @@ class RowColumnComparator(WeightedLayer):
         self._line_width = self._groups * 3 * self.pair_units[-1]
 
     def build(self, input_shape: Any) -> None:
-        features = checks.puzzle_features(*checks.input_list(input_shape, "context", "candidates"))
-        self.pair_comparator = LowDimComparator(
+        self.pair_comparator = self._sublayer(
+            LowDimComparator,
+            "pair_comparator",
+            [(None, checks.puzzle_features(input_shape))] * 2,
             self.pair_projections,
             comparator_units=self.pair_units if self.per_projection else (),
             share_comparator=True,
@@ -96,17 +98,12 @@ class RowColumnComparator(WeightedLayer):
             activation=self.activation,
             residual_combiner=True,
             projection_initializer=self.projection_initializer,
-            **self._sublayer_settings("pair_comparator"),
         )
-        self.pair_comparator.build([(None, features)] * 2)
-        self.line_projection = LowDimProjection(
-            self.line_projections, **self._sublayer_settings("line_projection")
+        self.line_projection = self._sublayer(
+            LowDimProjection, "line_projection", 3 * self.pair_units[-1], self.line_projections
         )
-        self.line_projection.build((None, 3 * self.pair_units[-1]))
-        self.combiner = MLP(
-            (*self.line_units, 1), self.activation, **self._sublayer_settings("combiner")
-        )
-        self.combiner.build((None, self._groups * self.line_projections))
+        width, units = self._groups * self.line_projections, (*self.line_units, 1)
+        self.combiner = self._sublayer(MLP, "combiner", width, units, self.activation)
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor | list[Tensor]:
         pairs, one_pair = self.pair_comparator, (self._groups, self.pair_units[-1])

@@ -1,21 +1,15 @@
 """Finds each attribute's rule in a 3 x 3 puzzle, and the candidates that break it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from keras import ops
 
 from keras_relational.layers import checks
-from keras_relational.layers.base import (
-    Tensor,
-    WeightedLayer,
-    built,
-    constant,
-    fresh,
-    register,
-)
-from keras_relational.layers.grid_lines import GRID_LINES
+from keras_relational.layers.base import Tensor, WeightedLayer, constant, fresh, register
+from keras_relational.layers.grid_lines import stack_lines
 from keras_relational.layers.low_dim_comparator import LowDimComparator
 from keras_relational.layers.mlp import MLP
 
@@ -112,27 +106,20 @@ class RuleComparator(WeightedLayer):
         # The steps in mean value and in mass from panel to panel, and perhaps the first mean.
         step_features = 5 if self.absolute else 4
 
-        def network(name: str, features: int, *widths: int, linear: bool = False) -> MLP:
-            layer = MLP(widths, activate_final=not linear, **self._sublayer_settings(name))
-            return built(layer, features)
+        def comparator(name: str, features: int, count: int, kind: str = "absolute") -> Any:
+            return self._sublayer(LowDimComparator, name, [(None, features)] * 2, count, 1, kind)
 
-        def comparator(name: str, features: int, count: int, kind: str) -> LowDimComparator:
-            layer = LowDimComparator(count, comparison=kind, **self._sublayer_settings(name))
-            layer.build([(None, features)] * 2)
-            return layer
-
-        self.value_network = network("value_network", 3 * (2 * self.reach + 1), narrow, narrow)
+        linear, relu = (partial(self._sublayer, MLP, activate_final=x) for x in (False, True))
+        self.value_network = relu("value_network", 3 * (2 * self.reach + 1), (narrow, narrow))
         self.steps = comparator("steps", 2, 2, "difference")
-        self.step_network = network("step_network", step_features, narrow)
-        self.line_network = network("line_network", 2 * narrow, units, linear=True)
-        self.value_comparator = comparator(
-            "value_comparator", 3, self.value_projections, "absolute"
-        )
-        self.line_comparator = comparator("line_comparator", units, line_projections, "absolute")
-        self.rule_network = network("rule_network", 2 * (units + distance_width), units)
-        self.puzzle_network = network("puzzle_network", 2 * units, units)
-        self.rule_head = network("rule_head", units, self.relations, linear=True)
-        self.judge = network("judge", 2 * units + distance_width, units, units, 1, linear=True)
+        self.step_network = relu("step_network", step_features, (narrow,))
+        self.line_network = linear("line_network", 2 * narrow, (units,))
+        self.value_comparator = comparator("value_comparator", 3, self.value_projections)
+        self.line_comparator = comparator("line_comparator", units, line_projections)
+        self.rule_network = relu("rule_network", 2 * (units + distance_width), (units,))
+        self.puzzle_network = relu("puzzle_network", 2 * units, (units,))
+        self.rule_head = linear("rule_head", units, (self.relations,))
+        self.judge = linear("judge", 2 * units + distance_width, (units, units, 1))
         self.attribute_bias = self.add_weight(
             name="attribute_bias",
             shape=(self._attributes, units),
@@ -144,8 +131,10 @@ class RuleComparator(WeightedLayer):
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         # Each direction of each puzzle is one `row` of the tensors below. Its lines are numbered:
         # 0 and 1 are complete, 2 lacks its last panel, and each of the rest ends in a candidate.
-        count, attributes = ops.shape(inputs[1])[1], self._attributes
-        triples = self._triples(*inputs)
+        context, candidates = inputs
+        count, attributes = ops.shape(candidates)[1], self._attributes
+        cells = ops.concatenate([context, ops.zeros_like(context[:, :1])], axis=1)
+        triples = stack_lines(cells, candidates, self._directions)
         # These are `(triples, 3, values)`. A split has a far quicker gradient than a slice.
         _, sets, _ = ops.split(triples, [self.reach, self.reach + self._values], axis=-1)
         lines = ops.reshape(self._describe(triples, sets), (-1, count + 3, attributes, self.units))
@@ -166,16 +155,6 @@ class RuleComparator(WeightedLayer):
         breaks = most + ops.log(ops.sum(ops.exp(breaks - most[:, None]), axis=1))
         shape = (-1, self._directions, attributes, self.relations)
         return [ops.reshape(self.rule_head(rules), shape), breaks]
-
-    def _triples(self, context: Tensor, candidates: Tensor) -> Tensor:
-        """Returns `(batch * directions * lines * attributes, 3, values)`."""
-        cells = ops.concatenate([context, ops.zeros_like(context[:, :1])], axis=1)
-        for_each_candidate, lines = ops.zeros_like(candidates), []
-        for order in GRID_LINES[: self._directions]:
-            by_place = [ops.take(cells, list(i), axis=1) for i in zip(*order, strict=True)]
-            opening = [cells[:, i : i + 1] + for_each_candidate for i in order[2][:2]]
-            lines += [ops.stack(by_place, axis=3), ops.stack([*opening, candidates], axis=3)]
-        return ops.reshape(ops.concatenate(lines, axis=1), (-1, 3, context.shape[-1]))
 
     def _describe(self, triples: Tensor, sets: Tensor) -> Tensor:
         """Embeds each line of each attribute: the first level."""

@@ -9,10 +9,11 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
+from keras_relational.layers.grid_lines import GRID_LINES
 from keras_relational.layers.mlp import MLP, NORMALIZATIONS
 
 # Cells count from 0 in reading order; the candidate is cell 8.
-_LINES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8))
+_LINES = (*GRID_LINES[0], *GRID_LINES[1])
 _OTHERS = tuple(triple for triple in combinations(range(9), 3) if triple not in _LINES)
 
 
@@ -89,7 +90,7 @@ class TripleRelation(WeightedLayer):
 
     def build(self, input_shape: Any) -> None:
         context, candidates, z = checks.input_list(input_shape, "context", "candidates", "z")
-        features = checks.puzzle_features(context, candidates)
+        features = checks.puzzle_features([context, candidates])
         z_features = checks.feature_count("z", z, rank=3 if self.per_feature else 2)
         if self.per_feature and z[1] != features:
             raise ValueError(

@@ -1,6 +1,7 @@
 """Solvers for Raven's Progressive Matrices, and the comparators paper's other models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import keras
@@ -13,22 +14,11 @@ from keras_relational.models import (
     slots,
     stored,  # noqa: F401
 )
-from keras_relational.models.baselines import (
-    cnn_mlp,
-    context_blind,
-    lstm,
-    mlrn,
-    mlrn_p,
-    mxgnet,
-    resnet,
-    wild_resnet,
-    wren,
-)
+from keras_relational.models.baselines import mxgnet, relation_networks, stacking
 from keras_relational.models.pairs import PAIR_NAMES, build_pair_model
 from keras_relational.models.presets import from_preset
 from keras_relational.models.sets import SET_NAMES, build_set_model
 from keras_relational.models.slots.families import FAMILIES
-from keras_relational.models.spec import SIZES, ModelSpec
 from keras_relational.models.vae import build_vae, copy_encoder
 
 __all__ = [
@@ -47,6 +37,32 @@ __all__ = [
     "from_preset",
 ]
 
+SIZES = ("compact", "paper")
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """One solver. The lists of names, and every check of `build`, derive from these.
+
+    Attributes:
+        builder: Is given `rule_bits` and `attribute_bits` by name, and those of `takes`.
+        group: `"papers"` for the models of `NAMES` and `"slots"` for those of `SLOT_NAMES`.
+            A model of any other group is in neither list.
+        takes: The other arguments of `build` that `builder` has. It gets `size` and `family`
+            always, and the rest only when the user has set them.
+        sizes: Those of `SIZES` in which it comes.
+        families: The only families that it serves, or None if it serves all.
+        eight_candidates: Whether it takes exactly 8 candidates, and sees them together.
+    """
+
+    builder: Callable[..., keras.Model]
+    group: str = "papers"
+    takes: tuple[str, ...] = ("size",)
+    sizes: tuple[str, ...] = SIZES
+    families: tuple[str, ...] | None = None
+    eight_candidates: bool = False
+
+
 _WITH_LATENTS = ("size", "latents")
 _slot_model = partial(ModelSpec, group="slots", sizes=("compact",))
 
@@ -54,21 +70,21 @@ _slot_model = partial(ModelSpec, group="slots", sizes=("compact",))
 SPECS = {
     "comparator": ModelSpec(comparator.build, takes=(*_WITH_LATENTS, "projections", "dense")),
     "len": ModelSpec(logic_embedding.build),
-    "wren": ModelSpec(wren.build, takes=_WITH_LATENTS),
-    "vae-wren": ModelSpec(partial(wren.build, vae=True), takes=_WITH_LATENTS),
-    "mlrn": ModelSpec(mlrn.build, takes=_WITH_LATENTS),
-    "mlrn-p": ModelSpec(mlrn_p.build, takes=_WITH_LATENTS),
+    "wren": ModelSpec(relation_networks.wren, takes=_WITH_LATENTS),
+    "vae-wren": ModelSpec(partial(relation_networks.wren, vae=True), takes=_WITH_LATENTS),
+    "mlrn": ModelSpec(relation_networks.mlrn, takes=_WITH_LATENTS),
+    "mlrn-p": ModelSpec(relation_networks.mlrn_p, takes=_WITH_LATENTS),
     "mxgnet": ModelSpec(mxgnet.build, eight_candidates=True),
     "t-len": ModelSpec(partial(logic_embedding.build, two_streams=True)),
-    "cnn-mlp": ModelSpec(cnn_mlp.build, eight_candidates=True),
-    "lstm": ModelSpec(lstm.build, eight_candidates=True),
-    "resnet18": ModelSpec(partial(resnet.build, "resnet18"), eight_candidates=True),
-    "resnet50": ModelSpec(partial(resnet.build, "resnet50"), eight_candidates=True),
-    "wild-resnet": ModelSpec(wild_resnet.build),
+    "cnn-mlp": ModelSpec(stacking.cnn_mlp, eight_candidates=True),
+    "lstm": ModelSpec(stacking.lstm, eight_candidates=True),
+    "resnet18": ModelSpec(partial(stacking.resnet, "resnet18"), eight_candidates=True),
+    "resnet50": ModelSpec(partial(stacking.resnet, "resnet50"), eight_candidates=True),
+    "wild-resnet": ModelSpec(stacking.wild_resnet),
     "resnet-drt": ModelSpec(
-        partial(resnet.build, "resnet_drt"), families=("raven",), eight_candidates=True
+        partial(stacking.resnet, "resnet_drt"), families=("raven",), eight_candidates=True
     ),
-    "context-blind": ModelSpec(context_blind.build, eight_candidates=True),
+    "context-blind": ModelSpec(stacking.context_blind, eight_candidates=True),
     "slots": _slot_model(partial(slots.build, "slots"), takes=("family", "explain", "align")),
     "scale-free": _slot_model(
         partial(slots.build, "scale-free"), takes=("family", "explain"), families=("pgm",)

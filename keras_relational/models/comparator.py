@@ -4,6 +4,7 @@ import keras
 
 from keras_relational.layers import MLP, PanelEncoder, RowColumnComparator
 from keras_relational.models.perception import (
+    Perception,
     perceive,
     perceive_compactly,
     spread_biases,
@@ -16,10 +17,13 @@ DENSE_UNITS: dict[str, tuple[tuple[int, ...], tuple[int, ...]]] = {
 }
 
 
-def paper_encoder(latents: int | None) -> PanelEncoder:
-    return PanelEncoder(
+def embed(size: str, attribute_bits: int, latents: int | None) -> Perception:
+    if size == "compact":
+        return perceive_compactly(attribute_bits, latents)
+    encoder = PanelEncoder(
         (32, 32, 64, 64), (256, latents or 128), padding="same", downsample=2, name="encoder"
     )
+    return perceive(encoder, attribute_bits)
 
 
 def build(
@@ -31,10 +35,7 @@ def build(
     dense: bool = False,
 ) -> keras.Model:
     """See `keras_relational.models.build`."""
-    if size == "paper":
-        embedded = perceive(paper_encoder(latents), attribute_bits)
-    else:
-        embedded = perceive_compactly(attribute_bits, latents)
+    embedded = embed(size, attribute_bits, latents)
     if size == "paper" or dense:
         panels = embedded.tagged(size)
         (pair_units, head_units), usual = DENSE_UNITS[size], 512 if size == "paper" else 64

@@ -1,5 +1,6 @@
 """What the solvers share: their inputs, the compact encoder and the heads."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +9,7 @@ import keras
 from keras import ops
 
 from keras_relational.layers import MLP, PanelEncoder, PositionTags
-from keras_relational.layers.base import Tensor
-from keras_relational.layers.mlp import normalization_layer
+from keras_relational.layers.base import Tensor, normalization_layer
 
 _SIDE = 160
 COMPACT_FEATURES = 64
@@ -23,6 +23,16 @@ Encoder = Callable[[Tensor], Tensor]
 def spread_biases() -> keras.Initializer:
     """Starts biases apart. With zero biases, a ReLU network cannot yet tell levels apart."""
     return keras.initializers.RandomUniform(-0.5, 0.5)
+
+
+def flat(x: Tensor) -> Tensor:
+    """Merges all axes but the first."""
+    return ops.reshape(x, (-1, math.prod(x.shape[1:])))
+
+
+def linear_head(x: Tensor, bits: int, name: str) -> Tensor | None:
+    """Returns the logits of a label of this width, or None if the model has no such head."""
+    return keras.layers.Dense(bits, name=name)(x) if bits else None
 
 
 @dataclass(frozen=True)
@@ -71,10 +81,9 @@ def score_each(
 
 def perceive(encoder: Encoder, attribute_bits: int, candidates: int | None = None) -> Perception:
     """Embeds all panels with `encoder`. Attributes are read off by a linear head."""
-    inputs, embeddings = _embed(encoder, candidates)
-    attributes = None
-    if attribute_bits:
-        attributes = keras.layers.Dense(attribute_bits, name="attribute_head")(embeddings)
+    inputs, panels = puzzle_inputs(candidates)
+    embeddings = encoder(panels)
+    attributes = linear_head(embeddings, attribute_bits, "attribute_head")
     return Perception(inputs, *_split(embeddings), attributes)
 
 
@@ -121,7 +130,8 @@ def perceive_features(
     train the very numbers that are compared, as section 2.1 of the comparators paper allows.
     Without labels a sigmoid saturates for good, so the features are standardised instead.
     """
-    inputs, embeddings = _embed(encoder, candidates)
+    inputs, panels = puzzle_inputs(candidates)
+    embeddings = encoder(panels)
     if attribute_bits:
         features = keras.layers.Activation("sigmoid", name="features")(embeddings)
         return Perception(inputs, *_split(features), embeddings[:, :, :attribute_bits])
@@ -136,11 +146,6 @@ def puzzle_inputs(candidates: int | None = None) -> tuple[dict[str, Tensor], Ten
         for name, panels in (("context", 8), ("candidates", candidates))
     }
     return inputs, keras.layers.Concatenate(axis=1, name="panels")(list(inputs.values()))
-
-
-def _embed(encoder: Encoder, candidates: int | None) -> tuple[dict[str, Tensor], Tensor]:
-    inputs, panels = puzzle_inputs(candidates)
-    return inputs, encoder(panels)
 
 
 def _split(panels: Tensor) -> tuple[Tensor, Tensor]:

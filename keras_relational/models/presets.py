@@ -8,6 +8,7 @@ from pathlib import Path
 import keras
 
 from keras_relational.layers import checks
+from keras_relational.models.stored.readers import PanelReader
 
 #: The full package and the serving one install this folder beside `keras_relational`.
 _SHIPPED = Path(__file__).parents[2] / "saved_models"
@@ -69,7 +70,7 @@ def _panel_encoder(model: keras.Model) -> keras.Model:
     panels = keras.Input((None, *model.input["context"].shape[2:]), dtype="uint8", name="panels")
     # `general` takes the paper's colour from the first three panels, so there must be three.
     parts = [panels, panels[:, :1], panels[:, :1]]
-    if type(reader).__name__ in ("DeepReader", "InkReader"):  # older files', which take two parts
+    if isinstance(reader, PanelReader):  # older files', which take two parts
         found = keras.tree.flatten(reader([panels, keras.ops.concatenate(parts[1:], axis=1)]))[0]
     else:
         alone = {"alone": True} if getattr(reader, "attention", 0) else {}

@@ -1,18 +1,17 @@
 """Lets the default teacher set a `GroupSampler`'s shares after every epoch."""
 
+import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
-from keras_relational.teacher import history_file
-from keras_relational.teacher.examples import GroupedExamples
 from keras_relational.teacher.given_up import given_up
-from keras_relational.teacher.history_file import Record
 from keras_relational.teacher.measuring import measure
 from keras_relational.teacher.policy import next_mixture
-from keras_relational.teacher.sampler import GroupSampler
+from keras_relational.teacher.sampler import GroupedExamples, GroupSampler
 from keras_relational.teacher.state import TeacherState
 
 #: `fit` does not tell each example's loss, so a sample of each split is measured after the epoch.
@@ -22,6 +21,10 @@ _MEASURED_PART = 1 / 64
 _FEWEST_MEASURED, _MOST_MEASURED = 128, 256
 #: Inference keeps no activations, so its batches can be this many times those of training.
 _LARGER_BATCHES = 4
+#: Of the file. Records have `drawn` from 4 on. Versions 2 and 3 named a teacher, which is not read.
+FORMAT_VERSION = 4
+
+Record = dict[str, Any]
 
 
 class TeacherCallback(keras.callbacks.Callback):
@@ -90,7 +93,7 @@ class TeacherCallback(keras.callbacks.Callback):
         }
         self._observe(record)
         if self._path:
-            history_file.write(self._path, self.history)
+            _write_history(self._path, self.history)
         if logs is not None:
             for name in self._sampler.names:
                 logs[f"share_asked/{name}"] = record["mixture"][name]
@@ -113,7 +116,7 @@ class TeacherCallback(keras.callbacks.Callback):
     def _go_back_to(self, epoch: int) -> None:
         records = self.history
         if epoch and self._path and self._path.exists():
-            records = history_file.read(self._path, self._sampler.names)
+            records = _read_history(self._path, self._sampler.names)
         self._replay([record for record in records if record["epoch"] < epoch])
         recorded = self.history[-1]["epoch"] + 1 if self.history else 0
         if self._path and recorded == epoch - 1:
@@ -175,3 +178,25 @@ class TeacherCallback(keras.callbacks.Callback):
 
     def _in_order(self, by_name: dict[str, float]) -> np.ndarray:
         return np.array([by_name.get(name, np.nan) for name in self._sampler.names], float)
+
+
+def _write_history(path: Path, history: Sequence[Record]) -> None:
+    """Writes the whole file or none of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(json.dumps({"format_version": FORMAT_VERSION, "history": history}, indent=2))
+    partial.replace(path)
+
+
+def _read_history(path: Path, groups: Sequence[str]) -> list[Record]:
+    try:
+        stored = json.loads(path.read_bytes())
+        is_newer = int(stored["format_version"]) > FORMAT_VERSION
+        names = None if is_newer else list(stored["history"][0]["mixture"])
+    except (ValueError, LookupError, TypeError) as error:
+        raise ValueError(f"{path}: is damaged, or no teacher's; give another `path`") from error
+    if is_newer:
+        raise ValueError(f"{path}: was made by a newer release; upgrade keras-relational")
+    if names != list(groups):
+        raise ValueError(f"{path}: is for other groups than the sampler's; give another `path`")
+    return stored["history"]

@@ -30,13 +30,8 @@ def to_mixture(actions: np.ndarray, dead_zone: float = 0.0) -> np.ndarray:
     if dead_zone:
         leads = logits - np.median(logits, axis=-1, keepdims=True)
         logits = np.where(np.abs(leads) < dead_zone, 0, leads)
-    return in_proportion(np.exp(logits), _FLOOR)
-
-
-def in_proportion(weights: np.ndarray, floor: float) -> np.ndarray:
-    """Spreads `floor` of the whole evenly along the last axis, and the rest by `weights`."""
-    weights = weights.astype(np.float64) + 1e-9
-    return floor / weights.shape[-1] + (1 - floor) * weights / weights.sum(axis=-1, keepdims=True)
+    weights = np.exp(logits).astype(np.float64) + 1e-9
+    return _FLOOR / weights.shape[-1] + (1 - _FLOOR) * weights / weights.sum(axis=-1, keepdims=True)
 
 
 @cache

@@ -63,7 +63,7 @@ class TeacherState:
         val_count: np.ndarray | None,
     ) -> None:
         """Takes in each category's means since the last call. What was not measured is NaN."""
-        sums = training_sums(drawn, confidence, train_loss)
+        sums = drawn * np.nan_to_num([np.ones(drawn.shape), confidence, train_loss])
         if not self.drawn.any():
             self.start = np.broadcast_to(_pooled(sums)[0], self.start.shape).copy()
         # A run that is resumed with more steps goes back in its progress.
@@ -128,11 +128,6 @@ class TeacherState:
             2 / recent.shape[-1],
         ]
         return np.stack(np.broadcast_arrays(*columns), axis=-1).astype(np.float32)
-
-
-def training_sums(drawn: np.ndarray, confidence: np.ndarray, loss: np.ndarray) -> np.ndarray:
-    """Returns the examples drawn, and the sums of their confidence and of their loss."""
-    return drawn * np.nan_to_num([np.ones(drawn.shape), confidence, loss])
 
 
 def _means(sums: np.ndarray, prior: np.ndarray, prior_weight: float) -> np.ndarray:

@@ -8,10 +8,12 @@ import pytest
 import tensorflow as tf
 
 from keras_relational import models
-from keras_relational.models.baselines.mlrn import StackedRelations
-from keras_relational.models.baselines.mlrn_p import RowColumnRelation
 from keras_relational.models.baselines.mxgnet import MultiplexEdges
-from keras_relational.models.baselines.wren import WildRelation
+from keras_relational.models.baselines.relation_networks import (
+    RowColumnRelation,
+    StackedRelations,
+    WildRelation,
+)
 from tests.library import literal
 from tests.library.cases import assert_close
 from tests.library.test_equations import assert_same_function, normal

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from keras_relational.models.general.attention import ContextAttention
+from keras_relational.models.general.reader import ContextAttention
 from tests.library.cases import assert_close
 
 PLACES = np.random.default_rng(0).normal(size=(1, 10, 4, 4, 6)).astype("float32")

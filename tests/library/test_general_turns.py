@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from keras_relational import models
-from keras_relational.models.general.pairs import PairHead
+from keras_relational.models.general.heads import PairHead
 from keras_relational.models.general.turns import PartTurns, RingTurns
 from tests.library.cases import assert_close
 

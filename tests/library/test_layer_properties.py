@@ -301,7 +301,7 @@ def test_a_softmax_over_attentions_logits_gives_padding_nothing_and_trains():
 def test_replicas_whiten_by_the_statistics_of_the_whole_batch():
     code = """
 import keras, numpy as np, tensorflow as tf
-from keras_relational.layers.whitening import Whitening
+from keras_relational.layers.moment_encoder import Whitening
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])

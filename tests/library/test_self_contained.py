@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from keras_relational import layers, models
+from keras_relational.layers.base import BaseLayer
 from keras_relational.models import slots
+from keras_relational.models.general import SetHeads
 from keras_relational.models.slots import families
 from tests.helpers import panels
 from tests.library.cases import CASES, assert_close
@@ -44,6 +46,9 @@ def change_every_default(monkeypatch):
                 defaults = getattr(vars(value).get("__init__"), "__kwdefaults__", None) or {}
                 for key in [key for key in defaults if is_a_quantity(defaults[key])]:
                     monkeypatch.setitem(defaults, key, doubled(defaults[key]))
+                for key in vars(value).get("__annotations__", ()):
+                    if issubclass(value, BaseLayer) and is_a_quantity(vars(value).get(key)):
+                        monkeypatch.setattr(value, key, doubled(vars(value)[key]))
     for name in list(families.FAMILIES):
         monkeypatch.delitem(families.FAMILIES, name)
 
@@ -73,7 +78,7 @@ def test_a_saved_model_outlives_its_defaults(name, tmp_path, monkeypatch):
     # The call in training moves the running statistics, which the second call then reads.
     expected = [model(inputs, training=True), model(inputs)]
     change_every_default(monkeypatch)
-    assert layers.RuleComparator(3).reach == 4
+    assert layers.RuleComparator(3).reach == 4 and SetHeads().regions == 8
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert_close([loaded(inputs, training=True), loaded(inputs)], expected, 0)
 

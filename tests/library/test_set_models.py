@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_relational import models
-from keras_relational.models.sets.attention import SetAttention
-from keras_relational.models.sets.pooling import ComparatorPooling
+from keras_relational.models.sets import ComparatorPooling, SetAttention
 from tests.library import literal
 from tests.library.cases import assert_close
 from tests.library.test_equations import assert_same_function, normal

@@ -14,7 +14,7 @@ from training import curricula
 from training.commands.puzzle_command import plan
 from training.common import hashing
 from training.curricula import Examples, Feedback
-from training.curricula.learning_to_teach import keeping
+from training.curricula.weighing import keeping
 from training.data.opening import open_source
 from training.loop.batches import training_batch
 from training.runs import checkpoint
@@ -186,6 +186,11 @@ class TooMuch(OnlyFirst):
         return np.ones(4)
 
 
+class Undecided(curricula.Curriculum):
+    def __init__(self, categories, seed):
+        pass
+
+
 class Loose(OnlyFirst):
     """Answers in other types than the loop's, and goes wrong after the third lesson."""
 
@@ -225,6 +230,7 @@ def test_a_users_curriculum_decides_what_is_drawn():
         (f"{__name__}:TooMuch", "4 shares that sum to 1"),
         (f"{__name__}:Missing", "has no function or class Missing"),
         ("no_such_module:Own", "No module named"),
+        (f"{__name__}:Undecided", r"has no mixture\(\)"),
         ("builtins:slice", r"has no mixture\(\)"),
     ],
 )

@@ -13,9 +13,8 @@ from keras_relational.teacher.state import TeacherState
 from tests.training.simulated_controls import CATEGORIES, CONTROLS, DESERVING
 from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
-from training.curricula import Feedback, practice
+from training.curricula import Feedback, practice, practised_teacher
 from training.curricula.practised_teacher import PractisedTeacher
-from training.curricula.revising import NumpyTeacher
 from training.curricula.simulated.population import random_class
 from training.curricula.simulated.students import Classroom, Students, errors_after, teach
 from training.runs import report
@@ -65,10 +64,12 @@ def test_the_librarys_teacher_chooses_the_mixtures_that_tf_agents_does(name, tea
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
-def test_a_run_resumes_with_or_without_tf_agents():
-    ours, theirs = NumpyTeacher(CATEGORIES), PractisedTeacher(CATEGORIES)
+def test_a_run_resumes_with_or_without_tf_agents(monkeypatch):
+    theirs, state = PractisedTeacher(CATEGORIES), TeacherState.zeros(CATEGORIES)
+    monkeypatch.setattr(practised_teacher, "find_spec", lambda name: None)
+    ours, resumed = PractisedTeacher(CATEGORIES), PractisedTeacher(CATEGORIES)
+    assert theirs.agent and not ours.agent
     theirs.set_state(ours.get_state())
-    resumed, state = NumpyTeacher(CATEGORIES), TeacherState.zeros(CATEGORIES)
     resumed.set_state(theirs.get_state() | {"actor/5": np.float32([-99])})
     assert ours.get_state().keys() == theirs.get_state().keys()
     assert resumed.get_state()["actor/5"] == -99
@@ -145,9 +146,9 @@ def test_each_turn_of_a_lesson_counts_once():
     np.testing.assert_allclose(in_turns.lesson_mixture(), (0.5 + in_lessons.mixture()) / 2)
     in_turns.observe(both)
     in_lessons.observe(second)
-    assert in_turns.memory["drawn"].tolist() == [40, 40]
-    for name, sums in in_lessons.memory.items():
-        np.testing.assert_allclose(in_turns.memory[name], sums)
+    assert in_turns.get_state()["drawn"].tolist() == [40, 40]
+    for name, sums in in_lessons.get_state().items():
+        np.testing.assert_allclose(in_turns.get_state()[name], sums)
 
 
 def test_it_steers_a_real_student_away_from_wrong_labels_turn_by_turn(monkeypatch):

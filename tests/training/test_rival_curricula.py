@@ -5,8 +5,7 @@ import pytest
 
 from tests.training.toy import ToyTask, toy_config, train
 from training.curricula import Feedback
-from training.curricula.ado import Ado, reducible_slope
-from training.curricula.aioli import Aioli
+from training.curricula.revising import Ado, Aioli, reducible_slope
 
 
 def turn(progress, train_loss, val_loss=np.nan):

@@ -51,9 +51,10 @@ def test_practice_saves_a_teacher_in_a_versioned_file(tmp_path, monkeypatch):
     path, practised = tmp_path / "own.npz", practice.practise(students=1, seed=0)
     monkeypatch.setattr(practice, "practise", lambda students, seed: practised)
     assert practice.main([f"--out={path}"]) == 0
-    assert practised.agent.get_weights()["updates/0"] > 0
+    assert practised.get_weights()["updates/0"] > 0
     loaded = build(5, teacher=str(path))
-    np.testing.assert_equal(*(x.get_policy() for x in (loaded, practised)))
+    np.testing.assert_equal(loaded.policy, practised.get_weights("actor/") | {"dead_zone": 0.4})
+    np.testing.assert_equal(*(x.get_weights("actor/") for x in (loaded.agent, practised)))
     monkeypatch.setattr(saved_teachers, "FORMAT_VERSION", 1)
     with pytest.raises(UserError, match="newer release"):
         build(5, teacher=str(path))
@@ -107,3 +108,10 @@ def test_a_teacher_needs_no_settings_but_the_loops():
     teacher = curricula.build("ddpg", 10, LoopSettings(), 0)
     np.testing.assert_allclose(teacher.mixture(), [0.1] * 10)
     assert not teacher.weighs
+
+
+def test_without_tf_agents_a_teacher_that_learns_cannot_resume(monkeypatch):
+    state = build(3, teacher=LEARNING).get_state()
+    monkeypatch.setattr(saved_teachers, "find_spec", lambda name: None)
+    with pytest.raises(UserError, match="needs tf-agents"):
+        curricula.build("ddpg", 3, Settings(), 0, True).set_state(state)

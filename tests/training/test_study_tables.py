@@ -14,8 +14,8 @@ from tests.helpers import raven_bytes, write_files
 from training import study
 from training.runs.run_folder import RunFolder
 from training.studies import lab, markup
-from training.studies.charts import dot_chart
-from training.studies.findings import Cell, Findings
+from training.studies.cells import Cell
+from training.studies.findings import Findings, dot_chart
 from training.studies.lab import Run
 
 NAME = "=a_b|*c* <i> & 5% {x} \\y ~^#$"

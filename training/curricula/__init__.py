@@ -90,4 +90,4 @@ def build(
     if name not in CURRICULA:
         raise UserError(f"unknown curriculum {name!r}; choose from {', '.join(CURRICULA)}")
     own = settings if isinstance(settings, CurriculumSettings) else CurriculumSettings()
-    return KINDS[name].make(Course(names, own, seed, resuming))
+    return KINDS[name].make(Course(names, len(names), own, seed, resuming))

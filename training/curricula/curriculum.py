@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -49,21 +48,23 @@ class Examples:
     membership: np.ndarray
 
 
-class Curriculum(Protocol):
+class Curriculum:
     """Training goes in lessons: some steps on a mixture, then a validation pass.
 
     A curriculum may also override `weigh`. That costs one more forward pass a step.
+
+    Attributes:
+        revises: Whether the mixture is also to change between the turns of a lesson.
+        state_arrays: What `get_state` saves and `set_state` restores, unless those are overridden.
     """
+
+    revises = False
+    state_arrays: dict[str, np.ndarray] = {}  # noqa: RUF012
 
     @property
     def weighs(self) -> bool:
         """Whether `weigh` is overridden, and so has to be called before each step."""
         return type(self).weigh is not Curriculum.weigh
-
-    @property
-    def revises(self) -> bool:
-        """Whether the mixture is also to change between the turns of a lesson."""
-        return False
 
     @property
     def validates_turn(self) -> bool:
@@ -72,7 +73,6 @@ class Curriculum(Protocol):
 
     def review(self, feedback: Feedback) -> None:
         """Ends a turn. The feedback is of the lesson so far. What was not validated is NaN."""
-        return None
 
     def lesson_mixture(self) -> np.ndarray:
         """Returns the mean of the mixtures that the current lesson has had."""
@@ -84,14 +84,18 @@ class Curriculum(Protocol):
 
     def mixture(self) -> np.ndarray:
         """Returns each category's share of the current lesson. The shares sum to 1."""
+        raise NotImplementedError(f"{type(self).__name__} must define mixture()")
 
     def observe(self, feedback: Feedback) -> dict[str, float]:
         """Ends the lesson and chooses the next mixture. Returns figures to log."""
+        return {}
 
     def get_state(self) -> dict[str, np.ndarray]:
         """Returns all that is needed to resume, as plain arrays."""
+        return {name: np.array(value) for name, value in self.state_arrays.items()}
 
-    def set_state(self, state: Mapping[str, np.ndarray]) -> None: ...
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        self.state_arrays = {name: np.array(state[name]) for name in self.state_arrays}
 
 
 class Uniform(Curriculum):
@@ -102,12 +106,3 @@ class Uniform(Curriculum):
 
     def mixture(self) -> np.ndarray:
         return np.full(self._categories, 1 / self._categories)
-
-    def observe(self, feedback: Feedback) -> dict[str, float]:
-        return {}
-
-    def get_state(self) -> dict[str, np.ndarray]:
-        return {}
-
-    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
-        pass

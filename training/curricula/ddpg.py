@@ -184,14 +184,12 @@ class Ddpg:
 
     def get_weights(self, prefix: str = "") -> dict[str, np.ndarray]:
         """Returns the variables whose names start with `prefix`, such as `actor/`."""
-        return {name: np.array(variable.numpy()) for name, variable in self._named(prefix)}
+        return {k: np.array(x.numpy()) for k, x in self._variables.items() if k.startswith(prefix)}
 
     def set_weights(self, weights: Mapping[str, np.ndarray], prefix: str = "") -> None:
-        for name, variable in self._named(prefix):
-            variable.assign(weights[name])
-
-    def _named(self, prefix: str) -> list[tuple[str, tf.Variable]]:
-        return [pair for pair in self._variables.items() if pair[0].startswith(prefix)]
+        for name, variable in self._variables.items():
+            if name.startswith(prefix):
+                variable.assign(weights[name])
 
 
 def _initialize(network: ActorNetwork | CriticNetwork, rng: np.random.Generator) -> None:

@@ -1,6 +1,6 @@
 """Curricula that take the categories in an order set beforehand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,22 +24,16 @@ class Fixed(Curriculum):
     """
 
     def __init__(self, stages: np.ndarray) -> None:
-        self._stages, self._progress = stages, 0.0
+        self._stages, self.state_arrays = stages, {"progress": np.array(0.0)}
 
     def mixture(self) -> np.ndarray:
         count = len(self._stages)
-        stage = self._stages[min(int(self._progress * count + 1e-9), count - 1)]
+        stage = self._stages[min(int(self.state_arrays["progress"] * count + 1e-9), count - 1)]
         return stage / stage.sum()
 
     def observe(self, feedback: Feedback) -> dict[str, float]:
-        self._progress = feedback.progress
+        self.state_arrays["progress"] = np.array(feedback.progress)
         return {}
-
-    def get_state(self) -> dict[str, np.ndarray]:
-        return {"progress": np.array(self._progress)}
-
-    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
-        self._progress = float(state["progress"])
 
 
 def easy_to_hard(order: str, categories: Sequence[str]) -> Fixed:

@@ -16,7 +16,8 @@ class PluggedIn(Curriculum):
         self._name, self._count = name, len(categories)
         self._own = plugins.load(name)(categories, seed)
         for method in ("mixture", "observe", "get_state", "set_state"):
-            if not callable(getattr(self._own, method, None)):
+            found = getattr(self._own, method, None)
+            if not callable(found) or getattr(found, "__func__", None) is Curriculum.mixture:
                 raise UserError(
                     f"{name}: has no {method}(); derive it from training.curricula.Uniform"
                 )

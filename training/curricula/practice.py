@@ -20,7 +20,7 @@ from training.common import backend
 # These load Keras, which `--help` does without.
 if TYPE_CHECKING:
     from keras_relational.teacher.state import TeacherState
-    from training.curricula.practised_teacher import PractisedTeacher
+    from training.curricula.ddpg import Ddpg
     from training.curricula.simulated.students import Students
 
 _STUDENTS, _CLASS_SIZE = 12_000, 48
@@ -29,6 +29,9 @@ _CLASSES_KEPT, _DECISIONS_KEPT = 20, 6000
 _UPDATES_PER_CLASS, _BATCH = 40, 1024
 #: The standard deviation of the actions that the critic is shown, around the actor's own.
 _EXPLORATION = 0.4
+#: Slight preferences pay with simulated students, but cost real ones accuracy where no mixture is
+#: better. So outside practice, a logit that is this near to the median counts as the median.
+_DEAD_ZONE = 0.4
 
 
 def advantages(students: "Students", mixtures: np.ndarray) -> np.ndarray:
@@ -50,9 +53,7 @@ def advantages(students: "Students", mixtures: np.ndarray) -> np.ndarray:
     return np.clip((worth - usual) / (unit + 1e-12), -4, 4)
 
 
-def _decisions(
-    teacher: "PractisedTeacher", students: "Students", rng: np.random.Generator
-) -> np.ndarray:
+def _decisions(agent: "Ddpg", students: "Students", rng: np.random.Generator) -> np.ndarray:
     """Teaches a class. Returns some rows of a state, the action taken and its advantage."""
     from keras_relational.teacher.policy import to_mixture
     from training.curricula.simulated.students import teach
@@ -61,7 +62,7 @@ def _decisions(
 
     def shares(state: "TeacherState") -> np.ndarray:
         states.append(state.features())
-        actions.append(teacher.actions(states[-1]))
+        actions.append(agent.act(states[-1]).reshape(students.shape))
         return to_mixture(actions[-1])
 
     # The first turn is uniform, and so no decision.
@@ -70,24 +71,24 @@ def _decisions(
     return rng.choice(rows.reshape(-1, rows.shape[-1]).astype(np.float32), _DECISIONS_KEPT)
 
 
-def practise(students: int, seed: int) -> "PractisedTeacher":
-    from training.curricula.practised_teacher import PractisedTeacher
+def practise(students: int, seed: int) -> "Ddpg":
+    from training.curricula.practised_teacher import new_agent
     from training.curricula.simulated.population import random_class
 
-    rng, teacher = np.random.default_rng(seed), PractisedTeacher(1, seed)
+    rng, agent = np.random.default_rng(seed), new_agent(seed)
     replay: deque[np.ndarray] = deque(maxlen=_CLASSES_KEPT)
     classes = math.ceil(students / _CLASS_SIZE)
     for number in trange(classes, unit="class", disable=None):
         size = min(_CLASS_SIZE, students - number * _CLASS_SIZE)
-        replay.append(_decisions(teacher, random_class(size, rng), rng))
-        teacher.agent.scale_rates(1 - number / classes)
+        replay.append(_decisions(agent, random_class(size, rng), rng))
+        agent.scale_rates(1 - number / classes)
         for rows in rng.choice(np.concatenate(replay), (_UPDATES_PER_CLASS, _BATCH)):
             states, taken, advantage = rows[:, :-2], rows[:, -2], rows[:, -1]
             change = rng.normal(0, _EXPLORATION, _BATCH).astype(np.float32)
             # An advantage is a slope, and holds only near the action that was taken.
             rewards = advantage * change - change**2
-            teacher.agent.learn(states, (taken + change)[:, None], rewards, states)
-    return teacher
+            agent.learn(states, (taken + change)[:, None], rewards, states)
+    return agent
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -102,10 +103,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     flags = parser.parse_args(argv)
     curricula.require_tf_agents("practice")
     backend.start()
+    from training.curricula.practised_teacher import ACTOR
     from training.curricula.saved_teachers import save_teacher
 
     flags.out.parent.mkdir(parents=True, exist_ok=True)
-    save_teacher(practise(flags.students, flags.seed), flags.out)
+    actor = practise(flags.students, flags.seed).get_weights(ACTOR)
+    save_teacher(actor | {"dead_zone": np.array(_DEAD_ZONE)}, flags.out)
     print(flags.out)
     return 0
 

@@ -1,19 +1,17 @@
 """Makes the teacher that `--set teacher` names: the default, the paper's or a saved one."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
-from keras_relational.teacher import policy
 from serving.common.errors import UserError
 from serving.common.versions import require_known_version
 from training.common.writing import replacing
 from training.curricula.curriculum import Curriculum
 from training.curricula.practised_teacher import PractisedTeacher
-from training.curricula.shared_teacher import SharedTeacher
-from training.curricula.teacher import Teacher
 from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
 from training.settings.curricula import TeacherSettings
@@ -26,11 +24,14 @@ def build_teacher(
     categories: int, settings: TeacherSettings, seed: int, resuming: bool
 ) -> Curriculum:
     if settings.teacher == "paper":
+        from training.curricula.teacher import Teacher  # loads tf-agents
+
         return Teacher(categories, settings, seed)
     if resuming:
         return cast(Curriculum, _Resuming(categories, settings, seed))
-    name = settings.teacher
-    path = policy.WEIGHTS if name == "practised" else Path(name).expanduser()
+    if settings.teacher == "practised":
+        return PractisedTeacher(categories)
+    path = Path(settings.teacher).expanduser()
     state = _read(path)
     try:
         if _learns(state):
@@ -42,10 +43,9 @@ def build_teacher(
     return teacher
 
 
-def save_teacher(teacher: PractisedTeacher, path: Path) -> None:
-    arrays = teacher.get_policy()
+def save_teacher(policy: Mapping[str, Any], path: Path) -> None:
     with replacing(path) as file:
-        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **policy)
 
 
 class _Resuming:
@@ -60,6 +60,10 @@ class _Resuming:
 
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         if _learns(state):
+            if find_spec("tf_agents") is None:
+                raise UserError("this run's teacher learns as it goes, which needs tf-agents")
+            from training.curricula.teacher import SharedTeacher
+
             self._teacher = SharedTeacher(*self._arguments)
         self._teacher.set_state(state)
 
@@ -70,7 +74,9 @@ def _learns(state: Mapping[str, np.ndarray]) -> bool:
 
 def _shared_teacher(
     state: Mapping[str, np.ndarray], categories: int, settings: TeacherSettings, seed: int
-) -> SharedTeacher:
+) -> Curriculum:
+    from training.curricula.teacher import SharedTeacher
+
     if (history := len(state["losses"])) != settings.teacher_history:
         raise UserError(
             f"--set teacher={settings.teacher}: needs teacher_history={history}; set that too"

@@ -1,56 +1,36 @@
 """The papers' tables and figures. Each study is a function from a `Lab` to `Findings`."""
 
-from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from training.studies.findings import Findings
-    from training.studies.lab import Lab
+from typing import NamedTuple
 
 
 class Study(NamedTuple):
-    """What a study shows of its paper, and where its function is.
+    """What a study shows of its paper, its `MODULE:FUNCTION` in this folder, and its flags.
 
     Attributes:
-        has_rows: Whether it takes `--row`.
-        has_models: Whether its rows are models, so that it takes `--model` and `--row`.
-        has_regimes: Whether it takes `--regime`.
+        takes: Those of `--row`, `--model` and `--regime` that it has a use for.
     """
 
     shows: str
-    module: str
     function: str
-    has_rows: bool = False
-    has_models: bool = False
-    has_regimes: bool = False
+    takes: tuple[str, ...] = ()
 
 
+_ROWS, _MODELS, _REGIMES = ("--row",), ("--row", "--model"), ("--row", "--model", "--regime")
 STUDIES = {
-    "sets": Study("Table 1", "comparators.sets", "maximum", has_models=True),
-    "sprites": Study("Table 2", "comparators.sprites", "accuracy", has_models=True),
-    "pgm-extrapolation": Study("Table 3", "comparators.pgm", "extrapolation", has_models=True),
-    "projection-count": Study("Table 7", "comparators.pgm", "projection_count"),
-    "pretraining": Study("Table 8", "comparators.pgm", "pretraining"),
-    "comparator-input": Study("Table 9", "comparators.sprites", "comparator_input"),
-    "correlation": Study("Table 10", "comparators.manifolds", "correlation"),
-    "pgm-regimes": Study(
-        "Table 11", "comparators.pgm", "regimes", has_models=True, has_regimes=True
-    ),
-    "landscape": Study("Figures 4, 8, 9 and 11", "comparators.manifolds", "landscape"),
-    "projection-dim": Study("Figure 5", "comparators.sprites", "projection_dim"),
-    "sample-complexity": Study("Figure 6", "comparators.complexity", "sample_complexity"),
-    "hausdorff": Study("Figure 10", "comparators.manifolds", "hausdorff"),
-    "frar": Study("the FRAR paper's claims", "frar", "claims", has_rows=True),
-    "curricula": Study("the teacher against its rivals", "curricula", "compare", has_rows=True),
-    "raven-regimes": Study(
-        "A-I-RAVEN", "raven_regimes", "held_out_rules", has_models=True, has_regimes=True
-    ),
-    "general-design": Study("the parts of general", "general_design", "ablations", has_rows=True),
+    "sets": Study("Table 1", "comparators.sets:maximum", _MODELS),
+    "sprites": Study("Table 2", "comparators.sprites:accuracy", _MODELS),
+    "pgm-extrapolation": Study("Table 3", "comparators.pgm:extrapolation", _MODELS),
+    "projection-count": Study("Table 7", "comparators.pgm:projection_count"),
+    "pretraining": Study("Table 8", "comparators.pgm:pretraining"),
+    "comparator-input": Study("Table 9", "comparators.sprites:comparator_input"),
+    "correlation": Study("Table 10", "comparators.manifolds:correlation"),
+    "pgm-regimes": Study("Table 11", "comparators.pgm:regimes", _REGIMES),
+    "landscape": Study("Figures 4, 8, 9 and 11", "comparators.manifolds:landscape"),
+    "projection-dim": Study("Figure 5", "comparators.sprites:projection_dim"),
+    "sample-complexity": Study("Figure 6", "comparators.manifolds:sample_complexity"),
+    "hausdorff": Study("Figure 10", "comparators.manifolds:hausdorff"),
+    "frar": Study("the FRAR paper's claims", "frar:claims", _ROWS),
+    "curricula": Study("the teacher against its rivals", "ours:curricula", _ROWS),
+    "raven-regimes": Study("A-I-RAVEN", "ours:raven_regimes", _REGIMES),
+    "general-design": Study("the parts of general", "ours:general_design", _ROWS),
 }
-
-
-def load(name: str) -> Callable[["Lab"], "Findings"]:
-    """Imports a study only when it is asked for, so that `--help` is quick."""
-    study = STUDIES[name]
-    return getattr(import_module(f"{__name__}.{study.module}"), study.function)

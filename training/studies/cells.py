@@ -1,10 +1,11 @@
-"""One figure of a study's table, with its spread and its interval."""
+"""A study's figures, each with its spread and its interval, also by layout and by rule."""
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from scipy.special import stdtrit
 
@@ -38,7 +39,7 @@ class Cell:
         row: str,
         column: str,
         runs: Sequence[Run],
-        key: str,
+        key: str = "test_accuracy",
         paper: float | None = None,
         group: str | None = None,
     ) -> "Cell":
@@ -59,19 +60,10 @@ class Cell:
         return cls(row, column, values, runs, paper, min(counts, default=None), key)
 
     @classmethod
-    def measured(
-        cls,
-        row: str,
-        column: str,
-        values: Iterable[float | None],
-        runs: Sequence[Run],
-        paper: float | None = None,
-    ) -> "Cell":
+    def measured(cls, row: str, column: str, values: Iterable[Any], runs: Sequence[Run]) -> "Cell":
         """Takes a value for each of `sound(runs)`, and leaves a gap for those that diverged."""
         remaining = iter(values)
-        return cls(
-            row, column, [None if x.diverged else next(remaining) for x in runs], runs, paper
-        )
+        return cls(row, column, [None if x.diverged else next(remaining) for x in runs], runs)
 
     @property
     def known(self) -> list[float]:
@@ -127,3 +119,37 @@ class Cell:
             "values": [value if value in self.known else None for value in self.values],
             "runs": [run.job.folder.path.name for run in self.runs],
         }
+
+
+class Part(NamedTuple):
+    """One group's share of a cell. Both of its cells have that cell's row and column.
+
+    Attributes:
+        setting: What tells that cell from the table's other test accuracies.
+        group: The name of the layout or the rule.
+    """
+
+    setting: str
+    group: str
+    validation: Cell
+    test: Cell
+
+
+def breakdowns(cells: Sequence[Cell]) -> dict[str, list[Part]]:
+    """Returns the parts of each test accuracy, by `layout` and by `rule` if its runs have those."""
+    tested = [cell for cell in cells if cell.key == "test_accuracy"]
+    in_row = Counter(cell.row for cell in tested)
+    found: dict[str, list[Part]] = {}
+    for grouping in ("layout", "rule"):
+        keys = (f"val_accuracy_by_{grouping}", f"test_accuracy_by_{grouping}")
+        for cell in tested:
+            setting = cell.row if in_row[cell.row] == 1 else f"{cell.row}, {cell.column}"
+            groups = {
+                name for run in cell.runs for key in keys for name in run.results.get(key, ())
+            }
+            for group in sorted(groups):
+                validation, test = (
+                    Cell.of(cell.row, cell.column, cell.runs, key, group=group) for key in keys
+                )
+                found.setdefault(grouping, []).append(Part(setting, group, validation, test))
+    return found

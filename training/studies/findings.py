@@ -3,19 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from filelock import FileLock
 from matplotlib.figure import Figure
 
 from serving.common.csv_output import as_row
 from training.common.writing import replacing, write_json, write_text
-from training.studies.breakdowns import breakdowns
-from training.studies.cells import Cell
+from training.studies.cells import Cell, breakdowns
 from training.studies.lab import Run
 from training.studies.markup import Line, Table, latex, markdown
-
-__all__ = ["Cell", "Findings"]
 
 FORMAT_VERSION = 1
 _LEGEND = "Each cell gives the seeds' mean ± their standard deviation, and the 95% interval."
@@ -43,6 +40,10 @@ class Findings:
     cells: Sequence[Cell]
     figure: Figure
     style: str = ".1f"
+
+    @classmethod
+    def of_accuracy(cls, title: str, cells: Sequence[Cell], chance: float | None = None) -> Self:
+        return cls(title, cells, dot_chart(cells, "accuracy, %", chance=chance))
 
     def table(self) -> str:
         """Returns the main table as Markdown."""
@@ -131,3 +132,41 @@ def _provenance(run: Run) -> dict[str, Any]:
         "pretraining": run.job.pretraining.folder.path.name if run.job.pretraining else None,
         **(run.results if run.diverged else {key: run.results[key] for key in kept}),
     }
+
+
+def dot_chart(
+    cells: Sequence[Cell], label: str, *, floor: float | None = None, chance: float | None = None
+) -> Figure:
+    """Draws every seed, the mean and the paper's figure, in a panel for each column.
+
+    Args:
+        cells: The table.
+        label: The unit.
+        floor: If given, the scale is logarithmic, and smaller values are drawn at this one.
+        chance: Where to draw a dotted line.
+    """
+    rows, columns = (list(dict.fromkeys(getattr(x, k) for x in cells)) for k in ("row", "column"))
+    names = max(2.4, 0.085 * max(map(len, rows)))  # inches
+    size = (names + 2.4 * max(len(columns), 2), 1.5 + 0.36 * len(rows))
+    figure = Figure(figsize=size, layout="constrained")
+    panels = figure.subplots(1, len(columns), sharex=True, sharey=True, squeeze=False)[0]
+    marks = {}
+    for cell in cells:
+        axes, row = panels[columns.index(cell.column)], rows.index(cell.row)
+        series: dict[str, Any] = {
+            "a seed": (cell.known, {"marker": "o", "ms": 5, "alpha": 0.45, "color": "C0"}),
+            "mean": ([cell.mean], {"marker": "|", "ms": 15, "mew": 2, "color": "navy"}),
+            "paper": ([cell.paper], {"marker": "D", "ms": 6, "mfc": "none", "color": "C3"}),
+        }
+        for name, (values, style) in series.items():
+            if shown := [max(x, floor) if floor else x for x in values if x is not None]:
+                (marks[name],) = axes.plot(shown, [row] * len(shown), ls="", **style)
+    for axes, column in zip(panels, columns, strict=True):
+        axes.set(title=column, xlabel=label, xscale="log" if floor else "linear")
+        axes.grid(axis="y", color="0.92")
+        if chance:
+            marks["chance"] = axes.axvline(chance, color="grey", ls=":")
+    panels[0].set_yticks(range(len(rows)), rows, parse_math=False)
+    panels[0].set_ylim(len(rows) - 0.5, -0.5)
+    figure.legend(marks.values(), marks, loc="outside lower center", ncols=4, frameon=False)
+    return figure

@@ -3,16 +3,14 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from training.commands import puzzle_command
 from training.curricula import Uniform
-from training.studies.charts import dot_chart
+from training.studies.cells import Cell
 from training.studies.comparators import pgm
-from training.studies.findings import Cell, Findings
+from training.studies.findings import Findings, dot_chart
 from training.studies.lab import Lab, Run, Trial, sound
 
 _LESSONS, _LESSON_STEPS = 300, 3
@@ -79,20 +77,15 @@ def _trial(lab: Lab, row: str) -> Trial:
         twin: dict[str, Any] = {"combiner": "dense"} if row == "comparator" else {}
         return pgm.trial(lab, row, regime, seeds=3, **twin)
     curriculum, settings = _TAUGHT[row]
-    request = replace(
-        lab.request(),
-        model="general",
-        supervision="rules",
-        curriculum=curriculum,
-        steps=_LESSONS * _LESSON_STEPS,
-        settings=_SHARED | settings,
-    )
-    return Trial(partial(puzzle_command.plan_request, "pgm"), request, seeds=3)
+    flags = {"curriculum": curriculum, "settings": _SHARED | settings}
+    steps = _LESSONS * _LESSON_STEPS
+    request = lab.request(model="general", supervision="rules", steps=steps, **flags)
+    return Trial.on("pgm", request, seeds=3)
 
 
 def _gain(claim: str, found: dict[str, list[Run]], control_passed: bool) -> Cell:
     """A seed has the same starting weights in both rows, if they have the same model."""
-    first, second = (Cell.of(x, "", found[x], "test_accuracy") for x in _CLAIMS[claim])
+    first, second = (Cell.of(x, "", found[x]) for x in _CLAIMS[claim])
     pairs = zip(first.values, second.values, strict=True)
     gains = [None if a is None or b is None else a - b for a, b in pairs]
     gain = Cell(claim, "points gained", gains, [*first.runs, *second.runs])
@@ -114,7 +107,7 @@ def _steering(runs: list[Run]) -> Cell:
 def claims(lab: Lab) -> Findings:
     rows = lab.chosen([*_TAUGHT, "len", "wren", "comparator", "mlrn-p"])
     found = lab.run({row: _trial(lab, row) for row in rows})
-    cells = [Cell.of(row, "accuracy", runs, "test_accuracy") for row, runs in found.items()]
+    cells = [Cell.of(row, "accuracy", runs) for row, runs in found.items()]
     figure = dot_chart(cells, "test accuracy, %", chance=12.5)
     passed = False
     if control := found.get("random labels, teacher"):

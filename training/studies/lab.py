@@ -6,11 +6,13 @@ import json
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from serving.common.cli import note
 from serving.common.errors import UserError
+from training.commands import puzzle_command
 from training.commands.job import Job
 from training.commands.request import Request
 from training.common import backend, plugins
@@ -44,6 +46,11 @@ class Trial:
     request: Request
     seeds: int = 1
 
+    @classmethod
+    def on(cls, family: str, request: Request, seeds: int = 1) -> Self:
+        """Trains a solver on a family of puzzles."""
+        return cls(partial(puzzle_command.plan_request, family), request, seeds)
+
 
 @dataclass(frozen=True)
 class Run:
@@ -71,8 +78,8 @@ def sound(runs: Iterable[Run]) -> list[Run]:
 class Lab:
     """Holds the flags of `training.study`. All studies with one `--out` share their runs."""
 
-    def __init__(self, flags: argparse.Namespace, command: str) -> None:
-        self._flags, self.command = flags, command
+    def __init__(self, flags: argparse.Namespace) -> None:
+        self._flags = flags
         self.compact, self.generated = flags.size == "compact", flags.data == GENERATED
         self._asked = Request.from_flags(flags)
         #: The user's `--set` keys, and `--steps`.
@@ -116,14 +123,14 @@ class Lab:
             )
         return list(dict.fromkeys(self._flags.regimes or usual))
 
-    def request(self, *taken: str) -> Request:
-        """Starts a request with the data flags that the study takes. Refuses any other given."""
+    def request(self, *taken: str, **flags: Any) -> Request:
+        """Asks for `flags`, and the user's data flags that the study takes. Refuses any other."""
         given = {key: getattr(self._asked, key) for key in ("data", "test_data", "pretrain_data")}
         for key, value in given.items():
             if key not in taken and value != getattr(Request, key):
                 flag = f"--{key.replace('_', '-')}"
                 raise UserError(f"{flag}: the study {self._flags.name} takes none; leave it out")
-        return Request(**given)
+        return Request(**given, **flags)
 
     def run(self, trials: Mapping[K, Trial]) -> dict[K, list[Run]]:
         """Finishes every trial, first seeds first. What another process holds is left for last.

@@ -1,6 +1,7 @@
 """MXGNet (Wang, Jamnik and Lio, 2020), with grid cells as the nodes of its graphs."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -8,10 +9,9 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, WeightedLayer, register
-from keras_relational.layers.dense import Dense
-from keras_relational.layers.parallel_mlp import ParallelMLP
-from keras_relational.models.baselines.residual import convolve, residual_stage
-from keras_relational.models.perception import finish, puzzle_inputs
+from keras_relational.layers.mlp import Dense, ParallelMLP
+from keras_relational.models.baselines.trunks import activated, ink, residual_stage
+from keras_relational.models.perception import finish, linear_head, puzzle_inputs
 
 #: The two complete rows and the eight that the candidates end; then the columns likewise.
 _LINES = (
@@ -29,25 +29,18 @@ class MultiplexEdges(WeightedLayer):
     sub-edge, and then mapped to `units`.
     """
 
-    def __init__(self, sub_edges: int, hidden: int, width: int, units: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.sub_edges = checks.positive_int("sub_edges", sub_edges)
-        self.hidden = checks.positive_int("hidden", hidden)
-        self.width = checks.positive_int("width", width)
-        self.units = checks.positive_int("units", units)
+    sub_edges: int
+    hidden: int
+    width: int
+    units: int
 
     def build(self, input_shape: checks.Shape) -> None:
-        def dense(name: str, inputs: int, units: int, **options: Any) -> Dense:
-            layer = Dense(units, **options, **self._sublayer_settings(name))
-            layer.build((None, inputs))
-            return layer
-
         tagged = checks.feature_count("inputs", input_shape, rank=4) + (input_shape[2] or 0)
-        pooled = self.sub_edges * 6 * self.width
+        dense, pooled = partial(self._sublayer, Dense), self.sub_edges * 6 * self.width
         self.source = dense("source", tagged, self.sub_edges * self.hidden, use_bias=False)
         self.target = dense("target", tagged, self.sub_edges * self.hidden)
-        self.edge = ParallelMLP((self.width,), ops.relu, **self._sublayer_settings("edge"))
-        self.edge.build((None, self.sub_edges, self.hidden))
+        edges = (None, self.sub_edges, self.hidden)
+        self.edge = self._sublayer(ParallelMLP, "edge", edges, (self.width,), ops.relu)
         self.gate = dense("gate", pooled, self.sub_edges, activation="sigmoid")
         self.summary = dense("summary", pooled, self.units, activation="relu")
 
@@ -87,7 +80,7 @@ def build(size: str, rule_bits: int, attribute_bits: int) -> keras.Model:
     """See `keras_relational.models.build`. It takes exactly 8 candidates and sees all at once."""
     widths = _WIDTHS[size]
     inputs, panels = puzzle_inputs(candidates=8)
-    maps = _node_maps(panels, size)
+    maps = _node_maps(ink(panels), size)
     side, features = maps.shape[2:]
     nodes = ops.reshape(maps, (-1, 16, side * side, features))
     lines = keras.layers.Concatenate(axis=1)([nodes[:, i : i + 1] for x in _LINES for i in x])
@@ -105,25 +98,19 @@ def build(size: str, rule_bits: int, attribute_bits: int) -> keras.Model:
         x = residual_stage(x, f"reasoning_{index}", filters, stride=2)
     x = ops.sum(ops.reshape(ops.mean(x, axis=(1, 2)), (-1, 2, x.shape[-1])), axis=1)
     x = keras.layers.Dropout(widths.dropout)(x)
-    heads = {"rules": None, "attributes": None}
-    if rule_bits:
-        heads["rules"] = keras.layers.Dense(rule_bits, name="rule_head")(x)
-    if attribute_bits:
-        flat = ops.reshape(nodes, (-1, 16, side * side * features))
-        heads["attributes"] = keras.layers.Dense(attribute_bits, name="attribute_head")(flat)
-    return finish(f"mxgnet_{size}", inputs, keras.layers.Dense(8, name="scorer")(x), **heads)
+    rules = linear_head(x, rule_bits, "rule_head")
+    by_panel = ops.reshape(nodes, (-1, 16, side * side * features))
+    attributes = linear_head(by_panel, attribute_bits, "attribute_head")
+    return finish(f"mxgnet_{size}", inputs, linear_head(x, 8, "scorer"), rules, attributes)
 
 
-def _node_maps(panels: Tensor, size: str) -> Tensor:
+def _node_maps(x: Tensor, size: str) -> Tensor:
     """Returns each panel's 5 x 5 nodes, or for `compact` the 3 x 3 around PGM's slots."""
-    x = ops.reshape(panels, (-1, *panels.shape[2:], 1))
-    x = keras.layers.Rescaling(-1 / 256, 255 / 256, name="ink")(x)
     if size == "compact":
-        x = keras.layers.ReLU()(convolve(x, "stem", 32, 10, 10, "valid"))
-        x = keras.layers.ReLU()(convolve(x, "panel", 32, 2, 2, "valid"))
-        return keras.layers.ReLU()(convolve(x, "nodes", 32, 4, 2, "valid"))
+        x = activated(activated(x, "stem", 32, 10, 10, "valid"), "panel", 32, 2, 2, "valid")
+        return activated(x, "nodes", 32, 4, 2, "valid")
     x = keras.layers.AveragePooling2D(2, data_format="channels_last")(x)
-    x = keras.layers.ReLU()(convolve(x, "stem", 32, 3, 2, "same"))
+    x = activated(x, "stem", 32, 3, 2, "same")
     for index in range(2):
         x = residual_stage(x, f"panel_{index}", 32, stride=2)
-    return keras.layers.ReLU()(convolve(x, "nodes", 32, 4, 2, "same"))
+    return activated(x, "nodes", 32, 4, 2, "same")

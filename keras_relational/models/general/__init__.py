@@ -6,14 +6,11 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from keras_relational.models.general.grid import FullGrid
-from keras_relational.models.general.heads import SetHeads
+from keras_relational.models.general.grid import FullGrid, GeneralSolver
+from keras_relational.models.general.heads import PairHead, SetHeads
 from keras_relational.models.general.judge import RuleJudge
-from keras_relational.models.general.pairs import PairHead
 from keras_relational.models.general.reader import PlaceReader
-from keras_relational.models.general.solver import GeneralSolver
-from keras_relational.models.general.turns import PartTurns, RingTurns
-from keras_relational.models.general.views import TurnedViews
+from keras_relational.models.general.turns import PartTurns, RingTurns, TurnedViews
 
 #: The pixels along each side of a panel.
 SIDE = 80
@@ -91,14 +88,9 @@ def build(
     )
     places, ink = reader(panels)
     sets, numbers = SetHeads(heads, projection_dim, bins, name="heads")(places)
+    weighing = {"hidden": own.hidden, "depth": own.judge_depth, "fit": fit}
     judge = RuleJudge(
-        attributes,
-        relations or 5,
-        own.evidence,
-        own.hidden,
-        fit=fit,
-        depth=own.judge_depth,
-        name="judge",
+        list(attributes), list(relations) or 5, own.evidence, name="judge", **weighing
     )
     views = TurnedViews(silhouette=own.silhouette, name="views")(ink)
     if "orientation" in attributes:
@@ -113,7 +105,7 @@ def build(
             keras.layers.Flatten()(best)
         )
     if attribute_bits and fit:
-        outputs |= PairHead(names, name="pair_head")(sets, numbers)
+        outputs |= PairHead(names, name="pair_head", dtype="float32")(sets, numbers)
     if attribute_bits:
         head = keras.layers.Dense(attribute_bits, name="attribute_head")
         outputs["attributes"] = head(ops.mean(places, axis=2))

@@ -8,7 +8,7 @@ A matrix with two rows repeats its first row, and one with two columns its first
     2 2 ?      3 4 ?      6 7 ?
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -49,3 +49,31 @@ class FullGrid(keras.layers.Layer):
     def compute_output_spec(self, inputs: Sequence[Tensor]) -> Any:
         batch, count, *panel = inputs[1].shape
         return keras.KerasTensor((batch, None if count is None else 8 + count, *panel), "float32")
+
+
+@register
+class GeneralSolver(keras.Model):
+    """A functional model whose `context_count` may be left out, if every context panel is real."""
+
+    def __call__(self, inputs: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(_with_count(inputs), *args, **kwargs)
+
+    def call(self, inputs: Mapping[str, Any], training: Any = None, mask: Any = None) -> Any:
+        """Adds the count too, since `stateless_call` comes here directly."""
+        return super().call(_with_count(inputs), training, mask)
+
+
+def _with_count(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+    if inputs.get("context_count") is not None:
+        return inputs
+    context = inputs["context"]
+    if context.shape[1] not in (None, *PANEL_IN_CELL):
+        raise ValueError(
+            "A context has 3, 5 or 8 panels, unless `context_count` says how many are real. "
+            f"Received: context.shape={tuple(context.shape)}"
+        )
+    one_pixel = (0,) * (len(context.shape) - 2)
+    one_for_each_panel = ops.ones_like(context[:, :, *one_pixel], dtype="int32")
+    # Keras refuses a mix of arrays and tensors.
+    panels = {name: ops.convert_to_tensor(inputs[name]) for name in ("context", "candidates")}
+    return {**panels, "context_count": ops.sum(one_for_each_panel, axis=1)}

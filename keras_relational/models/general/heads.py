@@ -1,15 +1,15 @@
 """Projects each place onto a few dimensions, and makes soft sets of the results."""
 
-from math import isqrt
+from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
-from keras_relational.layers import SoftHistogram, checks
-from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
-from keras_relational.layers.dense import Dense
+from keras_relational.layers import SoftHistogram
+from keras_relational.layers.base import BaseLayer, Tensor, register
+from keras_relational.layers.mlp import Dense
+from keras_relational.models.general.ink import regions_of
 
 
 @register
@@ -38,31 +38,19 @@ class SetHeads(BaseLayer):
         and the mean point, standardised over the context.
     """
 
-    def __init__(
-        self,
-        heads: int = 8,
-        projection_dim: int = 1,
-        bins: int = 20,
-        categories: int = 8,
-        regions: int = 4,
-        presence_bias: float = -3.0,
-        least_variance: float = 0.01,
-        limit: float = 5.0,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.heads = checks.positive_int("heads", heads)
-        self.projection_dim = checks.positive_int("projection_dim", projection_dim)
-        self.categories = checks.positive_int("categories", categories)
-        self.regions = checks.positive_int("regions", regions)
-        self.bins, self.presence_bias = bins, presence_bias
-        self.least_variance, self.limit = least_variance, limit
-        self._per_head = 1 + projection_dim + categories
+    heads: int = 8
+    projection_dim: int = 1
+    bins: int = 20
+    categories: int = 8
+    regions: int = 4
+    presence_bias: float = -3.0
+    least_variance: float = 0.01
+    limit: float = 5.0
 
     def build(self, input_shape: Any) -> None:
         *_, places, features = input_shape
-        dense = Dense(self.heads * self._per_head, name="projection", dtype=self.dtype_policy)
-        self.projection = built(dense, features)
+        self._per_head = 1 + self.projection_dim + self.categories
+        self.projection = self._sublayer(Dense, "projection", features, self.heads * self._per_head)
         if self.bins:
             self.histogram = SoftHistogram(self.bins, name="histogram", dtype="float32")
             self.histogram.build([(None, places, self.projection_dim), (None, places)])
@@ -85,7 +73,7 @@ class SetHeads(BaseLayer):
         )
         centre, scale = self._context_scale(mass, total, squares)
 
-        sets = [self._categories(logits, presence), self._regions(presence)]
+        sets = [self._categories(logits, presence), regions_of(presence[:, 0], self.regions)]
         if self.bins:
             shift, factor = (
                 ops.reshape(x + ops.zeros_like(total), (-1, self.projection_dim, 1))
@@ -111,14 +99,6 @@ class SetHeads(BaseLayer):
         votes = odds * (presence / ops.sum(odds, axis=1, keepdims=True))
         return ops.tanh(2 * ops.sum(votes, axis=-1))
 
-    def _regions(self, presence: Tensor) -> Tensor:
-        """Neighbouring regions share the places between them, so a small shift changes little."""
-        side = isqrt(presence.shape[-1])
-        position = (np.arange(side)[:, None] + 0.5) * self.regions / side - 0.5
-        shares = np.maximum(1 - np.abs(position - np.arange(self.regions)), 0)
-        pooling = constant(np.kron(shares, shares), like=presence)
-        return ops.tanh(2 * ops.matmul(presence[:, 0], pooling))
-
     def _relative(self, values: Tensor) -> Tensor:
         centred = values - ops.mean(values[:, :8], axis=1, keepdims=True)
         variance = ops.mean(ops.square(centred[:, :8]), axis=1, keepdims=True)
@@ -131,3 +111,50 @@ class SetHeads(BaseLayer):
             [keras.KerasTensor((*inputs.shape[:2], self.heads, x)) for x in widths if x]
             for widths in (sets, (1, self.projection_dim))
         ]
+
+
+@register
+class PairHead(BaseLayer):
+    """Tells from the heads' sets and numbers in which attributes two panels differ.
+
+    So attribute labels teach the heads directly, before the judge can.
+
+    Args:
+        attributes: How many there are. The heads take them in turn.
+        floor: Is added to a squared distance before its logarithm is taken.
+
+    Call arguments:
+        sets: A list of `(batch, panels, heads, things)`.
+        numbers: Likewise.
+
+    Returns:
+        A dict of float32 logits `differences` `(batch, attributes, panels, panels)`, and of
+        `numbers` `(batch, attributes, panels, each)`: all those of an attribute's heads.
+    """
+
+    attributes: int = 8
+    floor: float = 0.01
+
+    def build(self, sets_shape: Any, numbers_shape: Any) -> None:
+        shape = (len(sets_shape) + len(numbers_shape), sets_shape[0][2], 1, 1)
+        self.kernel = self.add_weight(shape, keras.initializers.Constant(0.2), name="kernel")
+        self.bias = self.add_weight(shape[1:], "zeros", name="bias")
+
+    def call(self, sets: Sequence[Tensor], numbers: Sequence[Tensor]) -> dict[str, Tensor]:
+        logits, panels = self.bias, ops.shape(sets[0])[1]
+        for kind, values in enumerate([*sets, *numbers]):
+            values = ops.transpose(values, (0, 2, 1, 3))
+            products = ops.matmul(values, ops.swapaxes(values, 2, 3))
+            squares = ops.sum(ops.square(values), axis=-1)
+            distances = ops.relu(squares[..., None] + squares[:, :, None] - 2 * products)
+            logits += self.kernel[kind] * ops.log(distances + self.floor)
+        namesakes = sets[0].shape[2] // self.attributes
+        logits = ops.reshape(logits, (-1, namesakes, self.attributes, panels, panels))
+        joined = ops.concatenate(ops.split(ops.concatenate(numbers, -1), namesakes, axis=2), -1)
+        return {"differences": ops.logsumexp(logits, axis=1), "numbers": ops.swapaxes(joined, 1, 2)}
+
+    def compute_output_spec(self, sets: Sequence[Tensor], numbers: Sequence[Tensor]) -> Any:
+        batch, panels, heads, _ = sets[0].shape
+        each = heads // self.attributes * sum(x.shape[-1] for x in numbers)
+        widths = {"differences": panels, "numbers": each}
+        return {x: keras.KerasTensor((batch, self.attributes, panels, widths[x])) for x in widths}

@@ -1,11 +1,12 @@
-"""Tells ink from paper."""
+"""Tells ink from paper, and pools it."""
 
+from math import isqrt
 from typing import Any
 
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import Tensor
+from keras_relational.layers.base import Tensor, constant
 
 
 def ink_of(panels: Tensor, margin: int) -> Tensor:
@@ -42,3 +43,21 @@ def ink_of(panels: Tensor, margin: int) -> Tensor:
 
 def colours_of(panels_shape: Any) -> int:
     return int(panels_shape[4]) if len(panels_shape) == 5 else 1
+
+
+def patches_of(ink: Tensor, patch: int) -> Tensor:
+    """Moves the pixels of each square patch to the last axis, where they convolve far faster."""
+    count, row_of_patch = ink.shape[1] // patch, patch * ink.shape[-1]
+    rows = ops.transpose(ops.reshape(ink, (-1, patch, count, row_of_patch)), (0, 2, 1, 3))
+    return ops.reshape(rows, (-1, count, count, patch * row_of_patch))
+
+
+def regions_of(values: Tensor, side: int) -> Tensor:
+    """Pools a square of places on the last axis to `side ** 2` regions, each from 0 to 1.
+
+    Neighbouring regions share the places between them, so a small shift changes little.
+    """
+    places = isqrt(values.shape[-1])
+    position = (np.arange(places)[:, None] + 0.5) * side / places - 0.5
+    shares = np.maximum(1 - np.abs(position - np.arange(side)), 0)
+    return ops.tanh(2 * ops.matmul(values, constant(np.kron(shares, shares), like=values)))

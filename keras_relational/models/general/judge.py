@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import GridComparator, ResidualMLP, checks
-from keras_relational.layers.base import BaseLayer, Tensor, built, register
-from keras_relational.layers.dense import Dense
+from keras_relational.layers import GridComparator, ResidualMLP
+from keras_relational.layers.base import BaseLayer, Tensor, register
+from keras_relational.layers.mlp import Dense
 
 
 @register
@@ -41,50 +41,37 @@ class RuleJudge(BaseLayer):
         and `fit` `(batch, n)`, the logit that it is wrong in none.
     """
 
-    def __init__(
-        self,
-        attributes: Sequence[str] = (),
-        relations: Sequence[str] | int = 5,
-        units: int = 32,
-        hidden: int = 96,
-        gate_speed: float = 3.0,
-        fit: bool = False,
-        temperature: float = 1.0,
-        depth: int = 1,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.attributes = tuple(attributes)
-        self.relations = relations if isinstance(relations, int) else tuple(relations)
-        self.units = checks.positive_int("units", units)
-        self.hidden = checks.positive_int("hidden", hidden)
-        self.depth = checks.positive_int("depth", depth)
-        self.gate_speed, self.objects, self.temperature = gate_speed, fit, temperature
-        self._relation_count = relations if isinstance(relations, int) else len(relations)
+    attributes: Sequence[str] = ()
+    relations: Sequence[str] | int = 5
+    units: int = 32
+    hidden: int = 96
+    gate_speed: float = 3.0
+    fit: bool = False
+    temperature: float = 1.0
+    depth: int = 1
 
     def build(self, sets_shape: Any, numbers_shape: Any, views_shape: Any) -> None:
-        heads, policy = sets_shape[0][2], self.dtype_policy
-        kinds = len(sets_shape) + len(numbers_shape) + len(views_shape)
+        heads, kinds = sets_shape[0][2], len(sets_shape) + len(numbers_shape) + len(views_shape)
+        relations = self.relations if isinstance(self.relations, int) else len(self.relations)
+        self._rules_shape = (2, len(self.attributes) or heads, relations)
+        policy, width = self.dtype_policy, kinds * self.units
         self.of_sets = GridComparator(self.units, products=True, name="of_sets", dtype=policy)
         self.of_numbers = GridComparator(self.units, name="of_numbers", dtype=policy)
         for comparator in (self.of_sets, self.of_numbers):
             comparator.build([(None, 8, heads, 1)] * 2)
         self.gates = self.add_weight((heads, kinds), "zeros", name="gates")
-        norm = keras.layers.LayerNormalization(center=False, scale=False, name="norm", dtype=policy)
-        self.norm = built(norm, kinds * self.units)
-        widths = (self.hidden,) * self.depth
-        network = ResidualMLP(widths, activate_final=True, name="network", dtype=policy)
-        self.network = built(network, kinds * self.units)
+        norm, widths = keras.layers.LayerNormalization, (self.hidden,) * self.depth
+        self.norm = self._sublayer(norm, "norm", width, center=False, scale=False)
+        self.network = self._sublayer(ResidualMLP, "network", width, widths, activate_final=True)
         self.head_bias = self.add_weight((heads, self.hidden), "zeros", name="head_bias")
         # Scores are small differences of these logits, so they are made in float32.
-        verdict = Dense(self._relation_count, name="verdict", dtype="float32")
-        self.verdict = built(verdict, self.hidden)
-        shape, rare = (2, heads, self._relation_count), keras.initializers.Constant(-2.0)
-        self.prior = self.add_weight(shape, rare, name="prior", autocast=False)
-        if self.objects:
-            seldom = keras.initializers.Constant(-2.0)
-            objection = Dense(1, bias_initializer=seldom, name="objection", dtype="float32")
-            self.objection = built(objection, self.hidden)
+        self.verdict = self._sublayer(Dense, "verdict", self.hidden, relations, dtype="float32")
+        rare = keras.initializers.Constant(-2.0)
+        self.prior = self.add_weight((2, heads, relations), rare, name="prior", autocast=False)
+        if self.fit:
+            self.objection = self._sublayer(
+                Dense, "objection", self.hidden, 1, bias_initializer=rare, dtype="float32"
+            )
 
     def call(
         self, sets: Sequence[Tensor], numbers: Sequence[Tensor], views: Sequence[Tensor]
@@ -102,13 +89,13 @@ class RuleJudge(BaseLayer):
         by_head = ops.reshape(self.verdict(hidden), (-1, *self.prior.shape)) + self.prior
         scores = ops.sum(ops.softplus(ops.logsumexp(by_head, axis=(1, 3))), axis=-1)
 
-        rules = self._rules_shape(heads)
+        rules = self._rules_shape
         namesakes = ops.reshape(by_head, (-1, heads // rules[1], rules[1] * rules[2]))
         judged = {
             "logits": ops.reshape(scores, (-1, count)),
             "relations": ops.reshape(ops.logsumexp(namesakes, axis=1), (-1, count, *rules)),
         }
-        if self.objects:
+        if self.fit:
             objections = ops.reshape(self.objection(hidden), (-1, 2 * heads // rules[1], rules[1]))
             breaks = ops.reshape(ops.logsumexp(objections, axis=1), (-1, count, rules[1]))
             fit = -ops.logsumexp(breaks, axis=-1)
@@ -116,16 +103,10 @@ class RuleJudge(BaseLayer):
             judged |= {"logits": logits, "fit": fit, "breaks": breaks}
         return judged | {"logits": judged["logits"] / self.temperature}
 
-    def _rules_shape(self, heads: int) -> tuple[int, int, int]:
-        return 2, len(self.attributes) or heads, self._relation_count
-
     def compute_output_spec(self, sets: Sequence[Tensor], numbers: Any, views: Any) -> Any:
-        batch, panels, heads, _ = sets[0].shape
-        leading, rules = (batch, panels and panels - 8), self._rules_shape(heads)
+        batch, panels = sets[0].shape[:2]
+        leading, rules = (batch, panels and panels - 8), self._rules_shape
         shapes = {"logits": leading, "relations": (*leading, *rules)}
-        if self.objects:
+        if self.fit:
             shapes |= {"fit": leading, "breaks": (*leading, rules[1])}
         return {name: keras.KerasTensor(shape) for name, shape in shapes.items()}
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "fit": self.objects}

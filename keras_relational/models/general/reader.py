@@ -1,6 +1,7 @@
 """The convolutional network that describes each place of a panel."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -8,10 +9,9 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, checks
-from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
-from keras_relational.layers.mlp import normalization_layer
-from keras_relational.models.general.attention import ContextAttention
-from keras_relational.models.general.ink import colours_of, ink_of
+from keras_relational.layers.base import BaseLayer, Tensor, constant, register
+from keras_relational.layers.mlp import Dense
+from keras_relational.models.general.ink import colours_of, ink_of, patches_of
 
 
 @register
@@ -37,58 +37,37 @@ class PlaceReader(BaseLayer):
         `(batch, panels, side, side, colours)`, where paper is 0.
     """
 
-    def __init__(
-        self,
-        filters: Sequence[int] = (32, 48),
-        blocks: int = 1,
-        units: int = 96,
-        stride: int = 5,
-        margin: int = 8,
-        solid_gain: float = 8.0,
-        attention: int = 0,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.filters = checks.positive_ints("filters", filters)
-        self.blocks = checks.positive_int("blocks", blocks)
-        self.units = checks.positive_int("units", units)
-        self.stride = checks.positive_int("stride", stride)
-        self.margin, self.solid_gain, self.attention = margin, solid_gain, attention
+    filters: Sequence[int] = (32, 48)
+    blocks: int = 1
+    units: int = 96
+    stride: int = 5
+    margin: int = 8
+    solid_gain: float = 8.0
+    attention: int = 0
 
     def build(self, input_shape: Any) -> None:
-        policy, (narrow, wide) = self.dtype_policy, self.filters
-        self._patches = input_shape[2] // self.stride
-        channels = self.stride**2 * (colours_of(input_shape) + 1)
-        shape: Any = (None, self._patches, self._patches, channels)
-
-        def convolution(name: str, filters: int, size: int, strides: int, **settings: Any) -> Any:
-            nonlocal shape
-            layer = keras.layers.Conv2D(
-                filters, size, strides, "same", "channels_last", name=name, dtype=policy, **settings
-            )
-            layer.build(shape)
-            shape = layer.compute_output_shape(shape)
-            return layer
-
+        (narrow, wide), patches = self.filters, input_shape[2] // self.stride
+        shape = (None, patches, patches, self.stride**2 * (colours_of(input_shape) + 1))
         # The first stage has the most pixels, so normalising them would cost the most time.
         plain = {"activation": "relu", "kernel_initializer": "he_normal"}
-        self.stem = [convolution(f"stem_{size}", narrow, size, 1, **plain) for size in (2, 3)]
-        self.convolutions, self.norms = [], []
+        self.stem, self.convolutions, self.norms = [], [], []
+        for size in (2, 3):
+            convolution, shape = self._convolution(f"stem_{size}", shape, narrow, size, **plain)
+            self.stem.append(convolution)
         for index, strides in enumerate([2, *[1] * self.blocks]):
             name = f"convolution_{index}"
-            self.convolutions.append(convolution(name, wide, 3, strides, use_bias=False))
-            norm = normalization_layer("batch", name=f"norm_{index}", dtype=policy)
-            self.norms.append(built(norm, *shape[1:]))
+            convolution, shape = self._convolution(name, shape, wide, 3, strides, use_bias=False)
+            self.convolutions.append(convolution)
+            self.norms.append(self._norm(f"norm_{index}", shape))
         self.attentions = [
-            built(ContextAttention(name=f"attention_{index}", dtype=policy), None, *shape[1:])
+            self._sublayer(ContextAttention, f"attention_{index}", (None, *shape))
             for index in range(self.attention)
         ]
         self._side, self._places = shape[1], shape[1] ** 2
         self.position = self.add_weight((self._places * wide,), "zeros", name="position")
-        network = MLP(
-            (self.units,), activate_final=True, normalization="batch", name="network", dtype=policy
+        self.network = self._sublayer(
+            MLP, "network", 2 * wide, (self.units,), activate_final=True, normalization="batch"
         )
-        self.network = built(network, 2 * wide)
 
     def call(
         self, inputs: Tensor, training: bool | None = None, alone: bool = False
@@ -116,9 +95,7 @@ class PlaceReader(BaseLayer):
 
     def _by_patches(self, ink: Tensor) -> Tensor:
         """The first convolution. With a patch's pixels on the last axis, it trains far faster."""
-        count, row_of_patch = self._patches, self.stride * ink.shape[-1]
-        rows = ops.transpose(ops.reshape(ink, (-1, self.stride, count, row_of_patch)), (0, 2, 1, 3))
-        patches = ops.reshape(rows, (-1, count, count, self.stride * row_of_patch))
+        patches = patches_of(ink, self.stride)
         amount = ops.abs(patches)
         if ink.shape[-1] > 1:
             averaging = np.kron(np.eye(self.stride**2), np.full((3, 1), 1 / 3))
@@ -145,3 +122,68 @@ class PlaceReader(BaseLayer):
     def compute_output_shape(self, input_shape: Any) -> list[checks.Shape]:
         ink = (*input_shape[:4], colours_of(input_shape))
         return [(*input_shape[:2], self._places, self.units), ink]
+
+
+@register
+class ContextAttention(BaseLayer):
+    """Adds to each place what the context shows there on average, and what it has that is alike.
+
+    So a shape that no training puzzle had can still be told by the cells in which it comes.
+    Every panel is read by the same function, and no candidate sees another.
+
+    Args:
+        heads: The heads of the attention.
+        sharpness: The logit of a query and a key that are equal.
+
+    Call arguments:
+        inputs: `(batch, 8 + n, side, side, features)`, the context's cells and the candidates.
+            A single panel counts as all eight cells.
+
+    Returns:
+        The same shape. A new layer changes nothing.
+    """
+
+    heads: int = 4
+    sharpness: float = 10.0
+
+    def build(self, input_shape: Any) -> None:
+        *_, side, features = input_shape
+        dense = partial(self._sublayer, Dense, inputs=features, units=features, use_bias=False)
+        self.query, self.key, self.value = map(dense, ("query", "key", "value"))
+        self.of_alike = dense("of_alike", kernel_initializer="zeros")
+        self.of_mean = dense("of_mean", kernel_initializer="zeros")
+        # The keys are regions of 2 x 2 places. Their values also tell the cell and the region.
+        self._regions, spread = (side // 2) ** 2, keras.initializers.RandomNormal(stddev=0.5)
+        self.cell = self.add_weight((8 * features,), spread, name="cell")
+        self.region = self.add_weight((self._regions * features,), "zeros", name="region")
+
+    def call(self, inputs: Tensor) -> Tensor:
+        panels, (side, _, features) = ops.shape(inputs)[1], inputs.shape[2:]
+        places = ops.reshape(_unit(inputs) * features**0.5, (-1, panels, side**2, features))
+        maps = ops.reshape(places[:, :8], (-1, side, side, features))
+        regions = ops.average_pool(maps, 2, 2, data_format="channels_last")
+        where = ops.reshape(self.cell, (8, 1, -1)) + ops.reshape(self.region, (self._regions, -1))
+        cells = 1 if inputs.shape[1] == 1 else 8
+        regions = ops.reshape(regions, (-1, cells, *where.shape[1:])) + ops.zeros_like(where)
+
+        def by_head(dense: Dense, values: Tensor, count: Any) -> Tensor:
+            rows = dense(ops.reshape(values, (-1, features)))
+            rows = ops.reshape(rows, (-1, count, self.heads, features // self.heads))
+            return ops.transpose(rows, (0, 2, 1, 3))
+
+        queries = _unit(by_head(self.query, places, panels * side**2))
+        keys = self.sharpness * _unit(by_head(self.key, regions, 8 * self._regions))
+        weights = ops.softmax(ops.matmul(queries, ops.swapaxes(keys, 2, 3)))
+        alike = ops.matmul(weights, by_head(self.value, regions + where, 8 * self._regions))
+        alike = self.of_alike(ops.reshape(ops.transpose(alike, (0, 2, 1, 3)), (-1, features)))
+        mean = self.of_mean(ops.reshape(ops.mean(places[:, :8], axis=1), (-1, features)))
+        mean = ops.reshape(mean, (-1, 1, side, side, features))
+        return inputs + mean + ops.reshape(alike, (-1, panels, side, side, features))
+
+    def compute_output_shape(self, input_shape: Any) -> checks.Shape:
+        return tuple(input_shape)
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    squares = ops.sum(ops.square(ops.cast(vectors, "float32")), axis=-1, keepdims=True)
+    return vectors * ops.cast(ops.rsqrt(squares + 1e-4), vectors.dtype)

@@ -1,4 +1,4 @@
-"""Measures how far the parts of a figure have turned since the panel before, and that above."""
+"""Measures how a figure, or its parts, turned since the panel before and that above."""
 
 from functools import cache
 from math import isqrt
@@ -8,13 +8,78 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers import checks
-from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
-from keras_relational.layers.dense import Dense
-from keras_relational.models.general.grid import neighbours
+from keras_relational.layers.base import BaseLayer, Tensor, constant, register
+from keras_relational.layers.mlp import Dense
+from keras_relational.models.general.grid import LAST_NEIGHBOURS, NEIGHBOURS, neighbours
+from keras_relational.models.general.ink import regions_of
 
+#: Four quarter turns of a thumbnail, and of its mirror image.
+VIEWS = 8
 #: The turns that `RingTurns` tries, and the samples around a circle and across a ring.
 _TURNS, _ANGLES, _RADII = 8, 32, 3
+
+
+@register
+class TurnedViews(BaseLayer):
+    """Tells how much a panel looks like each view of the panel before it, and of that above it.
+
+    Args:
+        patch: The side of the square of pixels that makes one pixel of a thumbnail.
+        sharpness: How fast likeness falls with the distance between two thumbnails.
+        floor: The least ink that is divided by.
+        silhouette: If not 0, the side of a picture of where there is ink, which is returned too.
+
+    Call arguments:
+        inputs: Ink `(batch, 8 + n, side, side, colours)`.
+
+    Returns:
+        A list of float32 `(batch, 8 + n, 1, things)`. The first has `2 * VIEWS` likenesses, from 0
+        for unlike to nearly 1 for the same. The second has the silhouette's pixels.
+    """
+
+    patch: int = 4
+    sharpness: float = 3.0
+    floor: float = 1e-3
+    silhouette: int = 0
+    casts_inputs = False
+
+    def call(self, inputs: Tensor) -> list[Tensor]:
+        panels, side = ops.shape(inputs)[1], inputs.shape[2] // self.patch
+        thumbnails = ops.reshape(_thumbnails(inputs, self.patch), (-1, panels, side**2))
+        places = np.arange(side**2, dtype="int32").reshape(side, side)
+        orders = np.ravel([np.rot90(x, turns) for x in (places, places.T) for turns in range(4)])
+        # Whole rows are gathered far faster than single numbers.
+        views = ops.take(ops.transpose(thumbnails[:, :8], (0, 2, 1)), orders, axis=1)
+        views = ops.transpose(ops.reshape(views, (-1, VIEWS, side**2, 8)), (0, 3, 1, 2))
+        views = ops.reshape(views, (-1, 8 * VIEWS, side**2))
+        own = ops.sum(ops.square(thumbnails), axis=-1, keepdims=True) + self.floor
+        theirs = ops.sum(ops.square(views), axis=-1)[:, None] + self.floor
+        shared = ops.matmul(thumbnails, ops.transpose(views, (0, 2, 1))) + self.floor
+        apart = ops.sqrt(ops.relu(1 - 2 * shared / (own + theirs)) + self.floor)
+        alike = ops.exp(-self.sharpness * apart)  # (batch, panels, 8 * VIEWS)
+
+        of_cells = _views_of(np.transpose(NEIGHBOURS) + 8 * np.arange(8)[:, None])
+        cells = ops.take(ops.reshape(alike[:, :8], (-1, 64 * VIEWS)), of_cells, axis=1)
+        last = ops.take(alike[:, 8:], _views_of(np.array(LAST_NEIGHBOURS)), axis=2)
+        found = [ops.concatenate([ops.reshape(cells, (-1, 8, 2 * VIEWS)), last], axis=1)]
+        if self.silhouette:
+            found.append(regions_of(thumbnails, self.silhouette))
+        return [x[:, :, None] for x in found]
+
+    def compute_output_spec(self, inputs: Tensor) -> Any:
+        widths = (2 * VIEWS, self.silhouette**2)
+        return [keras.KerasTensor((*inputs.shape[:2], 1, x)) for x in widths if x]
+
+
+def _thumbnails(ink: Tensor, patch: int) -> Tensor:
+    """Returns the amount of ink in each patch, `(batch * panels, rows, columns)`."""
+    ink = ops.cast(ops.reshape(ink, (-1, *ink.shape[2:])), "float32")
+    small = ops.average_pool(ink, patch, patch, data_format="channels_last")
+    return ops.mean(ops.abs(small), axis=-1)
+
+
+def _views_of(cells: np.ndarray) -> np.ndarray:
+    return (cells[..., None] * VIEWS + np.arange(VIEWS)).ravel().astype("int32")
 
 
 @register
@@ -35,13 +100,11 @@ class PartTurns(BaseLayer):
         cosine and sine of each arrow's turn from each neighbour's.
     """
 
-    def __init__(self, heads: int = 8, shortest: float = 0.1, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.heads, self.shortest = checks.positive_int("heads", heads), shortest
+    heads: int = 8
+    shortest: float = 0.1
 
     def build(self, input_shape: Any) -> None:
-        dense = Dense(4 * self.heads, name="projection", dtype=self.dtype_policy)
-        self.projection = built(dense, input_shape[-1])
+        self.projection = self._sublayer(Dense, "projection", input_shape[-1], 4 * self.heads)
 
     def call(self, inputs: Tensor) -> list[Tensor]:
         panels, (places, features) = ops.shape(inputs)[1], inputs.shape[2:]
@@ -83,15 +146,13 @@ class RingTurns(BaseLayer):
         float32 `(batch, 8 + n, 1, things)` from 0 to 1, for each neighbour, ring and view.
     """
 
-    def __init__(self, rings: int = 4, floor: float = 0.1, **kwargs: Any) -> None:
-        super().__init__(**{**kwargs, "autocast": False})
-        self.rings, self.floor = checks.positive_int("rings", rings), floor
+    rings: int = 4
+    floor: float = 0.1
+    casts_inputs = False
 
     def call(self, inputs: Tensor) -> Tensor:
         panels, side = ops.shape(inputs)[1], inputs.shape[2] // 2
-        ink = ops.cast(ops.reshape(inputs, (-1, *inputs.shape[2:])), "float32")
-        small = ops.average_pool(ink, 2, 2, data_format="channels_last")
-        small = ops.tanh(3 * ops.reshape(ops.mean(ops.abs(small), axis=-1), (-1, side**2)))
+        small = ops.tanh(3 * ops.reshape(_thumbnails(inputs, 2), (-1, side**2)))
         pixels, shares = _sampling(self.rings, side)
         polar = ops.matmul(constant(shares, like=small), ops.take(ops.transpose(small), pixels, 0))
         polar = ops.reshape(ops.transpose(polar[:, 0]), (-1, _ANGLES))

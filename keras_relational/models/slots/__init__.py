@@ -18,7 +18,7 @@ from keras_relational.models.slots.verdict import Verdict
 def _reader(name: str, family: Family) -> keras.layers.Layer:
     if name == "scale-free":
         return ScaleFreeReader(side=14, units=(96, 64), family=family, name="reader")
-    return SlotReader(family, family.window_samples, units=(192, 128), name="reader")
+    return SlotReader(family, side=family.window_samples, units=(192, 128), name="reader")
 
 
 def build(

@@ -1,6 +1,7 @@
 """Finds how a puzzle's panels are moved, scaled and tinted."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -8,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP
-from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
+from keras_relational.layers.base import BaseLayer, Tensor, constant, register
 from keras_relational.layers.window_sampler import sample_edges
 from keras_relational.models.slots.pose import LIMITS, coverage
 
@@ -44,42 +45,21 @@ class Aligner(BaseLayer):
         pass's estimate of its first four numbers, `(batch, passes, 4)`.
     """
 
-    def __init__(
-        self,
-        samples: int = 80,
-        units: Sequence[int] = (112, 64),
-        passes: int = 3,
-        *,
-        block: int = 8,
-        paper_spread: float = 6.0,
-        darkest_paper: float = 190.0,
-        step_sizes: Sequence[float] = (4.0, 0.1, 0.1),
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**{**kwargs, "autocast": False})
-        self.samples = samples
-        self.units = tuple(units)
-        self.passes = passes
-        self.block = block
-        self.paper_spread = paper_spread
-        self.darkest_paper = darkest_paper
-        self.step_sizes = tuple(step_sizes)
+    samples: int = 80
+    units: Sequence[int] = (112, 64)
+    passes: int = 3
+    block: int = 8
+    paper_spread: float = 6.0
+    darkest_paper: float = 190.0
+    step_sizes: Sequence[float] = (4.0, 0.1, 0.1)
+    casts_inputs = False
 
     def build(self, input_shape: Any) -> None:
-        def network(name: str, features: int, *units: int, head: bool = False) -> MLP:
-            layer = MLP(
-                units,
-                activate_final=not head,
-                kernel_initializer="zeros" if head else "he_normal",
-                name=name,
-                dtype="float32",
-            )
-            return built(layer, features)
-
-        width = self.units[-1]
-        self.profile_network = network("profile_network", 3 * (self.samples - 1) + 1, *self.units)
-        self.puzzle_network = network("puzzle_network", 2 * width, width)
-        self.step_head = network("step_head", width, 3, head=True)
+        network, width = partial(self._sublayer, MLP, dtype="float32"), self.units[-1]
+        hidden = partial(network, activate_final=True, kernel_initializer="he_normal")
+        self.profile_network = hidden("profile_network", 3 * (self.samples - 1) + 1, self.units)
+        self.puzzle_network = hidden("puzzle_network", 2 * width, (width,))
+        self.step_head = network("step_head", width, (3,), kernel_initializer="zeros")
 
     def call(self, inputs: Tensor) -> list[Tensor]:
         paper, profiles = self.measure(inputs)

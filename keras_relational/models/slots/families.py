@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from keras_relational.layers import checks
+from keras_relational.layers.base import BaseLayer
 
 #: The row and column of a window's centre, and its width, in pixels.
 Window = tuple[float, float, float]
@@ -88,6 +89,15 @@ class Family:
 
 
 FamilyLike = Family | Mapping[str, Any] | str
+
+
+class FamilyLayer(BaseLayer):
+    """A layer whose first argument is a `Family`, its config, or `"pgm"` or `"raven"`."""
+
+    family: Family
+
+    def __init__(self, family: FamilyLike = "pgm", *args: Any, **kwargs: Any) -> None:
+        super().__init__(Family.of(family), *args, **kwargs)
 
 
 def _nested(kind: type, value: Any) -> Any:

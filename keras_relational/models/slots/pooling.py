@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import BaseLayer, Tensor, constant, register
-from keras_relational.models.slots.families import Family, FamilyLike
+from keras_relational.layers.base import Tensor, constant, register
+from keras_relational.models.slots.families import FamilyLayer
 from keras_relational.models.slots.readers import PROPERTIES, bins
 
 
 @register
-class ValueSets(BaseLayer):
+class ValueSets(FamilyLayer):
     """Pools `SlotReader`'s objects into `RuleComparator`'s input. It has no weights.
 
     Under the pooling `"any"`, PGM's, a value is marked with the chance that any object has it.
@@ -19,7 +19,6 @@ class ValueSets(BaseLayer):
     and positions wrap around.
 
     Args:
-        family: A `Family`, or `"pgm"` or `"raven"`.
         reach: The `reach` of the comparator: how many spare values are left at either end.
         count_sharpness: How quickly a number's logit falls with its distance from the count.
         most_certainty: The largest chance that one object can give. Below 1, it has a gradient.
@@ -28,21 +27,14 @@ class ValueSets(BaseLayer):
         `(batch, panels, attributes, values + 2 * reach)`.
     """
 
-    def __init__(
-        self,
-        family: FamilyLike,
-        *,
-        reach: int = 2,
-        count_sharpness: float = 3.0,
-        most_certainty: float = 0.999,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**{**kwargs, "autocast": False})
-        self.family = Family.of(family)
-        self.reach = reach
-        self.count_sharpness = count_sharpness
-        self.most_certainty = most_certainty
-        self._width = self.family.values + 2 * reach
+    reach: int = 2
+    count_sharpness: float = 3.0
+    most_certainty: float = 0.999
+    casts_inputs = False
+
+    @property
+    def _width(self) -> int:
+        return self.family.values + 2 * self.reach
 
     def call(self, inputs: Tensor) -> Tensor:
         objects, values = inputs.shape[2], self.family.values

@@ -8,8 +8,8 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP, WindowSampler
-from keras_relational.layers.base import BaseLayer, Tensor, built, constant, register
-from keras_relational.models.slots.families import Family, FamilyLike
+from keras_relational.layers.base import Tensor, constant, register
+from keras_relational.models.slots.families import FamilyLayer, Window
 from keras_relational.models.slots.pose import PosedPanels
 
 #: An object's type, size and colour.
@@ -21,37 +21,38 @@ def bins(levels: Tensor, values: int, sharpness: float) -> Tensor:
     return -sharpness * ops.square(levels[..., None] - constant(np.arange(values), like=levels))
 
 
-class Reader(BaseLayer):
+class Reader(FamilyLayer):
     """What the slot models' first layers share. They take `(batch, panels, side, side)`.
 
     Args:
-        family: A `Family`, or `"pgm"` or `"raven"`.
         overview_side: The samples along each side of the view of a whole panel.
         ink_scale: Brings ink, from 0 for white to 255 for black, below 1.
     """
 
-    def __init__(
-        self,
-        family: FamilyLike,
-        *,
-        overview_side: int = 40,
-        ink_scale: float = 1 / 256,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.family = Family.of(family)
-        self.overview_side = overview_side
-        self.ink_scale = ink_scale
-        self._slots = len(self.family.windows)
+    overview_side: int = 40
+    ink_scale: float = 1 / 256
+
+    @property
+    def _slots(self) -> int:
+        return len(self.family.windows)
 
     def _ink(self, panels: Tensor) -> Tensor:
         """Returns `(batch * panels, side, side)`, where white is 0 and black 255."""
         side = self.family.panel_side
         return 255 - ops.cast(ops.reshape(panels, (-1, side, side)), self.compute_dtype)
 
-    def _sampler(self, windows: Sequence[Sequence[float]], samples: int) -> WindowSampler:
+    def _sampler(self, name: str, windows: Sequence[Window], samples: int) -> WindowSampler:
         side = self.family.panel_side
-        return built(WindowSampler(windows, samples, dtype=self.dtype_policy), side, side)
+        return self._sublayer(WindowSampler, name, (None, side, side), windows, samples)
+
+    def _by_puzzle(self, inputs: Tensor, objects: Tensor, familiar: Tensor) -> list[Tensor]:
+        """Gives the two outputs the leading axes of `inputs`."""
+        count, (shape, _) = ops.shape(inputs)[1], self.compute_output_shape(inputs.shape)
+        return [ops.reshape(objects, (-1, count, *shape[2:])), ops.reshape(familiar, (-1, count))]
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        panels, objects = tuple(input_shape[:2]), self._slots + self.family.lines
+        return [(*panels, objects, 1 + PROPERTIES * self.family.values), panels]
 
 
 @register
@@ -62,7 +63,6 @@ class SlotReader(Reader):
     projection gives values an order from the start, which is what learns without labels.
 
     Args:
-        family: A `Family`, or `"pgm"` or `"raven"`.
         side: The samples along each side of a window.
         units: The widths of the slots' network.
         shared_features: How many of each slot's features reach the second network.
@@ -81,47 +81,30 @@ class SlotReader(Reader):
         `(batch, panels)`: that the panel is one of this family's.
     """
 
-    def __init__(
-        self,
-        family: FamilyLike,
-        side: int,
-        units: Sequence[int],
-        *,
-        shared_features: int = 16,
-        level_scale: float = 2.0,
-        sharpness: float = 0.25,
-        presence_offset: float = -1.0,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(family, **{**kwargs, "autocast": False})
-        self.side = side
-        self.units = tuple(units)
-        self.shared_features = shared_features
-        self.level_scale = level_scale
-        self.sharpness = sharpness
-        self.presence_offset = presence_offset
-        # An object is read as its presence, each property's level, and each one's free logits.
-        self._reading_width = 1 + PROPERTIES + PROPERTIES * self.family.values
+    side: int
+    units: Sequence[int]
+    shared_features: int = 16
+    level_scale: float = 2.0
+    sharpness: float = 0.25
+    presence_offset: float = -1.0
+    casts_inputs = False
 
     def build(self, input_shape: Any) -> None:
         def network(name: str, features: int, *units: int, head: bool = False) -> MLP:
-            layer = MLP(
-                units,
-                activate_final=not head,
-                kernel_initializer=keras.initializers.VarianceScaling(0.1 if head else 2.0),
-                name=name,
-                dtype=self.dtype_policy,
-            )
-            return built(layer, features)
+            start = keras.initializers.VarianceScaling(0.1 if head else 2.0)
+            options = {"activate_final": not head, "kernel_initializer": start}
+            return self._sublayer(MLP, name, features, units, **options)
 
         family, width = self.family, self.units[0]
-        self.sampler = self._sampler(family.windows, self.side)
+        # An object is read as its presence, each property's level, and each one's free logits.
+        self._reading_width = 1 + PROPERTIES + PROPERTIES * family.values
+        self.sampler = self._sampler("sampler", family.windows, self.side)
         self.slot_network = network("slot_network", self.side**2, *self.units)
         self.slot_bias = self.add_weight((self._slots, width), "zeros", name="slot_bias")
         self.slot_head = network("slot_head", self.units[-1], self._reading_width, head=True)
         panel_features = self._slots * self.shared_features
         if family.lines:
-            self.overview = self._sampler(family.whole_panel, self.overview_side)
+            self.overview = self._sampler("overview", family.whole_panel, self.overview_side)
             panel_features += self.overview_side**2
         self.panel_network = network("panel_network", panel_features, width, width)
         panel_outputs = 1 + self._slots + family.lines * self._reading_width
@@ -150,10 +133,7 @@ class SlotReader(Reader):
             line_readings = ops.reshape(panel[:, 1 + slots :], (-1, lines, self._reading_width))
             readings = ops.concatenate([readings, line_readings], axis=1)
         objects = self._logits(ops.reshape(readings, (-1, self._reading_width)))
-
-        count, (object_shape, _) = ops.shape(inputs)[1], self.compute_output_shape(inputs.shape)
-        familiar = ops.reshape(panel[:, 0], (-1, count))
-        return [ops.reshape(objects, (-1, count, *object_shape[2:])), familiar]
+        return self._by_puzzle(inputs, objects, panel[:, 0])
 
     def _views(self, panels: Tensor, pose: Tensor | None) -> list[Tensor]:
         """Returns the ink in the slots' windows and, if there are lines, in the whole panel."""
@@ -171,7 +151,3 @@ class SlotReader(Reader):
         levels = (values - 1) / 2 + self.level_scale * projections
         ordered = ops.reshape(bins(levels, values, self.sharpness), (-1, PROPERTIES * values))
         return ops.concatenate([presence + self.presence_offset, ordered + free_logits], axis=-1)
-
-    def compute_output_shape(self, input_shape: Any) -> Any:
-        panels, objects = tuple(input_shape[:2]), self._slots + self.family.lines
-        return [(*panels, objects, 1 + PROPERTIES * self.family.values), panels]

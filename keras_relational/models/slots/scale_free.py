@@ -8,9 +8,9 @@ import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP
-from keras_relational.layers.base import Tensor, built, constant, register
-from keras_relational.models.slots.families import FamilyLike, Window
-from keras_relational.models.slots.readers import PROPERTIES, Reader, bins
+from keras_relational.layers.base import Tensor, constant, register
+from keras_relational.models.slots.families import Window
+from keras_relational.models.slots.readers import Reader, bins
 
 #: What the slots' network gives at each zoom. The logits of the shape's type follow.
 _FIT, _PRESENCE, _AREA, _STRANGENESS, _TYPE = range(5)
@@ -31,7 +31,6 @@ class ScaleFreeReader(Reader):
     Args:
         side: The samples along each side of a window.
         units: The widths of the slots' network.
-        family: A `Family` with lines and upright shapes, or `"pgm"`.
         zoom_widths: The widths at which every slot is seen, in pixels. By default they rise in
             equal ratios, up to a little over a whole slot.
         cell_width: The width of the window in which a shape's grey is probed.
@@ -41,52 +40,34 @@ class ScaleFreeReader(Reader):
         gain: Speeds up weights that have far to go, such as the logits of a probe.
         margin: How many samples along each edge of the overview no shape reaches.
         panel_units: The width of the network that reads that margin.
-        **kwargs: The settings of `Reader`.
+        **kwargs: The settings of `Reader`. Its family must have lines and upright shapes.
     """
 
-    def __init__(
-        self,
-        side: int,
-        units: Sequence[int],
-        *,
-        family: FamilyLike = "pgm",
-        zoom_widths: Sequence[float] = tuple(np.geomspace(18, 46, 11, dtype="float32").tolist()),
-        cell_width: int = 40,
-        area_unit: float = 16.0,
-        solid_gain: float = 16.0,
-        sharpness: float = 4.0,
-        gain: float = 20.0,
-        margin: int = 4,
-        panel_units: int = 64,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(family, **kwargs)
-        self.side = side
-        self.units = tuple(units)
-        self.zoom_widths = tuple(zoom_widths)
-        self.cell_width = cell_width
-        self.area_unit = area_unit
-        self.solid_gain = solid_gain
-        self.sharpness = sharpness
-        self.gain = gain
-        self.margin = margin
-        self.panel_units = panel_units
-        self._reading_width = _TYPE + self.family.values
+    side: int
+    units: Sequence[int]
+    zoom_widths: Sequence[float] = tuple(np.geomspace(18, 46, 11, dtype="float32").tolist())
+    cell_width: int = 40
+    area_unit: float = 16.0
+    solid_gain: float = 16.0
+    sharpness: float = 4.0
+    gain: float = 20.0
+    margin: int = 4
+    panel_units: int = 64
 
     def build(self, input_shape: Any) -> None:
         def around_slots(*widths: float) -> list[Window]:
             return [(y, x, width) for width in widths for y, x, _ in self.family.windows]
 
         def network(name: str, features: int, *units: int) -> MLP:
-            layer = MLP(units, kernel_initializer="he_uniform", name=name, dtype=self.dtype_policy)
-            return built(layer, features)
+            return self._sublayer(MLP, name, features, units, kernel_initializer="he_uniform")
 
         def weight(name: str, shape: tuple[int, ...], start: Any = "zeros") -> Any:
             return self.add_weight(shape, start, autocast=False, name=name)
 
-        self.zooms = self._sampler(around_slots(*self.zoom_widths), self.side)
-        self.cells = self._sampler(around_slots(self.cell_width), self.cell_width)
-        self.overview = self._sampler(self.family.whole_panel, self.overview_side)
+        self._reading_width = _TYPE + self.family.values
+        self.zooms = self._sampler("zooms", around_slots(*self.zoom_widths), self.side)
+        self.cells = self._sampler("cells", around_slots(self.cell_width), self.cell_width)
+        self.overview = self._sampler("overview", self.family.whole_panel, self.overview_side)
         self.slot_network = network("slot_network", self.side**2, *self.units, self._reading_width)
         self.panel_network = network("panel_network", self.overview_side**2, self.panel_units, 1)
         self.shape_probe = weight("shape_probe", (self.cell_width**2, 1))
@@ -111,11 +92,7 @@ class ScaleFreeReader(Reader):
         objects = ops.concatenate([shapes, lines], axis=1)  # (panels, slots + lines, logits)
 
         familiar = self._judge_margin(silhouette) - ops.max(strangeness, axis=1)  # (panels,)
-        count, (object_shape, _) = ops.shape(inputs)[1], self.compute_output_shape(inputs.shape)
-        return [
-            ops.reshape(objects, (-1, count, *object_shape[2:])),
-            ops.reshape(familiar, (-1, count)),
-        ]
+        return self._by_puzzle(inputs, objects, familiar)
 
     def _level(self, function: int, x: Tensor) -> Tensor:
         return self.gain * (self.slopes[function] * x + self.offsets[function])
@@ -156,7 +133,3 @@ class ScaleFreeReader(Reader):
         mean = ops.sum(fit * places, axis=-1, keepdims=True)
         variance = ops.sum(fit * ops.square(places - mean), axis=-1)
         self.add_loss(ops.mean(ops.relu(variance - 0.5) * ops.stop_gradient(present)))
-
-    def compute_output_shape(self, input_shape: Any) -> Any:
-        panels, objects = tuple(input_shape[:2]), self._slots + self.family.lines
-        return [(*panels, objects, 1 + PROPERTIES * self.family.values), panels]

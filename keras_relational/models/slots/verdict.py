@@ -7,19 +7,18 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_relational.layers.base import BaseLayer, Tensor, constant, register
-from keras_relational.models.slots.families import Family, FamilyLike
+from keras_relational.layers.base import Tensor, constant, register
+from keras_relational.models.slots.families import FamilyLayer
 
 
 @register
-class Verdict(BaseLayer):
+class Verdict(FamilyLayer):
     """Scores a candidate by the log probability that it breaks no attribute's rule.
 
     In inference an unfamiliar candidate gets a fixed low score, and an unfamiliar context
     flattens all scores. They are then divided by `temperature`, which calibration sets.
 
     Args:
-        family: A `Family`, or `"pgm"` or `"raven"`.
         explains: Whether labels have tied the attributes and relations to their names.
         foreign_score: The score of a candidate that is no panel of the family.
 
@@ -31,18 +30,9 @@ class Verdict(BaseLayer):
         `rules` bits, and the probability of each `arrangement` of the family.
     """
 
-    def __init__(
-        self,
-        family: FamilyLike,
-        explains: bool = False,
-        *,
-        foreign_score: float = -20.0,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**{**kwargs, "autocast": False})
-        self.family = Family.of(family)
-        self.explains = explains
-        self.foreign_score = foreign_score
+    explains: bool = False
+    foreign_score: float = -20.0
+    casts_inputs = False
 
     def build(self, input_shape: Any) -> None:
         self.temperature = self.add_weight(

@@ -1,31 +1,26 @@
 """The reasoning of the deep `general`: five comparisons of a grid, and their verdict."""
 
 from collections.abc import Sequence
+from functools import partial
+from math import isqrt
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP
-from keras_relational.layers.base import Tensor, built, register
-from keras_relational.layers.mlp import normalization_layer
+from keras_relational.layers.base import Tensor, constant, register
 from keras_relational.models.stored import grid
-from keras_relational.models.stored.base import StoredLayer
-from keras_relational.models.stored.judges import (
-    LineJudge,
-    PairJudge,
-    comparator,
-    network,
-    pixel_cells,
-    pooled,
-)
-from keras_relational.models.stored.views import VIEWS, view_distances
+from keras_relational.models.stored.grid import Pair
 
 COMPARISONS = ("features", "places", "pixels", "distances", "views")
+#: Four quarter turns of a thumbnail, of its mirror image, and of it turned by an eighth.
+VIEWS = 12
 
 
 @register
-class DeepReasoner(StoredLayer):
+class DeepReasoner(grid.Judging):
     """Scores each candidate, and says which rules it sees and where the candidate goes wrong.
 
     No result depends on another candidate.
@@ -69,17 +64,17 @@ class DeepReasoner(StoredLayer):
     casts_inputs = False
 
     def build(self, features_shape: Any, places_shape: Any) -> None:
-        features, width, policy = features_shape[0][-1], self.width, self.dtype_policy
-        wide, places = width * 3 // 2, self.place_side**2
+        features, width = features_shape[0][-1], self.width
+        wide, places, head = width * 3 // 2, self.place_side**2, partial(self._sublayer, MLP)
 
-        def line_judge(name: str, things: int, size: int, known: int, **settings: Any) -> LineJudge:
-            judge = LineJudge(name=name, dtype=policy, **settings)
+        def line_judge(name: str, things: int, size: int, known: int, **settings: Any) -> Any:
+            judge = grid.LineJudge(name=name, dtype=self.dtype_policy, **settings)
             judge.build((None, 9, things, size), (None, things, known))
             return judge
 
-        def pair_judge(name: str, kinds: int) -> PairJudge:
-            judge = PairJudge(units=(2 * width, width), tag_units=12, name=name, dtype=policy)
-            return built(judge, 9, 9, kinds, 2)
+        def pair_judge(name: str, kinds: int) -> Any:
+            shape, units = (None, 9, 9, kinds, 2), (2 * width, width)
+            return self._sublayer(grid.PairJudge, name, shape, units, tag_units=12)
 
         # The tags' widths round each network's input up to a multiple of 8, which suits GPUs.
         if "features" in self.comparisons:
@@ -92,66 +87,50 @@ class DeepReasoner(StoredLayer):
             self.place_judge = line_judge(
                 "place_judge", places, size, 1, projections=32, units=(wide,), tag_units=5
             )
-            mixer = keras.layers.Conv2D(
-                width,
-                3,
-                padding="same",
-                data_format="channels_last",
-                activation="relu",
-                name="mixer",
-                dtype=policy,
-            )
-            self.place_mixer = built(mixer, self.place_side, self.place_side, wide)
-            self.fault_head = built(
-                MLP((width // 2, 1), name="fault_head", dtype=policy), width + 2 * width
-            )
+            shape = (None, self.place_side, self.place_side, wide)
+            self.place_mixer, _ = self._convolution("mixer", shape, width, 3, activation="relu")
+            self.fault_head = head("fault_head", width + 2 * width, (width // 2, 1))
         if "pixels" in self.comparisons:
-            self.pixel_judge = network(self, "pixel_judge", 9, (width // 2,) * 2)
+            self.pixel_judge = self._network("pixel_judge", 9, (width // 2,) * 2)
         if "distances" in self.comparisons:
-            self.comparator = comparator(self, "comparator", features, self.spaces, self.space_dim)
+            self.comparator = self._comparator("comparator", features, self.spaces, self.space_dim)
             self.distance_judge = pair_judge("distance_judge", self.spaces)
         if "views" in self.comparisons:
             self.view_judge = pair_judge("view_judge", VIEWS)
 
-        findings = width * (2 * len(self.comparisons) - ("pixels" in self.comparisons))
-        self.norm = built(normalization_layer("layer", name="norm", dtype=policy), findings)
-        self.combiner = network(self, "combiner", findings, (3 * width, 2 * width))
-        self.scorer = built(MLP((2 * width, 1), name="scorer", dtype=policy), 4 * width)
+        # Each comparison finds a mean and a maximum. The pixels' are half as wide as the others'.
+        findings = sum(width if name == "pixels" else 2 * width for name in self.comparisons)
+        self.norm = self._norm("norm", findings, "layer")
+        self.combiner = self._network("combiner", findings, (3 * width, 2 * width))
+        self.scorer = head("scorer", 4 * width, (2 * width, 1))
         if self.rules:
-            self.rule_head = built(
-                MLP((width, self.rules), name="rule_head", dtype=policy), 2 * width
-            )
+            self.rule_head = head("rule_head", 2 * width, (width, self.rules))
 
-    def call(
-        self,
-        features: Sequence[Tensor],
-        places: Sequence[Tensor],
-        thumbnails: Sequence[Tensor],
-        context_count: Tensor,
-    ) -> dict[str, Tensor]:
+    def call(self, features: Pair, places: Pair, thumbnails: Pair, context_count: Tensor) -> Any:
         _, candidates = features
-        panel_in_cell = grid.panels_in_cells(context_count)
+        grids = grid.Grids(context_count, candidates)
         # From here on, the first axis has one completed grid for each puzzle and candidate.
-        filled = grid.filled_cells(panel_in_cell, candidates)[:, :, None]  # (grids, 9, 1)
-        values, pixels = (grid.completed(x, panel_in_cell) for x in (features, thumbnails))
+        filled, pixels = grids.filled, grids.completed(*thumbnails)
+        values = grids.completed(*features)
         findings, by_place = [], None
         if "features" in self.comparisons:
-            findings.append(pooled(self._by_feature(values, filled)))
+            findings.append(grid.pooled(self._by_feature(values, filled)))
         if "places" in self.comparisons:
-            by_place = self._by_place(grid.completed(places, panel_in_cell), filled)
-            findings.append(pooled(by_place))
+            by_place = self._by_place(grids.completed(*places), filled)
+            findings.append(grid.pooled(by_place))
         if "pixels" in self.comparisons:
             findings.append(self._by_pixel(pixels, filled))
         if "distances" in self.comparisons:
-            findings.append(pooled(self.distance_judge(self._distances(values, filled), filled)))
+            findings.append(
+                grid.pooled(self.distance_judge(self._distances(values, filled), filled))
+            )
         if "views" in self.comparisons:
-            cells = grid.in_cells(thumbnails[0], panel_in_cell)
-            distances = view_distances(cells, thumbnails[1], self.faint)
-            findings.append(pooled(self.view_judge(distances, filled)))
+            distances = _view_distances(grids.in_cells(thumbnails[0]), thumbnails[1], self.faint)
+            findings.append(grid.pooled(self.view_judge(distances, filled)))
 
         readings = self.combiner(self.norm(ops.concatenate(findings, axis=-1)))
         readings = ops.reshape(readings, (-1, 2, 2 * self.width))  # (grids, 2, width)
-        outputs = {"logits": self.scorer(pooled(readings))}
+        outputs = {"logits": self.scorer(grid.pooled(readings))}
         if self.rules:
             outputs["candidate_rules"] = self.rule_head(readings)
         if by_place is not None:
@@ -163,13 +142,9 @@ class DeepReasoner(StoredLayer):
         }
 
     def _by_feature(self, values: Tensor, filled: Tensor) -> Tensor:
-        """Measures each feature from the context's mean, in units of its spread there."""
-        mean = grid.mean_where(values[:, :8], filled[:, :8])
-        variance = grid.mean_where(ops.square(values[:, :8] - mean), filled[:, :8])
-        spread = ops.sqrt(variance + self.floor**2)
-        standardised = ops.clip((values - mean) / spread, -self.limit, self.limit)
+        standardised, mean, spread = grid.standardise(values, filled, self.floor, self.limit)
         groups = (values.shape[-1] // self.feature_dim, self.feature_dim)
-        cells = ops.reshape(ops.where(filled, standardised, 0.0), (-1, 9, *groups))
+        cells = ops.reshape(standardised, (-1, 9, *groups))
         summaries = [ops.reshape(x, (-1, *groups)) for x in (mean, spread)]
         return self.feature_judge(cells, ops.concatenate(summaries, axis=-1), filled)
 
@@ -182,7 +157,9 @@ class DeepReasoner(StoredLayer):
         return ops.reshape(mixed, (-1, side**2, self.width))
 
     def _by_pixel(self, pixels: Tensor, filled: Tensor) -> Tensor:
-        cells = ops.cast(pixel_cells(pixels, filled, self.faint, self.limit), self.compute_dtype)
+        cells = ops.cast(
+            grid.pixel_cells(pixels, filled, self.faint, self.limit), self.compute_dtype
+        )
         judged = self.pixel_judge(ops.transpose(cells, (0, 2, 1)))
         # In the mean, a pixel counts by the most ink that any panel has there.
         ink = ops.max(cells, axis=1)[:, :, None]
@@ -217,10 +194,59 @@ class DeepReasoner(StoredLayer):
             widths["faults"] = (self.place_side**2,)
         return widths
 
-    def compute_output_spec(
-        self, features: Sequence[Tensor], places: Any, thumbnails: Any, context_count: Tensor
-    ) -> Any:
-        leading = features[1].shape[:2]
-        return {
-            name: keras.KerasTensor((*leading, *x)) for name, x in self._output_widths().items()
-        }
+    def compute_output_spec(self, features: Pair, *others: Any, **named: Any) -> Any:
+        leading, widths = features[1].shape[:2], self._output_widths()
+        return {name: keras.KerasTensor((*leading, *rest)) for name, rest in widths.items()}
+
+
+def _view_distances(cells: Tensor, candidates: Tensor, floor: float) -> Tensor:
+    """Compares every cell of each completed grid with every view of every cell.
+
+    Args:
+        cells: The thumbnails in the context's cells, `(batch, 8, pixels)`.
+        candidates: The candidates', `(batch, n, pixels)`.
+        floor: The least ink that is divided by.
+
+    Returns:
+        `(batch * n, 9, 9, VIEWS, 2)`. The first number is how far apart a cell and a view are,
+        from -1 to 1. The second is how much of the cell's ink the view covers, less 1.
+    """
+    panels = ops.concatenate([cells, candidates], axis=1)
+    count, pixels = ops.shape(panels)[1], panels.shape[-1]
+    # All panels are compared at once, so that the context is not compared again for each candidate.
+    views = ops.reshape(_views(panels), (-1, count * VIEWS, pixels))
+    shared = ops.matmul(panels, ops.transpose(views, (0, 2, 1))) + floor
+    shared = ops.reshape(shared, (-1, count, count, VIEWS))
+    # Turning keeps a thumbnail's ink, but for what an eighth turn cuts off the corners.
+    own = ops.sum(ops.square(panels), axis=-1) + floor
+    first, second = own[:, :, None, None], own[:, None, :, None]
+    apart = ops.sqrt(ops.relu(1 - 2 * shared / (first + second)) + floor)
+    pairs = ops.stack([2 * apart - 1, ops.minimum(shared / first, 3.0) - 1], axis=-1)
+
+    last_cells = ops.arange(8, count, dtype="int32")[:, None]
+    in_grid = ops.concatenate([0 * last_cells + np.arange(8, dtype="int32"), last_cells], axis=1)
+    wanted = ops.reshape(in_grid[:, :, None] * count + in_grid[:, None], (-1,))  # (n * 81,)
+    chosen = ops.take(ops.reshape(pairs, (-1, count * count, 2 * VIEWS)), wanted, axis=1)
+    return ops.reshape(chosen, (-1, 9, 9, VIEWS, 2))
+
+
+def _views(thumbnails: Tensor) -> Tensor:
+    """Maps `(batch, panels, pixels)` to `(batch, panels, VIEWS * pixels)`."""
+    pixels = thumbnails.shape[-1]
+    places = np.arange(pixels, dtype="int32").reshape(isqrt(pixels), -1)
+    both = ops.concatenate([thumbnails, _turned_an_eighth(thumbnails)], axis=-1)
+    orders = [np.rot90(x, turns) for x in (places, places.T, places + pixels) for turns in range(4)]
+    return ops.take(both, np.ravel(orders), axis=2)
+
+
+def _turned_an_eighth(thumbnails: Tensor) -> Tensor:
+    """Blends the four pixels around the point that each pixel comes from."""
+    side = isqrt(thumbnails.shape[-1])
+    middle = (side - 1) / 2
+    y, x = np.indices((side, side)).reshape(2, -1) - middle
+    source = np.stack([y + x, x - y]) / 2**0.5 + middle  # (2, pixels)
+    corners = np.floor(source) + np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, :, None]
+    inside = ((corners >= 0) & (corners < side)).all(axis=1)
+    weights = np.where(inside, (1 - np.abs(corners - source)).prod(axis=1), 0)  # (4, pixels)
+    places = np.where(inside, corners[:, 0] * side + corners[:, 1], 0).astype("int32")
+    return ops.sum(ops.take(thumbnails, places, axis=2) * constant(weights, thumbnails), axis=2)

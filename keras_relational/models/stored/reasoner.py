@@ -12,15 +12,7 @@ from keras import ops
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, register
 from keras_relational.models.stored import grid
-from keras_relational.models.stored.base import StoredLayer
-from keras_relational.models.stored.judges import (
-    comparator,
-    network,
-    pixel_cells,
-    pooled,
-    row_gaps,
-    shape_and_tags,
-)
+from keras_relational.models.stored.grid import Pair
 
 _PAIRS = list(combinations(range(9), 2))
 _FIRST_CELLS, _SECOND_CELLS = np.array(_PAIRS, "int32").T
@@ -37,7 +29,7 @@ _VIEWS = 3
 
 
 @register
-class GridReasoner(StoredLayer):
+class GridReasoner(grid.Judging):
     """Describes how well each candidate completes a matrix of 2 x 2, 2 x 3 or 3 x 3 panels.
 
     Each completed grid is read by rows and by columns, with the same weights, in three ways:
@@ -87,31 +79,25 @@ class GridReasoner(StoredLayer):
         self.tags = self.add_weight(
             (features, self.tag_units), "random_normal", autocast=False, name="tags"
         )
-        self.row_comparator = comparator(self, "row_comparator", 3, self.line_projections)
-        self.panel_comparator = comparator(
-            self, "panel_comparator", features, self.spaces, self.space_dim
+        self.row_comparator = self._comparator("row_comparator", 3, self.line_projections)
+        self.panel_comparator = self._comparator(
+            "panel_comparator", features, self.spaces, self.space_dim
         )
         # A feature's judge sees 9 values, 3 comparisons of rows, 2 marks of shape and a tag.
         seen = 9 + 3 * self.line_projections + 2 + self.tag_units
-        self.feature_judge = network(self, "feature_judge", seen, self.feature_units)
-        self.pixel_judge = network(self, "pixel_judge", 9, self.pixel_units)
-        self.distance_judge = network(self, "distance_judge", len(_PAIRS), self.distance_units)
+        self.feature_judge = self._network("feature_judge", seen, self.feature_units)
+        self.pixel_judge = self._network("pixel_judge", 9, self.pixel_units)
+        self.distance_judge = self._network("distance_judge", len(_PAIRS), self.distance_units)
         self._distance_findings = (self.spaces + _VIEWS) * self.distance_units[-1]
         findings = 2 * self.feature_units[-1] + self.pixel_units[-1] + self._distance_findings
-        self.combiner = network(self, "combiner", findings, (self.units,))
+        self.combiner = self._network("combiner", findings, (self.units,))
 
-    def call(
-        self,
-        features: Sequence[Tensor],
-        thumbnails: Sequence[Tensor],
-        context_count: Tensor,
-    ) -> Tensor:
+    def call(self, features: Pair, thumbnails: Pair, context_count: Tensor) -> Tensor:
         _, candidates = features
-        panel_in_cell = grid.panels_in_cells(context_count)
+        grids = grid.Grids(context_count, candidates)
         # From here on, the first axis has one completed grid for each puzzle and candidate.
-        filled = grid.filled_cells(panel_in_cell, candidates)[:, :, None]  # (grids, 9, 1)
-        values = self._standardised(grid.completed(features, panel_in_cell), filled)
-        pixels = grid.completed(thumbnails, panel_in_cell)
+        filled, pixels = grids.filled, grids.completed(*thumbnails)
+        values = grid.standardise(grids.completed(*features), filled, self.floor, self.limit)[0]
         findings = [
             self._by_feature(values, filled),
             self._by_pixel(pixels, filled),
@@ -121,21 +107,16 @@ class GridReasoner(StoredLayer):
         readings = ops.reshape(readings, (-1, ops.shape(candidates)[1], 2, self.units))
         return ops.mean(readings, axis=2)
 
-    def _standardised(self, values: Tensor, filled: Tensor) -> Tensor:
-        """Measures `(grids, 9, features)` from the context's mean, in units of its spread."""
-        centred = values - grid.mean_where(values[:, :8], filled[:, :8])
-        variance = grid.mean_where(ops.square(centred[:, :8]), filled[:, :8])
-        standardised = centred / ops.sqrt(variance + self.floor**2)
-        return ops.where(filled, ops.clip(standardised, -self.limit, self.limit), 0.0)
-
     def _by_feature(self, values: Tensor, filled: Tensor) -> Tensor:
         cells = ops.transpose(grid.both_ways(values), (0, 2, 1))  # (grids * 2, features, 9)
-        gaps = [ops.cast(gap, "float32") for gap in row_gaps(self.row_comparator, cells, filled)]
-        known = shape_and_tags(cells, filled, self.tags)
-        return pooled(self.feature_judge(ops.concatenate([cells, *gaps, *known], axis=-1)))
+        gaps = [
+            ops.cast(gap, "float32") for gap in grid.row_gaps(self.row_comparator, cells, filled)
+        ]
+        known = grid.shape_and_tags(cells, filled, self.tags)
+        return grid.pooled(self.feature_judge(ops.concatenate([cells, *gaps, *known], axis=-1)))
 
     def _by_pixel(self, pixels: Tensor, filled: Tensor) -> Tensor:
-        cells = pixel_cells(pixels, filled, self.floor, self.limit)
+        cells = grid.pixel_cells(pixels, filled, self.floor, self.limit)
         judged = self.pixel_judge(ops.transpose(cells, (0, 2, 1)))
         # A pixel counts by the most ink that any panel has there.
         ink = ops.max(cells, axis=1, keepdims=True)
@@ -156,7 +137,7 @@ class GridReasoner(StoredLayer):
         return ops.reshape(self.distance_judge(by_kind), (-1, self._distance_findings))
 
     def compute_output_spec(
-        self, features: Sequence[Tensor], thumbnails: Any, context_count: Tensor
+        self, features: Pair, thumbnails: Pair, context_count: Tensor
     ) -> Tensor:
         return keras.KerasTensor((*features[1].shape[:2], self.units), self.compute_dtype)
 

@@ -4,12 +4,39 @@ Their odds are what the teacher believes before it has evidence. If hopeless cat
 common, it would starve every category that is slow to leave chance.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from training.curricula.simulated.random_draws import RandomDraws
-from training.curricula.simulated.students import Students
+from training.curricula.simulated.students import Students, Trait
+
+
+@dataclass(frozen=True)
+class _RandomDraws:
+    """Each draw has a row for every student, and broadcasts to `(students, categories)`."""
+
+    rng: np.random.Generator
+    shape: tuple[int, int]
+
+    def between(self, low: float, high: float) -> np.ndarray:
+        return self.rng.uniform(low, high, (self.shape[0], 1))
+
+    def log_between(self, low: float, high: float) -> np.ndarray:
+        return np.exp(self.between(np.log(low), np.log(high)))
+
+    def some_students(self, part: Trait) -> np.ndarray:
+        return self.between(0, 1) < part
+
+    def some_categories(self, part_of_students: Trait, most: float) -> np.ndarray:
+        """Picks up to the part `most` of some students' categories, and never the first."""
+        students = self.some_students(part_of_students)
+        chosen = self.rng.random(self.shape) < self.between(0.1, most)
+        return students & chosen & (np.arange(self.shape[1]) > 0)
+
+    def scatter(self, most: float) -> np.ndarray:
+        """Returns a factor for each category, whose logarithm has a spread of up to `most`."""
+        return np.exp(self.between(0.1 * most, most) * self.rng.normal(size=self.shape))
 
 
 class _Curves(NamedTuple):
@@ -33,7 +60,7 @@ def random_class(size: int, rng: np.random.Generator) -> Students:
     categories = round(np.exp(rng.uniform(np.log(2), np.log(40))))
     turns = int(rng.choice([1, 1, 5, 10]))
     lessons = max(round(rng.uniform(12, 60) / turns), 1)
-    draws = RandomDraws(rng, (size, categories))
+    draws = _RandomDraws(rng, (size, categories))
     # From 0 to 1. A few categories are tasks of their own, which compete for the student. Many
     # are made of the same few parts, so the easy ones are learned from the hard ones' examples.
     kinship = np.log(categories / 2) / np.log(20)
@@ -77,7 +104,7 @@ def random_class(size: int, rng: np.random.Generator) -> Students:
     )
 
 
-def _curves(draws: RandomDraws, kinship: float) -> _Curves:
+def _curves(draws: _RandomDraws, kinship: float) -> _Curves:
     """There are three kinds of student: the usual one, that of sources, and the creeping one."""
     ease = draws.scatter(0.8) / np.where(draws.some_categories(0.5, 0.4), draws.between(2, 4), 1)
     rate = draws.log_between(2.5, 10) * ease
@@ -106,7 +133,7 @@ def _curves(draws: RandomDraws, kinship: float) -> _Curves:
     )
 
 
-def _labels(draws: RandomDraws, curves: _Curves) -> tuple[np.ndarray, np.ndarray]:
+def _labels(draws: _RandomDraws, curves: _Curves) -> tuple[np.ndarray, np.ndarray]:
     """Returns the traits `wrong` and `memorising`.
 
     Wrong labels are common only among sources. There the others teach a mislabelled category, so

@@ -212,7 +212,7 @@ class Outcome(NamedTuple):
 def teach(
     students: Students, shares: Callable[[TeacherState], np.ndarray], rng: np.random.Generator
 ) -> Outcome:
-    """Runs the class under a `ByState` curriculum's `shares`."""
+    """Runs the class under a teacher's `shares`."""
     room, state = Classroom(students, rng), TeacherState.zeros(*students.shape)
     mixtures = [np.full(students.shape, 1 / students.categories)]
     for _ in range(students.lessons * students.turns - 1):

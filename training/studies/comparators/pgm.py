@@ -1,15 +1,12 @@
 """Solvers on PGM: the comparators paper's Tables 3, 7, 8 and 11."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from training.commands import puzzle_command
 from training.data.pgm.regimes import REGIMES
 from training.solvers.papers import FULLY_PRETRAINED
-from training.studies.charts import dot_chart
-from training.studies.findings import Cell, Findings
+from training.studies.cells import Cell
+from training.studies.findings import Findings
 from training.studies.lab import Lab, Trial
 
 #: Generated puzzles for compact models: one rule of six, on ordered values, and no distractors.
@@ -49,16 +46,10 @@ def trial(
         shared |= FULLY_PRETRAINED
     if "distractor_mean" in lab.given:
         shared.pop("distraction", None)
-    request = replace(
-        lab.request("data", "pretrain_data"),
-        model=model,
-        regime=regime,
-        curriculum="uniform",
-        supervision="rules",
-        settings=shared | settings,
-    )
-    request = replace(request, steps=_STEPS) if lab.compact else replace(request, epochs=50)
-    return Trial(partial(puzzle_command.plan_request, "pgm"), request, seeds)
+    length = {"steps": _STEPS} if lab.compact else {"epochs": 50}
+    flags = {"curriculum": "uniform", "supervision": "rules", "settings": shared | settings}
+    request = lab.request("data", "pretrain_data", model=model, regime=regime, **flags, **length)
+    return Trial.on("pgm", request, seeds)
 
 
 def _beyond_and_within(
@@ -70,7 +61,7 @@ def _beyond_and_within(
     for row, runs in lab.run(trials).items():
         cells.append(Cell.of(row, "extrapolation", runs, "test_accuracy", paper.get(row)))
         cells.append(Cell.of(row, "training range", runs, "val_accuracy"))
-    return Findings(title, cells, dot_chart(cells, "accuracy, %", chance=12.5))
+    return Findings.of_accuracy(title, cells, chance=12.5)
 
 
 def extrapolation(lab: Lab) -> Findings:
@@ -124,6 +115,4 @@ def regimes(lab: Lab) -> Findings:
         is_ours = lab.compact and model == "comparator"  # the paper's is the dense design
         paper = None if is_ours else _TABLE_11.get(regime, {}).get(model)
         cells.append(Cell.of(model, regime, runs, "test_accuracy", paper))
-    return Findings(
-        "Test accuracy by regime, %", cells, dot_chart(cells, "accuracy, %", chance=12.5)
-    )
+    return Findings.of_accuracy("Test accuracy by regime, %", cells, chance=12.5)

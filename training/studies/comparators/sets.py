@@ -1,11 +1,9 @@
 """The maximum of a set: the comparators paper's Table 1 and Appendix N."""
 
-from dataclasses import replace
-
 from training import sets
 from training.solvers.recipes import SET_MODELS
-from training.studies.charts import dot_chart
-from training.studies.findings import Cell, Findings
+from training.studies.cells import Cell
+from training.studies.findings import Findings, dot_chart
 from training.studies.lab import Lab, Trial
 
 _PAPER = {
@@ -19,11 +17,8 @@ _COLUMNS = {"test_mse": "100 to 200", "far_mse": "1,000 to 2,000", "wide_mse": "
 
 
 def maximum(lab: Lab) -> Findings:
-    request = lab.request()
     models = lab.models(_PAPER, SET_MODELS)
-    runs = lab.run(
-        {name: Trial(sets.plan_request, replace(request, model=name), seeds=10) for name in models}
-    )
+    runs = lab.run({x: Trial(sets.plan_request, lab.request(model=x), seeds=10) for x in models})
     cells = [
         Cell.of(name, column, runs[name], key, _PAPER.get(name) if key == "test_mse" else None)
         for name in models

@@ -1,6 +1,5 @@
 """Comparing sprites: the comparators paper's Tables 2 and 9, and Figure 5."""
 
-from dataclasses import replace
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -9,9 +8,9 @@ from training import sprites
 from training.common import plugins
 from training.data.sprites.pairs import ATTRIBUTES
 from training.solvers.recipes import SPRITE_MODELS
-from training.studies.charts import dot_chart, draw_curve
+from training.studies.cells import Cell
 from training.studies.comparators import frozen
-from training.studies.findings import Cell, Findings
+from training.studies.findings import Findings, dot_chart
 from training.studies.lab import Lab, Run, Trial
 
 DIMENSIONS = (1, 2, 4, 8, 32)
@@ -30,12 +29,8 @@ def trial(
 
     At the paper's size the encoder is trained even with `freeze`.
     """
-    request = replace(
-        lab.request(*_DATA_FLAGS),
-        model=model,
-        attribute=attribute,
-        settings={"pretrain_seed": 0, "encoder": encoder, **settings},
-    )
+    settings = {"pretrain_seed": 0, "encoder": encoder, **settings}
+    request = lab.request(*_DATA_FLAGS, model=model, attribute=attribute, settings=settings)
     if not lab.compact:
         return Trial(sprites.plan_request, request, seeds=10)
     if freeze:
@@ -78,7 +73,7 @@ def accuracy(lab: Lab) -> Findings:
     }
     for model in filter(plugins.is_plugin, models):
         for name in ATTRIBUTES:
-            request = replace(lab.request(*_DATA_FLAGS), model=model, attribute=name)
+            request = lab.request(*_DATA_FLAGS, model=model, attribute=name)
             trials[model, name] = Trial(sprites.plan_request, request, seeds=5)
     beyond, within = [], []
     for (row, name), runs in lab.run(trials).items():
@@ -102,24 +97,31 @@ def comparator_input(lab: Lab) -> Findings:
         row = f"{name}, {encoder}"
         cells.append(Cell.of(row, "unseen colours", runs, "test_accuracy", _TABLE_9[name]))
         cells.append(Cell.of(row, "training range", runs, "val_accuracy"))
-    return Findings("Accuracy by the comparator's input, %", cells, dot_chart(cells, "accuracy, %"))
+    return Findings.of_accuracy("Accuracy by the comparator's input, %", cells)
 
 
 def projection_dim(lab: Lab) -> Findings:
     cells = [
-        Cell.of(f"{name}, {encoder}", str(size), runs, "test_accuracy")
+        Cell.of(f"{name}, {encoder}", str(size), runs)
         for encoder in encoders(lab)
         for (name, size), runs in by_dimension(lab, DIMENSIONS, encoder).items()
     ]
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
-    panels = figure.subplots(1, len(encoders(lab)), sharey=True, squeeze=False)[0]
-    for encoder, axes in zip(encoders(lab), panels, strict=True):
-        for name, marker in zip(ATTRIBUTES, "o^s", strict=True):
-            own = [cell for cell in cells if cell.row == f"{name}, {encoder}"]
-            draw_curve(axes, dict(zip(DIMENSIONS, own, strict=True)), marker=marker, label=name)
-        axes.set(title=encoder, xscale="log", xlabel="projection dimension")
-        axes.set_xticks(DIMENSIONS, map(str, DIMENSIONS))
-        axes.minorticks_off()
-    panels[0].set_ylabel("accuracy beyond the range, %")
-    panels[0].legend(frameon=False)
+    panels = {encoder: f", {encoder}" for encoder in encoders(lab)}
+    figure = dimension_chart(cells, panels, "accuracy beyond the range, %")
     return Findings("Accuracy beyond the training range by projection dimension, %", cells, figure)
+
+
+def dimension_chart(cells: list[Cell], panels: dict[str, str], label: str) -> Figure:
+    """Draws a curve for each attribute. `panels` has each title, and what ends its rows' names."""
+    from keras_relational import analysis
+
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    row_of_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (title, suffix) in zip(row_of_axes, panels.items(), strict=True):
+        curves = {
+            name: {int(x.column): x.known for x in cells if x.row == name + suffix and x.known}
+            for name in ATTRIBUTES
+        }
+        analysis.plot_hausdorff(curves, axes)
+        axes.set(title=title, ylabel=label)
+    return figure

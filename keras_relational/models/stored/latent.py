@@ -1,27 +1,83 @@
-"""The reader of `latent`, a slot model whose features have no names."""
+"""The reader of `latent`, a slot model whose features have no names, and its rings."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
 from keras import ops
 
 from keras_relational.layers import MLP
-from keras_relational.layers.base import Tensor, built, register
-from keras_relational.layers.dense import Dense
-from keras_relational.layers.mlp import normalization_layer
+from keras_relational.layers.base import Tensor, constant, register
+from keras_relational.layers.mlp import Dense
 from keras_relational.models.slots.readers import Reader
-from keras_relational.models.stored.base import StoredLayer
-from keras_relational.models.stored.rings import Rings, ink_and_silhouette
+
+
+def ink_and_silhouette(ink: Tensor, solid_gain: float) -> list[Tensor]:
+    """The silhouette is the ink times `solid_gain`, up to 1, and so hardly depends on the grey."""
+    return [ink, ops.minimum(ink * solid_gain, 1)]
+
+
+@dataclass(frozen=True)
+class Rings:
+    """The mean ink along rings around a window's centre, and the strength of each harmonic.
+
+    They tell a shape's corners, its radius and whether it is centred, however it is turned. From
+    raw pixels, answers alone teach that slowly.
+
+    Attributes:
+        side: The samples along each side of a window.
+        mean_radii: The radii of the thin rings whose mean ink is taken, in samples.
+        wave_radii: The radii of the rings whose harmonics are taken.
+        wave_width: How far those rings reach to either side.
+        harmonics: How many times each wave goes around a ring.
+    """
+
+    side: int = 20
+    mean_radii: Sequence[float] = tuple((np.arange(12) + 0.7).tolist())
+    wave_radii: Sequence[float] = (2.5, 4.0, 5.5, 7.0, 8.5, 10.0)
+    wave_width: float = 1.5
+    harmonics: Sequence[int] = (1, 2, 3, 4, 5, 6, 8)
+
+    @property
+    def count(self) -> int:
+        return len(self.mean_radii) + len(self.harmonics) * len(self.wave_radii)
+
+    def measure(self, views: Sequence[Tensor]) -> Tensor:
+        """Maps views of the same `(windows, side * side)` to `(windows, views * count)`."""
+        filters, measures = constant(self._filters(), like=views[0]), []
+        for view in views:
+            ends = [len(self.mean_radii), self.count]
+            means, real, imaginary = ops.split(ops.matmul(view, filters), ends, axis=-1)
+            # The second root keeps a faint outline's harmonics near those of a filled shape.
+            measures += [means, ops.sqrt(ops.sqrt(real * real + imaginary * imaginary + 1e-6))]
+        return ops.concatenate(measures, axis=-1)
+
+    def _filters(self) -> np.ndarray:
+        """Returns a column for each mean, then the waves' real and their imaginary parts."""
+        y, x = (np.mgrid[: self.side, : self.side] + 0.5 - self.side / 2).reshape(2, -1)
+
+        def ring(radius: float, width: float) -> np.ndarray:
+            weights = (1 - np.abs(np.hypot(y, x) - radius) / width).clip(0)
+            return weights / weights.sum()
+
+        means = [ring(radius, 1) for radius in self.mean_radii]
+        waves = [
+            ring(radius, self.wave_width) * np.exp(1j * harmonic * np.arctan2(y, x))
+            for harmonic in self.harmonics
+            for radius in self.wave_radii
+        ]
+        return np.vstack([means, np.real(waves), np.imag(waves)]).T
 
 
 @register
-class LatentReader(StoredLayer, Reader):
+class LatentReader(Reader):
     """Describes each slot by a few numbers and a gate, and pools them over the slots.
 
     A window is first measured by `Rings`, twice: as ink and as a silhouette.
 
     Args:
-        family: A `Family`, or `"pgm"` or `"raven"`.
         side: The samples along each side of a window.
         units: The width of the networks.
         mean_radii: As in `Rings`.
@@ -62,31 +118,26 @@ class LatentReader(StoredLayer, Reader):
         self._rings = Rings(self.side, self.mean_radii, *waves)
         self._grids = tuple(span for spans in self.family.grids for span in spans)
         self._width = self._output_width()
-        family, policy = self.family, {"dtype": self.dtype_policy}
-        hidden: dict[str, Any] = {
-            "kernel_initializer": "he_uniform",
-            "normalization": family.latent_normalization,
-            **policy,
-        }
-        per_view = self._rings.count + (0 if family.shapes_turn else self.side**2)
-        self.sampler = self._sampler(family.windows, self.side)
-        self.ring_norm = built(normalization_layer("batch", **policy), 2 * self._rings.count)
-        network = MLP((self.units, self.units), activate_final=True, **hidden)
-        self.slot_network = built(network, 2 * per_view)
-        self.slot_bias = self.add_weight((self._slots, self.units), "zeros", name="slot_bias")
-        self.slot_head = built(Dense(1 + family.latent_features, **policy), self.units)
+        family, units, per_view = self.family, self.units, self._rings.count
+        hidden = partial(self._sublayer, MLP, kernel_initializer="he_uniform")
+        network = partial(hidden, normalization=family.latent_normalization)
+        self.sampler = self._sampler("sampler", family.windows, self.side)
+        self.ring_norm = self._norm("ring_norm", 2 * per_view)
+        seen = 2 * (per_view if family.shapes_turn else per_view + self.side**2)
+        self.slot_network = network("slot_network", seen, (units, units), activate_final=True)
+        self.slot_bias = self.add_weight((self._slots, units), "zeros", name="slot_bias")
+        self.slot_head = self._sublayer(Dense, "slot_head", units, 1 + family.latent_features)
         if family.lines:
-            self.overview = self._sampler(family.whole_panel, self.overview_side)
-            network = MLP((self.units, self.line_features), **hidden)
-            self.line_network = built(network, 2 * self.overview_side**2)
-        standardise = normalization_layer("batch", center=False, scale=False, **policy)
-        self.standardise = built(standardise, self._width)
+            self.overview = self._sampler("overview", family.whole_panel, self.overview_side)
+            seen = 2 * self.overview_side**2
+            self.line_network = network("line_network", seen, (units, self.line_features))
+        self.standardise = self._norm("standardise", self._width, center=False, scale=False)
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         # Below, `panels` counts the panels of all puzzles in the batch.
         ink = self._ink(inputs)
         views = self._views(ops.reshape(self.sampler(ink), (-1, self.side**2)))
-        rings = self._rings.measure_each(views)
+        rings = self._rings.measure(views)
         measures = self.ring_norm(rings, training=training)  # (panels * slots, 2 * rings)
         if not self.family.shapes_turn:
             # An upright shape always covers the same pixels, so those help too.
