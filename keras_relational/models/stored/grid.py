@@ -38,7 +38,8 @@ class Grids:
     def __init__(self, context_count: Tensor, candidates: Tensor) -> None:
         table = np.full((9, 9), _EMPTY, "int32")
         for count, cells in CONTEXT_CELLS.items():
-            table[count, [*cells, 8]] = range(count + 1)
+            table[count, list(cells)] = range(count)
+        table[:, 8] = 0  # the candidate's cell is always filled
         self._panel_in_cell = ops.take(table, context_count, axis=0)[:, :, None]
         self.filled = _for_each_candidate(self._panel_in_cell, candidates) > _EMPTY
 
