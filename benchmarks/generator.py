@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.pgm_atlas import draw_panel
 from benchmarks.targets import report
 from benchmarks.timing import median_seconds
 from serving.common.cores import cores
@@ -12,7 +13,6 @@ from training.common import backend
 from training.data import sprites
 from training.data.generated import GeneratedPuzzles, open_generated
 from training.data.pgm import PgmGenerator
-from training.data.pgm.atlas import draw_panel
 
 BATCH = 64
 #: The batches that fill the sprite caches, as the first seconds of a run do.

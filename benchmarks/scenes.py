@@ -6,7 +6,9 @@ import time
 import numpy as np
 
 from benchmarks.targets import report
-from training.data.generated import GeneratedPgm, GeneratedRaven, ScenePuzzles
+from training.data.families.pgm import GeneratedPgm
+from training.data.families.raven import GeneratedRaven
+from training.data.generated import ScenePuzzles
 
 BATCH = 64
 #: The batches that fill the sprite caches, as the first seconds of a run do.

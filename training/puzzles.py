@@ -14,8 +14,8 @@ from training.commands.job import Job
 from training.commands.model_choice import SHAPING
 from training.commands.request import Request
 from training.common import plugins
-from training.data.drawn.source import VARIANTS
 from training.data.families import own_files
+from training.data.families.drawn import VARIANTS
 from training.data.families.table import FAMILIES, GENERATED_OF_ANY_KIND
 from training.data.opening import GENERATED
 from training.runs.run_folder import RunFolder

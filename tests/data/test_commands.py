@@ -11,12 +11,13 @@ from PIL import Image
 from scipy.stats import chi2, chisquare
 
 import training
+from benchmarks.fidelity import parse_xml
 from serving.formats import Puzzle, read_npz, read_puzzles
 from tests.helpers import assert_one_line, panels, pgm_bytes, write_files
 from tests.in_process import run_module
 from training.data import open_sprites, raven
 from training.data.__main__ import main
-from training.data.audit import as_text, audit
+from training.data.commands.audit import as_text, audit
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +64,7 @@ def test_raven_files_have_the_official_layout(tmp_path):
     for folder in folders:
         assert {file.name for file in folder.iterdir()} == names
         puzzle = read_npz(folder / "RAVEN_19_test.npz")
-        scene = raven.parse_xml((folder / "RAVEN_19_test.xml").read_bytes(), puzzle.answer)
+        scene = parse_xml((folder / "RAVEN_19_test.xml").read_bytes(), puzzle.answer)
         assert puzzle.layout == scene.layout.name == folder.name
         assert set(puzzle.rules) == scene.rule_names
         np.testing.assert_array_equal(puzzle.candidates, raven.draw(scene.layout, scene.panels[8:]))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.data.plain_labels import plain_labels
 from tests.helpers import succeed
 from tests.xla import UNOPTIMISED
 from training.data import pgm, raven
@@ -46,11 +47,14 @@ def test_xla_makes_the_hosts_pixels_and_labels(family, by_slot):
                 assert np.abs(np.int16(inputs[name]) - pixels).max() <= (family == "pgm")
             for name, values in expected.labels.items():
                 np.testing.assert_allclose(labels[name].numpy(), values, atol=1e-6, strict=True)
+            told = [source.generator.scene(split, index) for index in range(BATCH)]
+            for name, values in plain_labels(family, told, by_slot).items():
+                np.testing.assert_array_equal(expected.labels[name], values)
 
 
 def test_every_raven_sprite_is_exact_in_every_layout():
     """All slots are full, so a sprite that reached into its neighbour's pixels would show."""
-    from training.data.raven.device_drawing import draw
+    from training.data.raven.device import draw
 
     compiled = tf.function(draw, jit_compile=True)
     for layout in LAYOUTS.values():

@@ -16,7 +16,7 @@ from training.data.drawn.laws import Attribute
 from training.data.drawn.rich.composing import HELD_OUT
 from training.data.drawn.rich.generator import CATEGORIES, HELD_OUT_PAIRS, RichGenerator
 from training.data.drawn.rules import obeyed
-from training.data.drawn.source import DIRECTED_RULES
+from training.data.families.drawn import DIRECTED_RULES
 from training.data.mixed import MixedGenerator
 from training.data.opening import open_source
 

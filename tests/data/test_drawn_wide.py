@@ -17,8 +17,7 @@ from training.data.drawn.laws import Attribute
 from training.data.drawn.rich.composing import HELD_OUT
 from training.data.drawn.wide.colours import palette
 from training.data.drawn.wide.generator import CATEGORIES, WideGenerator
-from training.data.drawn.wide.naming import Rule, rule_label, rules_of
-from training.data.drawn.wide.values import Series, value_label
+from training.data.drawn.wide.labels import Rule, Series, rule_label, rules_of, value_label
 from training.data.mixed_wide import WideMixGenerator
 from training.data.opening import open_source
 

@@ -15,7 +15,6 @@ from tests.helpers import environment
 from training.data import fixed_set
 from training.data.fixed_set import FixedSet
 from training.data.generated import open_generated
-from training.data.set_cache import SetCache
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "training-sets-v1"
 
@@ -49,12 +48,12 @@ def test_workers_and_parts_change_nothing(monkeypatch, capsys):
 
 def test_the_cache_is_keyed_by_what_makes_the_puzzles(monkeypatch):
     def folder(family="pgm", **settings):
-        return SetCache(open_generated(family, **settings)).folder
+        return FixedSet(open_generated(family, **settings), 30).folder
 
     folders = [folder(), folder(seed=1), folder(regime="extrapolation"), folder(readings="all")]
     folders += [folder(distraction=0.1), folder("raven"), folder("raven", variant="raven")]
     assert folder(by_slot=True, balanced=True, workers=2) == folders[0]
-    monkeypatch.setattr("training.data.pgm.generator.VERSION", 2)
+    monkeypatch.setattr("training.data.families.pgm.GeneratedPgm.version", 2)
     assert len({*folders, folder()}) == len(folders) + 1
 
 
@@ -79,7 +78,7 @@ def test_a_cache_of_format_1_is_read_and_holds_todays_puzzles(family, cache, cap
 def test_a_damaged_part_is_made_again(damage, capsys):
     source = open_generated("raven")
     expected = FixedSet(source, 30).arrays()
-    (path,) = SetCache(source).folder.glob("*.npz")
+    (path,) = FixedSet(source, 30).folder.glob("*.npz")
     path.write_bytes(damage(path.read_bytes()))
     for warnings in (1, 0):
         np.testing.assert_equal(FixedSet(source, 30).arrays(), expected)
@@ -101,14 +100,14 @@ def test_a_set_larger_than_the_memory_is_refused():
 
 MAKE = """
 import sys
-from training.data import fixed_set, set_cache
+from training.data import fixed_set
 from training.data.generated import open_generated
 
-def write(cache, start, part, write=set_cache.SetCache.write):
-    write(cache, start, part)
-    print(start, flush=True)
+def write(self, path, part, write=fixed_set.FixedSet._write):
+    write(self, path, part)
+    print(path.name.split("-")[0], flush=True)
 
-fixed_set.PART, set_cache.SetCache.write = 100, write
+fixed_set.PART, fixed_set.FixedSet._write = 100, write
 fixed_set.FixedSet(open_generated("raven"), int(sys.argv[1])).arrays()
 """
 

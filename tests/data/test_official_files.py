@@ -12,9 +12,10 @@ from benchmarks import fidelity
 from serving import UserError
 from serving.formats import read_puzzles
 from tests.data.raven_rules import fitting
-from training.data import official, open_sprites, raven
-from training.data.audit import audit
+from training.data import open_sprites, raven
+from training.data.commands.audit import audit
 from training.data.raven import generator, rules
+from training.data.raven.files import to_arrays, to_xml
 
 
 @pytest.fixture(scope="module")
@@ -56,11 +57,11 @@ def test_that_comparison_notices_a_wrong_frequency(puzzles, monkeypatch):
 
 def test_written_labels_and_xml_are_the_official_ones(puzzles):
     for scene, xml, npz in puzzles[::11]:
-        arrays, stored = official.raven_arrays(scene), np.load(io.BytesIO(npz))
+        arrays, stored = to_arrays(scene), np.load(io.BytesIO(npz))
         assert {k: v.dtype for k, v in arrays.items()} == {k: v.dtype for k, v in stored.items()}
         for key in set(arrays) - {"image", "predict"}:
             np.testing.assert_array_equal(arrays[key], stored[key], strict=True)
-        trees = (ElementTree.fromstring(text).iter() for text in (raven.to_xml(scene), xml))
+        trees = (ElementTree.fromstring(text).iter() for text in (to_xml(scene), xml))
         for ours, theirs in zip(*trees, strict=True):
             boxes = [json.loads(x.attrib.pop("real_bbox", "0")) for x in (ours, theirs)]
             np.testing.assert_allclose(*boxes, atol=1.1e-4)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
+from benchmarks.pgm_atlas import draw_panel
 from serving.formats import read_npz
 from training.data.pgm import PgmGenerator, Scene, draw, find_rules, fitting_candidates
-from training.data.pgm.atlas import draw_panel
 
 NO_SHAPES, NO_LINES = np.full((9, 3), -1), np.full(6, -1)
 

@@ -8,8 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from serving.formats.rules import PGM_RULES
-from training.data.pgm import PgmGenerator, Scene, draw, find_rules, fitting_candidates, generator
-from training.data.pgm.scene import DIMENSIONS, attribute_labels
+from tests.data.plain_labels import pgm_bits
+from training.data.pgm import (
+    PgmGenerator,
+    Scene,
+    draw,
+    find_rules,
+    fitting_candidates,
+    generator,
+    packing,
+)
+from training.data.pgm.scene import DIMENSIONS
 
 BOUNDS = np.cumsum([7, 10, 10, 10, 9, 6])
 
@@ -63,7 +72,7 @@ def test_rules_directions_and_answers_are_spread_as_documented(scenes):
 def test_the_candidates_alone_do_not_give_the_answer_away(scenes, pick):
     right = 0
     for scene in scenes:
-        bits = attribute_labels(scene.shapes[8:], scene.lines[8:])
+        bits = pgm_bits(scene.shapes[8:], scene.lines[8:])
         right += pick((bits[:, None] == bits[None]).sum(axis=(1, 2))) == scene.answer
     assert right / len(scenes) < 0.16
 
@@ -73,7 +82,7 @@ def test_the_answers_value_is_one_of_at_least_five_that_do_not_repeat(rule):
     """Six types of line among eight candidates allow no more."""
     for scene in (PgmGenerator().scene("val", index, rule) for index in range(30)):
         if len(scene.rules) == 1:
-            groups = np.split(attribute_labels(scene.shapes, scene.lines)[8:], BOUNDS, axis=1)
+            groups = np.split(pgm_bits(scene.shapes, scene.lines)[8:], BOUNDS, axis=1)
             values = groups[list(DIMENSIONS).index(scene.rules[0].dimension)]
             single = np.sum(np.unique(values, axis=0, return_counts=True)[1] == 1)
             assert single >= {"line type consistent_union": 5}.get(rule, 6)
@@ -147,7 +156,8 @@ def test_the_checker_notices_a_second_right_answer(scenes):
 def test_attribute_labels_of_one_panel():
     shapes = np.full((9, 3), -1, np.int8)
     shapes[[0, 8]] = (6, 9, 2), (1, 9, 0)
-    labels = attribute_labels(shapes, np.array([-1, 9, -1, -1, -1, 3], np.int8))
+    scene = Scene(shapes, np.array([-1, 9, -1, -1, -1, 3], np.int8), (), 0)
+    (labels,) = packing.attribute_labels(np, packing.pack([scene]))
     groups = np.split(labels, BOUNDS)
     expected = [[1, 6], [9], [0, 2], [2], [0, 8], [1, 5], [3, 9]]
     assert [np.flatnonzero(group).tolist() for group in groups] == expected

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from serving import UserError
 from serving.formats.rules import PGM_RULES
+from tests.data.plain_labels import pgm_bits
 from training.data.opening import open_source
 from training.data.pgm import PgmGenerator, find_rules, fitting_candidates
-from training.data.pgm.distractors import count_weights, spread_limits
+from training.data.pgm.generator import count_weights, spread_limits
 from training.data.pgm.regimes import REGIMES
-from training.data.pgm.scene import attribute_labels
 
 
 @cache
@@ -121,9 +121,7 @@ def test_the_curriculum_cannot_draw_what_is_held_out():
 
 def varying(scene):
     """The attributes without a rule that differ between panels."""
-    bits = np.split(
-        attribute_labels(scene.shapes, scene.lines), np.cumsum([7, 10, 10, 10, 9, 6]), 1
-    )
+    bits = np.split(pgm_bits(scene.shapes, scene.lines), np.cumsum([7, 10, 10, 10, 9, 6]), 1)
     names = [f"shape {x}" for x in ("type", "size", "color", "number", "position")]
     changed = (len(np.unique(x[x.any(axis=1)], axis=0)) > 1 for x in bits)
     found = {n for n, c in zip([*names, "line type", "line color"], changed, strict=True) if c}

@@ -6,12 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.fidelity import parse_xml
 from serving import UserError
 from serving.formats.rules import RAVEN_LAYOUTS, RAVEN_RULES
+from tests.data import raven_atlas
 from tests.data.raven_rules import fitting
-from training.data.raven import RavenGenerator, atlas, draw, drawing, generator, parse_xml, to_xml
+from training.data.raven import RavenGenerator, Scene, draw, drawing, generator, packing
+from training.data.raven.files import to_xml
 from training.data.raven.layouts import LAYOUTS
-from training.data.raven.scene import Entity, attribute_labels
+from training.data.raven.scene import Entity
 
 VARIANTS = ("i-raven", "raven", "raven-fair")
 
@@ -96,7 +99,7 @@ def test_the_xml_holds_the_whole_scene(scenes):
 
 def test_the_atlas_is_what_opencv_draws():
     with np.load(drawing.ATLAS_PATH) as stored:
-        np.testing.assert_array_equal(stored["shapes"], atlas.build_atlas())
+        np.testing.assert_array_equal(stored["shapes"], raven_atlas.build_atlas())
 
 
 def test_an_upright_square_and_the_divider():
@@ -108,7 +111,12 @@ def test_an_upright_square_and_the_divider():
 
 
 def test_attribute_labels_of_one_panel():
-    (labels,) = attribute_labels([((Entity(0, 4, 5, 0, 0), Entity(8, 0, 5, 9, 0)),)])
+    panel, plans = (
+        ((Entity(0, 4, 5, 0, 0), Entity(8, 0, 5, 9, 0)),),
+        RavenGenerator().scene("val", 2).plans,
+    )
+    packed = packing.pack([Scene(LAYOUTS["distribute_nine"], plans, (panel,) * 16, 0)])
+    labels = packing.attribute_labels(np, packed)[0, 0]
     groups = np.split(labels[:43], np.cumsum([5, 6, 10, 9, 9]))
     assert [np.flatnonzero(x).tolist() for x in groups[:5]] == [[0, 4], [5], [0, 9], [1], [0, 8]]
     np.testing.assert_allclose(groups[5], [0.5, 1, 0.5, 2 / 9])

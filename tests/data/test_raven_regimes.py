@@ -10,13 +10,13 @@ from benchmarks import fidelity
 from serving import UserError
 from tests.data.raven_rules import fitting
 from tests.helpers import raven_bytes, write_files
-from training.data import official
+from training.data.fixed_set import FixedSet
 from training.data.generated import LAYOUT_NAMES, open_generated
 from training.data.groups import groups_of
 from training.data.opening import open_source
 from training.data.raven import RavenGenerator
+from training.data.raven.files import path_of, to_arrays
 from training.data.raven.regimes import REGIMES
-from training.data.set_cache import SetCache
 
 GRADED = {"constant", "progression", "arithmetic", "distribute_three"}
 #: For each of a component's four rules: its relations, and the regimes that fix it in training.
@@ -74,14 +74,14 @@ def test_categories_are_the_rules_of_training_and_groups_have_the_others():
 def test_the_neutral_regime_keeps_its_fingerprint_and_its_cache():
     neutral, other = (open_generated("raven", regime=x) for x in list(REGIMES)[:2])
     assert neutral.description["fingerprint"].startswith("50dee68edab02a66")
-    assert SetCache(neutral).folder.name == "raven-4ba3f9b87279fc68"
+    assert FixedSet(neutral, 30).folder.name == "raven-4ba3f9b87279fc68"
     assert other.description["regime"] == "attributeless-color"
-    assert SetCache(other).folder != SetCache(neutral).folder
+    assert FixedSet(other, 30).folder != FixedSet(neutral, 30).folder
 
 
 def test_folders_tell_the_regime_and_two_are_never_mixed(tmp_path):
     files = {
-        str(official.raven_path("i-raven", split, 1, regime)): raven_bytes(answer)
+        str(path_of("i-raven", split, 1, regime)): raven_bytes(answer)
         for answer, regime in enumerate(["neutral", "attributeless-size"])
         for split in ("train", "val", "test")
     }
@@ -112,7 +112,7 @@ def test_official_files_have_the_rules_and_frequencies_of_our_regime(reference):
     for scene, _, npz in puzzles:
         assert scene.answer in fitting(scene)
         stored = np.load(io.BytesIO(npz))["meta_matrix"]
-        np.testing.assert_array_equal(official.raven_arrays(scene)["meta_matrix"], stored[:8])
+        np.testing.assert_array_equal(to_arrays(scene)["meta_matrix"], stored[:8])
 
     def least_p(generator):
         ours = [generator.scene("train", index) for index in range(1400)]

@@ -8,17 +8,19 @@ from hypothesis import strategies as st
 from keras_relational.layers import WindowSampler
 from keras_relational.models.slots.families import FAMILIES
 from serving.formats.rules import PGM_RULES
+from tests.data.augmenting import augmented
 from tests.helpers import panels
+from training.data.augmentation import worn
 from training.data.generated import open_generated
-from training.data.outliers import spoilt
+from training.data.outliers import with_outliers
 from training.data.pgm import PgmGenerator
 from training.data.pgm.scene import DIMENSIONS
 from training.data.raven.layouts import ALL_SLOTS, FIRST_SLOTS, centre
-from training.data.wear import worn
+from training.data.source import INPUTS
 from training.settings import Settings
 from training.tasks.slots import SlotTask
 
-seeds = st.integers(0, 2**32)
+seeds = st.integers(0, 2**31 - 1)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -106,7 +108,7 @@ def test_extrapolation_trains_on_no_label_of_the_upper_half(readings):
 @given(seeds)
 def test_wear_keeps_each_panel_in_its_place(seed):
     clean = np.stack([panels(index)[0] for index in range(6)])
-    damaged = worn(clean, np.random.default_rng(seed))
+    damaged = np.array(worn(clean[None], np.int32([seed]))[0][0])
     assert (damaged.shape, damaged.dtype) == (clean.shape, np.uint8)
     coarse = [x.reshape(6, 8, 20, 8, 20).mean(axis=(2, 4)) for x in (clean, damaged)]
     distances = np.abs(coarse[0][:, None] - coarse[1]).sum(axis=(2, 3))
@@ -119,8 +121,8 @@ def test_wear_and_outliers_repeat_with_the_seed_and_spare_held_out_puzzles():
         return SlotTask(source, "slots", "compact", "attributes", Settings(**settings), "raven")
 
     def drawn(**settings):
-        batch = task(**settings).draw(range(12), np.random.default_rng(0))
-        return np.concatenate([*batch.inputs.values()], axis=1), batch.labels["known"]
+        batch = augmented(task(**settings), range(12))
+        return np.concatenate([batch.inputs[x] for x in INPUTS[:2]], axis=1), batch.labels["known"]
 
     clean = drawn()[0]
     np.testing.assert_array_equal(drawn(wear=1)[0], drawn(wear=1)[0])
@@ -132,10 +134,11 @@ def test_wear_and_outliers_repeat_with_the_seed_and_spare_held_out_puzzles():
     np.testing.assert_array_equal(*tests)
 
 
-@given(seeds, st.sampled_from(list(FAMILIES)), st.integers(1, 16))
-def test_foreign_panels_have_the_shape_of_panels(seed, family, count):
-    made = spoilt(np.full((count, 160, 160), 255, np.uint8), family, np.random.default_rng(seed))
-    assert (made.shape, made.dtype) == ((count, 160, 160), np.uint8)
+def foreign_on(grey, family):
+    clean = np.full((20, 16, 160, 160), grey, np.uint8)
+    panels, labels = with_outliers(clean, np.arange(20, dtype=np.int32), family)
+    assert (panels.shape, panels.dtype) == (clean.shape, np.uint8)
+    return panels.numpy()[labels["known"].numpy() == 0]
 
 
 def test_the_labels_number_ravens_slots_as_the_models_number_their_windows():
@@ -148,11 +151,4 @@ def test_the_labels_number_ravens_slots_as_the_models_number_their_windows():
 
 @pytest.mark.parametrize("family, overlays", [("raven", True), ("pgm", False)])
 def test_strokes_are_drawn_over_only_the_family_that_has_no_lines(family, overlays):
-    def shows_through(seed):
-        black, white = (np.full((1, 160, 160), grey, np.uint8) for grey in (0, 255))
-        on_black, on_white = (
-            spoilt(x, family, np.random.default_rng(seed)) for x in (black, white)
-        )
-        return not np.array_equal(on_black, on_white)
-
-    assert any(map(shows_through, range(20))) == overlays
+    assert (foreign_on(0, family) != foreign_on(255, family)).any() == overlays

@@ -5,11 +5,12 @@ import pytest
 from scipy.special import log_softmax
 
 from serving import UserError
+from tests.data.augmenting import augmented
 from tests.data.stripes import Stripes
 from tests.helpers import raven_bytes, write_files
-from training.data.fitted import FittedPuzzles
 from training.data.generated import open_generated
 from training.data.opening import open_source
+from training.data.source import FittedPuzzles
 from training.data.workers import default_workers
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask
@@ -131,12 +132,9 @@ def test_a_family_of_another_shape_gets_workers_and_a_fixed_set():
 
 def test_random_labels_and_wear_fit_any_shape():
     def drawn(**settings):
-        return task_of(Stripes.open(), **settings).draw([0, 2] * 30, np.random.default_rng(0))
+        return augmented(task_of(Stripes.open(), "general", **settings), [0, 2] * 30)
 
-    source, settings = Stripes.open(), Settings(random_labels="all", wear=1)
-    clean = drawn()
-    task = PuzzleTask(source, "general", "compact", "answers", settings)
-    damaged = task.draw([0, 2] * 30, np.random.default_rng(0))
+    clean, damaged = drawn(), drawn(random_labels="all", wear=1)
     answers = damaged.labels["answers"]
     assert (set(answers[::2]), set(answers[1::2])) == ({0, 1, 2}, {0, 1, 2, 3, 4})
     for name in ("context", "candidates"):

@@ -13,7 +13,7 @@ from keras_relational.models.slots.aligner import Aligner
 from keras_relational.models.slots.families import RAVEN
 from keras_relational.models.slots.pose import LIMITS, PosedPanels
 from tests.library.cases import assert_close, randomize
-from training.data.disturbance import disturbed
+from training.data.augmentation import disturbed
 from training.data.generated import open_generated
 from training.settings import Settings
 from training.tasks.aligning import train_aligner
@@ -40,16 +40,16 @@ def test_posed_windows_are_fixed_windows_in_the_moved_places(corner):
 
 
 def test_a_disturbed_puzzle_is_what_its_pose_says():
-    clean = {name: x[:1, :1].repeat(40, axis=0) for name, x in PUZZLES.items()}
-    panels, poses = disturbed(clean, tf.range(40), 0.75)
-    touched = (panels["context"].numpy() != clean["context"]).any(axis=(1, 2, 3))
+    clean = np.concatenate([x[:1, :1] for x in PUZZLES.values()], axis=1).repeat(40, axis=0)
+    panels, labels = disturbed(clean, tf.range(40), 0.75)
+    touched, poses = (panels.numpy() != clean).any(axis=(1, 2, 3)), labels["poses"]
     assert 0.6 < touched.mean() < 0.9 and not poses.numpy()[~touched].any()
     assert (poses > LIMITS[0]).numpy().all() and (poses <= LIMITS[1]).numpy().all()
     assert np.ptp(poses, axis=0).min() > 0.15
-    for name, before in clean.items():
-        for after, pose in zip(panels[name].numpy(), poses.numpy(), strict=True):
+    for place in (slice(0, 1), slice(1, 2)):
+        for after, pose in zip(panels.numpy()[:, place], poses.numpy(), strict=True):
             paper = after.max()
-            expected = warped(before[0], pose[:2], np.exp(pose[2]))
+            expected = warped(clean[0, place], pose[:2], np.exp(pose[2]))
             expected = tinted(expected, paper, paper * (1 - np.exp(pose[3])))
             assert np.abs(np.int16(after) - expected).mean() < 1.5
 
@@ -82,7 +82,7 @@ def test_disturbance_brings_an_aligner_which_fine_tuning_keeps():
     assert aligner_of(plain.build_model(model)) and not aligner_of(models.build("slots"))
 
     batch = disturbing.draw([0, 1], np.random.default_rng(0))
-    assert disturbing.prepare(batch.inputs, batch.labels, None)[0] is batch.inputs
+    np.testing.assert_equal(disturbing.prepare(batch.inputs, batch.labels, None)[0], batch.inputs)
     inputs, labels = disturbing.prepare(batch.inputs, batch.labels, tf.range(2))
     outputs = model(inputs)
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from serving import UserError
+from tests.data.augmenting import augmented
 from tests.helpers import FIXTURES
 from tests.training.toy import ToyTask, toy_config, toy_trainer, train
 from training import curricula
@@ -152,9 +153,7 @@ def test_random_labels_reach_their_categories_training_puzzles_alone():
         PuzzleTask(source, "len", "compact", "answers", Settings(random_labels=names))
         for names in ("", source.categories[1])
     )
-    drawn = [
-        x.draw([0, 1] * 24, np.random.default_rng(0)).labels["answers"] for x in (clean, noisy)
-    ]
+    drawn = [augmented(x, [0, 1] * 24).labels["answers"] for x in (clean, noisy)]
     assert (drawn[0] == drawn[1])[::2].all() and (drawn[0] == drawn[1])[1::2].mean() < 0.4
     np.testing.assert_equal(*(x.held_out("val", range(9)).labels for x in (clean, noisy)))
 

@@ -14,12 +14,11 @@ from serving.common.errors import UserError
 from tests.helpers import FIXTURES
 from training import puzzles
 from training.commands import puzzle_command
-from training.data.device_variety import varied
-from training.data.disturbance import disturbed
+from training.data.augmentation import Augmentation, disturbed, varied
 from training.data.opening import open_source
+from training.tasks.general import value_loss
 from training.tasks.rule_labels import rule_labels
 from training.tasks.stored_general import fault_shares, fit_and_fault_loss
-from training.tasks.value_losses import value_loss
 
 _EARLIER = FIXTURES / "export-general-v1"
 _KEYS = np.arange(200, dtype="int32")
@@ -28,7 +27,7 @@ _KEYS = np.arange(200, dtype="int32")
 def test_variety_keeps_what_the_panels_share_and_uses_all_eight_poses():
     panels = np.full((len(_KEYS), 4, 40, 40), 250, np.uint8)
     panels[:, :3, 4:10, 11:15] = 0
-    changed = np.array(varied(panels, _KEYS, 1.0)).astype(float)
+    changed = np.array(varied(panels, _KEYS)[0]).astype(float)
     ink = np.maximum(220 - changed, 0)
     assert not ink[:, 3].any()
     places = np.arange(40) - 19.5
@@ -37,7 +36,8 @@ def test_variety_keeps_what_the_panels_share_and_uses_all_eight_poses():
     assert (
         len(set(zip(y[:, 0] > 0, x[:, 0] > 0, np.abs(y[:, 0]) > np.abs(x[:, 0]), strict=True))) == 8
     )
-    untouched = (np.array(varied(panels, _KEYS, 0.25)) == panels).all(axis=(1, 2, 3))
+    batch = Augmentation(varied, 0.25)({"context": panels, "candidates": panels}, _KEYS, 0)
+    untouched = (np.array(batch["context"]) == panels).all(axis=(1, 2, 3))
     assert untouched[50:].all() and untouched[:50].mean() < 0.1
 
 
@@ -178,16 +178,13 @@ def test_bits_of_unknown_meaning_name_no_heads():
 
 def test_colours_are_disturbed_as_greys_are():
     colours = np.random.default_rng(0).integers(256, size=(4, 2, 20, 20, 3), dtype="uint8")
-    whole, green = (
-        np.array(disturbed({"context": x}, _KEYS[:4], 1.0)[0]["context"], int)
-        for x in (colours, colours[..., 1])
-    )
+    whole, green = (np.array(disturbed(x, _KEYS[:4])[0], int) for x in (colours, colours[..., 1]))
     assert np.abs(whole[..., 1] - green).max() <= 1 and (whole != colours).mean() > 0.5
 
 
 def test_dark_paper_gets_no_white_border_when_it_is_moved():
     dark = np.full((20, 2, 40, 40), 30, np.uint8)
-    moved = np.array(disturbed({"context": dark}, _KEYS[:20], 1.0)[0]["context"])
+    moved = np.array(disturbed(dark, _KEYS[:20])[0])
     assert not np.ptp(moved, axis=(1, 2, 3)).any()
 
 

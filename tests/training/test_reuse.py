@@ -3,8 +3,8 @@
 from collections import Counter
 from threading import Event
 
-from tests.training.toy import ToyTask, toy_config, train
-from training.loop.reuse import ReusedBatches
+from tests.training.toy import ResidentTask, ToyTask, toy_config, toy_trainer, train
+from training.loop.batches import ReusedBatches
 
 
 def test_a_busy_host_is_waited_for_only_once_every_batch_is_used_up():
@@ -25,3 +25,8 @@ def test_a_run_with_reuse_learns_and_counts_its_new_examples():
     history = train(ToyTask(), toy_config({"reuse": 4}, steps=40)).history
     assert history[-1]["val_loss"] < history[0]["val_loss"]
     assert 10 * 16 <= sum(x["new_examples"] for x in history) <= 40 * 16
+
+
+def test_reuse_warns_where_the_set_is_on_the_device(capsys):
+    toy_trainer(ResidentTask(), toy_config({"reuse": 4}))
+    assert "--set reuse has no effect, since the training set is" in capsys.readouterr().err

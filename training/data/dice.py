@@ -27,6 +27,9 @@ class Dice:
     def chance(self, probability: float) -> bool:
         return self.random() < probability
 
+    def uniform(self, low: float, high: float) -> float:
+        return low + (high - low) * self.random()
+
     def between(self, low: int, high: int) -> int:
         """Returns an integer from `low` to `high`, both included."""
         return low + floor(self.random() * (high - low + 1))

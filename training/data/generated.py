@@ -1,29 +1,23 @@
-"""Generated puzzles, as a source to train on."""
+"""Generated puzzles, as a source to train on. Each family's own is in `families`."""
 
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import PurePosixPath
+from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
 
 from serving.common.errors import UserError
 from serving.formats.puzzle import PANEL_SIDE, SPLITS
-from serving.formats.rules import (
-    PGM_BITS,
-    RAVEN_BITS,
-    RAVEN_LAYOUTS,
-    pgm_meta_target,
-    raven_meta_target,
-)
-from training.data import official, pgm, raven, slot_labels
-from training.data.pgm.packing import pack as pack_pgm
-from training.data.raven.packing import pack as pack_raven
-from training.data.source import INPUTS, Batch, Request, typed_labels
-from training.data.workers import Arrays, Recipe, Workers
+from serving.formats.rules import RAVEN_LAYOUTS
+from training.data.lookups import Tensor, Tensors
+from training.data.source import INPUTS, UNBALANCED_VAL, Arrays, Batch, Request, label_type
+from training.data.workers import Workers
 
 #: What the label `layouts` of a RAVEN batch counts in, as do the logits of `resnet-drt`.
 LAYOUT_NAMES = tuple(RAVEN_LAYOUTS.values())
@@ -33,35 +27,49 @@ class GeneratedPuzzles(ABC):
     """A `PuzzleSource` that makes each puzzle when it is asked for.
 
     A new family sets `family`, `generator_type` and `categories`, and writes `make`. Workers
-    rebuild it as `type(source)(generator, by_slot=by_slot)`.
+    rebuild it with `open`.
 
     Args:
         generator: What makes the scenes: a dataclass whose fields are JSON values.
         balanced: Whether validation puzzles take the categories in turn, so that a few
             measure them all.
         workers: How many other processes make the batches. It never changes a puzzle.
-        by_slot: Whether attribute labels come as `slot_labels` makes them, and not as bits.
+        by_slot: Whether attribute labels come as the slot models take them, and not as bits.
 
     Attributes:
         version: Part of the fingerprint. Raise it when any puzzle or picture changes.
+        title: What its description calls it, if not after its family.
+        recorded: The settings that the description has even at their defaults. The others are
+            then left out, so that a new one changes no fingerprint.
+        facts: More entries for the description, which are no part of the fingerprint.
         sizes: The real dataset's, if there is one. They say what an epoch is; a generator has
             no end.
     """
 
     family: str
     generator_type: type
-    version = 1
-    sizes: dict[str, int] = {"train": 100_000, "val": 10_000, "test": 10_000}  # noqa: RUF012
     categories: tuple[str, ...]
-    label_bits: dict[str, int] = {}  # noqa: RUF012
-    description: dict[str, Any]
+    version = 1
+    title = ""
+    recorded: tuple[str, ...] = ()
+    facts: Mapping[str, Any] = {}
+    sizes: Mapping[str, int] = {"train": 100_000, "val": 10_000, "test": 10_000}
+    label_bits: Mapping[str, int] = {}
 
     def __init__(
         self, generator: Any, balanced: bool = False, workers: int = 0, by_slot: bool = False
     ) -> None:
         self.generator, self._balanced, self._by_slot = generator, balanced, by_slot
-        self._workers = Workers(workers, self.recipe())
-        self._describe(f"generated {self.family} puzzles", self.version)
+        self._workers = Workers(workers, type(self), {**asdict(generator), "by_slot": by_slot})
+        name = self.title or f"generated {self.family} puzzles"
+        described = {"name": name, "generator_version": self.version}
+        for setting in fields(generator):
+            value = getattr(generator, setting.name)
+            if value != setting.default or setting.name in self.recorded:
+                described[setting.name] = value
+        text = json.dumps(described, sort_keys=True)
+        fingerprint = hashlib.sha256(text.encode()).hexdigest()
+        self.description = {**json.loads(text), "fingerprint": fingerprint, **self.facts}
 
     @classmethod
     def open(
@@ -88,6 +96,7 @@ class GeneratedPuzzles(ABC):
     def requests(self, split: str, indices: Sequence[int]) -> list[Request]:
         """Names the puzzles that `take` returns."""
         turns = self.categories if self._balanced and split == "val" else (None,)
+        split = "val" if split == UNBALANCED_VAL else split
         return [Request(split, int(i), turns[i % len(turns)]) for i in indices]
 
     def fresh_requests(self, categories: Sequence[int], rng: np.random.Generator) -> list[Request]:
@@ -102,18 +111,16 @@ class GeneratedPuzzles(ABC):
             made["context"], made["candidates"] = np.split(made.pop("panels"), [8], axis=1)
         membership = np.asarray(made.pop("membership"), bool)
         inputs = {name: made.pop(name) for name in INPUTS if name in made}
-        return Batch(inputs, typed_labels(made), membership)
+        labels = {name: np.asarray(values, label_type(name)) for name, values in made.items()}
+        return Batch(inputs, labels, membership)
 
     def summarise(self, requests: Sequence[Request]) -> Arrays:
         """Returns what a fixed training set keeps of these puzzles: at least the `membership`."""
         return {"membership": np.asarray(self.make(requests)["membership"], bool)}
 
-    def recipe(self) -> Recipe:
-        """Returns everything that another process needs to make the same puzzles."""
-        source, generator = (
-            f"{kind.__module__}:{kind.__qualname__}" for kind in (type(self), type(self.generator))
-        )
-        return Recipe(source, generator, asdict(self.generator), self._by_slot)
+    def generator_settings(self) -> dict[str, Any]:
+        """Returns the generator's settings, which name the cache of a fixed training set."""
+        return asdict(self.generator)
 
     def share_out(self, count: int) -> dict[str, int]:
         """Divides puzzles among the splits as the real dataset does, leaving none empty."""
@@ -138,26 +145,8 @@ class GeneratedPuzzles(ABC):
         """Returns where a puzzle's file goes."""
         return PurePosixPath(self.family, f"{self.family}_{split}_{index}.npz")
 
-    def _describe(self, name: str, version: int, *always: str) -> None:
-        """Leaves out settings at their defaults, so that a new one changes no fingerprint."""
-        settings = {
-            setting.name: value
-            for setting in fields(self.generator)
-            if (value := getattr(self.generator, setting.name)) != setting.default
-            or setting.name in always
-        }
-        text = json.dumps({"name": name, "generator_version": version, **settings}, sort_keys=True)
-        fingerprint = hashlib.sha256(text.encode()).hexdigest()
-        self.description = {**json.loads(text), "fingerprint": fingerprint}
-
-    def _membership(self, rules: Sequence[set[str]]) -> np.ndarray:
-        columns = {name: column for column, name in enumerate(self.categories)}
-        membership = np.zeros((len(rules), len(columns)), bool)
-        for row, names in enumerate(rules):
-            for name in names:
-                if name in columns:
-                    membership[row, columns[name]] = True
-        return membership
+    def _generate(self, requests: Sequence[Request]) -> list[Any]:
+        return [self.generator.scene(*request) for request in requests]
 
 
 class ScenePuzzles(GeneratedPuzzles):
@@ -189,139 +178,73 @@ class ScenePuzzles(GeneratedPuzzles):
         """Returns the scenes, the `membership`, and the labels that scenes do not tell."""
 
     @abstractmethod
-    def render(self, scenes: dict[str, Any], answers: Any) -> tuple[Any, dict[str, Any]]:
-        """Returns the `panels` and the attribute labels of `make`, computed in `keras.ops`.
+    def render(self, scenes: Tensors) -> Tensor:
+        """Returns the `panels` of `make`, computed in `keras.ops` from int32 tensors."""
 
-        Both arguments hold int32 tensors.
-        """
+    def attribute_labels(self, xp: ModuleType, scenes: Tensors, answers: Tensor) -> Tensors:
+        """Returns the labels that scenes tell, computed in `numpy` or in `keras.ops`."""
+        return {}
 
 
-class GeneratedPgm(ScenePuzzles):
-    scene_inputs = ("shapes", "lines", "line_order", "ruled")
-    family = "pgm"
-    generator_type = pgm.PgmGenerator
+class SlottedPuzzles(ScenePuzzles):
+    """A family of 3 x 3 matrices with 8 candidates, whose shapes stand in slots.
 
-    def __init__(self, generator: pgm.PgmGenerator, *args: Any, **kwargs: Any) -> None:
+    Among its labels by slot, `objects` is `(16, slots, 3)`: the type, size and colour in each, or
+    -1. `relations` is `(directions, attributes, relations)` and marks the rules that the pictures
+    show. `breaks` is `(8, attributes)` and marks where each candidate departs from such a rule.
+
+    Attributes:
+        packing: The module with its `pack`, `attribute_labels` and `slot_labels`.
+        rule_bits: The bits of the label `rules` that each rule sets.
+    """
+
+    packing: ModuleType
+    rule_bits: Mapping[str, np.ndarray]
+
+    def __init__(self, generator: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(generator, *args, **kwargs)
-        self.sizes = {"train": 1_200_000, "val": 20_000, "test": 200_000}
         self.categories = generator.rules_in("train")
-        self.label_bits = {"rules": len(PGM_BITS), "attributes": pgm.scene.ATTRIBUTE_BITS}
-        self._describe("generated PGM-like puzzles", pgm.generator.VERSION, "seed", "regime")
 
     def make(self, requests: Sequence[Request]) -> Arrays:
-        scenes = [self.generator.scene(*request) for request in requests]
-        shapes = np.stack([scene.shapes for scene in scenes])
-        lines = np.stack([scene.lines for scene in scenes])
-        if self._by_slot:
-            attributes = slot_labels.pgm_labels(scenes)
-        else:
-            attributes = {"attributes": pgm.scene.attribute_labels(shapes, lines)}
-        panels = pgm.draw(shapes, lines, [[scene.line_order] for scene in scenes])
-        return {"panels": panels, **self._labels(scenes), **attributes}
+        scenes = self._generate(requests)
+        arrays = self._packed(scenes)
+        packed = {name: arrays.pop(name) for name in self.scene_inputs}
+        labels = self.attribute_labels(np, packed, arrays["answers"])
+        return {"panels": self._draw(scenes), **arrays, **labels}
 
     def summarise(self, requests: Sequence[Request]) -> Arrays:
-        scenes = [self.generator.scene(*request) for request in requests]
-        return {**pack_pgm(scenes), **self._labels(scenes)}
+        return self._packed(self._generate(requests))
 
-    def render(self, scenes: dict[str, Any], answers: Any) -> tuple[Any, dict[str, Any]]:
-        from training.data.pgm import device  # workers never load Keras
-
+    def attribute_labels(self, xp: ModuleType, scenes: Tensors, answers: Tensor) -> Tensors:
         if self._by_slot:
-            return device.draw(scenes), device.slot_labels(scenes, answers)
-        return device.draw(scenes), device.attribute_labels(scenes)
+            return self.packing.slot_labels(xp, scenes, answers)
+        return {"attributes": self.packing.attribute_labels(xp, scenes)}
 
-    def arrays(self, scene: pgm.Scene) -> Arrays:
-        return official.pgm_arrays(scene)
+    @abstractmethod
+    def _draw(self, scenes: Sequence[Any]) -> np.ndarray:
+        """Returns the `panels`, drawn on the host."""
 
-    def path(self, split: str, index: int) -> PurePosixPath:
-        return official.pgm_path(self.generator.regime, split, index)
-
-    def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
-        """Yields the rules of each puzzle, those that training lacks included."""
-        for index in range(count):
-            yield {"rule": {rule.name for rule in self.generator.scene(split, index).rules}}
-
-    def _labels(self, scenes: Sequence[pgm.Scene]) -> Arrays:
-        rules = [{rule.name for rule in scene.rules} for scene in scenes]
-        return {
-            "membership": self._membership(rules),
-            "answers": np.array([scene.answer for scene in scenes], np.int8),
-            "rules": _rule_bits(pgm_meta_target, rules),
-        }
-
-
-class GeneratedRaven(ScenePuzzles):
-    scene_inputs = ("entities", "layout", "ruled")
-    family = "raven"
-    generator_type = raven.RavenGenerator
-
-    def __init__(self, generator: raven.RavenGenerator, *args: Any, **kwargs: Any) -> None:
-        super().__init__(generator, *args, **kwargs)
-        self.sizes = {"train": 42_000, "val": 14_000, "test": 14_000}
-        self.categories = generator.rules_in("train")
-        self.label_bits = {"rules": len(RAVEN_BITS), "attributes": raven.scene.ATTRIBUTE_BITS}
-        self._describe("generated RAVEN puzzles", raven.generator.VERSION, "seed", "variant")
-
-    def make(self, requests: Sequence[Request]) -> Arrays:
-        scenes = [self.generator.scene(*request) for request in requests]
-        panels = np.empty((len(scenes), 16, PANEL_SIDE, PANEL_SIDE), np.uint8)
-        for scene, out in zip(scenes, panels, strict=True):
-            raven.draw(scene.layout, scene.panels, out)
-        if self._by_slot:
-            attributes = slot_labels.raven_labels(scenes)
-        else:
-            bits = raven.scene.attribute_labels([x for scene in scenes for x in scene.panels])
-            attributes = {"attributes": bits.reshape(len(scenes), 16, -1)}
-        return {"panels": panels, **self._labels(scenes), **attributes}
-
-    def summarise(self, requests: Sequence[Request]) -> Arrays:
-        scenes = [self.generator.scene(*request) for request in requests]
-        return {**pack_raven(scenes), **self._labels(scenes)}
-
-    def render(self, scenes: dict[str, Any], answers: Any) -> tuple[Any, dict[str, Any]]:
-        from training.data.raven import device_drawing, device_labels  # workers never load Keras
-
-        if self._by_slot:
-            return device_drawing.draw(scenes), device_labels.slot_labels(scenes, answers)
-        return device_drawing.draw(scenes), device_labels.attribute_labels(scenes)
-
-    def arrays(self, scene: raven.Scene) -> Arrays:
-        return official.raven_arrays(scene)
-
-    def path(self, split: str, index: int) -> PurePosixPath:
-        return official.raven_path(self.generator.variant, split, index, self.generator.regime)
-
-    def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
-        """Yields the rules of each puzzle, those that training lacks included, and its layout."""
-        for index in range(count):
-            scene = self.generator.scene(split, index)
-            yield {"rule": scene.rule_names, "layout": {scene.layout.name}}
-
-    def recipe(self) -> Recipe:
-        """Leaves out the neutral regime, so that its cached training sets keep their folders."""
-        recipe = super().recipe()
-        if self.generator.regime == raven.regimes.NEUTRAL:
-            del recipe.settings["regime"]
-        return recipe
-
-    def _labels(self, scenes: Sequence[raven.Scene]) -> Arrays:
+    def _packed(self, scenes: Sequence[Any]) -> Arrays:
         rules = [scene.rule_names for scene in scenes]
+        has_rule = marked(rules, self.rule_bits)
         return {
-            "membership": self._membership(rules),
+            **self.packing.pack(scenes),
+            "membership": marked(rules, self.categories),
             "answers": np.array([scene.answer for scene in scenes], np.int8),
-            "rules": _rule_bits(raven_meta_target, rules),
-            "layouts": np.array([LAYOUT_NAMES.index(x.layout.name) for x in scenes], np.int8),
+            "rules": (has_rule @ np.array([*self.rule_bits.values()], bool)).astype(np.int8),
         }
 
 
-def _rule_bits(encode: Callable[[Iterable[str]], np.ndarray], rules: Sequence[set[str]]) -> Any:
-    """Returns `encode` of each puzzle's rules as int8, and encodes each rule only once."""
-    names = list(set().union(*rules))
-    has_rule = np.array([[name in own for name in names] for own in rules])
-    return (has_rule @ np.array([encode([name]) for name in names], bool)).astype(np.int8)
+def marked(puzzles: Sequence[set[str]], names: Collection[str]) -> np.ndarray:
+    """Returns booleans `(puzzles, names)` that tell which of the names each puzzle has."""
+    columns = {name: column for column, name in enumerate(names)}
+    marks = np.zeros((len(puzzles), len(columns)), bool)
+    for row, own in enumerate(puzzles):
+        for name in own & columns.keys():
+            marks[row, columns[name]] = True
+    return marks
 
 
 def open_generated(family: str, **arguments: Any) -> GeneratedPuzzles:
-    """Returns `open(**arguments)` of the source in this module that has this `family`."""
-    sources = {source.family: source for source in (GeneratedPgm, GeneratedRaven)}
-    return sources[family].open(**arguments)
+    """Returns the generated puzzles of a family in `families`, at their own size."""
+    return resolve_name(f"training.data.families.{family}:FAMILY").generate(**arguments)

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 
-from training.data.fitted import unfitted
-from training.data.source import PuzzleSource
+from training.data.source import PuzzleSource, unfitted
 
 #: For each way of grouping, such as `layout`, the indices of each group's examples by its name.
 Groups = dict[str, dict[str, list[int]]]

@@ -1,25 +1,28 @@
-"""Small steps that the families share when they draw and label scenes in `keras.ops`."""
+"""Small steps that the families share when they label packed scenes.
 
+`xp` is `numpy` on the host and `keras.ops` in the training step, so each label is written once.
+"""
+
+from types import ModuleType
 from typing import Any
-
-from keras import ops
 
 Tensor = Any
 Tensors = dict[str, Tensor]
 
 
-def look_up(table: Any, indices: Tensor) -> Tensor:
-    """Returns the rows of a tensor, or of a NumPy array, at indices that are all in range."""
-    return ops.take(ops.convert_to_tensor(table), indices, axis=0)
-
-
-def marks(values: Tensor, count: int) -> Tensor:
+def marks(xp: ModuleType, values: Tensor, count: int) -> Tensor:
     """Returns booleans with a new last axis of `count`. A value outside it marks nothing."""
-    return ops.equal(ops.expand_dims(values, -1), ops.arange(count, dtype="int32"))
+    return values[..., None] == xp.arange(count, dtype="int32")
 
 
-def of_answer(candidates: Tensor, answers: Tensor) -> Tensor:
+def tally(xp: ModuleType, values: Tensor, count: int) -> Tensor:
+    """Replaces the last axis by one that says how often it has each of `count` values."""
+    # NumPy reduces a leading axis many times as fast as a short inner one.
+    return xp.sum(marks(xp, xp.moveaxis(values, -1, 0), count), axis=0)
+
+
+def of_answer(xp: ModuleType, candidates: Tensor, answers: Tensor) -> Tensor:
     """Picks the right candidate from `(puzzles, candidates, ...)`, and keeps its axis."""
     count, *each = candidates.shape[1:]
-    chosen = ops.reshape(marks(answers, count), (-1, count, *[1] * len(each)))
-    return ops.sum(ops.where(chosen, candidates, 0), axis=1, keepdims=True)
+    chosen = xp.reshape(marks(xp, answers, count), (-1, count, *[1] * len(each)))
+    return xp.sum(xp.where(chosen, candidates, 0), axis=1, keepdims=True)

@@ -1,6 +1,6 @@
-"""Rich drawn puzzles, RAVEN and PGM-like ones in one source, at one size."""
+"""Rich drawn puzzles, RAVEN and PGM-like ones from one generator, at one size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,10 +13,7 @@ from training.data import pgm, raven
 from training.data.dice import Dice
 from training.data.drawn.rich import generator as rich
 from training.data.drawn.rich.composing import MAKERS
-from training.data.drawn.source import ANY_MATRIX_WITH_RULES, DIRECTED_RULES, padded, rule_bits
-from training.data.generated import ScenePuzzles
-from training.data.source import Request
-from training.data.workers import Arrays
+from training.data.raven import packing
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 1
@@ -43,19 +40,25 @@ CATEGORIES = (
 )
 #: The label `attributes`: the mean type, size and colour, and the number, of each of a RAVEN
 #: panel's two components, from 0 to 1. Other puzzles have -1.
-_LEVELS = 8
-_NO_LEVELS = np.full((16, _LEVELS), -1, np.float32)
+LEVELS = 8
+_NO_LEVELS = np.full((16, LEVELS), -1, np.float32)
 
 
 class Picture(NamedTuple):
-    """A drawn puzzle of any of the families. Its `rules` say whether each runs down columns."""
+    """A puzzle that is drawn already. It has what labels are made from in a rich or wide scene."""
 
     context: np.ndarray
     candidates: np.ndarray
     answer: int
-    rules: set[tuple[str, bool]]
+    rules: set[Any]
     categories: set[str]
-    levels: np.ndarray = _NO_LEVELS
+    attributes: np.ndarray = _NO_LEVELS
+    unknown: Collection[Any] = ()
+    broken: Sequence[set[str]] = ()
+    series: Sequence[Any] = ()
+
+    def draw(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.context, self.candidates
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,8 @@ def _raven(seed: int, split: str, index: int, wanted: str) -> Picture:
     if ("distribution", False) in rules:
         rules.add(("distribution", True))  # RAVEN's three values come once in each column too
     categories = {f"RAVEN {name}" for name in (*scene.rule_names, scene.layout.name)}
-    by_component = raven.scene.attribute_labels(scene.panels).reshape(16, 2, -1)
-    levels = by_component[:, :, -_LEVELS // 2 :].reshape(16, _LEVELS)
+    by_component = packing.attribute_labels(np, packing.pack([scene])).reshape(16, 2, -1)
+    levels = by_component[:, :, -LEVELS // 2 :].reshape(16, LEVELS)
     panels = shrunk(raven.draw(scene.layout, scene.panels))
     return Picture(*panels, scene.answer, rules, categories, levels)
 
@@ -108,43 +111,3 @@ def shrunk(panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     small = cv2.resize(strip, (SIDE, len(panels) * SIDE), interpolation=cv2.INTER_AREA)
     small = small.reshape(-1, SIDE, SIDE)
     return small[:CONTEXT_PANELS], small[CONTEXT_PANELS:]
-
-
-class GeneratedMixed(ScenePuzzles):
-    """These puzzles have no shorter description than their pixels, so those are their scenes."""
-
-    family = "mixed"
-    generator_type = MixedGenerator
-    scene_inputs = ("panels", "context_count")
-    side = SIDE
-    usual_set = 100_000  # 10 GB
-
-    def __init__(self, generator: MixedGenerator, *args: Any, **kwargs: Any) -> None:
-        super().__init__(generator, *args, **kwargs)
-        self.sizes = {"train": 400_000, "val": 30_000, "test": 30_000}
-        self.categories = CATEGORIES
-        self.label_bits = {"rules": len(DIRECTED_RULES), "attributes": _LEVELS}
-        self._describe("generated drawn, RAVEN and PGM-like puzzles", VERSION, "seed")
-        self.description |= ANY_MATRIX_WITH_RULES
-
-    def make(self, requests: Sequence[Request]) -> Arrays:
-        pictures = [self.generator.scene(*request) for request in requests]
-        return {
-            **padded([(x.context, x.candidates) for x in pictures]),
-            "answers": np.array([x.answer for x in pictures], np.int8),
-            "rules": rule_bits([x.rules for x in pictures]),
-            "attributes": np.stack([x.levels for x in pictures]),
-            "membership": self._membership([x.categories for x in pictures]),
-        }
-
-    def summarise(self, requests: Sequence[Request]) -> Arrays:
-        return self.make(requests)
-
-    def render(self, scenes: dict[str, Any], answers: Any) -> tuple[Any, dict[str, Any]]:
-        from keras import ops  # workers never load Keras
-
-        return ops.cast(scenes["panels"], "uint8"), {}
-
-    def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
-        for index in range(count):
-            yield {"part": {PARTS[index % len(PARTS)]}}

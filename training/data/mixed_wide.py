@@ -1,23 +1,21 @@
-"""Wide drawn puzzles, RAVEN and PGM-like ones in one source, with their rules in the same words."""
+"""Wide drawn puzzles, RAVEN and PGM-like ones together, with their rules in the same words."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from serving.formats.fitting import to_rgb
 from serving.formats.rules import PGM_RULES, PLAIN_ATTRIBUTES, RAVEN_BITS, RAVEN_RULES
 from training.data import pgm, raven
 from training.data.dice import Dice
-from training.data.drawn.source import GeneratedWide
 from training.data.drawn.wide import generator as wide
-from training.data.drawn.wide.naming import Rule, constancy_of
-from training.data.drawn.wide.values import Series, series_of_sets
-from training.data.mixed import GeneratedMixed, shrunk
+from training.data.drawn.wide.labels import Rule, Series, constancy_of
+from training.data.mixed import Picture, shrunk
+from training.data.pgm import packing as pgm_packing
 from training.data.pgm.scene import DIMENSIONS
-from training.data.slot_labels import pgm_labels, raven_labels
-from training.data.workers import Arrays
+from training.data.raven import packing as raven_packing
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 3
@@ -39,24 +37,9 @@ _PLAIN = {
     "consistent_union": "distribution",
 }
 #: The label `attributes` has RAVEN's and then PGM's. Those of another family are -1, for unknown.
-_RAVEN_WIDTH = raven.scene.ATTRIBUTE_BITS
-_NO_ATTRIBUTES = np.full((16, _RAVEN_WIDTH + pgm.scene.ATTRIBUTE_BITS), -1, np.float32)
-
-
-class Picture(NamedTuple):
-    """A puzzle of one of the two datasets, with what training reads of a `WideScene`."""
-
-    panels: tuple[np.ndarray, np.ndarray]
-    answer: int
-    rules: set[Rule]
-    unknown: set[Rule]
-    broken: list[set[str]]
-    series: list[Series]
-    categories: set[str]
-    attributes: np.ndarray
-
-    def draw(self) -> tuple[np.ndarray, ...]:
-        return tuple(np.repeat(x[..., None], 3, axis=-1) for x in self.panels)
+_RAVEN_WIDTH = raven_packing.ATTRIBUTE_BITS
+WIDTH = _RAVEN_WIDTH + pgm.scene.ATTRIBUTE_BITS
+UNKNOWN = np.full((16, WIDTH), -1, np.float32)
 
 
 @dataclass(frozen=True)
@@ -93,17 +76,18 @@ def _raven(scene: raven.Scene) -> Picture:
                 rules.add(rule)
                 unknown.add(rule._replace(columns=True))
     categories = {f"RAVEN {name}" for name in scene.rule_names}
-    panels = shrunk(raven.draw(scene.layout, scene.panels))
-    broken = _in_words(raven_labels([scene]), RAVEN_BITS[4:] * 2)
-    shown = _NO_ATTRIBUTES.copy()
-    shown[:, :_RAVEN_WIDTH] = raven.scene.attribute_labels(scene.panels)
+    panels = _in_colour(raven.draw(scene.layout, scene.panels))
+    packed, shown = raven_packing.pack([scene]), UNKNOWN.copy()
+    shown[:, :_RAVEN_WIDTH] = raven_packing.attribute_labels(np, packed)[0]
+    breaks = raven_packing.slot_labels(np, packed, np.array([scene.answer]))["breaks"][0]
+    broken = [set(map(_plain, compress(RAVEN_BITS[4:] * 2, marks))) for marks in breaks]
     series = []
     for groups in zip(*scene.panels, strict=True):
         series.append(Series("number", [*map(len, groups)], evenly_spaced=True))
         for field, name in enumerate(("position", *raven.scene.DESCRIBING)):
             sets = ([entity[field] for entity in group] for group in groups)
-            series.append(series_of_sets(_plain(name), sets, evenly_spaced=name != "position"))
-    return Picture(panels, scene.answer, rules, unknown, broken, series, categories, shown)
+            series.append(_series_of_sets(_plain(name), sets, evenly_spaced=name != "position"))
+    return Picture(*panels, scene.answer, rules, categories, shown, unknown, broken, series)
 
 
 def _pgm(scene: pgm.Scene) -> Picture:
@@ -112,16 +96,17 @@ def _pgm(scene: pgm.Scene) -> Picture:
         rules.add(Rule(_plain(dimension), _plain(relation), columns))
     unknown = constancy_of(PLAIN_ATTRIBUTES) | {x._replace(columns=not x.columns) for x in rules}
     categories = {f"PGM-like {name}" for rule in scene.rules for name in _PGM_TOPICS[rule.name]}
-    panels = shrunk(pgm.draw(scene.shapes, scene.lines, scene.line_order))
-    broken = _in_words(pgm_labels([scene]), DIMENSIONS)
-    shown = _NO_ATTRIBUTES.copy()
-    shown[:, _RAVEN_WIDTH:] = pgm.scene.attribute_labels(scene.shapes, scene.lines)
+    panels = _in_colour(pgm.draw(scene.shapes, scene.lines, scene.line_order))
+    packed, shown = pgm_packing.pack([scene]), UNKNOWN.copy()
+    shown[:, _RAVEN_WIDTH:] = pgm_packing.attribute_labels(np, packed)[0]
+    breaks = pgm_packing.slot_labels(np, packed, np.array([scene.answer]))["breaks"][0]
+    broken = [set(map(_plain, compress(DIMENSIONS, marks))) for marks in breaks]
     by_dimension = np.split(shown[:, _RAVEN_WIDTH:], np.cumsum([*DIMENSIONS.values()])[:-1], axis=1)
     series = [
-        series_of_sets(_plain(name), map(np.flatnonzero, bits), name in _PGM_EVENLY_SPACED)
+        _series_of_sets(_plain(name), map(np.flatnonzero, bits), name in _PGM_EVENLY_SPACED)
         for name, bits in zip(DIMENSIONS, by_dimension, strict=True)
     ]
-    return Picture(panels, scene.answer, rules, unknown, broken, series, categories, shown)
+    return Picture(*panels, scene.answer, rules, categories, shown, unknown, broken, series)
 
 
 def _plain(name: str) -> str:
@@ -129,30 +114,14 @@ def _plain(name: str) -> str:
     return _PLAIN.get(word, word)
 
 
-def _in_words(labels: dict[str, np.ndarray], attributes: Iterable[str]) -> list[set[str]]:
-    """Returns the attributes that each candidate breaks, from one scene's slot labels."""
-    return [set(map(_plain, compress(attributes, marks))) for marks in labels["breaks"][0]]
+def _in_colour(panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    context, candidates = shrunk(panels)
+    return to_rgb(context), to_rgb(candidates)
 
 
-class GeneratedWideMix(GeneratedWide):
-    family = "mixed"
-    generator_type = WideMixGenerator
-
-    def __init__(self, generator: WideMixGenerator, *args: Any, **kwargs: Any) -> None:
-        super().__init__(generator, *args, **kwargs)
-        self.sizes = {"train": 4_000_000, "val": 30_000, "test": 30_000}
-        self.categories, of_drawings = CATEGORIES, self.description
-        self._describe("generated drawn, RAVEN and PGM-like puzzles", VERSION, "seed")
-        self.description = of_drawings | self.description
-        self.label_bits |= {"attributes": _NO_ATTRIBUTES.shape[1]}
-
-    def _pictures(self, scenes: Sequence[Any]) -> Arrays:
-        shown = [x.attributes if isinstance(x, Picture) else _NO_ATTRIBUTES for x in scenes]
-        return {**super()._pictures(scenes), "attributes": np.stack(shown)}
-
-    def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
-        for index in range(count):
-            yield {"part": {PARTS[index % len(PARTS)]}}
-
-
-VARIANTS: dict[str, Any] = {"rich": GeneratedMixed, "wide": GeneratedWideMix}
+def _series_of_sets(word: str, sets: Iterable[Iterable[int]], evenly_spaced: bool) -> Series:
+    """For shapes that may differ within a panel. Levels need one value in each."""
+    values = [tuple(sorted(set(x))) for x in sets]
+    if evenly_spaced and all(len(x) == 1 for x in values):
+        return Series(word, [x for (x,) in values], evenly_spaced=True)
+    return Series(word, values)

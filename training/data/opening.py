@@ -20,12 +20,11 @@ from training.common.overrides import keys_of
 from training.data import sprites
 from training.data.families import table as families
 from training.data.families.family import Family
-from training.data.fitted import FittedPuzzles, unfitted
-from training.data.set_cache import CACHE_VARIABLE, cache_root
+from training.data.fixed_set import CACHE_VARIABLE, cache_root
 from training.data.shards import Feed, ShardedPuzzles, path_feed, prepare
 from training.data.shards.index import FORMAT_VERSION, read_manifest
 from training.data.shards.preparing import SKIPPED, holds
-from training.data.source import PuzzleSource
+from training.data.source import FittedPuzzles, PuzzleSource, unfitted
 from training.data.tfds import reading as tfds
 
 GENERATED = "generated"

@@ -1,101 +1,89 @@
-"""Panels that belong to no puzzle of a family, so that a solver learns to say so."""
+"""The setting `outliers`: panels that are foreign to a family, so that a solver learns to say so.
 
-from collections.abc import Callable
-from typing import NamedTuple
+Letters and strokes cannot be drawn on a device. So the host makes a stock of foreign panels
+once, and the step picks from it and mirrors what it picks.
+"""
+
+from functools import cache
 
 import numpy as np
+from keras import ops
 from PIL import Image, ImageDraw, ImageFont
 
 from serving.formats.puzzle import PANEL_SIDE
+from training.common import hashing
 from training.data import pgm, raven
 from training.data.drawn import DrawnGenerator
+from training.data.lookups import Tensor, Tensors
 
-_PGM = pgm.PgmGenerator()
 _SHAPE = (PANEL_SIDE, PANEL_SIDE)
 _LETTERS = list("ABCDEFGHKMNRSWXYZabcdefghkmnrstwxyz0123456789?&%#")
-#: This kind is drawn over the puzzle's own panels. The others take their place.
-OVERLAID = "strokes"
-#: A foreign puzzle has one of these numbers of foreign panels.
-COUNTS = (4, 16)
-
-
-def _pgm_puzzle(rng: np.random.Generator) -> np.ndarray:
-    scene = _PGM.scene("train", int(rng.integers(2**62)))
-    return pgm.draw(scene.shapes, scene.lines)
-
-
-def _raven_puzzle(rng: np.random.Generator) -> np.ndarray:
-    scene = raven.RavenGenerator().scene("train", int(rng.integers(2**62)))
-    return raven.draw(scene.layout, scene.panels)
-
-
-class Foreign(NamedTuple):
-    """What is foreign to one family.
-
-    Attributes:
-        other_puzzle: Draws a puzzle of the other family.
-        white: Whether an empty panel is foreign.
-        kinds: The kinds of foreign panel, and how likely each is.
-    """
-
-    other_puzzle: Callable[[np.random.Generator], np.ndarray]
-    white: bool
-    kinds: dict[str, float]
-
-
-#: By the names of the slot models' families. PGM's own panels have lines, so a model that is
-#: taught to call strokes foreign unlearns how to read those.
-FOREIGN = {
-    "pgm": Foreign(
-        _raven_puzzle,
-        white=False,
-        kinds={"other": 0.4, "inverted": 0.05, "texture": 0.2, "doodle": 0.25, "flat": 0.1},
-    ),
-    "raven": Foreign(
-        _pgm_puzzle,
-        white=True,
-        kinds={
-            "other": 0.15,
-            "inverted": 0.02,
-            "texture": 0.08,
-            "doodle": 0.06,
-            "flat": 0.04,
-            "drawn": 0.25,
-            "strokes": 0.4,
-        },
-    ),
+#: How many of the stock's 300 runs of panels are of each kind. PGM's own panels have lines, so a
+#: model that is taught to call strokes foreign unlearns how to read those.
+_RUNS = {
+    "pgm": {"raven": 120, "inverted": 15, "texture": 60, "doodle": 75, "flat": 30},
+    "raven": {
+        **{"pgm": 45, "inverted": 6, "texture": 24, "doodle": 18, "flat": 12},
+        **{"drawn": 75, "strokes": 120},
+    },
 }
+_RUN_LENGTH = 3
 
 
-def spoilt(panels: np.ndarray, family: str, rng: np.random.Generator) -> np.ndarray:
-    """Returns foreign panels of one random kind, for up to 16 of the family's uint8 panels."""
-    kinds = FOREIGN[family].kinds
-    kind = rng.choice(list(kinds), p=list(kinds.values()))
-    foreign = panels_of_kind(kind, family, len(panels), rng)
-    return np.minimum(panels, foreign) if kind == OVERLAID else foreign
+def with_outliers(panels: Tensor, keys: Tensor, family: str) -> tuple[Tensor, Tensors]:
+    """Gives each puzzle 4 or 16 foreign panels of one kind. The label `known` is 0 for those."""
+    stock, runs = _stock(family)
+    numbers = hashing.uniform(keys[:, None], ops.arange(66, dtype="int32"))
+    lots, picks, *mirrors = ops.unstack(ops.reshape(numbers[:, 2:], (-1, 4, 16)), axis=1)
+    ranks = ops.sum(ops.cast(lots[:, None] < lots[..., None], "float32"), axis=-1)
+    replaced = ranks < ops.where(numbers[:, :1] < 0.5, 4.0, 16.0)
+
+    run = ops.take(runs, ops.cast(numbers[:, 1:2] * len(runs), "int32"), axis=0)
+    start, length, overlaid = ops.unstack(run, axis=-1)
+    picks = ops.cast(start + ops.floor(picks * length), "int32")
+    foreign = ops.view(ops.take(stock, picks, axis=0), "uint8")
+    for axis, mirror in enumerate(mirrors, 2):
+        foreign = ops.where(mirror[..., None, None] < 0.5, ops.flip(foreign, axis), foreign)
+    foreign = ops.where(overlaid[..., None, None] > 0, ops.minimum(panels, foreign), foreign)
+    known = 1 - ops.cast(replaced, "float32")
+    return ops.where(replaced[..., None, None], foreign, panels), {"known": known}
 
 
-def panels_of_kind(kind: str, family: str, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Returns up to 16 uint8 panels of one of the family's foreign `kinds`."""
-    foreign = FOREIGN[family]
-    if kind == "other":
-        return foreign.other_puzzle(rng)[:count]
-    if kind == "inverted":
-        return 255 - _raven_puzzle(rng)[:count]
-    if kind == "flat":
-        grey = 255 if foreign.white and rng.random() < 0.7 else rng.integers(230)
-        return np.full((count, *_SHAPE), grey, np.uint8)
+@cache
+def _stock(family: str) -> tuple[np.ndarray, np.ndarray]:
+    """Returns foreign panels, and for each run where to pick, among how many, and if to overlay."""
+    rng = np.random.default_rng(0)
+    panels: list[np.ndarray] = []
+    runs = []
+    for kind, count in _RUNS[family].items():
+        first = len(panels)
+        for _ in range(count):
+            # Flat panels of one puzzle have one grey. Other kinds mix all their runs.
+            pool = (len(panels), 1) if kind == "flat" else (first, count * _RUN_LENGTH)
+            runs.append((*pool, kind == "strokes"))
+            panels += list(_foreign_panels(kind, family, rng)[:_RUN_LENGTH])
+    # Without XLA a GPU cannot gather uint8, so the bytes pass as float32.
+    return np.array(panels).view(np.float32), np.array(runs, np.float32)
+
+
+def _foreign_panels(kind: str, family: str, rng: np.random.Generator) -> np.ndarray:
+    index = int(rng.integers(2**62))
+    if kind == "pgm":
+        scene = pgm.PgmGenerator().scene("train", index)
+        return pgm.draw(scene.shapes, scene.lines)
+    if kind in ("raven", "inverted"):
+        other = raven.RavenGenerator().scene("train", index)
+        panels = raven.draw(other.layout, other.panels)
+        return 255 - panels if kind == "inverted" else panels
+    if kind == "flat":  # PGM has empty panels of its own
+        grey = 255 if family == "raven" and rng.random() < 0.7 else rng.integers(230)
+        return np.full((1, *_SHAPE), grey, np.uint8)
     if kind == "drawn":
-        return _line_drawings(count, rng)
+        drawn = np.concatenate(DrawnGenerator().scene("train", index).draw())
+        pictures = map(Image.fromarray, rng.choice(drawn, _RUN_LENGTH))
+        return np.array([x.resize(_SHAPE, Image.Resampling.LANCZOS) for x in pictures])
     draw = {"texture": _texture, "doodle": _doodle, "strokes": _strokes}[kind]
-    return np.stack([draw(rng) for _ in range(count)])
-
-
-def _line_drawings(count: int, rng: np.random.Generator) -> np.ndarray:
-    """Panels of one puzzle of the family `drawn`."""
-    scene = DrawnGenerator().scene("train", int(rng.integers(2**62)))
-    panels = rng.choice(np.concatenate(scene.draw()), count)
-    return np.array([Image.fromarray(x).resize(_SHAPE, Image.Resampling.LANCZOS) for x in panels])
+    return np.stack([draw(rng) for _ in range(_RUN_LENGTH)])
 
 
 def _strokes(rng: np.random.Generator) -> np.ndarray:

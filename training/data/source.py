@@ -1,12 +1,13 @@
 """What the training code asks of any collection of puzzles."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from serving.common.errors import UserError
+from serving.formats.fitting import fit_panels
 
 #: Each level includes those before it, and is also the name of its label.
 SUPERVISION = ("answers", "rules", "attributes")
@@ -17,6 +18,8 @@ UNBALANCED_VAL = "unbalanced_val"
 INPUTS = ("context", "candidates", "context_count")
 #: The labels that are int32. All others are float32.
 INTEGER_LABELS = ("answers", "layouts", "candidate_count", "category")
+
+Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,8 @@ class Batch:
         membership: Boolean `(examples, categories)`. An example may be in several.
     """
 
-    inputs: dict[str, np.ndarray]
-    labels: dict[str, np.ndarray]
+    inputs: Arrays
+    labels: Arrays
     membership: np.ndarray
 
 
@@ -53,7 +56,7 @@ class PuzzleSource(Protocol):
     """
 
     categories: tuple[str, ...]
-    label_bits: dict[str, int]
+    label_bits: Mapping[str, int]
     description: dict[str, Any]
 
     def size(self, split: str) -> int: ...
@@ -65,13 +68,47 @@ class PuzzleSource(Protocol):
         """Returns a random training puzzle from each of these categories."""
 
 
+class FittedPuzzles:
+    """A `PuzzleSource` that resizes another's panels as the scorer would."""
+
+    def __init__(self, source: PuzzleSource, side: int, colour: bool) -> None:
+        self.source, self.side, self.colour = source, side, colour
+        self.categories, self.label_bits = source.categories, source.label_bits
+        self.description = {key: x for key, x in source.description.items() if key != "colour"}
+        if colour:
+            self.description["colour"] = True
+
+    def size(self, split: str) -> int:
+        return self.source.size(split)
+
+    def take(self, split: str, indices: Sequence[int]) -> Batch:
+        return self.fitted(self.source.take(split, indices))
+
+    def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
+        return self.fitted(self.source.draw(categories, rng))
+
+    def fitted(self, batch: Batch) -> Batch:
+        count = batch.inputs["context"].shape[1]
+        puzzles = np.concatenate([batch.inputs["context"], batch.inputs["candidates"]], axis=1)
+        panels = np.stack([fit_panels(puzzle, self.side, self.colour) for puzzle in puzzles])
+        fitted = {"context": panels[:, :count], "candidates": panels[:, count:]}
+        return replace(batch, inputs={**batch.inputs, **fitted})
+
+
+def unfitted(source: PuzzleSource) -> PuzzleSource:
+    """Returns the source that makes or reads the puzzles, whether or not they are resized."""
+    return source.source if isinstance(source, FittedPuzzles) else source
+
+
+def require_known(what: str, name: str | None, known: Collection[str]) -> None:
+    """Refuses a generator's argument that is given and is none of `known`."""
+    if name is not None and name not in known:
+        raise UserError(f"{what} cannot be {name!r}; choose from {', '.join(known)}")
+
+
 def label_type(name: str) -> str:
     """Returns the dtype in which a task's `measure` takes a label."""
     return "int32" if name in INTEGER_LABELS else "float32"
-
-
-def typed_labels(labels: dict[str, Any]) -> dict[str, np.ndarray]:
-    return {name: np.asarray(values, label_type(name)) for name, values in labels.items()}
 
 
 def corrupted(source: PuzzleSource, names: str) -> np.ndarray:

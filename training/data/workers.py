@@ -17,39 +17,20 @@ from itertools import pairwise
 from pathlib import Path
 from pkgutil import resolve_name
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from serving.common.cores import cores
 from serving.common.errors import UserError
-from training.data.source import Request
+from training.data.source import Arrays, Request
 
-Arrays = dict[str, np.ndarray]
 Make = Callable[[Sequence[Any]], Arrays]
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     f"from {__name__} import serve; serve()"
 )
-
-
-class Recipe(NamedTuple):
-    """How a worker builds its own source: `source(generator(**settings), by_slot=by_slot)`.
-
-    The two classes are named as `MODULE:NAME`.
-    """
-
-    source: str
-    generator: str
-    settings: dict[str, Any]
-    by_slot: bool
-
-    @property
-    def importable(self) -> bool:
-        """Whether another process can find the classes, as it cannot in a script or a function."""
-        names = (self.source, self.generator)
-        return not any(name.startswith("__main__:") or "<locals>" in name for name in names)
 
 
 def default_workers(files: bool = False) -> int:
@@ -68,11 +49,15 @@ class Workers:
 
     Args:
         count: How many processes. With 0, the caller does the work.
-        recipe: What each of them builds.
+        source: The class that each of them opens.
+        arguments: Those of its `open`, as JSON values.
     """
 
-    def __init__(self, count: int, recipe: Recipe) -> None:
-        self.count, self._recipe = count if recipe.importable else 0, recipe
+    def __init__(self, count: int, source: type, arguments: dict[str, Any]) -> None:
+        name = f"{source.__module__}:{source.__qualname__}"
+        # Another process cannot find a class that is defined in a script or in a function.
+        self.count = 0 if name.startswith("__main__:") or "<locals>" in name else count
+        self._recipe = name, arguments
         self._processes: list[subprocess.Popen[bytes]] = []
         #: One puzzle from each method, which tells the shapes of its arrays.
         self._samples: dict[str, Arrays] = {}
@@ -80,7 +65,7 @@ class Workers:
         weakref.finalize(self, _stop, self._processes)
 
     def share(self, method: Make, requests: Sequence[Any]) -> Arrays:
-        """Returns `method(requests)`, where `method` is bound to a source like the recipe's."""
+        """Returns `method(requests)`, where `method` is bound to a source like the workers' own."""
         if not self.count:
             return method(requests)
         name = method.__name__
@@ -106,11 +91,11 @@ class Workers:
                         "run again with fewer workers"
                     )
             except BaseException:
-                self.stop()  # what is left in the pipes must not reach a later batch
+                self.close()  # what is left in the pipes must not reach a later batch
                 raise
             return out
 
-    def stop(self) -> None:
+    def close(self) -> None:
         """Ends the processes. A later call starts new ones."""
         _stop(self._processes)
 
@@ -154,9 +139,8 @@ def serve() -> None:
     """A worker's life: answers each line of requests with the bytes of the arrays."""
     # Whatever a family's own code prints must stay out of the pipe.
     pipe, sys.stdout = os.fdopen(sys.stdout.fileno(), "wb", closefd=False), sys.stderr
-    recipe = Recipe(*json.loads(sys.argv[2]))
-    generator = resolve_name(recipe.generator)(**recipe.settings)
-    source = resolve_name(recipe.source)(generator, by_slot=recipe.by_slot)
+    name, arguments = json.loads(sys.argv[2])
+    source = resolve_name(name).open(**arguments)
     with suppress(BrokenPipeError), pipe:
         for line in sys.stdin:
             method, requests = json.loads(line)

@@ -1,10 +1,13 @@
 """Which examples each step sees, and their way to the devices."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from serving.common.cli import note
 from serving.common.cores import memory
 from serving.common.errors import UserError
 from training.common.threads import map_ahead
@@ -12,7 +15,6 @@ from training.data.source import Batch
 from training.loop.backends.step import Placed, Step
 from training.loop.devices import Devices
 from training.loop.examples import Arrays, ResidentSet
-from training.loop.reuse import ReusedBatches
 from training.runs.config import RunConfig
 from training.tasks.task import Task
 
@@ -25,6 +27,8 @@ _KEPT_BYTES = {"gpu": 2**30, "cpu": 64 * 2**20}
 #: About how many times its own size a batch takes in the host's memory. It is there three times
 #: on its way to a device, and a step on the CPU adds at least two copies in float32.
 _HOST_COPIES = {"gpu": 3, "cpu": 11}
+#: With `reuse`, the batches that are being made at a time, and those that stay on the devices.
+_COMING, _KEPT = 3, 48
 
 
 def training_batch(
@@ -48,6 +52,44 @@ def check_batch_fits(task: Task, config: RunConfig, devices: Devices) -> None:
         )
 
 
+@dataclass
+class _Kept:
+    batch: Placed
+    uses: int = 0
+    last_step: int = -1
+
+
+class ReusedBatches:
+    """Data echoing (Choi et al., 2019): gives a new batch if one is ready, and else an old one.
+
+    Args:
+        make: Takes a mixture and a number that seeds the batch, and places it on the devices.
+        most_uses: Once all batches have been used so often, a step waits for the host.
+
+    Attributes:
+        new: How many different batches it has given.
+    """
+
+    def __init__(self, make: Callable[[np.ndarray, int], Placed], most_uses: int) -> None:
+        self._make, self._most_uses, self._number, self.new = make, most_uses, -1, 0
+        self._threads = ThreadPoolExecutor(_COMING)
+        self._coming: deque[Future[Placed]] = deque()
+        self._kept: deque[_Kept] = deque(maxlen=_KEPT)
+
+    def take(self, mixture: np.ndarray, step: int) -> Placed:
+        while len(self._coming) < _COMING:
+            self._number = max(self._number + 1, step)
+            self._coming.append(self._threads.submit(self._make, mixture, self._number))
+        usable = [kept for kept in self._kept if kept.uses < self._most_uses]
+        if self._coming[0].done() or not usable:
+            usable = [_Kept(self._coming.popleft().result())]
+            self._kept += usable
+            self.new += 1
+        chosen = min(usable, key=lambda kept: kept.last_step)
+        chosen.uses, chosen.last_step = chosen.uses + 1, step
+        return chosen.batch
+
+
 class Feeder:
     """Makes this worker's part of every batch, and places it on the devices.
 
@@ -69,7 +111,9 @@ class Feeder:
         self.resident = None if whole is None else step.place_set(ResidentSet.of(whole))
         self._device, self.reused = "gpu" if devices.gpu else "cpu", None
         room = _CALL_BYTES[self._device] // self._batch_bytes
-        if (uses := config.settings.reuse) > 1 and not self.resident:
+        if (uses := config.settings.reuse) > 1 and self.resident:
+            note("warning: --set reuse has no effect, since the training set is on the device")
+        elif uses > 1:
             self.reused, room = ReusedBatches(lambda mixture, x: self._made(mixture, [x]), uses), 1
         self.capacity = most_steps if self.resident else min(max(room, 1), most_steps)
 

@@ -13,16 +13,16 @@ from keras import ops
 
 from keras_relational.models.slots.aligner import Aligner
 from serving.common.cli import note
-from training.data.disturbance import disturbed
+from training.data.augmentation import disturbed, worn
 from training.data.source import PuzzleSource
-from training.data.wear import worn
 from training.settings import Settings
-from training.tasks import slot_losses
 
 _BATCH, _MOST_PUZZLES, _LEARNING_RATE = 32, 20_000, 2e-3
 #: Half the examples start from a false estimate, of up to this much. The aligner then sees them
 #: in a new pose each time, and cannot learn them by heart.
 _FALSE_START = np.array([4, 4, 0.08, 0])
+#: For the two shifts, the logarithm of the scale, and that of the contrast.
+_POSE_WEIGHTS = (0.5, 0.5, 50.0, 25.0)
 
 
 class _FromProfiles(keras.Model):
@@ -34,37 +34,44 @@ class _FromProfiles(keras.Model):
         return self.aligner.refine(*inputs)[1]
 
 
+def pose_loss(labels: Any, estimates: Any) -> Any:
+    """The distance of each pass's estimate from the pose, in about the pixels that it costs.
+
+    One centred shape may fit two scales. An absolute error then picks one of them, where a
+    squared error would settle between the two and leave every size halfway between two values.
+    """
+    errors = ops.abs(estimates - labels[:, None]) * ops.convert_to_tensor(_POSE_WEIGHTS)
+    return ops.mean(ops.sum(errors, axis=-1), axis=1)
+
+
 def train_aligner(aligner: Aligner, source: PuzzleSource, settings: Settings) -> None:
     """Makes `settings.aligner_steps` steps, on as many of the source's training puzzles."""
     steps, rng = settings.aligner_steps, np.random.default_rng(0)
     note(f"Training the aligner alone for {steps:,} steps")
     count = min(steps, _MOST_PUZZLES, source.size("train"))
     chunks = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
-    made = [_examples(aligner, source, chunk, settings, rng) for chunk in chunks]
+    made = [_examples(aligner, source, chunk, settings) for chunk in chunks]
     profiles, poses = map(np.concatenate, zip(*made, strict=True))
 
     rate = keras.optimizers.schedules.CosineDecay(
         0.0, steps, warmup_target=_LEARNING_RATE, warmup_steps=steps // 50 + 1
     )
     model = _FromProfiles(aligner)
-    model.compile(keras.optimizers.Adam(rate, beta_2=0.99), slot_losses.poses, jit_compile=True)
+    model.compile(keras.optimizers.Adam(rate, beta_2=0.99), pose_loss, jit_compile=True)
     model.fit(_batches(profiles, poses, rng), steps_per_epoch=steps, shuffle=False, verbose=0)
 
 
 def _examples(
-    aligner: Aligner,
-    source: PuzzleSource,
-    indices: range,
-    settings: Settings,
-    rng: np.random.Generator,
+    aligner: Aligner, source: PuzzleSource, indices: range, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the profiles and the poses of these puzzles, once they are worn and disturbed."""
-    contexts = source.take("train", indices).inputs["context"]
-    contexts = np.stack([worn(x, rng) if rng.random() < settings.wear else x for x in contexts])
-    keys = ops.convert_to_tensor(np.array(indices, np.int32))
-    panels, poses = disturbed({"context": contexts}, keys, settings.disturbance)
-    _, profiles = aligner.measure(panels["context"])
-    return ops.convert_to_numpy(profiles), ops.convert_to_numpy(poses)
+    contexts = ops.convert_to_tensor(source.take("train", indices).inputs["context"])
+    keys = ops.arange(indices.start, indices.stop, dtype="int32")
+    if count := round(settings.wear * len(indices)):
+        contexts = ops.concatenate([worn(contexts[:count], ~keys[:count])[0], contexts[count:]])
+    panels, labels = disturbed(contexts, keys, settings.disturbance)
+    _, profiles = aligner.measure(panels)
+    return ops.convert_to_numpy(profiles), ops.convert_to_numpy(labels["poses"])
 
 
 def _batches(profiles: np.ndarray, poses: np.ndarray, rng: np.random.Generator) -> Iterator[Any]:

@@ -1,6 +1,5 @@
 """The puzzle task for the model `general`, whose heads are named by the rule labels."""
 
-import math
 from typing import Any
 
 import keras
@@ -10,17 +9,13 @@ from keras_relational.models.general import head_names, judge_of
 from keras_relational.models.general.grid import FullGrid
 from keras_relational.models.general.heads import SetHeads
 from serving.common.errors import UserError
-from training.common import hashing
 from training.common.precision import architecture_of, from_architecture
-from training.data.device_variety import varied
-from training.data.disturbance import disturbed
+from training.data.augmentation import Augmentation, disturbed, varied, worn
 from training.tasks.puzzles import PuzzleTask, real_candidates
 from training.tasks.rule_labels import rule_labels
 from training.tasks.stored_general import fit_and_fault_loss, label_error
 from training.tasks.task import Measures, Tensors, choice_measures
-from training.tasks.value_losses import value_loss
 
-_VARIETY_STREAM, _DISTURBANCE_STREAM = 104, 105
 #: The weight of naming the right candidate's rules, beside that of choosing by the labelled rules.
 _NAMING_WEIGHT = 0.5
 #: The weight of telling of each candidate alone whether it is right.
@@ -58,23 +53,8 @@ class GeneralTask(PuzzleTask):
 
     def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:
         inputs, labels = super().prepare(inputs, labels, keys)
-        settings, count = self._settings, inputs["context"].shape[1]
-        if keys is not None and settings.variety:
-            panels = ops.concatenate([inputs["context"], inputs["candidates"]], axis=1)
-            panels = varied(panels, hashing.derive(keys, _VARIETY_STREAM), settings.variety)
-            inputs = {**inputs, "context": panels[:, :count], "candidates": panels[:, count:]}
-            if "attributes" in labels:  # they name slots, which a mirror exchanges
-                shown, first = labels["attributes"], math.ceil(settings.variety * panels.shape[0])
-                unknown = -ops.ones_like(shown[:first])
-                labels = {**labels, "attributes": ops.concatenate([unknown, shown[first:]])}
-        if keys is not None and settings.disturbance:
-            # A batch is in random order. `varied` took its first puzzles, so this takes the last.
-            last = math.ceil(settings.disturbance * inputs["context"].shape[0])
-            parts = {name: inputs[name][-last:] for name in ("context", "candidates")}
-            parts, _ = disturbed(parts, hashing.derive(keys[-last:], _DISTURBANCE_STREAM), 1.0)
-            inputs = inputs | {x: ops.concatenate([inputs[x][:-last], parts[x]]) for x in parts}
         if "values" in labels:  # the model's outputs have a row for each cell of its grid
-            halves = ops.split(labels["values"], [count], axis=1)
+            halves = ops.split(labels["values"], [inputs["context"].shape[1]], axis=1)
             labels = {**labels, "values": FullGrid().call([*halves, inputs["context_count"]])}
         return inputs, {**labels, "candidates": inputs["candidates"]}
 
@@ -106,6 +86,15 @@ class GeneralTask(PuzzleTask):
 
     def examine(self, model: keras.Model) -> dict[str, Any]:
         return {"rule_labels": self._rules.kind} if self._rules else {}
+
+    def _augmentations(self) -> list[Augmentation]:
+        """Variety and disturbance avoid each other. Wear is as likely with variety as without."""
+        settings = self._settings
+        return [
+            Augmentation(worn, settings.wear, start=settings.variety * (1 - settings.wear)),
+            Augmentation(varied, settings.variety),
+            Augmentation(disturbed, settings.disturbance, start=1 - settings.disturbance),
+        ]
 
     def _names(self) -> dict[str, Any] | None:
         return self._rules.names if self._rules else None
@@ -144,3 +133,30 @@ def _of_candidates(truth: Any, logits: Any, labels: Tensors) -> Any:
     errors = ops.binary_crossentropy(truth, logits, from_logits=True)
     errors = ops.sum(errors, axis=-1) if len(errors.shape) == 3 else errors
     return ops.sum(ops.where(real_candidates(errors, labels), errors, 0.0), axis=1)
+
+
+def value_loss(outputs: Tensors, values: Any) -> Any:
+    """Ties labels `(puzzles, panels, attributes, 3)` to the outputs of the model's `PairHead`."""
+    values = ops.transpose(values, (0, 2, 3, 1))
+    losses = _difference_errors(outputs["differences"], values[:, :, 0])
+    return ops.sum(losses + _level_errors(outputs["numbers"], values[:, :, 1:]), axis=1)
+
+
+def _difference_errors(logits: Any, codes: Any) -> Any:
+    """The mean cross-entropy over the pairs of panels whose values are known."""
+    first, second = codes[..., None], codes[:, :, None]
+    known = ops.cast(ops.minimum(first, second) >= 0, "float32")
+    differ = ops.cast(ops.not_equal(first, second), "float32")
+    errors = known * ops.binary_crossentropy(differ, logits, from_logits=True)
+    return ops.sum(errors, axis=(2, 3)) / ops.maximum(ops.sum(known, axis=(2, 3)), 1.0)
+
+
+def _level_errors(numbers: Any, levels: Any) -> Any:
+    """The share of the levels' variance that the best of the numbers leaves unexplained."""
+    known = ops.cast(levels >= 0, "float32")  # (puzzles, attributes, series, panels)
+    shares = known / ops.maximum(ops.sum(known, axis=-1, keepdims=True), 1.0)
+    levels -= ops.sum(shares * levels, axis=-1, keepdims=True)
+    of_levels = ops.sum(shares * levels**2, axis=-1, keepdims=True)
+    of_numbers = ops.matmul(shares, numbers**2) - ops.matmul(shares, numbers) ** 2
+    explained = ops.matmul(shares * levels, numbers) ** 2 / (of_levels * of_numbers + 1e-3)
+    return ops.sum(ops.max(known, axis=-1) * (1 - ops.max(explained, axis=-1)), axis=-1)

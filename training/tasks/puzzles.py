@@ -11,24 +11,20 @@ import keras_relational
 from keras_relational.models.slots import verdict_of
 from serving.common.errors import UserError
 from training.common import hashing, plugins
-from training.common.threads import map_ahead
-from training.data import device_wear
+from training.data.augmentation import Augmentation, worn
+from training.data.fixed_set import check_feeding, generator_in, scenes_in
 from training.data.groups import Groups, groups_of
-from training.data.lookups import look_up
 from training.data.source import INPUTS, UNBALANCED_VAL, Batch, PuzzleSource, corrupted, labels_for
-from training.data.wear import worn
 from training.settings import Settings
 from training.tasks.supply import Supply
-from training.tasks.task import Feeding, Measures, Task, Tensors, choice_measures
+from training.tasks.task import Feeding, Measures, Task, Tensors, choice_measures, own_model
 
 #: The logit of a candidate that is only padding. Minus infinity would make the loss NaN.
 _RULED_OUT = -1e9
 #: The most examples of a fixed training set on which its accuracy is measured.
 _MOST_MEASURED = 20_000
-#: In a batch of scenes, every context is of a 3 x 3 matrix, or is padded to that.
-_CONTEXT = 8
-#: The streams of an example's key, one for each kind of damage.
-ANSWER_STREAM, WEAR_STREAM, OUTLIER_STREAM, _SHARE_STREAM = 101, 102, 103, 106
+#: The streams of an example's key for random answers, and the first for augmentations.
+_ANSWER_STREAM, _SHARE_STREAM, _FIRST_STREAM = 101, 106, 110
 
 
 class PuzzleTask(Task):
@@ -53,7 +49,8 @@ class PuzzleTask(Task):
         self.categories = source.categories
         # A size that the device chooses leaves the epoch alone, so that schedules are the same.
         self.epoch_size = settings.train_size or source.size("train")
-        self._supply = Supply(source, settings.train_size, settings.drawing)
+        check_feeding(source, settings.train_size, settings.drawing)
+        self._supply = Supply(source, Feeding(train_size=settings.train_size or 0), cached=True)
         self._corrupted = corrupted(source, settings.random_labels)
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
@@ -79,36 +76,42 @@ class PuzzleTask(Task):
     def choose_feeding(
         self, gpu: bool, xla: bool, examples: int | None, earlier_size: int | None
     ) -> Feeding | None:
-        return self._supply.choose(gpu, xla, examples, earlier_size)
+        if generator_in(self._source) is None:
+            return None
+        # Without XLA, a CPU spends tens of times as long on the drawing as NumPy does, and a GPU
+        # hands it back to the CPU: it has no kernels for much of the integer arithmetic.
+        drawing, asked = self._settings.drawing, self._settings.train_size
+        wanted = xla if drawing == "auto" else drawing == "device"
+        scenes = scenes_in(self._source) if wanted else None
+        size = (asked or 0) if earlier_size is None else earlier_size
+        if gpu and scenes and asked is None and earlier_size != 0:
+            # A fixed set relieves the host only if it stays on a GPU. One that was chosen for a
+            # short run grows when the run is lengthened, or it would be learned by heart.
+            usual = min(scenes.usual_set, examples or scenes.usual_set)
+            size = max(size, usual, len(self.categories))
+        self._supply = Supply(self._source, Feeding(scenes is not None, size), cached=bool(asked))
+        if self._supply.fixed and not scenes:
+            _ = self._supply.fixed.pools  # here a signal can stop it, unlike in a thread that draws
+        return self._supply.feeding
 
     def resident_set(self) -> Batch | None:
         return self._supply.resident_set()
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        batch = self._supply.draw(categories, rng)
-        if "context" in batch.inputs:
-            self._damage_on_host(batch, categories, rng)
-        return batch
+        return self._supply.draw(categories, rng)
 
     def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:
-        if "context" in inputs:
-            return inputs, labels
-        panels, labels = self._supply.render(inputs, labels)
+        batch = self._supply.pixels(inputs, labels)
         if keys is not None:
-            panels, labels = self._damage_on_device(panels, labels, keys)
-        counts = {name: inputs[name] for name in INPUTS if name in inputs}
-        return {
-            "context": panels[:, :_CONTEXT],
-            "candidates": panels[:, _CONTEXT:],
-            **counts,
-        }, labels
+            batch = self._augmented(batch, keys)
+        return {name: batch.pop(name) for name in INPUTS if name in batch}, batch
 
     def calibrates(self, model: keras.Model) -> bool:
         return verdict_of(model) is not None
 
     def held_out_size(self, split: str) -> int:
         if split == "train":
-            return min(self._supply.train_size, self._limits["test"], _MOST_MEASURED)
+            return min(self._supply.feeding.train_size, self._limits["test"], _MOST_MEASURED)
         if split == UNBALANCED_VAL:
             return min(self._source.size("val"), self._limits["test"])
         return min(self._source.size(split), self._limits[split])
@@ -149,33 +152,20 @@ class PuzzleTask(Task):
             return False
         return self._source.take("train", [0]).inputs["context"].ndim == 5
 
-    def _damage_on_host(
-        self, batch: Batch, categories: Sequence[int], rng: np.random.Generator
-    ) -> None:
-        """Applies `random_labels` and `wear` to a training batch, in place."""
-        if self._corrupted.any():
-            rows = self._corrupted[list(categories)]
-            if (share := self._settings.random_label_share) < 1:
-                rows &= rng.random(len(rows)) < share
-            counts = batch.labels.get("candidate_count")
-            limit = batch.inputs["candidates"].shape[1] if counts is None else counts[rows]
-            batch.labels["answers"][rows] = rng.integers(limit, size=rows.sum())
-        if self._settings.wear:
-            _wear(batch, np.flatnonzero(rng.random(len(categories)) < self._settings.wear), rng)
+    def _augmentations(self) -> list[Augmentation]:
+        return [Augmentation(worn, self._settings.wear)]
 
-    def _damage_on_device(self, panels: Any, labels: Tensors, keys: Any) -> tuple[Any, Tensors]:
-        """Does what `_damage_on_host` does, to uint8 `(puzzles, 16, side, side)`."""
+    def _augmented(self, batch: Tensors, keys: Any) -> Tensors:
+        """Applies `random_labels` and the augmentations to the inputs and labels of a batch."""
         if self._corrupted.any():
-            is_corrupted = look_up(self._corrupted.astype(np.int32), labels["category"]) > 0
-            percent = hashing.below(keys, _SHARE_STREAM, 100)
-            is_corrupted &= percent < round(100 * self._settings.random_label_share)
-            limit = labels.get("candidate_count", panels.shape[1] - _CONTEXT)
-            guesses = hashing.below(keys, ANSWER_STREAM, limit)
-            labels = {**labels, "answers": ops.where(is_corrupted, guesses, labels["answers"])}
-        if self._settings.wear:
-            own_keys = hashing.derive(keys, WEAR_STREAM)
-            panels = device_wear.worn(panels, own_keys, self._settings.wear)
-        return panels, labels
+            shares = self._settings.random_label_share * self._corrupted.astype(np.float32)
+            is_random = hashing.uniform(keys, _SHARE_STREAM) < ops.take(shares, batch["category"])
+            limit = batch.get("candidate_count", batch["candidates"].shape[1])
+            guesses = hashing.below(keys, _ANSWER_STREAM, limit)
+            batch = batch | {"answers": ops.where(is_random, guesses, batch["answers"])}
+        for stream, augment in enumerate(self._augmentations(), _FIRST_STREAM):
+            batch = augment(batch, keys, stream)
+        return batch
 
 
 def real_candidates(logits: Any, labels: Tensors) -> Any:
@@ -187,27 +177,10 @@ def real_candidates(logits: Any, labels: Tensors) -> Any:
 
 def _own_student(name: str, bits: dict[str, int]) -> keras.Model:
     """Calls a user's builder, and checks that its model fits the labels."""
-    model = plugins.load(name)(bits)
-    inputs = getattr(model, "input", None) if isinstance(model, keras.Model) else None
-    if not isinstance(inputs, dict) or not {"context", "candidates"} <= set(inputs) <= set(INPUTS):
-        raise UserError(
-            f"{name}: must return a keras.Model whose inputs are a dict of context and candidates"
-        )
+    model = own_model(name, ("context", "candidates"), bits)
     outputs = model.output if isinstance(model.output, dict) else {"logits": model.output}
     if missing := [key for key in ("logits", *bits) if key not in outputs]:
         raise UserError(
             f"{name}: its model has no output {missing[0]}; add it, or lower --supervision"
         )
     return model
-
-
-def _wear(batch: Batch, rows: np.ndarray, rng: np.random.Generator) -> None:
-    """Damages these puzzles in place. Pillow releases Python's lock, so threads share the work."""
-    context, candidates = batch.inputs["context"], batch.inputs["candidates"]
-
-    def damage(job: tuple[int, np.random.Generator]) -> None:
-        row, own = job
-        panels = worn(np.concatenate([context[row], candidates[row]]), own)
-        context[row], candidates[row] = np.split(panels, [context.shape[1]])
-
-    list(map_ahead(damage, zip(rows.tolist(), rng.spawn(len(rows)), strict=True)))

@@ -12,8 +12,7 @@ from training.common import plugins
 from training.data.number_sets import number_sets
 from training.data.source import Batch
 from training.settings import SetSettings
-from training.tasks.own_model import own_model
-from training.tasks.task import Measures, Task
+from training.tasks.task import Measures, Task, own_model
 
 #: A set of 400 has 160,000 pairs, so these are few, and go in small batches.
 _WIDE_SETS, _WIDE_BATCH = 100, 2
@@ -35,11 +34,8 @@ class SetTask(Task):
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
         if plugins.is_plugin(self._model):
-            return own_model(self._model, ("values", "mask"), (None,))
+            return own_model(self._model, ("values", "mask"), shape=(None,))
         return build_set_model(self._model)
-
-    def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        return self.held_out("train", rng.integers(self.epoch_size, size=len(categories)).tolist())
 
     def held_out_size(self, split: str) -> int:
         return len(self._sets[split][1])

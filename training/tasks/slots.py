@@ -1,27 +1,22 @@
 """The puzzle task for slot models, which have outputs and labels of their own."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 import keras_relational
 from keras_relational.models.slots import aligner_of, names_in
-from training.common import hashing
-from training.data.device_outliers import with_outliers
-from training.data.disturbance import disturbed
-from training.data.outliers import COUNTS, spoilt
-from training.data.source import Batch, PuzzleSource, labels_for
-from training.settings import Settings
-from training.tasks import slot_losses
-from training.tasks.aligning import train_aligner
-from training.tasks.puzzles import OUTLIER_STREAM, PuzzleTask
+from training.data.augmentation import Augmentation, disturbed, worn
+from training.data.outliers import with_outliers
+from training.tasks.aligning import pose_loss, train_aligner
+from training.tasks.puzzles import PuzzleTask
 from training.tasks.task import Measures, Tensors
 
-#: The stream of an example's key from which its pose is drawn.
-_POSE_STREAM = 110
+#: An error of this much in the contrast's logarithm moves black by a third of the way to the next
+#: of a family's ten greys.
+_CONTRAST_TOLERANCE = 0.035
 
 
 class SlotTask(PuzzleTask):
@@ -31,19 +26,12 @@ class SlotTask(PuzzleTask):
     `disturbance`, `slots` gets an aligner, which learns the pose that each puzzle was given.
     """
 
-    def __init__(
-        self,
-        source: PuzzleSource,
-        model: str,
-        size: str,
-        supervision: str,
-        settings: Settings,
-        family: str = "pgm",
-    ) -> None:
-        self._detailed = "attributes" in labels_for(source, supervision)
-        coarse = "answers" if self._detailed else supervision
-        super().__init__(source, model, size, coarse, settings, family)
-        self._disturbance = settings.disturbance if model == "slots" else 0.0
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._detailed = "attributes" in self._weights
+        if self._detailed:
+            self._weights = {}
+        self._disturbance = self._settings.disturbance if self._model == "slots" else 0.0
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
         starts_aligned = bool(start and aligner_of(start))
@@ -59,53 +47,69 @@ class SlotTask(PuzzleTask):
             train_aligner(aligner, self._source, self._settings)
         return model
 
-    def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:
-        inputs, labels = super().prepare(inputs, labels, keys)
-        if keys is None or not self._disturbance:
-            return inputs, labels
-        inputs, poses = disturbed(inputs, hashing.derive(keys, _POSE_STREAM), self._disturbance)
-        return inputs, {**labels, "poses": poses}
-
     def measure(self, outputs: Any, labels: dict[str, Any]) -> Measures:
         measures = super().measure(outputs, labels)
         objective = measures.objective
         if self._detailed:
-            detail = slot_losses.objects(labels["objects"], outputs["objects"])
-            detail += slot_losses.reasons(labels, outputs)
+            detail = _object_loss(labels["objects"], outputs["objects"])
+            detail += _reason_loss(labels, outputs)
             objective += self._settings.attribute_weight * detail
         if "poses" in labels:
             # Under a misjudged contrast each grey looks like another, so its label would mislead.
-            objective *= slot_losses.contrast_found(labels["poses"], outputs["poses"])
+            error = ops.abs(outputs["poses"][:, -1, 3] - labels["poses"][:, 3])
+            objective *= ops.cast(error < _CONTRAST_TOLERANCE, "float32")
         if "known" in labels and isinstance(outputs, dict) and "known" in outputs:
             # A puzzle with foreign panels in it teaches nothing else.
             objective *= ops.min(labels["known"], axis=1)
-            objective += 0.25 * slot_losses.binary(labels["known"], outputs["known"])
+            objective += 0.25 * _binary_loss(labels["known"], outputs["known"])
         if "poses" in labels:
             # A few foreign panels must not throw the aligner, but all foreign have no pose.
             has_pose = ops.max(labels["known"], axis=1)
-            objective += 0.2 * has_pose * slot_losses.poses(labels["poses"], outputs["poses"])
+            objective += 0.2 * has_pose * pose_loss(labels["poses"], outputs["poses"])
         return measures._replace(objective=objective)
 
-    def _damage_on_host(
-        self, batch: Batch, categories: Sequence[int], rng: np.random.Generator
-    ) -> None:
-        """Foreign panels come first, or wear would mark a panel as the family's."""
-        context, candidates = batch.inputs["context"], batch.inputs["candidates"]
-        known = np.ones((len(categories), 16), np.float32)
-        for row in np.flatnonzero(rng.random(len(known)) < self._settings.outliers):
-            places = rng.permutation(16)[: rng.choice(COUNTS)]
-            panels = np.concatenate([context[row], candidates[row]])
-            panels[places] = spoilt(panels[places], self._family, rng)
-            context[row], candidates[row] = panels[:8], panels[8:]
-            known[row, places], batch.membership[row] = 0, False
-        batch.labels["known"] = known
-        super()._damage_on_host(batch, categories, rng)
+    def _augmentations(self) -> list[Augmentation]:
+        """Foreign panels are worn as often as others, or wear would mark the family's own."""
+        outliers, wear = self._settings.outliers, self._settings.wear
+        return [
+            Augmentation(partial(with_outliers, family=self._family), outliers),
+            Augmentation(worn, wear, start=outliers * (1 - wear)),
+            Augmentation(partial(disturbed, share=self._disturbance), float(self._disturbance > 0)),
+        ]
 
-    def _damage_on_device(self, panels: Any, labels: Tensors, keys: Any) -> tuple[Any, Tensors]:
-        if self._settings.outliers:
-            own_keys = hashing.derive(keys, OUTLIER_STREAM)
-            panels, known = with_outliers(panels, own_keys, self._family, self._settings.outliers)
-        else:
-            known = ops.ones((ops.shape(panels)[0], 16), "float32")
-        labels = {**labels, "known": known, "counted": ops.min(known, axis=1)}
-        return super()._damage_on_device(panels, labels, keys)
+    def _augmented(self, batch: Tensors, keys: Any) -> Tensors:
+        size = batch["context"].shape[0]
+        poses = {"poses": ops.zeros((size, 4), "float32")} if self._disturbance else {}
+        batch = super()._augmented(
+            {**batch, "known": ops.ones((size, 16), "float32"), **poses}, keys
+        )
+        return {**batch, "counted": ops.min(batch["known"], axis=1)}
+
+
+def _binary_loss(labels: Any, logits: Any) -> Any:
+    """Sums the binary cross-entropy over the last axis, and averages over the others."""
+    errors = ops.sum(ops.binary_crossentropy(labels, logits, from_logits=True), axis=-1)
+    return ops.mean(ops.reshape(errors, (ops.shape(errors)[0], -1)), axis=1)
+
+
+def _object_loss(labels: Any, logits: Any) -> Any:
+    """The cross-entropy of every slot's presence, and of each property that has a label."""
+    properties = labels.shape[-1]
+    values = (logits.shape[-1] - 1) // properties
+    presence_logits, value_logits = ops.split(logits, [1], axis=-1)
+    present = ops.cast(ops.max(labels, axis=-1) >= 0, "float32")
+    # A label of -1 matches no value, and so costs nothing.
+    chosen = ops.cast(labels[..., None] == ops.arange(values, dtype="float32"), "float32")
+    chances = ops.log_softmax(ops.reshape(value_logits, (-1, values)))
+    errors = ops.reshape(-ops.reshape(chosen, (-1, values)) * chances, (ops.shape(labels)[0], -1))
+    return (
+        _binary_loss(present, ops.squeeze(presence_logits, -1))
+        + ops.sum(errors, axis=1) / labels.shape[1]
+    )
+
+
+def _reason_loss(labels: dict[str, Any], outputs: dict[str, Any]) -> Any:
+    """The loss of the rules that were found, and of the attributes that candidates break."""
+    relations = ops.reshape(outputs["relations"], (ops.shape(outputs["relations"])[0], 1, -1))
+    found = _binary_loss(ops.reshape(labels["relations"], ops.shape(relations)), relations)
+    return 0.5 * found + 2 * _binary_loss(labels["breaks"], outputs["breaks"])

@@ -13,8 +13,7 @@ from training.common import plugins
 from training.data.source import Batch
 from training.data.sprites.pairs import ATTRIBUTES, Gallery, Pairs, draw_pairs
 from training.settings import SpriteSettings
-from training.tasks.own_model import own_model
-from training.tasks.task import Measures, Task, choice_measures
+from training.tasks.task import Measures, Task, choice_measures, own_model
 
 
 class SpriteTask(Task):
@@ -48,7 +47,7 @@ class SpriteTask(Task):
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
         """A gallery that gives embeddings, not pictures, gets a model without an encoder."""
         if plugins.is_plugin(self._model):
-            return own_model(self._model, ("first", "second"), (None, 3))
+            return own_model(self._model, ("first", "second"), shape=(None, 3))
         example = self._pairs["train"].inputs(slice(1))["first"]
         embedded = example.ndim == 2
         return build_pair_model(
@@ -59,9 +58,6 @@ class SpriteTask(Task):
             comparison=self._settings.comparison,
             hidden=self._settings.hidden,
         )
-
-    def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        return self.held_out("train", rng.integers(self.epoch_size, size=len(categories)).tolist())
 
     def held_out_size(self, split: str) -> int:
         return len(self._pairs[split])

@@ -8,6 +8,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from serving.common.errors import UserError
+from training.common import plugins
 from training.data.groups import Groups
 from training.data.source import Batch
 
@@ -35,6 +37,23 @@ def choice_measures(logits: Any, answers: Any) -> Measures:
     loss = -ops.sum(ops.one_hot(answers, ops.shape(logits)[1]) * ops.log_softmax(logits), axis=1)
     right = ops.equal(ops.argmax(logits, axis=1), answers)
     return Measures(loss, loss, ops.cast(right, "float32"), ops.exp(-loss))
+
+
+def own_model(
+    name: str, inputs: Sequence[str], *arguments: Any, shape: tuple[int | None, ...] = ()
+) -> keras.Model:
+    """Calls a user's builder `MODULE:FUNCTION`, and checks its inputs and any output `shape`."""
+    model = plugins.load(name)(*arguments)
+    given = getattr(model, "input", None) if isinstance(model, keras.Model) else None
+    if not isinstance(given, dict) or set(given) - {"context_count"} != set(inputs):
+        raise UserError(
+            f"{name}: must return a keras.Model whose inputs are a dict of {' and '.join(inputs)}"
+        )
+    if shape and model.output_shape != shape:
+        raise UserError(
+            f"{name}: its model's output has the shape {model.output_shape}; make it {shape}"
+        )
+    return model
 
 
 class Feeding(NamedTuple):
@@ -74,9 +93,9 @@ class Task(ABC):
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
         """Returns an untrained model, which is to take the weights of `start` if given."""
 
-    @abstractmethod
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
         """Returns a training example from each of these categories, always in the same shapes."""
+        return self.held_out("train", rng.integers(self.epoch_size, size=len(categories)).tolist())
 
     @abstractmethod
     def held_out_size(self, split: str) -> int:

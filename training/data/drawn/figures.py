@@ -122,11 +122,8 @@ def nested(dice: Dice, stock: Stock = CLASSIC) -> Figure:
 
 def enclosed(dice: Dice, stock: Stock = CLASSIC) -> Figure:
     """One shape inside another."""
-    frames, shapes, fills = (
-        dice.shuffled(stock.roomy),
-        dice.sample(stock.bold, 4),
-        dice.shuffled(stock.fills),
-    )
+    frames = dice.shuffled(stock.roomy)
+    shapes, fills = dice.sample(stock.bold, 4), dice.shuffled(stock.fills)
 
     def draw(pen: Pen, outer: int, inner: int, fill: int) -> None:
         pen.shape(frames[outer])
@@ -220,10 +217,8 @@ def hiding(dice: Dice, stock: Stock = CLASSIC) -> Figure:
 def _strokes() -> list[np.ndarray]:
     """Returns strokes of which none covers another."""
     side, spoke = np.array([[-0.85, -0.85], [0.85, -0.85]]), np.array([[0, 0], [0, -0.85]])
-    slanted_side, slanted_spoke = (
-        np.array([[0, -0.85], [0.85, 0]]),
-        np.array([[0, 0], [0.85, 0.85]]),
-    )
+    slanted_side = np.array([[0, -0.85], [0.85, 0]])
+    slanted_spoke = np.array([[0, 0], [0.85, 0.85]])
     straight = (side, spoke, slanted_side, slanted_spoke)
     rings = [np.concatenate([ring, ring[:2]]) for ring in (CIRCLE * 0.3, CIRCLE * 0.75)]
     return [*(turned(line, 2 * turns) for line in straight for turns in range(4)), *rings]
@@ -272,10 +267,11 @@ def sliced(dice: Dice, stock: Stock = CLASSIC) -> Figure:
     return Figure({"parts": _PARTS, "fill": THREE_NAMES}, draw)
 
 
-FIGURES: dict[str, Callable[..., Figure]] = {
-    make.__name__: make
-    for make in (
-        *(single, textured, shaded, stretched, paired, counted, nested, enclosed, pointing),
-        *(posed, orbiting, sliding, splitting, hiding, stroked, scattered, sliced),
-    )
-}
+def by_name(*makers: Callable[..., Figure]) -> dict[str, Callable[..., Figure]]:
+    return {make.__name__: make for make in makers}
+
+
+FIGURES = by_name(
+    *(single, textured, shaded, stretched, paired, counted, nested, enclosed, pointing),
+    *(posed, orbiting, sliding, splitting, hiding, stroked, scattered, sliced),
+)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serving.common.errors import UserError
 from training.data.dice import Dice
 from training.data.drawn import rules
 from training.data.drawn.figures import FIGURES, Figure
 from training.data.drawn.laws import Attribute
 from training.data.drawn.pen import Pen, Style
+from training.data.source import require_known
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 1
@@ -84,8 +84,7 @@ class DrawnGenerator:
 
     def scene(self, split: str, index: int, rule: str | None = None) -> Scene:
         """Returns scene `index` of `split`; with `rule`, one of that category."""
-        if rule is not None and rule not in CATEGORIES:
-            raise UserError(f"rule cannot be {rule!r}; choose from {', '.join(CATEGORIES)}")
+        require_known("rule", rule, CATEGORIES)
         dice = Dice("drawn", self.seed, split, index)
         while True:
             name = rule if rule in FIGURES else dice.pick(list(FIGURES))

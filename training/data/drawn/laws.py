@@ -112,20 +112,16 @@ def _changes(attribute: Attribute) -> Iterator[tuple[str, Callable[[int], int]]]
         for factor in (2, 3):
             yield RIVAL, partial(int.__mul__, factor)
             yield RIVAL, partial(_divided, factor)
-    if kind == "angle":
-        for eighths in range(1, 8):
-            is_rival = eighths in (3, 5) and not attribute.wide
-            yield RIVAL if is_rival else "rotation", partial(_turned_angle, eighths)
-        # The mirror's axis is upright, slanted, level, and slanted the other way.
-        for axis, rule in enumerate(("reflection", RIVAL, "reflection", RIVAL)):
-            yield rule, partial(_mirrored_angle, axis)
     if kind == "order":
         yield "exchange", lambda order: order ^ 1
-    if kind == "pose":
-        for quarters in (1, 2, 3):
-            yield "rotation", partial(_turned_pose, quarters)
+    if kind in ("angle", "pose"):
+        moved, turns = (_moved_angle, 8) if kind == "angle" else (_moved_pose, 4)
+        for turn in range(1, turns):
+            is_rival = kind == "angle" and turn in (3, 5) and not attribute.wide
+            yield RIVAL if is_rival else "rotation", partial(moved, 1, turn)
+        # The mirror's axis is upright, slanted, level, and slanted the other way.
         for axis, rule in enumerate(("reflection", RIVAL, "reflection", RIVAL)):
-            yield rule, partial(_mirrored_pose, axis)
+            yield rule, partial(moved, -1, axis * turns // 4)
 
 
 def _combinations(attribute: Attribute) -> Iterator[tuple[str, Callable[[int, int], int]]]:
@@ -153,19 +149,11 @@ def _divided(factor: int, number: int) -> int:
     return 0 if number % factor else number // factor
 
 
-def _turned_angle(eighths: int, angle: int) -> int:
-    return (angle + eighths) % 8
+def _moved_angle(sign: int, eighths: int, angle: int) -> int:
+    """Mirrors if `sign` is -1, and then turns."""
+    return (sign * angle + eighths) % 8
 
 
-def _mirrored_angle(axis: int, angle: int) -> int:
-    return (2 * axis - angle) % 8
-
-
-def _turned_pose(quarters: int, pose: int) -> int:
+def _moved_pose(sign: int, quarters: int, pose: int) -> int:
     mirrored, turns = divmod(pose, 4)
-    return 4 * mirrored + (turns + quarters) % 4
-
-
-def _mirrored_pose(axis: int, pose: int) -> int:
-    mirrored, turns = divmod(pose, 4)
-    return 4 * (1 - mirrored) + (axis - turns) % 4
+    return 4 * (mirrored ^ (sign < 0)) + (sign * turns + quarters) % 4

@@ -63,7 +63,8 @@ class Pen:
         if isinstance(fill, str):
             inside = Image.new("1", self._canvas.size)
             ImageDraw.Draw(inside).polygon(self._pixels(outline), 1)
-            self._canvas.paste(_texture(fill, self._style.texture_period), mask=inside)
+            ink = texture(fill, self._style.texture_period, 3, _CANVAS)
+            self._canvas.paste(Image.fromarray(ink), mask=inside)
         elif fill is not None:
             self._draw.polygon(self._pixels(outline), round(255 * fill))
         # A small shape gets a thin stroke, which leaves its fill in view.
@@ -89,15 +90,19 @@ class Pen:
 
 
 @cache
-def _texture(name: str, period: int) -> Image.Image:
-    y, x = np.indices((_CANVAS, _CANVAS))
-    slanted_period = round(period * 2**0.5)
+def texture(name: str, period: int, stroke: int, side: int) -> np.ndarray:
+    y, x = np.indices((side, side))
+    slanted = round(period * 2**0.5)
+    level, upright = y % period < stroke, x % period < stroke
+    rising, falling = (x + y) % slanted <= stroke, (x - y) % slanted <= stroke
     inked = {
-        "level": y % period < 3,
-        "upright": x % period < 3,
-        "rising": (x + y) % slanted_period < 4,
-        "falling": (x - y) % slanted_period < 4,
-        "mesh": (x % period < 3) | (y % period < 3),
-        "dots": (x % period < 5) & (y % period < 5),
+        "level": level,
+        "upright": upright,
+        "rising": rising,
+        "falling": falling,
+        "mesh": level | upright,
+        "slanted mesh": rising | falling,
+        "dots": (x % period < stroke + 2) & (y % period < stroke + 2),
+        "checks": (x // period + y // period) % 2 == 0,
     }[name]
-    return Image.fromarray(np.where(inked, 255, 0).astype(np.uint8))
+    return np.where(inked, 255, 0).astype(np.uint8)

@@ -35,7 +35,7 @@ def follow(
         # Each value runs along one of the diagonals.
         shifts = dice.shuffled([1, 2])[: count - 1]
         return [*(last[shift:] + last[:shift] for shift in shifts), last]
-    laws = _laws_ending_in(attribute, length, rule, end)
+    laws = laws_ending_in(attribute, length, rule, end)
     if not laws:
         return None
     law = dice.pick(laws)
@@ -82,7 +82,7 @@ def transposed(lines: Lines) -> Lines:
 
 
 @cache
-def _laws_ending_in(attribute: Attribute, length: int, rule: str, end: int) -> list[Law]:
+def laws_ending_in(attribute: Attribute, length: int, rule: str, end: int) -> list[Law]:
     return [law for law in laws_of(attribute, length) if law.rule == rule and end in law.ending_in]
 
 

@@ -49,7 +49,7 @@ def random_stock(dice: Dice) -> Stock:
     roomy = dice.sample([*outlines.ROOMY, polygons[0], around([1.05, 0.72] * 6)], 4)
     pointers = dice.sample([*outlines.POINTERS, outlines.TRIANGLE * 0.85, _pointer(dice)], 3)
     textures = dice.shuffled([*TEXTURES, "slanted mesh", "checks", *dice.sample(HALVES, 2)])
-    grey = uniform(dice, 0.3, 0.6)
+    grey = dice.uniform(0.3, 0.6)
     fills: list[tuple[Fill, ...]] = [(0.0, grey, 1.0)] * 5
     fills += [(0.0, textures[0], 1.0)] * 2 + [(0.0, 0.3, 0.65), (0.15, 0.5, 0.85)]
     return Stock(shapes, bold, roomy, pointers, dice.pick(fills), textures[1:])
@@ -58,10 +58,6 @@ def random_stock(dice: Dice) -> Stock:
 def patch_fills(dice: Dice, stock: Stock) -> list[Fill]:
     """Returns three fills that show without an outline, for a part of a shape."""
     return [1.0, 0.45, dice.pick([x for x in stock.textures if x not in HALVES])]
-
-
-def uniform(dice: Dice, low: float, high: float) -> float:
-    return low + (high - low) * dice.random()
 
 
 def arc(start: float, end: float, radius: float = 1.0) -> Outline:
@@ -80,17 +76,17 @@ def profile(dice: Dice, top: float, bottom: float) -> Outline:
 
 
 def _pointer(dice: Dice) -> Outline:
-    barb, neck, shaft = uniform(dice, 0.4, 0.8), uniform(dice, -0.4, 0.2), uniform(dice, 0.05, 0.3)
+    barb, neck, shaft = dice.uniform(0.4, 0.8), dice.uniform(-0.4, 0.2), dice.uniform(0.05, 0.3)
     return symmetric(0, -1, barb, neck, shaft, neck, shaft, 0.9)
 
 
 def _star(dice: Dice) -> Outline:
-    return around([1, uniform(dice, 0.3, 0.6)] * dice.pick((3, 4, 6, 8)))
+    return around([1, dice.uniform(0.3, 0.6)] * dice.pick((3, 4, 6, 8)))
 
 
 def _oblong(dice: Dice) -> Outline:
     outline = dice.pick((CIRCLE, SQUARE, outlines.DIAMOND, outlines.TRIANGLE))
-    return turned(outline * (uniform(dice, 0.3, 0.6), 1), dice.pick((0, 0, 1, 2, 2)))
+    return turned(outline * (dice.uniform(0.3, 0.6), 1), dice.pick((0, 0, 1, 2, 2)))
 
 
 def _blob(dice: Dice) -> Outline:
@@ -115,12 +111,12 @@ def _pie(dice: Dice) -> Outline:
 
 def _crescent(dice: Dice) -> Outline:
     outer = arc(0, 0.5, 0.95)
-    both = np.concatenate([outer, outer[::-1] * (uniform(dice, -0.1, 0.5), 1)])
+    both = np.concatenate([outer, outer[::-1] * (dice.uniform(-0.1, 0.5), 1)])
     return turned(both - (0.4, 0), 2 * dice.between(0, 3))
 
 
 def _tee(dice: Dice) -> Outline:
-    stem, bar = uniform(dice, 0.15, 0.4), uniform(dice, -0.5, -0.1)
+    stem, bar = dice.uniform(0.15, 0.4), dice.uniform(-0.5, -0.1)
     tee = symmetric(0.85, -0.85, 0.85, bar, stem, bar, stem, 0.85)
     return turned(tee, 2 * dice.between(0, 3))
 

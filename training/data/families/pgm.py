@@ -1,21 +1,25 @@
-"""Procedurally Generated Matrices (Barrett et al., 2018)."""
+"""Procedurally Generated Matrices (Barrett et al., 2018): settings, labels and files."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import AfterValidator, Field
 from pydantic.dataclasses import dataclass
 
 from serving.common.errors import UserError
-from serving.formats.rules import PGM_RULES
+from serving.formats.rules import PGM_BITS, PGM_RULES, pgm_meta_target
 from training.common.fields import CHECKED, number, some_of, spelled, whole
 from training.data.families.family import Versions, slotted_family
-from training.data.generated import open_generated
-from training.data.pgm.generator import PgmGenerator
+from training.data.generated import SlottedPuzzles
+from training.data.lookups import Tensor, Tensors
+from training.data.pgm import draw, packing
+from training.data.pgm.generator import VERSION, PgmGenerator
 from training.data.pgm.readings import READINGS
 from training.data.pgm.regimes import REGIMES
-from training.data.pgm.scene import DIMENSIONS
+from training.data.pgm.scene import ATTRIBUTE_BITS, DIMENSIONS, Scene
+from training.data.source import Arrays
 
 
 @dataclass(frozen=True, config=CHECKED)
@@ -59,9 +63,51 @@ def _arguments(given: Mapping[str, Any]) -> dict[str, Any]:
     return arguments
 
 
+class GeneratedPgm(SlottedPuzzles):
+    family, title, version = "pgm", "generated PGM-like puzzles", VERSION
+    generator_type, recorded = PgmGenerator, ("seed", "regime")
+    sizes: Mapping[str, int] = {"train": 1_200_000, "val": 20_000, "test": 200_000}
+    label_bits: Mapping[str, int] = {"rules": len(PGM_BITS), "attributes": ATTRIBUTE_BITS}
+    scene_inputs = ("shapes", "lines", "line_order", "ruled")
+    packing = packing
+    rule_bits: Mapping[str, np.ndarray] = {x: pgm_meta_target([x]) for x in PGM_RULES}
+
+    def render(self, scenes: Tensors) -> Tensor:
+        from training.data.pgm import device  # workers never load Keras
+
+        return device.draw(scenes)
+
+    def arrays(self, scene: Scene) -> Arrays:
+        """Returns PGM's five keys, with its types and its misleading shape."""
+        triples = [rule.name for rule in scene.rules]
+        encoded = np.zeros((4, len(PGM_BITS)), np.int64)
+        encoded[: len(triples)] = [pgm_meta_target([triple]) for triple in triples]
+        panels = draw(scene.shapes, scene.lines, scene.line_order)
+        return {
+            "image": panels.astype(np.int64).reshape(self.side, self.side, -1),
+            "target": np.array(scene.answer, np.int64),
+            "meta_target": encoded.max(axis=0),
+            "relation_structure_encoded": encoded,
+            "relation_structure": np.array([triple.split() for triple in triples], "S"),
+        }
+
+    def path(self, split: str, index: int) -> PurePosixPath:
+        regime = self.generator.regime
+        return PurePosixPath(regime, f"PGM_{regime}_{split}_{index}.npz")
+
+    def group_names(self, split: str, count: int) -> Iterator[dict[str, set[str]]]:
+        """Yields the rules of each puzzle, those that training lacks included."""
+        for index in range(count):
+            yield {"rule": self.generator.scene(split, index).rule_names}
+
+    def _draw(self, scenes: Sequence[Scene]) -> np.ndarray:
+        shapes, lines = np.stack([x.shapes for x in scenes]), np.stack([x.lines for x in scenes])
+        return draw(shapes, lines, [[scene.line_order] for scene in scenes])
+
+
 FAMILY = slotted_family(
     name="pgm",
-    generate=partial(open_generated, "pgm"),
+    generate=GeneratedPgm.open,
     title="PGM",
     settings=PgmSettings,
     convert=_arguments,

@@ -1,4 +1,4 @@
-"""Composes PGM-like panels from pre-rendered sprites."""
+"""Composes PGM-like panels from sprites, which `benchmarks.pgm_atlas` drew with Matplotlib."""
 
 from functools import cache
 from pathlib import Path

@@ -1,5 +1,6 @@
 """Makes up PGM-like scenes: picks the rules, the wrong candidates and the distractors."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -10,12 +11,12 @@ import numpy as np
 from serving.common.errors import UserError
 from serving.formats.rules import PGM_RULES
 from training.data.dice import Dice
-from training.data.pgm.distractors import count_weights, spread_limits
 from training.data.pgm.objects import Filler, Masks
 from training.data.pgm.readings import READINGS, draw_other_reading, vary_scene
 from training.data.pgm.regimes import GRADED, REGIMES, can_combine, dimension_of
 from training.data.pgm.relations import MOST_VALUES, SET_OPERATIONS, draw_rule, relations_in
 from training.data.pgm.scene import ABSENT, DIMENSIONS, Rule, Scene
+from training.data.source import require_known
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 1
@@ -70,8 +71,8 @@ class PgmGenerator:
     readings: str = "likeliest"
 
     def __post_init__(self) -> None:
-        _known("regime", [self.regime], REGIMES)
-        _known("readings", [self.readings], READINGS)
+        require_known("regime", self.regime, REGIMES)
+        require_known("readings", self.readings, READINGS)
         object.__setattr__(self, "triples", _known("triples", self.triples, PGM_RULES))
         object.__setattr__(self, "distractors", _known("distractors", self.distractors, DIMENSIONS))
         if not 0 <= self.distraction <= 1:
@@ -92,8 +93,7 @@ class PgmGenerator:
 
     def scene(self, split: str, index: int, rule: str | None = None) -> Scene:
         """Returns scene `index` of `split`; with `rule`, one that follows that triple."""
-        if rule is not None and rule not in self.rules_in(split):
-            _known("rule", [rule], self.rules_in(split))
+        require_known("rule", rule, self.rules_in(split))
         dice = Dice("pgm", self.seed, split, index)
         rules = self._pick_rules(dice, split, rule)
         varying = self._pick_distractors(dice, [rule.dimension for rule in rules])
@@ -156,11 +156,40 @@ class PgmGenerator:
             )
 
 
+def spread_limits(most: int, mean: float) -> tuple[float, float]:
+    """Returns the least and greatest standard deviation of a count from 0 to `most`."""
+    fraction = mean % 1
+    return math.sqrt(fraction * (1 - fraction)), math.sqrt(mean * (most - mean))
+
+
+@cache
+def count_weights(most: int, mean: float, spread: float) -> tuple[float, ...]:
+    """Returns the probability that each count of attributes, from 0 to `most`, varies.
+
+    A clipped normal distribution would move the mean with the spread. This one keeps both
+    exact where they can be reached, and otherwise comes as close as it can: it blends the
+    binomial distribution with the narrowest or the widest one of the same mean.
+    """
+    counts = range(most + 1)
+    if not 0 < mean < most or most == 1:
+        return tuple(max(0.0, 1 - abs(count - min(mean, most))) for count in counts)
+    share = mean / most
+    binomial = [math.comb(most, k) * share**k * (1 - share) ** (most - k) for k in counts]
+    variance = mean * (1 - share)
+    least, greatest = spread_limits(most, mean)
+    if spread**2 < variance:
+        extreme, limit = [max(0.0, 1 - abs(count - mean)) for count in counts], least
+    else:
+        extreme, limit = [1 - share, *[0.0] * (most - 1), share], greatest
+    gap = limit**2 - variance
+    blend = min(1.0, (spread**2 - variance) / gap) if gap else 0.0
+    return tuple((1 - blend) * b + blend * e for b, e in zip(binomial, extreme, strict=True))
+
+
 def _known(setting: str, given: Iterable[str], choices: Collection[str]) -> tuple[str, ...]:
     """Returns the given names in the order of `choices`, so that their order has no effect."""
     names = {given} if isinstance(given, str) else set(given)
-    if unknown := names.difference(choices):
-        raise UserError(f"{setting} cannot be {min(unknown)!r}; choose from {', '.join(choices)}")
+    require_known(setting, min(names.difference(choices), default=None), choices)
     return tuple(name for name in choices if name in names)
 
 

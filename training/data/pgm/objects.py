@@ -1,7 +1,6 @@
 """Fills 16 panels with the shapes and lines that show given values, and with distractors."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -90,11 +89,8 @@ class Filler:
 
     def _objects_needed(self, *dimensions: str) -> int:
         """Returns the most values that a rule on one of `dimensions` puts in a panel."""
-        most = 0
-        for name in dimensions:
-            if name in self._masks:
-                most = max(most, *map(int.bit_count, self._masks[name]))
-        return most
+        masks = (mask for name in dimensions for mask in self._masks.get(name, ()))
+        return max(map(int.bit_count, masks), default=0)
 
     def _emptied(self, counts: list[int], *dimensions: str) -> list[int]:
         """A rule can only show the empty set in a panel without objects."""
@@ -114,8 +110,7 @@ class Filler:
     def _place(self, counts: list[int], places: int, dimension: str) -> list[int]:
         """Picks places at random or, if `dimension` is fixed, fills them in one order."""
         if dimension in self._varying:
-            pick, options = self._dice.pick, _masks_by_size(places)
-            return [pick(options[count]) for count in counts]
+            return [self._dice.pick(masks_of_size(places, count)) for count in counts]
         filled = [0, *accumulate(self._dice.shuffled(masks_of_size(places, 1)))]
         return [filled[count] for count in counts]
 
@@ -152,8 +147,3 @@ class Filler:
         bits = self._dice.picks(options, sum(counts))
         bounds = pairwise(accumulate(counts, initial=0))
         return bits, [sum(set(bits[start:stop])) for start, stop in bounds]
-
-
-@cache
-def _masks_by_size(places: int) -> list[tuple[int, ...]]:
-    return [masks_of_size(places, size) for size in range(places + 1)]

@@ -56,30 +56,6 @@ class Scene:
     step: int = 1
     line_order: tuple[int, ...] = LISTED_ORDER
 
-
-def attribute_labels(shapes: np.ndarray, lines: np.ndarray) -> np.ndarray:
-    """Marks the values that each panel shows in every dimension.
-
-    Args:
-        shapes: `(..., 9, 3)`, as in `Scene`.
-        lines: `(..., 6)`, as in `Scene`.
-
-    Returns:
-        Boolean `(..., ATTRIBUTE_BITS)`, in the order of `DIMENSIONS`.
-    """
-    occupied = shapes[..., 0] != ABSENT
-    values = {
-        "shape type": shapes[..., 0],
-        "shape size": shapes[..., 1],
-        "shape color": shapes[..., 2],
-        "shape number": occupied.sum(-1, keepdims=True),
-        "shape position": np.where(occupied, np.arange(SLOTS), ABSENT),
-        "line type": np.where(lines != ABSENT, np.arange(len(LINE_TYPES)), ABSENT),
-        "line color": lines,
-    }
-    bits = []
-    for dimension, count in DIMENSIONS.items():
-        # Shifting by one more than the value parks ABSENT in bit 0, which is dropped.
-        present = np.bitwise_or.reduce(1 << (values[dimension].astype(np.int16) + 1), axis=-1)
-        bits.append(present[..., None] & (2 << np.arange(count)) != 0)
-    return np.concatenate(bits, axis=-1)
+    @property
+    def rule_names(self) -> set[str]:
+        return {rule.name for rule in self.rules}

@@ -3,6 +3,5 @@
 from training.data.raven.drawing import draw
 from training.data.raven.generator import RavenGenerator
 from training.data.raven.scene import Scene
-from training.data.raven.xml_files import parse_xml, to_xml
 
-__all__ = ["RavenGenerator", "Scene", "draw", "parse_xml", "to_xml"]
+__all__ = ["RavenGenerator", "Scene", "draw"]

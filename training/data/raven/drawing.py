@@ -102,6 +102,6 @@ def _centres(component: Component) -> list[tuple[int, int]]:
 
 @cache
 def upright_sprites() -> np.ndarray:
-    """Returns what `atlas.build_atlas` made."""
+    """Returns `(units, types, sizes, 160, 160)` of 0, `FILL` or `OUTLINE`, as OpenCV drew them."""
     with np.load(ATLAS_PATH) as atlas:
         return atlas["shapes"]

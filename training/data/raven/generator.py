@@ -1,11 +1,10 @@
 """Makes up RAVEN scenes: a layout, rules, the cells and wrong candidates."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, repeat
 
-from serving.common.errors import UserError
 from serving.formats.rules import RAVEN_RULES
 from training.data.dice import Dice
 from training.data.raven.entities import draw_groups
@@ -14,6 +13,7 @@ from training.data.raven.regimes import NEUTRAL, REGIMES, allowed_rules
 from training.data.raven.rules import rule_options
 from training.data.raven.scene import Plan, Rule, Scene
 from training.data.raven.wrong_candidates import WrongCandidates
+from training.data.source import require_known
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 1
@@ -41,8 +41,8 @@ class RavenGenerator:
     regime: str = NEUTRAL
 
     def __post_init__(self) -> None:
-        _require_known("variant", self.variant, VARIANTS)
-        _require_known("regime", self.regime, REGIMES)
+        require_known("variant", self.variant, VARIANTS)
+        require_known("regime", self.regime, REGIMES)
 
     def rules_in(self, split: str) -> tuple[str, ...]:
         """Returns the rules that can occur in `split`."""
@@ -57,7 +57,7 @@ class RavenGenerator:
         layouts = [_LAYOUTS[index % len(_LAYOUTS)]]
         if rule is not None:
             by_rule = _layouts_by_rule(self.regime, split)
-            _require_known("rule", rule, by_rule)
+            require_known("rule", rule, by_rule)
             layouts = by_rule[rule]
         dice = Dice("raven", self.seed, split, index)
         layout, plans = self._pick_plans(dice, split, layouts, rule)
@@ -86,11 +86,6 @@ class RavenGenerator:
             ]
             if wanted is None or not _rules_named(wanted).isdisjoint(chain(*drawn)):
                 return layout, tuple([Plan(rules, dice.between(0, 3)) for rules in drawn])
-
-
-def _require_known(what: str, name: str, known: Collection[str]) -> None:
-    if name not in known:
-        raise UserError(f"{what} cannot be {name!r}; choose from {', '.join(known)}")
 
 
 @cache

@@ -1,6 +1,8 @@
-"""RAVEN's seven layouts: their components, slots and limits."""
+"""RAVEN's seven layouts: their components, slots and limits; and the outlines of its shapes."""
 
+import math
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 from serving.formats.puzzle import PANEL_SIDE
@@ -13,6 +15,7 @@ SIZES = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 GREYS = (255, 224, 196, 168, 140, 112, 84, 56, 28, 0)
 #: In degrees, anticlockwise.
 ANGLES = (-135, -90, -45, 0, 45, 90, 135, 180)
+_CORNERS = {"triangle": 3, "pentagon": 5, "hexagon": 6}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +105,25 @@ LAYOUTS = {
 def centre(box: Box) -> tuple[int, int]:
     """Returns a slot's row and column in pixels."""
     return int(box[0] * PANEL_SIDE), int(box[1] * PANEL_SIDE)
+
+
+@cache
+def extent(unit: float, kind: int, size: int) -> int:
+    """Returns a shape's circumradius or, for a square, half its side."""
+    return int(unit * SIZES[size] / (math.sqrt(2) if TYPES[kind] == "square" else 1))
+
+
+def corners(kind: int, reach: int) -> list[tuple[int, int]]:
+    """Returns x and y of each corner of an upright polygon whose `extent` is `reach`."""
+    if TYPES[kind] == "square":
+        return [(-reach, -reach), (reach, -reach), (reach, reach), (-reach, reach)]
+    count = _CORNERS[TYPES[kind]]
+    turns = (-2 * math.pi * corner / count for corner in range(count))
+    # Rounding first keeps a half radius from falling short by a rounding error.
+    return [
+        (int(round(reach * math.sin(turn), 9)), int(round(-reach * math.cos(turn), 9)))
+        for turn in turns
+    ]
 
 
 def _number_slots() -> tuple[dict[Component, int], int]:

@@ -1,12 +1,9 @@
 """What a RAVEN puzzle shows, before it is drawn."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from training.data.raven.layouts import GREYS, SIZES, TYPES, Layout
+from training.data.raven.layouts import Layout
 
 #: The attributes of an entity that have a rule each.
 DESCRIBING = ("type", "size", "color")
@@ -91,36 +88,3 @@ class Scene:
     @property
     def rule_names(self) -> set[str]:
         return {rule.name for plan in self.plans for rule in plan.rules}
-
-
-_SLOTS = 9
-_SIZE, _COLOR, _NUMBER, _POSITION, _LEVELS = np.cumsum(
-    [len(TYPES), len(SIZES), len(GREYS), _SLOTS, _SLOTS]
-).tolist()
-_WIDTH = _LEVELS + 4
-ATTRIBUTE_BITS = 2 * _WIDTH
-
-
-def attribute_labels(panels: Sequence[Panel]) -> np.ndarray:
-    """Describes each panel by `ATTRIBUTE_BITS` numbers from 0 to 1.
-
-    Each of two components has bits for the types (5), sizes (6) and colours (10) that it
-    shows, its number (9) and its slots (9). Its mean type, size and colour and its number
-    follow as levels, on which progressions and sums are linear. A missing component is zero.
-    """
-    labels = np.zeros((len(panels), 2, _WIDTH), np.float32)
-    marked, starts, levels = [], [], []
-    for index, panel in enumerate(panels):
-        for part, group in enumerate(panel):
-            start, count = (2 * index + part) * _WIDTH, len(group)
-            types = sizes = colors = 0
-            for slot, kind, size, color, _ in group:
-                marked += [start + kind, start + _SIZE + size, start + _COLOR + color]
-                marked.append(start + _POSITION + slot)
-                types, sizes, colors = types + kind, sizes + size, colors + color
-            marked.append(start + _NUMBER + count - 1)
-            starts.append(2 * index + part)
-            levels += [types / count / 4, sizes / count / 5, colors / count / 9, count / _SLOTS]
-    labels.reshape(-1)[marked] = 1
-    labels.reshape(-1, _WIDTH)[starts, _LEVELS:] = np.reshape(levels, (-1, 4))
-    return labels.reshape(len(panels), ATTRIBUTE_BITS)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from training.data.dice import Dice
 from training.data.raven.entities import draw_entities, with_values
-from training.data.raven.geometry import extent
-from training.data.raven.layouts import SIZES, TYPES, Component, Layout
+from training.data.raven.layouts import SIZES, TYPES, Component, Layout, extent
 from training.data.raven.scene import DESCRIBING, Group, Panel, Plan
 
 _CANDIDATES = 8

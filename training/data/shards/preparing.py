@@ -21,8 +21,8 @@ from serving.formats.splits import split_of
 from serving.formats.stored import is_temporary
 from training.common.threads import map_ahead
 from training.common.writing import locked, replacing, write_json
-from training.data.official import raven_regime
 from training.data.pgm.regimes import REGIMES
+from training.data.raven import files as raven_files
 from training.data.shards import index
 from training.data.shards.feeds import Feed
 from training.data.shards.records import Record, Row, encode
@@ -211,7 +211,7 @@ class _Preparation:
 def _regime_of(entry: Entry) -> str | None:
     """PGM has its regime in each file's name, and RAVEN in the name of the top folder."""
     of_pgm = next((x for x in name_fields(entry.name)[1:2] if x in REGIMES), None)
-    return of_pgm or raven_regime(entry.source)
+    return of_pgm or raven_files.regime_of(entry.source)
 
 
 def _convert(item: _Item) -> _Item:

@@ -6,14 +6,15 @@ import tarfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
-from pathlib import Path
+from operator import itemgetter
+from pathlib import Path, PurePosixPath
 from threading import Lock
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,30 +26,19 @@ from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, SPLITS, file_of
 from serving.formats.splits import split_of
 from training.data.generated import LAYOUT_NAMES
 from training.data.shards import index
-from training.data.shards.layouts import layouts_in
-from training.data.shards.records import decode_panels
+from training.data.shards.records import decode_layout, decode_panels
 from training.data.source import Batch
 
+T = TypeVar("T")
+
 _LOOK_UP = (
-    "SELECT id, shard, offset, size, answer, rules, meta_target, {category} "
+    "SELECT id, shard, offset, size, answer, rules, meta_target, {category} AS category "
     "FROM pools JOIN puzzles ON id = puzzle WHERE pool = ? AND place = ?"
 )
 _WHITE = 255
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError)
 #: Resizing costs more than reading, so resized puzzles are kept, up to this many bytes of them.
 _KEPT_BYTES = 256 * 2**20
-
-
-class _Stored(NamedTuple):
-    """What `_LOOK_UP` finds."""
-
-    id: int
-    shard: int
-    offset: int
-    size: int
-    answer: int
-    rules: str
-    meta_target: bytes
-    category: str | None
 
 
 class ShardedPuzzles:
@@ -74,7 +64,8 @@ class ShardedPuzzles:
         self._map = ThreadPoolExecutor(workers).map if workers else map
         self.manifest = manifest = index.read_manifest(folder)
         self.categories = tuple(manifest["categories"])
-        self.label_bits = {"rules": manifest["rule_bits"]} if manifest["rule_bits"] else {}
+        bits = manifest["rule_bits"]
+        self.label_bits: Mapping[str, int] = {"rules": bits} if bits else {}
         described = ("name", "regime", "puzzles", "fingerprint")
         self.description = {key: manifest[key] for key in described if manifest[key]}
         if manifest["family"] == "raven":
@@ -97,6 +88,7 @@ class ShardedPuzzles:
         with index.explaining(folder):
             address = f"{(self.folder / index.INDEX).as_uri()}?immutable=1&mode=ro"
             self._db = sqlite3.connect(address, uri=True, check_same_thread=False)
+            self._db.row_factory = sqlite3.Row
             weakref.finalize(self, self._db.close)
             (last,) = self._db.execute("SELECT shard FROM puzzles ORDER BY id DESC").fetchone()
         for shard in (folder / SHARD.format(number) for number in range(last + 1)):
@@ -104,7 +96,7 @@ class ShardedPuzzles:
                 raise UserError(f"{shard}: is missing; remove the folder and prepare it again")
         # Official names have always been read alike, and there may be millions of them.
         if manifest["format_version"] < 3 and manifest["family"] is None:
-            self._reread_splits(last)
+            self._reread_splits()
 
     def split_anew(self) -> None:
         """Makes splits as if the files named none."""
@@ -131,25 +123,19 @@ class ShardedPuzzles:
             "FROM pools JOIN puzzles ON id = puzzle WHERE pool = ? ORDER BY place",
             (SPLITS.index(split),),
         )
-        digests = (known or trained_on.digest(*self._decode(*place)) for known, *place in rows)
+        decode = partial(self._decode, decode_panels)
+        digests = (known or trained_on.digest(*decode(*place)) for known, *place in rows)
         return np.fromiter(digests, np.int64)
 
-    def _reread_splits(self, last_shard: int) -> None:
+    def _reread_splits(self) -> None:
         """Earlier versions overlooked some splits, which the stored names still tell."""
         index.copy_tables(self._db)
         facts: dict[str, str] = {}
-        rows = self._db.execute("SELECT shard, offset, id FROM puzzles")
-        ids = {(shard, offset): number for shard, offset, number in rows}
-        for shard in range(last_shard + 1):
-            with _explaining(path := self.folder / SHARD.format(shard)), tarfile.open(path) as tar:
-                for member in tar:
-                    split, doubt = split_of(file_of(member.name))
-                    if split is None:
-                        facts.setdefault(
-                            "split_doubt" if doubt else "unnamed", doubt or member.name
-                        )
-                    change = (split, ids[shard, member.offset_data])
-                    self._db.execute("UPDATE puzzles SET split = ? WHERE id = ?", change)
+        for number, _, member in self._members():
+            split, doubt = split_of(file_of(member.name))
+            if split is None:
+                facts.setdefault("split_doubt" if doubt else "unnamed", doubt or member.name)
+            self._db.execute("UPDATE puzzles SET split = ? WHERE id = ?", (split, number))
         self._pool(heed_names=True, unclear=index.unclear_split(self._db, facts))
 
     def _pool(self, heed_names: bool, unclear: str | None) -> None:
@@ -172,23 +158,25 @@ class ShardedPuzzles:
         """Yields the rules of each puzzle, and its layout, as far as they are known."""
         puzzles, layouts = self._find(self._places(split, range(count)))
         for puzzle in puzzles:
-            names = {"rule": set(puzzle.rules.split("|")) - {"", index.UNLABELLED}}
+            names = {"rule": set(puzzle["rules"].split("|")) - {"", index.UNLABELLED}}
             if layouts is not None:
-                names["layout"] = {LAYOUT_NAMES[layouts[puzzle.id]]}
+                names["layout"] = {LAYOUT_NAMES[layouts[puzzle["id"]]]}
             yield names
 
     def _places(self, split: str, indices: Iterable[int]) -> Iterator[tuple[int, int]]:
         kept = self._kept.get(split)
         return ((SPLITS.index(split), int(x if kept is None else kept[x])) for x in indices)
 
-    def _find(self, places: Iterable[tuple[int, int]]) -> tuple[list[_Stored], np.ndarray | None]:
+    def _find(
+        self, places: Iterable[tuple[int, int]]
+    ) -> tuple[list[sqlite3.Row], np.ndarray | None]:
         """Returns the puzzles at these places in the pools, and `_layouts`."""
         with self._lock, index.explaining(self.folder):
             rows = [self._db.execute(self._look_up, place).fetchone() for place in places]
             layouts = self._layouts
         if None in rows:
             raise IndexError(f"{self.folder} has no puzzle with such an index")
-        return [_Stored(*row) for row in rows], layouts
+        return rows, layouts
 
     def _batch(self, places: Iterable[tuple[int, int]]) -> Batch:
         puzzles, layouts = self._find(places)
@@ -198,60 +186,69 @@ class ShardedPuzzles:
             "context": panels[:, : self._most_context],
             "candidates": panels[:, self._most_context :],
         }
-        labels: dict[str, np.ndarray] = {"answers": np.array([x.answer for x in puzzles], np.int32)}
+        labels: dict[str, np.ndarray] = {
+            "answers": np.array([x["answer"] for x in puzzles], np.int32)
+        }
         if len(self.manifest["context_panels"]) > 1:
             inputs["context_count"] = counts[:, 0].copy()
         if len(self.manifest["candidate_counts"]) > 1:
             labels["candidate_count"] = counts[:, 1].copy()
         if self.label_bits:
-            labels["rules"] = np.array([list(x.meta_target) for x in puzzles], np.float32)
+            labels["rules"] = np.array([list(x["meta_target"]) for x in puzzles], np.float32)
         if layouts is not None:
-            labels["layouts"] = layouts[[x.id for x in puzzles]].astype(np.int32)
+            labels["layouts"] = layouts[[x["id"] for x in puzzles]].astype(np.int32)
         return Batch(inputs, labels, np.array([self._membership(x) for x in puzzles], bool))
 
-    def _membership(self, puzzle: _Stored) -> list[bool]:
-        names = puzzle.rules.split("|") if puzzle.category is None else [puzzle.category]
+    def _membership(self, puzzle: sqlite3.Row) -> list[bool]:
+        names = puzzle["rules"].split("|") if puzzle["category"] is None else [puzzle["category"]]
         return [name in names for name in self.categories]
 
     @cached_property
     def _layouts(self) -> np.ndarray | None:
-        """Every puzzle's layout by its id, unless one is unknown."""
+        """Every puzzle's layout by its id, unless one is unknown. The index does not hold it."""
         if self.manifest["family"] != "raven":
             return None
         (last,) = self._db.execute("SELECT max(id) FROM puzzles").fetchone()
         layouts = np.zeros(last + 1, np.uint8)
-        rows = self._db.execute("SELECT shard, id, offset, size FROM puzzles ORDER BY id")
-        for shard, group in groupby(rows, lambda row: row[0]):
-            places = {number: (offset, size) for _, number, offset, size in group}
-            with _explaining(path := self.folder / SHARD.format(shard)):
-                found = list(layouts_in(path, places.values()))
-            if None in found:
+        for number, shard, member in self._members():
+            # The folder in the name is asked first, since that takes no more than the header.
+            layout: str | None = PurePosixPath(member.name).parent.name
+            if layout not in LAYOUT_NAMES:
+                layout = self._decode(decode_layout, shard, member.offset_data, member.size)
+            if not layout:
                 return None
-            layouts[list(places)] = found
+            layouts[number] = LAYOUT_NAMES.index(layout)
         return layouts
 
-    def _fill(self, puzzle: _Stored, out: np.ndarray) -> tuple[int, int]:
+    def _members(self) -> Iterator[tuple[int, int, tarfile.TarInfo]]:
+        """Yields each puzzle's id, its shard and its header there."""
+        rows = self._db.execute("SELECT shard, id, offset FROM main.puzzles ORDER BY id")
+        for shard, group in groupby(rows, itemgetter(0)):
+            with _explaining(path := self.folder / SHARD.format(shard)), tarfile.open(path) as tar:
+                members = {member.offset_data: member for member in tar}
+                found = [(number, shard, members[offset]) for _, number, offset in group]
+            yield from found
+
+    def _fill(self, puzzle: sqlite3.Row, out: np.ndarray) -> tuple[int, int]:
         """Writes a puzzle's place in a batch, and returns its counts of context and candidates."""
-        panels, context_count = self._resized.get(puzzle.id) or self._read(puzzle)
+        panels, context_count = self._resized.get(puzzle["id"]) or self._read(puzzle)
         candidate_count = len(panels) - context_count
         context, candidates = out[: self._most_context], out[self._most_context :]
         context[:context_count], context[context_count:] = panels[:context_count], _WHITE
         candidates[:candidate_count], candidates[candidate_count:] = panels[context_count:], _WHITE
         return context_count, candidate_count
 
-    def _decode(self, shard: int, offset: int, size: int) -> tuple[np.ndarray, int]:
+    def _decode(self, decode: Callable[[bytes], T], shard: int, offset: int, size: int) -> T:
         path = self.folder / SHARD.format(shard)
-        with path.open("rb", buffering=0) as file:
+        with path.open("rb", buffering=0) as file, _explaining(path):
             file.seek(offset)
-            data = file.read(size)
-        with _explaining(path):
-            return decode_panels(data)
+            return decode(file.read(size))
 
-    def _read(self, puzzle: _Stored) -> tuple[np.ndarray, int]:
-        stored, context_count = self._decode(puzzle.shard, puzzle.offset, puzzle.size)
+    def _read(self, puzzle: sqlite3.Row) -> tuple[np.ndarray, int]:
+        stored, context_count = self._decode(decode_panels, *puzzle[1:4])
         panels = fit_panels(stored, self._side, self._colour)
         if panels is not stored and len(self._resized) * math.prod(self._shape) < _KEPT_BYTES:
-            self._resized[puzzle.id] = panels, context_count
+            self._resized[puzzle["id"]] = panels, context_count
         return panels, context_count
 
 
@@ -259,14 +256,7 @@ class ShardedPuzzles:
 def _explaining(shard: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        tarfile.TarError,
-        zipfile.BadZipFile,
-        zlib.error,
-        KeyError,
-        ValueError,
-        EOFError,
-    ) as error:
+    except _DAMAGE as error:
         raise UserError(
             f"{shard}: damaged ({error}); remove the folder and prepare it again"
         ) from error

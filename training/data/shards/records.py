@@ -12,7 +12,7 @@ from serving import trained_on
 from serving.common.errors import UserError, printable
 from serving.formats import Puzzle
 from serving.formats.gap import gap_last
-from serving.formats.labels import no_answer
+from serving.formats.labels import layout_of_structure, no_answer
 from serving.formats.npz import read_header
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE
 from serving.formats.rules import PGM_RULES, RAVEN_RULES
@@ -96,6 +96,12 @@ def decode_panels(data: bytes) -> tuple[np.ndarray, int]:
             return _pixels(archive.read("image.npy")), CONTEXT_PANELS
         context, candidates = (_pixels(archive.read(f"{x}.npy")) for x in ("context", "candidates"))
     return np.concatenate([context, candidates]), len(context)
+
+
+def decode_layout(data: bytes) -> str | None:
+    """Returns the RAVEN layout that a stored puzzle's `structure` tells, if it has one."""
+    with np.lib.npyio.NpzFile(io.BytesIO(data)) as stored:
+        return layout_of_structure(stored["structure"]) if "structure" in stored else None
 
 
 def _npz(arrays: dict[str, np.ndarray]) -> bytes:

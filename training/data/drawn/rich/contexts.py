@@ -4,7 +4,8 @@ from itertools import product
 
 from training.data.dice import Dice
 from training.data.drawn import rules
-from training.data.drawn.laws import Attribute, laws_of
+from training.data.drawn.generator import Panel
+from training.data.drawn.laws import Attribute
 from training.data.drawn.rules import Lines
 
 #: The rules that step from one value to the next, and so can run both ways at once.
@@ -22,7 +23,45 @@ _TRIES = 6
 _SET_OPERATIONS = (int.__or__, int.__and__, int.__xor__)
 
 
-def leading_to(
+def values_leading_to(
+    dice: Dice,
+    changing: dict[str, Attribute],
+    shape: tuple[int, int],
+    candidates: list[Panel],
+    answer: int,
+) -> dict[str, Lines]:
+    """Returns rows for the changing attributes, which only the answer's value completes.
+
+    One for which no rule is found is left out. It stays the same throughout, which always fits.
+    """
+    line_by_line = any(attribute.kind == "identity" for attribute in changing.values())
+    usual_way, values = dice.chance(0.35), {}
+    for name, attribute in changing.items():
+        end, offered = candidates[answer][name], {candidate[name] for candidate in candidates}
+        is_name, rows = attribute.kind == "name", None
+        by_columns = dice.chance(0.45) if is_name or not line_by_line else usual_way
+        if attribute.wide and is_name and shape == (3, 3) and dice.chance(0.08):
+            rows = _diagonal(dice, attribute, end, offered)
+        rows = rows or _leading_to(dice, attribute, shape, by_columns, end, offered, line_by_line)
+        if rows:
+            values[name] = rows
+    return values
+
+
+def context_of(right: Panel, values: dict[str, Lines], shape: tuple[int, int]) -> list[Panel]:
+    """Returns the panels before the last, which are like the right one but for these values."""
+    cells = list(product(*map(range, shape)))[:-1]
+    return [right | {name: rows[i][j] for name, rows in values.items()} for i, j in cells]
+
+
+def _diagonal(dice: Dice, attribute: Attribute, end: int, offered: set[int]) -> Lines | None:
+    """Returns rows in which each falling diagonal keeps one value."""
+    a, b, c, d = dice.picks([value for value in attribute.values if value != end], 4)
+    rows: Lines = [(end, a, b), (c, end, a), (d, c, end)]
+    return rows if rules.endings(attribute, rows) & offered <= {end} else None
+
+
+def _leading_to(
     dice: Dice,
     attribute: Attribute,
     shape: tuple[int, int],
@@ -76,10 +115,7 @@ def _stepping_both_ways(
     dice: Dice, attribute: Attribute, rule: str, count: int, length: int, end: int
 ) -> Lines | None:
     """Walks back from the end: by one law along the lines, and by another across them."""
-    along, across = (
-        [law for law in laws_of(attribute, size) if law.rule == rule and end in law.ending_in]
-        for size in (length, count)
-    )
+    along, across = (rules.laws_ending_in(attribute, n, rule, end) for n in (length, count))
     if not along or not across:
         return None
     line_law, crossing_law = dice.pick(along), dice.pick(across)

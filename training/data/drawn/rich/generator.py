@@ -10,16 +10,16 @@ from math import prod
 import cv2
 import numpy as np
 
-from serving.common.errors import UserError
 from training.data.dice import Dice
 from training.data.drawn import rules
 from training.data.drawn.figures import Figure
-from training.data.drawn.generator import MOST_CANDIDATES, Panel, mixes_of, pool_of
+from training.data.drawn.generator import Panel, mixes_of, pool_of
 from training.data.drawn.laws import Attribute
 from training.data.drawn.pen import SIDE
 from training.data.drawn.rich.composing import HELD_OUT, LOOK, MAKERS, compose
-from training.data.drawn.rich.contexts import leading_to
+from training.data.drawn.rich.contexts import context_of, values_leading_to
 from training.data.drawn.rich.pen import RichPen, RichStyle
+from training.data.source import require_known
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 2
@@ -29,7 +29,7 @@ NOVELTIES = ("new figure", "new style", "new rule pair")
 #: No training puzzle has both rules of one of these pairs.
 HELD_OUT_PAIRS = ({"reflection", "distribution"}, {"progression", "repetition"})
 
-_SHAPES = ((3, 3),) * 13 + ((2, 2),) * 6 + ((2, 3),)
+SHAPES = ((3, 3),) * 13 + ((2, 2),) * 6 + ((2, 3),)
 #: Two candidates differ by at least so much full ink, in pixels of a panel with this side.
 _LEAST_DIFFERENCE, _CHECKED_SIDE = 10, 80
 _TRIES = 10
@@ -79,8 +79,7 @@ class RichGenerator:
 
     def scene(self, split: str, index: int, rule: str | None = None) -> RichScene:
         """Returns scene `index` of `split`; with `rule`, one of that category or novelty."""
-        if rule not in (None, *CATEGORIES, *NOVELTIES):
-            raise UserError(f"rule cannot be {rule!r}; choose from {', '.join(CATEGORIES)}")
+        require_known("rule", rule, (*CATEGORIES, *NOVELTIES))
         return _scene(Dice("drawn", VERSION, self.seed, split, index), rule)
 
 
@@ -89,16 +88,16 @@ def _scene(dice: Dice, category: str | None) -> RichScene:
         kind = dice.pick(list(HELD_OUT)) if category == "new figure" else category
         figure, kinds = compose(dice, kind if kind in MAKERS or kind in HELD_OUT else None)
         attributes = {name: x._replace(rich=True) for name, x in figure.attributes.items()}
-        shape = dice.pick(_SHAPES)
+        shape = dice.pick(SHAPES)
         changing = changing_attributes(dice, attributes, shape)
         candidates = random_candidates(dice, attributes, changing)
         answer = dice.between(0, len(candidates) - 1)
         paired = category == "new rule pair"
-        context, found = _context(dice, attributes, changing, shape, candidates, answer, paired)
+        ruled = {name: attributes[name] for name in changing}
+        context, found = _context(dice, ruled, shape, candidates, answer, paired)
         names = {rule for rule, _ in found}
-        if (category in rules.RICH_RULES and category not in names) or paired != _is_held_out(
-            names
-        ):
+        lacks_rule = category in rules.RICH_RULES and category not in names
+        if lacks_rule or paired != _is_held_out(names):
             continue
         style = RichStyle.random(dice, sketched=category == "new style")
         canvases = [_canvas(figure, style, panel) for panel in candidates]
@@ -130,11 +129,10 @@ def random_candidates(
     pools = {name: _pool(dice, attribute) for name, attribute in attributes.items()}
     if LOOK in pools:
         pools[LOOK].sort()  # the plain look comes first
-    count = min(
-        dice.pick((4, 5, 6, 6, 7, 8, 8, 8)), MOST_CANDIDATES, prod(map(len, pools.values()))
-    )
+    possible = prod(map(len, pools.values()))
+    count = min(dice.pick((4, 5, 6, 6, 7, 8, 8, 8)), possible)
     # Mixes of just enough values are alike and hard. Mixes of many are varied, as people's are.
-    wanted = min(count * dice.pick((1, 1, 2, 4)), prod(map(len, pools.values())))
+    wanted = min(count * dice.pick((1, 1, 2, 4)), possible)
     return dice.sample(mixes_of(dice, pools, changing, at_least=wanted, favour=3), count)
 
 
@@ -146,36 +144,22 @@ def _pool(dice: Dice, attribute: Attribute) -> list[int]:
 
 def _context(
     dice: Dice,
-    attributes: dict[str, Attribute],
-    changing: list[str],
+    changing: dict[str, Attribute],
     shape: tuple[int, int],
     candidates: list[Panel],
     answer: int,
     paired: bool,
 ) -> tuple[list[Panel], tuple[tuple[str, bool], ...]]:
-    """Returns panels that the answer alone completes, and the rules that they obey.
-
-    An attribute for which no rule is found stays the same throughout, which always fits.
-    """
-    line_by_line = any(attributes[name].kind == "identity" for name in changing)
+    """Returns panels that the answer alone completes, and the rules that they obey."""
     for _ in range(_TRIES):
-        context = [dict(candidates[answer]) for _ in range(prod(shape) - 1)]
+        values = values_leading_to(dice, changing, shape, candidates, answer)
         found: dict[tuple[str, bool], None] = {}
-        usual_way = dice.chance(0.35)
-        for name in changing:
-            attribute, end = attributes[name], candidates[answer][name]
-            is_free = attribute.kind == "name" or not line_by_line
-            by_columns = dice.chance(0.45) if is_free else usual_way
-            offered = {candidate[name] for candidate in candidates}
-            rows = leading_to(dice, attribute, shape, by_columns, end, offered, line_by_line)
-            if rows is None:
-                continue
-            for panel, value in zip(context, sum(rows, ()), strict=False):
-                panel[name] = value
+        for name, rows in values.items():
             for down, lines in ((False, rows), (True, rules.transposed(rows))):
-                found |= {(rule, down): None for rule in sorted(rules.obeyed(attribute, lines))}
+                found |= {(x, down): None for x in sorted(rules.obeyed(changing[name], lines))}
         if paired or not _is_held_out({rule for rule, _ in found}):
             break
+    context = context_of(candidates[answer], values, shape)
     return context, tuple(found) or (("constancy", False), ("constancy", True))
 
 

@@ -8,10 +8,9 @@ from training.data.dice import Dice
 from training.data.drawn.figures import FOUR_NAMES, THREE_NAMES, Figure, in_any_order
 from training.data.drawn.laws import Attribute
 from training.data.drawn.outlines import SQUARE, around, turned
-from training.data.drawn.rich import marks
 from training.data.drawn.rich.marks import DOT, Mark, curves, doodle, draw_mark, kit
 from training.data.drawn.rich.pen import RichPen
-from training.data.drawn.stock import Stock, arc, patch_fills, uniform
+from training.data.drawn.stock import Stock, arc, patch_fills
 
 _BOX = np.sign(SQUARE)
 
@@ -39,7 +38,7 @@ def lined(dice: Dice, stock: Stock) -> Figure:
 def arrayed(dice: Dice, stock: Stock) -> Figure:
     """Shapes in some rows and some columns."""
     most, centred, fills = dice.between(3, 4), dice.chance(0.6), dice.shuffled(stock.fills)
-    size = uniform(dice, 0.6, 1) / most
+    size = dice.uniform(0.6, 1) / most
     shapes = [x * size for x in dice.sample(stock.bold, 3)]
     if dice.chance(0.3):
         shapes[0] = _BOX / most  # squares that touch
@@ -76,7 +75,7 @@ def heaped(dice: Dice, stock: Stock) -> Figure:
     way, most = dice.pick(("strewn", "shrinking", "in order")), dice.pick((5, 6, 9))
     cells = [(x, y) for y in (0.66, 0, -0.66) for x in (-0.66, 0, 0.66)]
     strewn = [np.array(dice.sample(cells, count)) for count in range(10)]
-    size = uniform(dice, 0.14, 0.3)
+    size = dice.uniform(0.14, 0.3)
 
     def draw(pen: RichPen, count: int, shape: int, fill: int) -> None:
         places, own_size = (strewn[count] if way == "strewn" else np.array(cells[:count])), size
@@ -104,13 +103,11 @@ def multiplied(dice: Dice, stock: Stock) -> Figure:
 
 def _repeated(dice: Dice, stock: Stock, most: int) -> Figure:
     # A shape must be longer than it is wide, or its angle might not show.
-    shapes = [x * (uniform(dice, 0.4, 0.7), 1) for x in dice.sample(stock.shapes, 4)]
+    shapes = [x * (dice.uniform(0.4, 0.7), 1) for x in dice.sample(stock.shapes, 4)]
     spacing = np.linspace if dice.chance(0.5) else np.geomspace
-    sizes = spacing(uniform(dice, 0.35, 0.5), 1, dice.pick((3, 5)))
-    darkest, step = (
-        uniform(dice, 0.7, 1) if 1.0 in stock.fills else 0.5,
-        dice.pick((1, 1, 2 / 3)),
-    )
+    sizes = spacing(dice.uniform(0.35, 0.5), 1, dice.pick((3, 5)))
+    darkest = dice.uniform(0.7, 1) if 1.0 in stock.fills else 0.5
+    step = dice.pick((1, 1, 2 / 3))
     in_rows, shrinking = dice.chance(0.6), dice.chance(0.6)
 
     def draw(pen: RichPen, shape: int, size: int, shade: int, angle: int, count: int = 1) -> None:
@@ -151,7 +148,7 @@ def ringed(dice: Dice, stock: Stock) -> Figure:
     """Outlines within outlines, which may share an edge, or be filled in turn."""
     shapes, most = dice.sample(stock.roomy, 4), dice.between(3, 5)
     anchor = np.array(dice.pick([(0, 0), (0, 0), (0, 0.85), (0.6, 0.6)]))
-    from_outside, fills = dice.chance(0.5), [(0.0, 0.0), (1.0, 0.0), (0.0, uniform(dice, 0.4, 1))]
+    from_outside, fills = dice.chance(0.5), [(0.0, 0.0), (1.0, 0.0), (0.0, dice.uniform(0.4, 1))]
 
     def draw(pen: RichPen, count: int, shape: int, fill: int) -> None:
         largest = most if from_outside else count
@@ -165,7 +162,7 @@ def ringed(dice: Dice, stock: Stock) -> Figure:
 def barred(dice: Dice, stock: Stock) -> Figure:
     """A bar or a slice, whose length or angle adds up as a count does."""
     most, fills = dice.between(4, 6), dice.shuffled(stock.fills)
-    way, thickness = dice.pick(("centred", "from one end", "slice")), uniform(dice, 0.2, 0.6)
+    way, thickness = dice.pick(("centred", "from one end", "slice")), dice.uniform(0.2, 0.6)
 
     def draw(pen: RichPen, length: int, fill: int) -> None:
         share = length / most
@@ -197,28 +194,8 @@ def balanced(dice: Dice, stock: Stock) -> Figure:
     return Figure({"balance": Attribute("balance", 7), "shape": THREE_NAMES}, draw)
 
 
-def assembled(dice: Dice, stock: Stock) -> Figure:
-    return _from_kits(dice, stock, marks.kit)
-
-
-def adorned(dice: Dice, stock: Stock) -> Figure:
-    return _from_kits(dice, stock, marks.ornaments)
-
-
-def tiled(dice: Dice, stock: Stock) -> Figure:
-    return _from_kits(dice, stock, marks.cells)
-
-
-def overlapped(dice: Dice, stock: Stock) -> Figure:
-    return _from_kits(dice, stock, marks.outlines)
-
-
-def beaded(dice: Dice, stock: Stock) -> Figure:
-    return _from_kits(dice, stock, marks.beads)
-
-
-def _from_kits(
-    dice: Dice, stock: Stock, make_kit: Callable[[Dice, Stock, int], list[Mark]]
+def from_kits(
+    make_kit: Callable[[Dice, Stock, int], list[Mark]], dice: Dice, stock: Stock
 ) -> Figure:
     """Some of a kit of marks, perhaps with one more that is always there."""
     count = dice.pick((4, 4, 5, 6))

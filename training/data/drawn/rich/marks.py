@@ -10,7 +10,7 @@ from training.data.drawn.figures import STROKES
 from training.data.drawn.outlines import CIRCLE, SQUARE, Outline, turned
 from training.data.drawn.pen import Fill
 from training.data.drawn.rich.pen import RichPen
-from training.data.drawn.stock import Stock, arc, uniform
+from training.data.drawn.stock import Stock, arc
 
 #: A circle with few corners, which is quick to draw and enough when it is small.
 DOT = CIRCLE[::3]
@@ -39,8 +39,8 @@ def draw_mark(pen: RichPen, mark: Mark) -> None:
 
 def curves(dice: Dice) -> list[Outline]:
     """Returns four kinds of line from left to right: straight, bowed, wavy and jagged."""
-    bow = uniform(dice, 0.15, 0.35) * (2 * _ALONG**2 - 1)
-    wave = uniform(dice, 0.1, 0.2) * np.sin(_ALONG * np.pi * dice.between(1, 2))
+    bow = dice.uniform(0.15, 0.35) * (2 * _ALONG**2 - 1)
+    wave = dice.uniform(0.1, 0.2) * np.sin(_ALONG * np.pi * dice.between(1, 2))
     jags = dice.pick((3, 7, 9))
     jagged = np.stack([np.linspace(-1, 1, jags), 0.13 * (-1) ** np.arange(jags)], axis=1)
     straight = np.array([[-1.0, 0], [1, 0]])
@@ -49,14 +49,14 @@ def curves(dice: Dice) -> list[Outline]:
 
 def doodle(dice: Dice, stock: Stock) -> Mark:
     """Returns a drawing of a few pieces, which is all but sure to have no symmetry."""
-    corner = np.array([uniform(dice, 0.4, 0.6), uniform(dice, 0.1, 0.3)])
+    corner = np.array([dice.uniform(0.4, 0.6), dice.uniform(0.1, 0.3)])
     fill = dice.pick([x for x in stock.fills if not isinstance(x, str)])
-    small = Piece(dice.pick(stock.bold) * uniform(dice, 0.2, 0.38) + corner, True, fill)
+    small = Piece(dice.pick(stock.bold) * dice.uniform(0.2, 0.38) + corner, True, fill)
     bends = dice.sample(
         [(x, y) for x in (-0.8, 0, 0.8) for y in (-0.8, 0, 0.8)], dice.between(3, 5)
     )
     bent = Piece(np.array(bends))
-    large = Piece(dice.pick(stock.shapes) * uniform(dice, 0.5, 0.8) - corner / 3, True)
+    large = Piece(dice.pick(stock.shapes) * dice.uniform(0.5, 0.8) - corner / 3, True)
     # A triangle from the centre to half of one side is the plainest lopsided thing in a square.
     wedge = Piece(0.85 * np.array([[0, dice.pick((0, 1))], [0, -1], [1, -1]]), True, fill)
     frame = Piece(SQUARE, True)
@@ -88,12 +88,12 @@ def _outline(dice: Dice, stock: Stock, radius: float) -> Mark:
 
 
 def _beads(dice: Dice, stock: Stock, radius: float) -> Mark:
-    bead = dice.pick((DOT, DOT, *stock.bold)) * uniform(dice, 0.08, 0.18) + (0, -0.9 * radius)
+    bead = dice.pick((DOT, DOT, *stock.bold)) * dice.uniform(0.08, 0.18) + (0, -0.9 * radius)
     return _repeated(dice, Piece(bead, True, dice.pick((None, 1.0, 1.0))))
 
 
 def _bars(dice: Dice, stock: Stock, radius: float) -> Mark:
-    bar = dice.pick(curves(dice)) * uniform(dice, 0.4, 0.7) + (0, -0.75 * radius)
+    bar = dice.pick(curves(dice)) * dice.uniform(0.4, 0.7) + (0, -0.75 * radius)
     return _repeated(dice, Piece(bar))
 
 
@@ -112,7 +112,7 @@ def _petals(dice: Dice, stock: Stock, radius: float) -> Mark:
 
 
 def _hub(dice: Dice, stock: Stock, radius: float) -> Mark:
-    return [Piece(dice.pick(stock.bold) * uniform(dice, 0.12, 0.25), True, 1.0)]
+    return [Piece(dice.pick(stock.bold) * dice.uniform(0.12, 0.25), True, 1.0)]
 
 
 _MARKS: tuple[Callable[[Dice, Stock, float], Mark], ...] = (
@@ -155,7 +155,7 @@ def beads(dice: Dice, stock: Stock, count: int) -> list[Mark]:
     if count <= 5 and dice.chance(0.5):
         groups[1:] = [[(x + turn, r) for turn in range(0, 8, 2)] for x, r in rings]
     shapes = dice.picks((DOT, *stock.bold), count) if dice.chance(0.5) else [DOT] * count
-    size, fill = uniform(dice, 0.09, 0.17), dice.pick((1.0, 1.0, None))
+    size, fill = dice.uniform(0.09, 0.17), dice.pick((1.0, 1.0, None))
     return [
         [
             Piece(turned(shape * size + (0, -radius), eighths), True, fill)

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import cv2
@@ -10,8 +9,8 @@ import numpy as np
 
 from training.data.dice import Dice
 from training.data.drawn.outlines import Outline
-from training.data.drawn.pen import Fill
-from training.data.drawn.stock import HALVES, uniform
+from training.data.drawn.pen import Fill, texture
+from training.data.drawn.stock import HALVES
 
 #: A panel's side as it is drawn, and the room around it from which a misaligned one is cut.
 _CANVAS, _SPARE = 160, 4
@@ -52,7 +51,7 @@ class RichStyle:
             outlined=dice.chance(0.85),
             texture_period=dice.between(7, 15),
             texture_stroke=dice.between(1, 4),
-            scale=uniform(dice, 0.62, 0.97),
+            scale=dice.uniform(0.62, 0.97),
             misalignment=dice.pick((0, 0, 1, 2, 3)),
             framed=dice.chance(0.12),
         )
@@ -132,7 +131,7 @@ class RichPen:
             allowed = cv2.fillPoly(np.zeros_like(inside), [region], 1, shift=_SHIFT)
             inside = cv2.bitwise_and(inside, allowed)
         if isinstance(fill, str):
-            ink = _texture(fill, self._style.texture_period, self._style.texture_stroke)
+            ink = texture(fill, self._style.texture_period, self._style.texture_stroke, len(inside))
         else:
             ink = np.full_like(inside, round(255 * fill))
         if self._see_through:
@@ -166,22 +165,3 @@ def _half_of(outline: Outline, half: str) -> Outline:
         "bottom half": (left, down, right, bottom),
     }[half]
     return np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
-
-
-@cache
-def _texture(name: str, period: int, stroke: int) -> np.ndarray:
-    y, x = np.indices((_CANVAS + 2 * _SPARE,) * 2)
-    slanted = round(period * 2**0.5)
-    level, upright = y % period < stroke, x % period < stroke
-    rising, falling = (x + y) % slanted <= stroke, (x - y) % slanted <= stroke
-    inked = {
-        "level": level,
-        "upright": upright,
-        "rising": rising,
-        "falling": falling,
-        "mesh": level | upright,
-        "slanted mesh": rising | falling,
-        "dots": (x % period < stroke + 2) & (y % period < stroke + 2),
-        "checks": (x // period + y // period) % 2 == 0,
-    }[name]
-    return np.where(inked, 255, 0).astype(np.uint8)

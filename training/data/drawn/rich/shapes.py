@@ -11,7 +11,7 @@ from training.data.drawn.laws import Attribute
 from training.data.drawn.outlines import SQUARE, around, turned
 from training.data.drawn.rich.marks import curves, doodle, draw_mark
 from training.data.drawn.rich.pen import RichPen
-from training.data.drawn.stock import Stock, arc, patch_fills, profile, uniform
+from training.data.drawn.stock import Stock, arc, patch_fills, profile
 
 FIVE_LEVELS = Attribute("level", 5)
 _ANGLE, _IDENTITY = Attribute("angle", 8), Attribute("identity", 3)
@@ -21,7 +21,7 @@ def grown(dice: Dice, stock: Stock) -> Figure:
     """A shape that grows from its centre, an edge or a corner, by equal steps or factors."""
     shapes, fills = dice.sample(stock.shapes, 4), large_fills(dice, stock)
     spacing = np.linspace if dice.chance(2 / 3) else np.geomspace
-    sizes = spacing(uniform(dice, 0.2, 0.4), 1, 5)
+    sizes = spacing(dice.uniform(0.2, 0.4), 1, 5)
     anchor = np.array(dice.pick([(0, 0), (0, 0), (0, 0), (0, 0.85), (-0.85, 0.85)]))
 
     def draw(pen: RichPen, size: int, shape: int, fill: int) -> None:
@@ -32,7 +32,7 @@ def grown(dice: Dice, stock: Stock) -> Figure:
 
 def toned(dice: Dice, stock: Stock) -> Figure:
     """A shape that darkens."""
-    shapes, darkest = dice.sample(stock.shapes, 4), uniform(dice, 0.75, 1)
+    shapes, darkest = dice.sample(stock.shapes, 4), dice.uniform(0.75, 1)
 
     def draw(pen: RichPen, shade: int, shape: int, size: int) -> None:
         pen.shape(shapes[shape] * (0.5 + 0.22 * size), darkest * shade / 4)
@@ -42,7 +42,7 @@ def toned(dice: Dice, stock: Stock) -> Figure:
 
 def cornered(dice: Dice, stock: Stock) -> Figure:
     """A polygon or a star that gains corners."""
-    fills, dent = dice.shuffled(stock.fills), dice.pick((None, None, uniform(dice, 0.35, 0.6)))
+    fills, dent = dice.shuffled(stock.fills), dice.pick((None, None, dice.uniform(0.35, 0.6)))
     on_its_side = dice.chance(0.5)
 
     def draw(pen: RichPen, corners: int, fill: int) -> None:
@@ -104,7 +104,7 @@ def spun(dice: Dice, stock: Stock) -> Figure:
 
 def tilted(dice: Dice, stock: Stock) -> Figure:
     """Something long, or a hatching, which looks the same after half a turn."""
-    shapes = [x * (uniform(dice, 0.2, 0.55), 1) for x in dice.sample(outlines.ROOMY, 3)]
+    shapes = [x * (dice.uniform(0.2, 0.55), 1) for x in dice.sample(outlines.ROOMY, 3)]
     fills, lines = dice.shuffled(stock.fills), dice.pick((0, 0, 1, 2, 3, 5))
     frames = dice.sample(stock.roomy, 3)
 
@@ -162,9 +162,9 @@ def mirrored(dice: Dice, stock: Stock) -> Figure:
 def placed(dice: Dice, stock: Stock) -> Figure:
     """A shape that moves across and down, perhaps over a frame or another shape."""
     shapes, fills = dice.sample(stock.bold, 4), dice.shuffled(stock.fills)
-    size, places = uniform(dice, 0.2, 0.42), Attribute("place", dice.pick((3, 3, 4, 5)))
+    size, places = dice.uniform(0.2, 0.42), Attribute("place", dice.pick((3, 3, 4, 5)))
     stops = np.linspace(size - 0.95, 0.95 - size, places.size)
-    behind = dice.pick((None, np.sign(SQUARE), dice.pick(stock.shapes) * uniform(dice, 0.3, 0.8)))
+    behind = dice.pick((None, np.sign(SQUARE), dice.pick(stock.shapes) * dice.uniform(0.3, 0.8)))
 
     def draw(pen: RichPen, across: int, down: int, shape: int, fill: int) -> None:
         if behind is not None:
@@ -178,7 +178,7 @@ def placed(dice: Dice, stock: Stock) -> Figure:
 def passing(dice: Dice, stock: Stock) -> Figure:
     """Two shapes that approach, overlap and pass each other."""
     shapes, fills = dice.sample(stock.bold, 4), dice.shuffled(stock.fills)
-    size, see_through = uniform(dice, 0.3, 0.5), dice.chance(0.6)
+    size, see_through = dice.uniform(0.3, 0.5), dice.chance(0.6)
     path = np.array(dice.pick([(1, 0), (1, 0), (1, 1)])) * (1 - size)
     # Twins look the same before and after they pass, so those only part.
     twins = dice.chance(0.5)
@@ -198,7 +198,7 @@ def concentric(dice: Dice, stock: Stock) -> Figure:
     """Three shapes within each other, of which any may be missing."""
     outers, middles = ([*dice.sample(stock.roomy, 3), None] for _ in range(2))
     inners = [*dice.sample(stock.bold, 3), None]
-    fills, middle_size = dice.shuffled(stock.fills), uniform(dice, 0.52, 0.68)
+    fills, middle_size = dice.shuffled(stock.fills), dice.uniform(0.52, 0.68)
 
     def draw(pen: RichPen, outer: int, middle: int, inner: int, fill: int) -> None:
         layers = [(outers[outer], 1, None), (middles[middle], middle_size, None)]
@@ -231,7 +231,7 @@ def swapped(dice: Dice, stock: Stock) -> Figure:
 
 def halved(dice: Dice, stock: Stock) -> Figure:
     """One outline, whose upper and lower halves change apart."""
-    waist, fills = np.array([[uniform(dice, 0.2, 0.7), 0]]), dice.shuffled(stock.fills)
+    waist, fills = np.array([[dice.uniform(0.2, 0.7), 0]]), dice.shuffled(stock.fills)
     plain = [arc(0, 0.2, 0.9), np.array([[0, -0.9]]), np.array([[0.85, -0.85], [0.85, 0]])]
     halves = dice.sample([*plain, *(profile(dice, -0.9, -0.25) for _ in range(3))], 4)
 

@@ -8,7 +8,7 @@ from training.data.drawn.figures import FOUR_NAMES, THREE_NAMES, Figure, in_any_
 from training.data.drawn.laws import Attribute
 from training.data.drawn.outlines import SQUARE, around, turned
 from training.data.drawn.rich.marks import DOT, Mark, Piece, draw_mark
-from training.data.drawn.stock import Stock, arc, uniform
+from training.data.drawn.stock import Stock, arc
 from training.data.drawn.wide.colours import ColourPen
 
 _ANGLE, _POSE, _IDENTITY = Attribute("angle", 8), Attribute("pose", 8), Attribute("identity", 3)
@@ -17,13 +17,13 @@ _TWO_NAMES, _THREE_LEVELS = Attribute("name", 2), Attribute("level", 3)
 
 def geared(dice: Dice, stock: Stock) -> Figure:
     """A body that turns, and small parts that each travel round it."""
-    bodies = [x * uniform(dice, 0.5, 0.75) for x in outlines.lopsided(dice, 3)]
+    bodies = [x * dice.uniform(0.5, 0.75) for x in outlines.lopsided(dice, 3)]
     fill, rim = dice.pick((None, None, *stock.fills[:2])), dice.pick((None, *stock.roomy))
-    bead = dice.pick((DOT, *stock.bold)) * uniform(dice, 0.09, 0.16)
+    bead = dice.pick((DOT, *stock.bold)) * dice.uniform(0.09, 0.16)
     parts: list[Mark] = [
-        [Piece(bead + np.array([0, -uniform(dice, 0.4, 0.85)]), True, 1.0)],
-        [Piece(dice.pick(stock.bold) * uniform(dice, 0.13, 0.2) + (0, -0.85), True, None)],
-        [Piece(np.array([[0, -uniform(dice, 0, 0.3)], [0, -uniform(dice, 0.6, 0.95)]]))],
+        [Piece(bead + np.array([0, -dice.uniform(0.4, 0.85)]), True, 1.0)],
+        [Piece(dice.pick(stock.bold) * dice.uniform(0.13, 0.2) + (0, -0.85), True, None)],
+        [Piece(np.array([[0, -dice.uniform(0, 0.3)], [0, -dice.uniform(0.6, 0.95)]]))],
         [Piece(arc(-0.08, 0.08, 0.98))],
     ]
     parts = dice.sample(parts, dice.between(1, 3))
@@ -53,7 +53,7 @@ def _layouts(dice: Dice) -> list[list[tuple[float, np.ndarray]]]:
     return dice.shuffled([nested, *dice.sample(layouts, 3)])
 
 
-def _scene(dice: Dice, stock: Stock, changes: int) -> Figure:
+def rearranged(dice: Dice, stock: Stock, changes: int) -> Figure:
     """Up to three shapes, new in each line, which are rearranged, filled, turned or taken away."""
     pool = [*stock.roomy, outlines.TRIANGLE, outlines.TRIANGLE, SQUARE, *stock.bold[:2]]
     kits = [dice.picks(pool, 3) if dice.chance(0.6) else [x] * 3 for x in dice.sample(pool[:5], 3)]
@@ -84,20 +84,12 @@ def _scene(dice: Dice, stock: Stock, changes: int) -> Figure:
     return Figure({**chosen, "kit": _IDENTITY}, draw)
 
 
-def arranged(dice: Dice, stock: Stock) -> Figure:
-    return _scene(dice, stock, changes=2)
-
-
-def transformed(dice: Dice, stock: Stock) -> Figure:
-    return _scene(dice, stock, changes=4)
-
-
 def drilled(dice: Dice, stock: Stock) -> Figure:
     """Several shapes that each turn on the spot. Their places and number belong to the line."""
     shapes, fills = dice.shuffled(stock.pointers), dice.shuffled(stock.fills)
     cells = [*around([0.8] * 4) @ turned(np.eye(2), dice.between(0, 1)), np.zeros(2)]
     groups = [dice.sample(cells, count) for count in dice.sample(range(1, 6), 3)]
-    size = uniform(dice, 0.24, 0.33)
+    size = dice.uniform(0.24, 0.33)
 
     def draw(pen: ColourPen, angle: int, count: int, shape: int, fill: int) -> None:
         for place in groups[count]:
@@ -109,10 +101,10 @@ def drilled(dice: Dice, stock: Stock) -> Figure:
 
 def ridden(dice: Dice, stock: Stock) -> Figure:
     """A bent line that turns, with a part that moves along it and another that moves round it."""
-    spokes = around([uniform(dice, 0.4, 0.8) for _ in range(8)])
+    spokes = around([dice.uniform(0.4, 0.8) for _ in range(8)])
     bends = spokes[sorted(dice.sample(range(8), 5))]
     bends[dice.between(1, 3)] *= dice.pick((1, 0))
-    bead, moon = (dice.pick((DOT, *stock.bold)) * uniform(dice, 0.09, 0.15) for _ in range(2))
+    bead, moon = (dice.pick((DOT, *stock.bold)) * dice.uniform(0.09, 0.15) for _ in range(2))
     rim, fill = dice.pick((None, None, *stock.roomy)), dice.pick((None, None, 1.0))
     possible = {"angle": _ANGLE, "place 0": Attribute("place", 5), "place 1": _ANGLE}
     if dice.chance(0.3):
@@ -140,7 +132,7 @@ def grouped(dice: Dice, stock: Stock) -> Figure:
     for lopsided in outlines.lopsided(dice, 3):
         others = dice.picks(pool, count - 1) if dice.chance(0.5) else [lopsided] * (count - 1)
         kits.append([lopsided, *(turned(x, 2 * dice.between(0, 3)) for x in others)])
-    size = uniform(dice, 0.28, 0.42)
+    size = dice.uniform(0.28, 0.42)
 
     def draw(pen: ColourPen, pose: int, kit: int, fill: int, place: int = 0) -> None:
         whole = pen.within(outlines.posed(np.eye(2), pose))

@@ -10,7 +10,6 @@ import numpy as np
 
 from training.data.dice import Dice
 from training.data.drawn.rich.pen import RichPen, RichStyle
-from training.data.drawn.stock import uniform
 
 Colour = tuple[int, ...]
 #: How much red, green and blue add to the grey that a colour turns into.
@@ -20,10 +19,10 @@ _BRIGHTNESS = np.array([0.299, 0.587, 0.114])
 def palette(dice: Dice, count: int) -> list[Colour]:
     """Returns distinct colours. A third of the palettes would turn into one and the same grey."""
     first, equally_bright, colours = dice.random(), dice.chance(1 / 3), []
-    grey = uniform(dice, 0.35, 0.62)
+    grey = dice.uniform(0.35, 0.62)
     for step in dice.sample(range(6), count):
-        hue = (first + (step + uniform(dice, -0.15, 0.15)) / 6) % 1
-        rgb = np.array(colorsys.hsv_to_rgb(hue, uniform(dice, 0.5, 1), uniform(dice, 0.5, 0.95)))
+        hue = (first + (step + dice.uniform(-0.15, 0.15)) / 6) % 1
+        rgb = np.array(colorsys.hsv_to_rgb(hue, dice.uniform(0.5, 1), dice.uniform(0.5, 0.95)))
         if equally_bright:
             own = rgb @ _BRIGHTNESS
             rgb = rgb * grey / own if own > grey else 1 - (1 - rgb) * (1 - grey) / (1 - own)

@@ -1,26 +1,19 @@
 """Figures whose parts each move, turn or change colour by a rule of their own."""
 
-from collections.abc import Callable
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from training.data.dice import Dice
 from training.data.drawn import outlines
-from training.data.drawn.figures import FOUR_NAMES, Figure, in_any_order
+from training.data.drawn.figures import FOUR_NAMES, Figure, by_name, in_any_order
 from training.data.drawn.laws import Attribute
 from training.data.drawn.outlines import around, turned
-from training.data.drawn.rich.composing import joined
+from training.data.drawn.rich.composing import Layer, Maker, joined
 from training.data.drawn.rich.marks import DOT, Mark, Piece, curves, draw_mark
-from training.data.drawn.stock import Stock, arc, uniform
-from training.data.drawn.wide.analogies import (
-    arranged,
-    drilled,
-    geared,
-    grouped,
-    ridden,
-    transformed,
-)
+from training.data.drawn.stock import Stock, arc
+from training.data.drawn.wide import analogies
 from training.data.drawn.wide.colours import ColourPen, palette
 
 _ANGLE, _IDENTITY = Attribute("angle", 8), Attribute("identity", 3)
@@ -29,11 +22,8 @@ _THREE_LEVELS = Attribute("level", 3)
 
 def _glyphs(dice: Dice, stock: Stock) -> list[Mark]:
     """Returns four small things: solid shapes, outlines, strokes or clusters."""
-    shapes, lines, count = (
-        dice.shuffled(stock.bold),
-        dice.shuffled(curves(dice)),
-        dice.between(3, 7),
-    )
+    shapes, lines = dice.shuffled(stock.bold), dice.shuffled(curves(dice))
+    count = dice.between(3, 7)
     glyphs = [[Piece(x, True, dice.pick((1.0, 1.0, None)))] for x in shapes]
     glyphs += [[Piece(turned(x, dice.between(0, 3)))] for x in lines[:2]]
     for shape, fill in zip(shapes, (1.0, None), strict=False):
@@ -46,7 +36,7 @@ def _glyphs(dice: Dice, stock: Stock) -> list[Mark]:
 def _things(dice: Dice, stock: Stock, count: int, moving: float) -> Figure:
     """Small things, each with its own path, shape and colour. A share of them move."""
     side = dice.between(3, 5)
-    size = max(uniform(dice, 0.5, 1.05) / side, 0.14)
+    size = max(dice.uniform(0.5, 1.05) / side, 0.14)
     stops, triangle = np.linspace(1 / side - 1, 1 - 1 / side, side), around([0.68] * 3)
     colours, glyphs = palette(dice, 4), [_glyphs(dice, stock) for _ in range(count)]
     attributes, paths = {}, []
@@ -95,7 +85,7 @@ def posted(dice: Dice, stock: Stock) -> Figure:
     """Things in fixed places. Each has a shape and a colour, and may come and go."""
     count, colours = dice.between(1, 4), palette(dice, 4)
     places = turned(around([0.55 * (count > 1)] * count), dice.between(0, 7))
-    size, shared = uniform(dice, 0.22, 0.42) * (1 if count > 1 else 2.4), _glyphs(dice, stock)
+    size, shared = dice.uniform(0.22, 0.42) * (1 if count > 1 else 2.4), _glyphs(dice, stock)
     glyphs = [shared if dice.chance(0.6) else _glyphs(dice, stock) for _ in places]
     attributes = {f"{x} {i}": FOUR_NAMES for x, i in product(("shape", "colour"), range(count))}
     attributes["size"] = _THREE_LEVELS
@@ -120,8 +110,8 @@ def painted(dice: Dice, stock: Stock) -> Figure:
     shapes = dice.sample(polygons if dice.chance(0.6) else stock.shapes, 4)
     shapes = polygons if gains_corners else shapes
     colours, most, outlined = palette(dice, 4), dice.pick((1, 1, 1, 4, 6)), dice.chance(0.7)
-    sizes, step = np.linspace(uniform(dice, 0.25, 0.6), 1, 3), dice.pick((1, 1, 0.8))
-    notch = np.concatenate([[[0, uniform(dice, -0.6, 0)]], arc(-0.045, 0.045, 1.1)])
+    sizes, step = np.linspace(dice.uniform(0.25, 0.6), 1, 3), dice.pick((1, 1, 0.8))
+    notch = np.concatenate([[[0, dice.uniform(-0.6, 0)]], arc(-0.045, 0.045, 1.1)])
     way, side = dice.pick(("notch", "notch", "hand", "dot")), int(np.ceil(most**0.5))
     cells = [(2 * np.array(x[::-1]) + 1 - side) / side for x in np.ndindex(side, side)]
 
@@ -152,7 +142,7 @@ def painted(dice: Dice, stock: Stock) -> Figure:
 
 def combed(dice: Dice, stock: Stock) -> Figure:
     """Parallel lines or arrows, which change in number, kind and angle."""
-    kinds, apart, length = curves(dice), uniform(dice, 0.1, 0.28), uniform(dice, 0.55, 0.85)
+    kinds, apart, length = curves(dice), dice.uniform(0.1, 0.28), dice.uniform(0.55, 0.85)
     tip = turned(dice.pick((DOT, *stock.pointers)), 2) * 0.12 if dice.chance(0.5) else None
 
     def draw(pen: ColourPen, count: int, kind: int, angle: int) -> None:
@@ -171,7 +161,7 @@ def escorted(dice: Dice, stock: Stock) -> Figure:
     places = (
         turned(around([dice.pick((0.75, 0.95))] * 4), 1) if dice.chance(0.7) else around([0.75] * 4)
     )
-    colours, glyphs, size = palette(dice, 4), _glyphs(dice, stock), uniform(dice, 0.17, 0.28)
+    colours, glyphs, size = palette(dice, 4), _glyphs(dice, stock), dice.uniform(0.17, 0.28)
     presence = dice.pick(({"parts": Attribute("parts", 4)}, {"count": Attribute("number", 4)}))
 
     def draw(pen: ColourPen, shape: int, colour: int, parts: int = 0, count: int = 0) -> None:
@@ -180,11 +170,16 @@ def escorted(dice: Dice, stock: Stock) -> Figure:
                 draw_mark(pen.dipped(colours[colour]).within(size, place), glyphs[shape])
 
     escort = Figure(in_any_order(dice, **presence, shape=FOUR_NAMES, colour=FOUR_NAMES), draw)
-    middle, scale = dice.pick((painted, combed))(dice, stock), uniform(dice, 0.55, 0.75)
-    return joined(dice.shuffled([(middle, lambda pen: pen.within(scale)), (escort, lambda x: x)]))
+    middle, scale = dice.pick((painted, combed))(dice, stock), dice.uniform(0.55, 0.75)
+    return joined(dice.shuffled([Layer(middle, scale), Layer(escort)]))
 
 
 #: These have colours of their own.
-COLOURED = (roaming, flocking, posted, painted, escorted)
-_PLAIN = (combed, geared, ridden, arranged, transformed, drilled, grouped)
-FIGURES: dict[str, Callable[[Dice, Stock], Figure]] = {x.__name__: x for x in (*COLOURED, *_PLAIN)}
+COLOURED = by_name(roaming, flocking, posted, painted, escorted)
+FIGURES: dict[str, Maker] = {
+    **COLOURED,
+    **by_name(combed, analogies.geared, analogies.ridden),
+    "arranged": partial(analogies.rearranged, changes=2),
+    "transformed": partial(analogies.rearranged, changes=4),
+    **by_name(analogies.drilled, analogies.grouped),
+}

@@ -6,25 +6,23 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from serving.common.errors import UserError
 from serving.formats.rules import PLAIN_ATTRIBUTES
 from training.data.dice import Dice
-from training.data.drawn import rules
 from training.data.drawn.figures import FOUR_NAMES, STROKES, Figure
 from training.data.drawn.generator import Panel
 from training.data.drawn.laws import Attribute
 from training.data.drawn.rich import composing
-from training.data.drawn.rich.composing import HELD_OUT, LOOK, Composition
-from training.data.drawn.rich.contexts import leading_to
-from training.data.drawn.rich.generator import changing_attributes, random_candidates
+from training.data.drawn.rich.composing import HELD_OUT, LOOK
+from training.data.drawn.rich.contexts import context_of, values_leading_to
+from training.data.drawn.rich.generator import SHAPES, changing_attributes, random_candidates
 from training.data.drawn.rich.pen import RichStyle
 from training.data.drawn.rules import Lines
-from training.data.drawn.stock import random_stock, uniform
-from training.data.drawn.wide import naming
+from training.data.drawn.stock import random_stock
+from training.data.drawn.wide import labels
 from training.data.drawn.wide.colours import Colour, ColourPen, palette
 from training.data.drawn.wide.figures import COLOURED, FIGURES
-from training.data.drawn.wide.naming import Rule
-from training.data.drawn.wide.values import Series
+from training.data.drawn.wide.labels import Rule, Series
+from training.data.source import require_known
 
 #: Part of every dataset's fingerprint. Raise it when any puzzle or picture changes.
 VERSION = 4
@@ -45,7 +43,6 @@ NOVELTIES = ("new figure", "new style")
 #: Where both a mirror and a turn explain an analogy of one of these, people see the mirror.
 _MIRRORED_FIRST = (("pointing",), ("wedged",))
 _EVENLY_SPACED = ("level", "place", "number")
-_SHAPES = ((3, 3),) * 13 + ((2, 2),) * 6 + ((2, 3),)
 #: Two candidates differ by at least so much, in levels of all pixels and colours.
 _LEAST_DIFFERENCE = 4500
 #: The share of puzzles that are as soft as an enlarged screenshot.
@@ -89,7 +86,7 @@ class WideScene:
         pens = [*(_drawn(self.figure, self.style, x) for x in self.context), *self.pens]
         panels = np.stack([pen.panel(side, self.paper, dice) for pen in pens])
         if dice.chance(_BLURRED):
-            spread = uniform(dice, 0.4, 0.8) * side / SIDE
+            spread = dice.uniform(0.4, 0.8) * side / SIDE
             panels = np.stack([cv2.GaussianBlur(panel, (0, 0), spread) for panel in panels])
         return panels[: len(self.context)], panels[len(self.context) :]
 
@@ -102,8 +99,7 @@ class WideGenerator:
 
     def scene(self, split: str, index: int, rule: str | None = None) -> WideScene:
         """Returns scene `index` of `split`; with `rule`, one of that category or novelty."""
-        if rule not in (None, *CATEGORIES, *NOVELTIES):
-            raise UserError(f"rule cannot be {rule!r}; choose from {', '.join(CATEGORIES)}")
+        require_known("rule", rule, (*CATEGORIES, *NOVELTIES))
         dice = Dice("drawn", VERSION, self.seed, split, index)
         category = rule or dice.pick(CATEGORIES)
         while (scene := _scene(dice, category)) is None:
@@ -115,7 +111,7 @@ def _scene(dice: Dice, category: str) -> WideScene | None:
     """Returns None if two candidates look alike, which does not depend on the answer."""
     figure, kinds = _composition(dice, category)
     attributes = {name: x._replace(rich=True, wide=True) for name, x in figure.attributes.items()}
-    shape = (2, 2) if category == "2 x 2" else dice.pick(_SHAPES)
+    shape = (2, 2) if category == "2 x 2" else dice.pick(SHAPES)
     changing = changing_attributes(dice, attributes, shape)
     if category == "many rules" or (kinds[0] in FIGURES and dice.chance(0.3)):
         changing = [name for name in attributes if name != LOOK][: dice.between(3, 4)]
@@ -129,20 +125,21 @@ def _scene(dice: Dice, category: str) -> WideScene | None:
         return None
 
     answer = dice.between(0, len(candidates) - 1)
-    values = _values(dice, attributes, changing, shape, candidates, answer)
+    right = candidates[answer]
+    ruled = {name: x for name, x in attributes.items() if name in changing}
+    values = {name: [(value,) * shape[1]] * shape[0] for name, value in right.items()}
+    values |= values_leading_to(dice, ruled, shape, candidates, answer)
     if shape == (2, 2) and kinds in _MIRRORED_FIRST and dice.chance(0.4):
-        values |= _mirrored(dice, attributes, candidates[answer])
+        values |= _mirrored(dice, attributes, right)
     words = {
-        name: naming.plain_word(kinds, name, x) for name, x in attributes.items() if name != LOOK
+        name: labels.plain_word(kinds, name, x) for name, x in attributes.items() if name != LOOK
     }
     holding = {
-        x for name in words for x in naming.rules_of(words[name], attributes[name], values[name])
+        x for name in words for x in labels.rules_of(words[name], attributes[name], values[name])
     }
-    unknown = naming.constancy_of(set(PLAIN_ATTRIBUTES) - set(words.values()))
-    right = candidates[answer]
+    unknown = labels.constancy_of(set(PLAIN_ATTRIBUTES) - set(words.values()))
     broken = [{words.get(x, "shape") for x in own if own[x] != right[x]} for own in candidates]
-    cells = zip(*(sum(rows, ()) for rows in values.values()), strict=True)
-    context = [dict(zip(values, cell, strict=True)) for cell in cells][:-1]
+    context = context_of(right, values, shape)
     # Another look may change any attribute.
     shown = [x if x.get(LOOK) == right.get(LOOK) else {} for x in (*context, *candidates)]
     series = [
@@ -154,19 +151,20 @@ def _scene(dice: Dice, category: str) -> WideScene | None:
     return WideScene(categories, figure, holding, unknown, broken, series, *parts)
 
 
-def _composition(dice: Dice, category: str) -> Composition:
+def _composition(dice: Dice, category: str) -> tuple[Figure, tuple[str, ...]]:
     """Makes up a figure, and perhaps colours it, moves and scales it, or adds faint guides."""
     kinds = {**_TOPICS, "new figure": tuple(HELD_OUT), "new style": KINDS}.get(category, [category])
     kind = dice.pick(kinds)
+    names: tuple[str, ...]
     if kind in FIGURES:
-        figure, names = Composition(FIGURES[kind](dice, random_stock(dice)), (kind,))
+        figure, names = FIGURES[kind](dice, random_stock(dice)), (kind,)
     else:
         figure, names = composing.compose(dice, kind)
     colours, attributes = palette(dice, 4), list(figure.attributes.items())
     own_colour = colours[0] if dice.chance(0.08) else None
-    if FIGURES.get(names[0]) not in COLOURED and dice.chance(1 if category == "colour" else 0.15):
+    if names[0] not in COLOURED and dice.chance(1 if category == "colour" else 0.15):
         attributes.insert(dice.between(0, 1), ("colour of all", FOUR_NAMES))
-    off_centre = [uniform(dice, -0.1, 0.1) for _ in range(2)] if dice.chance(0.2) else (0, 0)
+    off_centre = [dice.uniform(-0.1, 0.1) for _ in range(2)] if dice.chance(0.2) else (0, 0)
     zoom = dice.pick((1, 1, 1, 1, 1, 0.75, 1.08))
     guides = dice.sample(STROKES, dice.between(2, 8)) if dice.chance(0.06) else []
     faint = (dice.between(200, 240),) * 3
@@ -178,43 +176,7 @@ def _composition(dice: Dice, category: str) -> Composition:
         pen = pen.dipped(own_colour if colour is None else colours[colour])
         figure.draw(pen.within(zoom, np.array(off_centre)), **values)
 
-    return Composition(Figure(dict(attributes), draw), names)
-
-
-def _values(
-    dice: Dice,
-    attributes: dict[str, Attribute],
-    changing: list[str],
-    shape: tuple[int, int],
-    candidates: list[Panel],
-    answer: int,
-) -> dict[str, Lines]:
-    """Returns each attribute's rows, which only the answer's value completes.
-
-    An attribute for which no rule is found stays the same throughout, which always fits.
-    """
-    line_by_line = any(attributes[name].kind == "identity" for name in changing)
-    usual_way, values = dice.chance(0.35), {}
-    for name, attribute in attributes.items():
-        end, offered = candidates[answer][name], {candidate[name] for candidate in candidates}
-        rows = None
-        if name in changing:
-            is_free = attribute.kind == "name" or not line_by_line
-            by_columns = dice.chance(0.45) if is_free else usual_way
-            if shape == (3, 3) and attribute.kind == "name" and dice.chance(0.08):
-                rows = _diagonal(dice, attribute, end, offered)
-            rows = rows or leading_to(
-                dice, attribute, shape, by_columns, end, offered, line_by_line
-            )
-        values[name] = rows or [(end,) * shape[1]] * shape[0]
-    return values
-
-
-def _diagonal(dice: Dice, attribute: Attribute, end: int, offered: set[int]) -> Lines | None:
-    """Returns rows in which each falling diagonal keeps one value."""
-    a, b, c, d = dice.picks([value for value in attribute.values if value != end], 4)
-    rows: Lines = [(end, a, b), (c, end, a), (d, c, end)]
-    return rows if rules.endings(attribute, rows) & offered <= {end} else None
+    return Figure(dict(attributes), draw), names
 
 
 def _mirrored(dice: Dice, attributes: dict[str, Attribute], right: Panel) -> dict[str, Lines]:

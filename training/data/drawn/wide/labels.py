@@ -1,10 +1,11 @@
-"""Says in plain words which attribute obeys which relation. These are a puzzle's rule labels."""
+"""A wide puzzle's labels, in plain words: its rules, what candidates break, and panels' values."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from serving.formats.puzzle import CONTEXT_PANELS
 from serving.formats.rules import PLAIN_ATTRIBUTES, PLAIN_RELATIONS
 from training.data.drawn import rules
 from training.data.drawn.generator import MOST_CANDIDATES
@@ -13,6 +14,8 @@ from training.data.drawn.rules import Lines
 
 #: In a label, a rule that may hold or not.
 UNKNOWN = -1
+#: So many series of one attribute are labelled with their levels, such as the left and right sizes.
+_MOST_LEVELS = 2
 #: The plain word for an attribute, by its figure and name; or else by its name; or by its kind.
 _BY_FIGURE = {
     ("filling", "amount"): "fill",
@@ -41,6 +44,20 @@ class Rule(NamedTuple):
     attribute: str
     relation: str
     columns: bool
+
+
+class Series(NamedTuple):
+    """One thing's value in each panel: the context's, and then the candidates'.
+
+    Attributes:
+        word: One of `PLAIN_ATTRIBUTES`.
+        values: None where it is unknown.
+        evenly_spaced: Whether they are whole numbers that count equal steps.
+    """
+
+    word: str
+    values: Sequence[Hashable]
+    evenly_spaced: bool = False
 
 
 def plain_word(kinds: Iterable[str], name: str, attribute: Attribute) -> str:
@@ -91,6 +108,25 @@ def break_label(broken: Sequence[Collection[str]]) -> np.ndarray:
     """Takes each candidate's wrong attributes. Returns bool `(candidates, attributes)`, padded."""
     padded = [*broken, *[()] * (MOST_CANDIDATES - len(broken))]
     return np.array([[word in own for word in PLAIN_ATTRIBUTES] for own in padded])
+
+
+def value_label(series: Sequence[Series], context_panels: int) -> np.ndarray:
+    """Returns int8 `(panels, attributes, 3)`, padded as the panels are, and -1 where unknown.
+
+    The first number is equal for two panels just if they agree in all of that attribute's series.
+    The others are the levels of those that are evenly spaced and vary.
+    """
+    shape = (CONTEXT_PANELS + MOST_CANDIDATES, len(PLAIN_ATTRIBUTES), 1 + _MOST_LEVELS)
+    label = np.full(shape, -1, np.int8)
+    places = [*range(context_panels), *range(CONTEXT_PANELS, len(label))][: len(series[0].values)]
+    for index, word in enumerate(PLAIN_ATTRIBUTES):
+        if own := [x for x in series if x.word == word]:
+            panels = list(zip(*(x.values for x in own), strict=True))
+            columns: list[Sequence] = [[None if None in x else panels.index(x) for x in panels]]
+            columns += [x.values for x in own if x.evenly_spaced and len({*x.values} - {None}) > 1]
+            for column, values in enumerate(columns[: shape[-1]]):
+                label[places, index, column] = [-1 if x is None else x for x in values]
+    return label
 
 
 def constancy_of(words: Iterable[str]) -> set[Rule]:

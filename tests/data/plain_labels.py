@@ -1,9 +1,4 @@
-"""A generated scene's attribute labels, as the slot models learn from them.
-
-`objects` is `(16, slots, 3)`: the type, size and colour in each slot, or -1. `relations` is
-`(directions, attributes, relations)` and marks the rules that the pictures show. `breaks` is
-`(8, attributes)` and marks where each candidate departs from such a rule.
-"""
+"""The attribute labels, made plainly from scenes. Those made from packed scenes must agree."""
 
 from collections.abc import Sequence
 
@@ -11,10 +6,10 @@ import numpy as np
 
 from serving.formats.rules import PGM_BITS, RAVEN_BITS
 from training.data import pgm, raven
-from training.data.pgm.scene import ABSENT, DIMENSIONS, attribute_labels
-from training.data.raven.layouts import ALL_SLOTS, FIRST_SLOTS
+from training.data.pgm.scene import ABSENT, DIMENSIONS, LINE_TYPES, SLOTS
+from training.data.raven.layouts import ALL_SLOTS, FIRST_SLOTS, GREYS, SIZES, TYPES
 from training.data.raven.packing import shown_relations
-from training.data.raven.scene import DESCRIBING, Group
+from training.data.raven.scene import DESCRIBING, Group, Panel
 
 _PGM_RELATIONS, _RAVEN_RELATIONS, _RAVEN_ATTRIBUTES = PGM_BITS[7:], RAVEN_BITS[:4], RAVEN_BITS[4:]
 _STARTS = np.cumsum([0, *DIMENSIONS.values()])[:-1]
@@ -36,7 +31,7 @@ def pgm_labels(scenes: Sequence[pgm.Scene]) -> dict[str, np.ndarray]:
     # puzzle never has the first size, so the two can share a bit.
     wrapped = shapes[:, 8:].copy()
     wrapped[..., 1][wrapped[..., 1] == 10] = 0
-    shown = attribute_labels(wrapped, lines[:, 8:])
+    shown = pgm_bits(wrapped, lines[:, 8:])
     right = shown[np.arange(len(scenes)), [scene.answer for scene in scenes]]
     differs = np.logical_or.reduceat(shown != right[:, None], _STARTS, axis=-1)
     return {
@@ -81,3 +76,73 @@ def _departures(groups: Sequence[Group], answer: int, attribute: str) -> list[bo
     right = shown[answer]
     # With another number of entities, only the set of values can be held against the answer's.
     return [x != right if len(x) == len(right) else set(x) != set(right) for x in shown]
+
+
+def pgm_bits(shapes: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """Marks the values that each panel shows in every dimension.
+
+    Args:
+        shapes: `(..., 9, 3)`, as in `Scene`.
+        lines: `(..., 6)`, as in `Scene`.
+
+    Returns:
+        Boolean `(..., ATTRIBUTE_BITS)`, in the order of `DIMENSIONS`.
+    """
+    occupied = shapes[..., 0] != ABSENT
+    values = {
+        "shape type": shapes[..., 0],
+        "shape size": shapes[..., 1],
+        "shape color": shapes[..., 2],
+        "shape number": occupied.sum(-1, keepdims=True),
+        "shape position": np.where(occupied, np.arange(SLOTS), ABSENT),
+        "line type": np.where(lines != ABSENT, np.arange(len(LINE_TYPES)), ABSENT),
+        "line color": lines,
+    }
+    bits = []
+    for dimension, count in DIMENSIONS.items():
+        # Shifting by one more than the value parks ABSENT in bit 0, which is dropped.
+        present = np.bitwise_or.reduce(1 << (values[dimension].astype(np.int16) + 1), axis=-1)
+        bits.append(present[..., None] & (2 << np.arange(count)) != 0)
+    return np.concatenate(bits, axis=-1)
+
+
+_SLOTS = 9
+_SIZE, _COLOR, _NUMBER, _POSITION, _LEVELS = np.cumsum(
+    [len(TYPES), len(SIZES), len(GREYS), _SLOTS, _SLOTS]
+).tolist()
+_WIDTH = _LEVELS + 4
+ATTRIBUTE_BITS = 2 * _WIDTH
+
+
+def raven_bits(panels: Sequence[Panel]) -> np.ndarray:
+    """Describes each panel by `ATTRIBUTE_BITS` numbers from 0 to 1.
+
+    Each of two components has bits for the types (5), sizes (6) and colours (10) that it
+    shows, its number (9) and its slots (9). Its mean type, size and colour and its number
+    follow as levels, on which progressions and sums are linear. A missing component is zero.
+    """
+    labels = np.zeros((len(panels), 2, _WIDTH), np.float32)
+    marked, starts, levels = [], [], []
+    for index, panel in enumerate(panels):
+        for part, group in enumerate(panel):
+            start, count = (2 * index + part) * _WIDTH, len(group)
+            types = sizes = colors = 0
+            for slot, kind, size, color, _ in group:
+                marked += [start + kind, start + _SIZE + size, start + _COLOR + color]
+                marked.append(start + _POSITION + slot)
+                types, sizes, colors = types + kind, sizes + size, colors + color
+            marked.append(start + _NUMBER + count - 1)
+            starts.append(2 * index + part)
+            levels += [types / count / 4, sizes / count / 5, colors / count / 9, count / _SLOTS]
+    labels.reshape(-1)[marked] = 1
+    labels.reshape(-1, _WIDTH)[starts, _LEVELS:] = np.reshape(levels, (-1, 4))
+    return labels.reshape(len(panels), ATTRIBUTE_BITS)
+
+
+def plain_labels(family, scenes, by_slot):
+    if by_slot:
+        return {"pgm": pgm_labels, "raven": raven_labels}[family](scenes)
+    bits = [
+        pgm_bits(x.shapes, x.lines) if family == "pgm" else raven_bits(x.panels) for x in scenes
+    ]
+    return {"attributes": np.stack(bits)}

@@ -12,7 +12,7 @@ import numpy as np
 from keras import ops
 
 from serving.formats.puzzle import PANEL_SIDE
-from training.data.lookups import Tensor, Tensors, look_up
+from training.data.lookups import Tensor, Tensors
 from training.data.raven import drawing
 from training.data.raven.drawing import FILL, MIDDLE, OUTLINE, STEPS, UNITS
 from training.data.raven.layouts import ANGLES, GREYS, LAYOUTS, SIZES, TYPES, Layout, centre
@@ -34,7 +34,7 @@ def draw(scenes: Tensors) -> Tensor:
     on_top = ops.pad(on_top, ((0, 0), (0, 0), margin, margin))
     # An inner entity's white is transparent.
     darkness = ops.where(on_top > 0, on_top, below)
-    dividers = look_up(_dividers(), layouts)[:, None]
+    dividers = ops.take(_dividers(), layouts, axis=0)[:, None]
     return ops.minimum(ops.cast(255 - darkness, "uint8"), dividers)
 
 
@@ -44,8 +44,8 @@ def _looks(entities: Tensor, layouts: Tensor) -> Tensor:
     Sprite 0 is blank. One number costs each pixel one look-up, where three would cost three.
     """
     shapes = entities // (len(GREYS) * len(ANGLES))
-    sprites = 1 + look_up(_units(), layouts)[:, None] * (len(TYPES) * len(SIZES)) + shapes
-    darkness = look_up(255 - np.array(GREYS, np.int32), entities // len(ANGLES) % len(GREYS))
+    sprites = 1 + ops.take(_units(), layouts, axis=0)[:, None] * (len(TYPES) * len(SIZES)) + shapes
+    darkness = ops.take(255 - np.array(GREYS, np.int32), entities // len(ANGLES) % len(GREYS))
     looks = (sprites * 256 + darkness) * len(ANGLES) + entities % len(ANGLES)
     return ops.pad(ops.where(entities == ABSENT, 0, looks), ((0, 0), (0, 0), (0, 1)))
 
@@ -53,14 +53,14 @@ def _looks(entities: Tensor, layouts: Tensor) -> Tensor:
 def _layer(looks: Tensor, layouts: Tensor, inner: bool) -> Tensor:
     """Returns how dark the inner entities, or all the others, make each pixel."""
     places, positions = (
-        ops.cast(look_up(table, layouts), "int32")[:, None] for table in _maps(inner)
+        ops.cast(ops.take(table, layouts, axis=0), "int32")[:, None] for table in _maps(inner)
     )
     panels = ops.reshape(ops.arange(ops.shape(looks)[0] * 16, dtype="int32"), (-1, 16, 1, 1))
-    look = look_up(ops.reshape(looks, (-1,)), panels * (PLACES + 1) + places)
+    look = ops.take(looks, panels * (PLACES + 1) + places)
     sprite, darkness, angle = _bits(look, 11, 8), _bits(look, 3, 8), _bits(look, 0, 3)
-    turn = look_up(_turns(), angle * _PIXELS + positions)
+    turn = ops.take(_turns(), angle * _PIXELS + positions)
     source, down, right = _bits(turn, 10, 15), _bits(turn, 5, 5), _bits(turn, 0, 5)
-    square = ops.cast(look_up(_squares(), sprite * _PIXELS + source), "int32")
+    square = ops.cast(ops.take(_squares(), sprite * _PIXELS + source), "int32")
     ink = STEPS**2 // 2
     for corner, (is_lower, is_right) in enumerate(_CORNERS):
         part = _bits(square, 2 * corner, 2)

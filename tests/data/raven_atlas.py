@@ -1,7 +1,7 @@
 """Draws each upright shape once with OpenCV, as the official pictures were drawn.
 
-The result is committed as `atlas.npz`, so that puzzles do not change with OpenCV's version
-and users need not install it. `python -m training.data.raven.atlas` writes it again.
+The result is committed as `training/data/raven/atlas.npz`, so that puzzles do not change with
+OpenCV's version. `python -m tests.data.raven_atlas` writes it again.
 """
 
 import cv2
@@ -9,8 +9,7 @@ import numpy as np
 
 from serving.formats.puzzle import PANEL_SIDE
 from training.data.raven.drawing import ATLAS_PATH, FILL, OUTLINE, UNITS
-from training.data.raven.geometry import corners, extent
-from training.data.raven.layouts import SIZES, TYPES
+from training.data.raven.layouts import SIZES, TYPES, corners, extent
 
 _MIDDLE = (PANEL_SIDE // 2, PANEL_SIDE // 2)
 

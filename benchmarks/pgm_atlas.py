@@ -1,7 +1,7 @@
 """Draws each shape and line once with Matplotlib, as real PGM's pictures were drawn.
 
-The result is committed as `atlas.npz`, so that puzzles do not change with Matplotlib's
-version. `python -m training.data.pgm.atlas` writes it again.
+The result is committed as `training/data/pgm/atlas.npz`, so that puzzles do not change with
+Matplotlib's version. `python -m benchmarks.pgm_atlas` writes it again.
 """
 
 from collections.abc import Iterable, Sequence

@@ -1,40 +1,81 @@
-"""The official XML that lies beside each RAVEN file, read and written."""
+"""RAVEN scenes as the official files: their names, their arrays, and the XML beside each."""
 
 import json
 import math
+import re
+from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
 import numpy as np
 
 from serving.formats.puzzle import PANEL_SIDE
-from serving.formats.rules import RAVEN_LAYOUTS
-from training.data.raven.drawing import sprite
-from training.data.raven.geometry import corners, extent
-from training.data.raven.layouts import ANGLES, GREYS, LAYOUTS, SIZES, TYPES, Component, centre
-from training.data.raven.scene import Entity, Group, Plan, Rule, Scene
+from serving.formats.rules import RAVEN_BITS, raven_meta_target
+from training.data.raven.drawing import draw, sprite
+from training.data.raven.layouts import (
+    ANGLES,
+    GREYS,
+    LAYOUTS,
+    SIZES,
+    TYPES,
+    Component,
+    centre,
+    corners,
+    extent,
+)
+from training.data.raven.regimes import NEUTRAL, REGIMES
+from training.data.raven.scene import Entity, Scene
 
 _OUTLINE_WIDTH = 3
+_DATASETS = {"i-raven": "I-RAVEN", "raven": "RAVEN-10000", "raven-fair": "RAVEN-F"}
+#: The top folder of each variant and regime.
+_ROOTS = {
+    (variant, regime): name if regime == NEUTRAL else f"{name}-{regime}"
+    for variant, name in _DATASETS.items()
+    for regime in REGIMES
+}
+_REGIME_OF_ROOT = {root: regime for (_, regime), root in _ROOTS.items()}
+#: The last digits of the numbers in each split's file names.
+_DIGITS = {"train": range(6), "val": range(6, 8), "test": range(8, 10)}
+_STRUCTURE_BITS = (
+    *("Singleton", "Left_Right", "Up_Down", "Out_In"),
+    *("Left", "Right", "Up", "Down", "Out", "In", "Grid"),
+    *("Center_Single", "Distribute_Four", "Distribute_Nine"),
+    *(f"{side}_Center_Single" for side in ("Left", "Right", "Up", "Down", "Out", "In")),
+    "In_Distribute_Four",
+)
 
 
-def parse_xml(text: str | bytes, answer: int) -> Scene:
-    """Returns the scene that an XML file describes. Its npz file holds the answer."""
-    root = ElementTree.fromstring(text)
-    nodes = [panel.findall(".//Layout") for panel in root.iter("Panel")]
-    (telling,) = {node.attrib["name"] for node in nodes[0]}.intersection(RAVEN_LAYOUTS)
-    layout = LAYOUTS[RAVEN_LAYOUTS[telling]]
-    plans = tuple(
-        Plan(
-            tuple(Rule(r.attrib["attr"].lower(), r.attrib["name"].lower()) for r in rules),
-            int(node.attrib["Uniformity"]),
-        )
-        for rules, node in zip(root.iter("Rule_Group"), nodes[0], strict=True)
-    )
-    panels = tuple(tuple(map(_read_group, layout.components, panel)) for panel in nodes)
-    changes = tuple(
-        tuple((int(x.attrib["component_id"]), x.attrib["name"].lower()) for x in candidate)
-        for candidate in root.iter("Candidate")
-    )
-    return Scene(layout, plans, panels, answer, changes or None)
+def to_arrays(scene: Scene) -> dict[str, np.ndarray]:
+    """Returns RAVEN's seven keys. `predict`, there a symbolic solver's pick, is the answer."""
+    rules = [rule.name for plan in scene.plans for rule in plan.rules]
+    matrix = np.zeros((8, len(RAVEN_BITS)), np.uint8)
+    matrix[: len(rules)] = [raven_meta_target([rule]) for rule in rules]
+    parts = (node for c in scene.layout.components for node in (c.name, c.arrangement, "/", "/"))
+    structure = ["Scene", scene.layout.structure, *parts, "/", "/"]
+    return {
+        "image": draw(scene.layout, scene.panels),
+        "target": np.array(scene.answer, np.int64),
+        "predict": np.array(scene.answer, np.int64),
+        "meta_matrix": matrix,
+        "meta_target": matrix.max(axis=0),
+        "structure": np.array(structure, "S"),
+        "meta_structure": np.array([node in structure for node in _STRUCTURE_BITS], np.uint8),
+    }
+
+
+def path_of(variant: str, split: str, index: int, regime: str = NEUTRAL) -> PurePosixPath:
+    """Numbers the files of each layout so that the last digit tells the split."""
+    turn, layout = divmod(index, len(LAYOUTS))
+    tens, place = divmod(turn, len(digits := _DIGITS[split]))
+    name = f"RAVEN_{10 * tens + digits[place]}_{split}.npz"
+    return PurePosixPath(_ROOTS[variant, regime], list(LAYOUTS)[layout], name)
+
+
+def regime_of(path: str) -> str | None:
+    """Returns the regime that a file's path names, as `I-RAVEN-attributeless-size/LAYOUT/` does."""
+    # In an archive, a colon comes before the first folder.
+    parts = re.split(r"[/\\:]", path)
+    return _REGIME_OF_ROOT.get(parts[-3]) if len(parts) >= 3 else None
 
 
 def to_xml(scene: Scene) -> bytes:
@@ -66,17 +107,6 @@ def to_xml(scene: Scene) -> bytes:
             for part, attribute in changes:
                 add(candidate, "Attribute", component_id=str(part), name=attribute.title())
     return ElementTree.tostring(root)
-
-
-def _read_group(component: Component, node: ElementTree.Element) -> Group:
-    return tuple(
-        Entity(
-            component.boxes.index(tuple(json.loads(entity.attrib["bbox"]))),
-            int(entity.attrib["Type"]) - 1,
-            *(int(entity.attrib[name]) for name in ("Size", "Color", "Angle")),
-        )
-        for entity in node
-    )
 
 
 def _describe(component: Component, entity: Entity) -> dict[str, str]:
