@@ -5,22 +5,17 @@
 
 import argparse
 import io
-import json
 import tarfile
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 import numpy as np
 from scipy.stats import chi2_contingency
 
 from benchmarks.targets import report
-from serving.formats.rules import RAVEN_LAYOUTS
 from training.data import raven, sprites
-from training.data.raven.layouts import LAYOUTS, Component
-from training.data.raven.scene import Entity, Group, Plan, Rule
 
 VARIANTS = ("i-raven", "raven", "raven-fair")
 
@@ -31,44 +26,12 @@ class Official(NamedTuple):
     npz: bytes
 
 
-def parse_xml(text: str | bytes, answer: int) -> raven.Scene:
-    """Returns the scene that an XML file describes. Its npz file holds the answer."""
-    root = ElementTree.fromstring(text)
-    nodes = [panel.findall(".//Layout") for panel in root.iter("Panel")]
-    (telling,) = {node.attrib["name"] for node in nodes[0]}.intersection(RAVEN_LAYOUTS)
-    layout = LAYOUTS[RAVEN_LAYOUTS[telling]]
-    plans = tuple(
-        Plan(
-            tuple(Rule(r.attrib["attr"].lower(), r.attrib["name"].lower()) for r in rules),
-            int(node.attrib["Uniformity"]),
-        )
-        for rules, node in zip(root.iter("Rule_Group"), nodes[0], strict=True)
-    )
-    panels = tuple(tuple(map(_read_group, layout.components, panel)) for panel in nodes)
-    changes = tuple(
-        tuple((int(x.attrib["component_id"]), x.attrib["name"].lower()) for x in candidate)
-        for candidate in root.iter("Candidate")
-    )
-    return raven.Scene(layout, plans, panels, answer, changes or None)
-
-
-def _read_group(component: Component, node: ElementTree.Element) -> Group:
-    return tuple(
-        Entity(
-            component.boxes.index(tuple(json.loads(entity.attrib["bbox"]))),
-            int(entity.attrib["Type"]) - 1,
-            *(int(entity.attrib[name]) for name in ("Size", "Color", "Angle")),
-        )
-        for entity in node
-    )
-
-
 def read_official(archive: Path) -> list[Official]:
     with tarfile.open(archive) as tar:
         files = {x.name: file.read() for x in tar if (file := tar.extractfile(x))}
     pairs = [(files[name], files[f"{name[:-3]}npz"]) for name in files if name.endswith(".xml")]
     return [
-        Official(parse_xml(xml, int(np.load(io.BytesIO(npz))["target"])), xml, npz)
+        Official(raven.parse_xml(xml, int(np.load(io.BytesIO(npz))["target"])), xml, npz)
         for xml, npz in pairs
     ]
 

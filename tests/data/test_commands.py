@@ -11,13 +11,13 @@ from PIL import Image
 from scipy.stats import chi2, chisquare
 
 import training
-from benchmarks.fidelity import parse_xml
 from serving.formats import Puzzle, read_npz, read_puzzles
 from tests.helpers import assert_one_line, panels, pgm_bytes, write_files
 from tests.in_process import run_module
 from training.data import open_sprites, raven
 from training.data.__main__ import main
 from training.data.commands.audit import as_text, audit
+from training.data.raven import parse_xml
 
 
 @pytest.fixture(autouse=True)

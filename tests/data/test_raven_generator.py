@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.fidelity import parse_xml
 from serving import UserError
 from serving.formats.rules import RAVEN_LAYOUTS, RAVEN_RULES
 from tests.data import raven_atlas
 from tests.data.raven_rules import fitting
-from training.data.raven import RavenGenerator, Scene, draw, drawing, generator, packing
+from training.data.raven import RavenGenerator, Scene, draw, drawing, generator, packing, parse_xml
 from training.data.raven.files import to_xml
 from training.data.raven.layouts import LAYOUTS
 from training.data.raven.scene import Entity

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from serving.formats.puzzle import PANEL_SIDE
-from serving.formats.rules import RAVEN_BITS, raven_meta_target
+from serving.formats.rules import RAVEN_BITS, RAVEN_LAYOUTS, raven_meta_target
 from training.data.raven.drawing import draw, sprite
 from training.data.raven.layouts import (
     ANGLES,
@@ -23,7 +23,7 @@ from training.data.raven.layouts import (
     extent,
 )
 from training.data.raven.regimes import NEUTRAL, REGIMES
-from training.data.raven.scene import Entity, Scene
+from training.data.raven.scene import Entity, Group, Plan, Rule, Scene
 
 _OUTLINE_WIDTH = 3
 _DATASETS = {"i-raven": "I-RAVEN", "raven": "RAVEN-10000", "raven-fair": "RAVEN-F"}
@@ -76,6 +76,38 @@ def regime_of(path: str) -> str | None:
     # In an archive, a colon comes before the first folder.
     parts = re.split(r"[/\\:]", path)
     return _REGIME_OF_ROOT.get(parts[-3]) if len(parts) >= 3 else None
+
+
+def parse_xml(text: str | bytes, answer: int) -> Scene:
+    """Returns the scene that an XML file describes. Its npz file holds the answer."""
+    root = ElementTree.fromstring(text)
+    nodes = [panel.findall(".//Layout") for panel in root.iter("Panel")]
+    (telling,) = {node.attrib["name"] for node in nodes[0]}.intersection(RAVEN_LAYOUTS)
+    layout = LAYOUTS[RAVEN_LAYOUTS[telling]]
+    plans = tuple(
+        Plan(
+            tuple(Rule(r.attrib["attr"].lower(), r.attrib["name"].lower()) for r in rules),
+            int(node.attrib["Uniformity"]),
+        )
+        for rules, node in zip(root.iter("Rule_Group"), nodes[0], strict=True)
+    )
+    panels = tuple(tuple(map(_read_group, layout.components, panel)) for panel in nodes)
+    changes = tuple(
+        tuple((int(x.attrib["component_id"]), x.attrib["name"].lower()) for x in candidate)
+        for candidate in root.iter("Candidate")
+    )
+    return Scene(layout, plans, panels, answer, changes or None)
+
+
+def _read_group(component: Component, node: ElementTree.Element) -> Group:
+    return tuple(
+        Entity(
+            component.boxes.index(tuple(json.loads(entity.attrib["bbox"]))),
+            int(entity.attrib["Type"]) - 1,
+            *(int(entity.attrib[name]) for name in ("Size", "Color", "Angle")),
+        )
+        for entity in node
+    )
 
 
 def to_xml(scene: Scene) -> bytes:
