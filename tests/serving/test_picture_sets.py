@@ -74,6 +74,13 @@ def test_a_stated_grid_cuts_what_has_no_frames_or_has_dividers_over_it():
     np.testing.assert_array_equal(found, tiles)
 
 
+def test_a_stated_side_is_exact_whatever_lines_lie_within_it():
+    tiles = panels(1).copy()
+    tiles[:, [3, 156], 3:157] = tiles[:, 3:157, [3, 156]] = 0
+    found = parsed(encoded(boxed(tiles, frame=0)), grid=BARE)
+    np.testing.assert_array_equal(found[:, 6:-6, 6:-6], tiles[:, 6:-6, 6:-6])
+
+
 @pytest.mark.parametrize(
     "grid, cause",
     [

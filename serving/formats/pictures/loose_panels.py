@@ -1,6 +1,7 @@
 """Finds the panel within each of several pictures that show one panel apiece."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -52,16 +53,19 @@ def loose_cutouts(
     spread = int(np.ptp(shapes, axis=0).max())
     size = _framed_size(ends, usual, ragged=spread > 0) if inset_frames else None
     if size is None:
-        ends = [(_ends(x.grey, stray=True), _ends(x.grey.T, stray=True)) for x in pictures]
-        cutouts = [
-            _cutout(*pair, usual, anchored=False) for pair in zip(pictures, ends, strict=True)
-        ]
+        cutouts = [unframed(picture, usual) for picture in pictures]
     else:
         cutouts = [_cutout(*pair, size) for pair in zip(pictures, ends, strict=True)]
     placed = size is not None and all(any(pair) for both in ends for pair in both)
     if placed or spread <= 1 + usual.max() / 100:
         return cutouts, None
     return cutouts, f"the pictures' sizes differ by up to {spread} pixels"
+
+
+def unframed(picture: Picture, size: Iterable[float]) -> Cutout:
+    """Takes the middle of a picture, without the lines that a crop caught along its edges."""
+    ends = _ends(picture.grey, stray=True), _ends(picture.grey.T, stray=True)
+    return _cutout(picture, ends, size, anchored=False)
 
 
 def _is_sized(picture: Picture) -> str:
@@ -119,7 +123,7 @@ def _framed_size(
 
 
 def _cutout(
-    picture: Picture, ends: tuple[_Ends, _Ends], size: np.ndarray | list, anchored: bool = True
+    picture: Picture, ends: tuple[_Ends, _Ends], size: Iterable[float], anchored: bool = True
 ) -> Cutout:
     """Places a panel of this height and width against its lines, or else in the middle."""
     spans = []

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from serving.common.errors import UserError
 from serving.formats.pictures.cutout import Cutout
 from serving.formats.pictures.geometry import rectangle
-from serving.formats.pictures.loose_panels import loose_cutouts
+from serving.formats.pictures.loose_panels import unframed
 from serving.formats.pictures.paper import evenly_lit
 from serving.formats.pictures.picture import Picture
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES
@@ -48,7 +48,8 @@ class Grid:
     def parse(cls, text: str) -> Self:
         """Reads `KEY=NUMBERS` pairs, parted by spaces or semicolons."""
         given: dict = {}
-        for pair in re.sub(r"\s*([=,])\s*", r"\1", text.lower().replace(";", " ")).split():
+        text = " ".join(text.lower().replace(";", " ").split())
+        for pair in re.sub(" ?([=,]) ?", r"\1", text).split():
             key, _, value = pair.partition("=")
             numbers = value.split(",")
             whole = all(re.fullmatch("[0-9]{1,6}", number) for number in numbers)
@@ -119,7 +120,7 @@ class StatedBox:
         cells = [rectangle(x / scale, y / scale, *size / scale) for y in ys for x in xs]
         lit = evenly_lit(self._picture, cells)
         crops = [lit.cropped(cell.clean(lit.grey)) for cell in cells]
-        even, _ = loose_cutouts(crops, [self._name] * len(crops), inset_frames=False)
+        even = [replace(unframed(x, x.grey.shape), size=size / scale) for x in crops]
         even = even if self._is_matrix else even[: grid.count]
         if len(bare) != len(even):
             return even
