@@ -56,7 +56,7 @@ def test_a_fixed_schedule_gives_each_stage_an_equal_part(order):
 @pytest.mark.parametrize("order", ["", "5", "1,,2", "0", "size XOR"])
 def test_an_order_of_unknown_categories_is_refused(order):
     with pytest.raises(UserError, match=r"is no category.*1 is shape size XOR"):
-        curricula.check("fixed", RULES, {"order": order})
+        curricula.check("fixed", RULES, Settings(order=order))
 
 
 def test_easy_to_hard_widens_to_all():

@@ -42,22 +42,23 @@ def test_it_finds_the_half_that_is_known_to_deserve_the_lessons(name, teacher):
     control, rng = CONTROLS[name], np.random.default_rng(7)
     students = control.students(8, rng)
     assert errors_with(students, 0.7) < errors_with(students, 0.5) < errors_with(students, 0.3)
-    outcome = teach(students, teacher.shares, rng)
-    assert control.share(outcome.mixtures).mean() > 0.7
-    assert outcome.errors.mean() < errors_with(students, 0.5) - 0.02
+    mixtures = teach(students, teacher.shares, rng)
+    assert control.share(mixtures).mean() > 0.7
+    assert errors_after(students, mixtures).mean() < errors_with(students, 0.5) - 0.02
 
 
 def test_it_does_no_harm_where_all_categories_are_alike(teacher):
     rng = np.random.default_rng(7)
     students = CONTROLS["all alike"].students(8, rng)
-    assert teach(students, teacher.shares, rng).errors.mean() < errors_with(students, 0.5) + 0.005
+    mixtures = teach(students, teacher.shares, rng)
+    assert errors_after(students, mixtures).mean() < errors_with(students, 0.5) + 0.005
 
 
 @pytest.mark.parametrize("name", TROUBLES)
 def test_the_librarys_teacher_chooses_the_mixtures_that_tf_agents_does(name, teacher):
     students = CONTROLS[name].students(2, np.random.default_rng(7))
     ours, theirs = (
-        teach(students, shares, np.random.default_rng(1)).mixtures
+        teach(students, shares, np.random.default_rng(1))
         for shares in (next_mixture, teacher.shares)
     )
     assert np.ptp(ours) > 0.02

@@ -25,7 +25,10 @@ def test_training_and_the_library_agree_on_every_model():
         families = spec.families or (SLOT_FAMILIES if solver.slots else ())
         assert set(solver.families or ()) == set(families), name
         assert solver.eight_candidates == spec.eight_candidates, name
-        assert (solver.slots, solver.colour) == ("explain" in spec.takes, "colour" in spec.takes)
+        assert (solver.slots, solver.any_matrix) == (
+            "explain" in spec.takes,
+            "colour" in spec.takes,
+        )
         assert solver.side == (models.GENERAL_SIDE if solver.any_matrix else PANEL_SIDE), name
         for key, argument in arguments.items():
             assert (key in solver.reads) == (argument in spec.takes), (name, key)

@@ -162,6 +162,7 @@ def test_gelu_and_normalization_into_a_folder_with_brackets(tmp_path):
 PLUG_IN = """
 import keras
 
+@keras.saving.register_keras_serializable("doubling")
 class Doubled(keras.layers.Layer):
     def call(self, x):
         return 2 * x
@@ -179,17 +180,20 @@ def test_a_run_with_a_plug_ins_layer_is_exported_or_gets_one_line(tmp_path, monk
 
     task, folder = ToyTask(), RunFolder(tmp_path / "run")
     monkeypatch.setattr(task, "build_model", lambda start=None: doubling.student())
-    with keras.saving.custom_object_scope({"Doubled": doubling.Doubled}):
-        run(task, toy_config(model="doubling:student", steps=5), folder, export=False)
-    del sys.modules["doubling"]
+    config, registered = toy_config(model="doubling:student", steps=5), "doubling>Doubled"
+    run(task, config, folder, export=False)
+    del sys.modules["doubling"], keras.saving.get_custom_objects()[registered]
     np.save(folder.path / "trained_on.npy", [1])
     export = export_run(folder)
     assert run_onnx(export, x=np.ones((3, 6), "float32")).shape == (3, 1)
     assert "trained_on.npy" in card_of(export)["files"]
 
-    del sys.modules["doubling"].Doubled
-    with pytest.raises(UserError, match=r"^[^\n]*cannot be rebuilt[^\n]*Doubled[^\n]*$"):
+    del keras.saving.get_custom_objects()[registered]
+    one_line = r"^[^\n]*cannot be rebuilt[^\n]*Doubled[^\n]*register[^\n]*$"
+    with pytest.raises(UserError, match=one_line):
         export_run(folder)
+    with pytest.raises(UserError, match=one_line):
+        run(task, config, RunFolder(tmp_path / "unregistered"))
     del sys.modules["doubling"]
 
 

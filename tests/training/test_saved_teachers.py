@@ -1,5 +1,7 @@
 """The teacher that goes from one student to the next."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from serving import UserError
 from tests.helpers import FIXTURES
 from tests.training.toy import ToyTask, toy_config, train
 from training import curricula
+from training.commands.puzzle_command import plan
 from training.curricula import Feedback, practice, saved_teachers
 from training.runs import checkpoint
 from training.settings import SHARED_TEACHER, LoopSettings, Settings
@@ -73,8 +76,7 @@ def test_a_resumed_run_has_the_kind_of_teacher_that_its_checkpoint_holds(name, b
     unbroken, rng = build(3, teacher=begun_with, teacher_updates=0), np.random.default_rng(0)
     unbroken.observe(Feedback(0.1, *rng.random((5, 3))))
     settings = Settings(**SHARED_TEACHER, teacher=name, teacher_updates=0)
-    resumed = curricula.build("ddpg", 3, settings, 0, True)
-    resumed.set_state(unbroken.get_state())
+    resumed = curricula.build("ddpg", 3, settings, 0, unbroken.get_state())
     feedback = Feedback(0.2, *rng.random((5, 3)))
     for teacher in (unbroken, resumed):
         teacher.observe(feedback)
@@ -87,8 +89,7 @@ def test_a_checkpoint_from_before_the_dead_zone_resumes_without_one(stays_unifor
     state = build(2).get_state()
     if not stays_uniform:
         del state["dead_zone"]
-    resumed = curricula.build("ddpg", 2, Settings(), 0, True)
-    resumed.set_state(state)
+    resumed = curricula.build("ddpg", 2, Settings(), 0, state)
     losses, scores = np.array([1.0, 1.05]), np.array([0.5, 0.48])
     resumed.observe(Feedback(0.5, np.full(2, 400), losses, scores, losses, scores))
     assert (np.ptp(resumed.mixture()) == 0) == stays_uniform
@@ -100,7 +101,8 @@ def test_what_holds_no_teacher_is_refused_unless_the_run_has_its_own(tmp_path):
     for name, cause in (("cut.npz", "damaged"), ("gone", "no such run"), ("", "no teacher to")):
         with pytest.raises(UserError, match=cause):
             build(2, teacher=str(tmp_path / name))
-    resumed = curricula.build("ddpg", 2, Settings(teacher=str(tmp_path / "gone")), 0, True)
+    gone = Settings(teacher=str(tmp_path / "gone"))
+    resumed = curricula.build("ddpg", 2, gone, 0, build(2).get_state())
     assert resumed.mixture().tolist() == [0.5, 0.5]
 
 
@@ -110,8 +112,26 @@ def test_a_teacher_needs_no_settings_but_the_loops():
     assert not teacher.weighs
 
 
-def test_without_tf_agents_a_teacher_that_learns_cannot_resume(monkeypatch):
-    state = build(3, teacher=LEARNING).get_state()
-    monkeypatch.setattr(saved_teachers, "find_spec", lambda name: None)
-    with pytest.raises(UserError, match="needs tf-agents"):
-        curricula.build("ddpg", 3, Settings(), 0, True).set_state(state)
+@pytest.mark.parametrize("name", [LEARNING, "paper"], ids=len)
+def test_without_tf_agents_a_teacher_that_learns_cannot_resume(name, monkeypatch):
+    state = build(3, teacher=name).get_state()
+    monkeypatch.setitem(sys.modules, "tf_agents", None)
+    with pytest.raises(UserError, match="needs tf-agents; install it"):
+        curricula.build("ddpg", 3, Settings(teacher=name), 0, state)
+
+
+def test_without_tf_agents_the_paper_size_has_the_default_teacher(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "tf_agents", None)
+    flags = ["--model=len", "--size=paper"]
+    assert plan("pgm", flags, tmp_path).config.settings.teacher == "practised"
+    assert "needs tf-agents" in capsys.readouterr().err
+    with pytest.raises(UserError, match="pip install"):
+        plan("pgm", [*flags, "--set=teacher=paper"], tmp_path)
+    # Such runs have also been stored under the other name.
+    assert curricula.build("ddpg", 3, Settings(teacher="paper"), 0, build(3).get_state()).revises
+
+
+def test_a_saved_practised_teacher_needs_no_tf_agents(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tf_agents", None)
+    job = plan("pgm", [f"--set=teacher={policy.WEIGHTS}"], tmp_path)
+    assert curricula.build("ddpg", 2, job.config.settings, 0).agent is None

@@ -123,7 +123,8 @@ def toy_config(settings=None, **changes):
 
 def toy_trainer(task, config, resume=None, most_steps=1):
     """By default it yields after every step."""
-    curriculum = curricula.build(config.curriculum, 4, config.settings, config.seed)
+    state = resume.curriculum if resume else None
+    curriculum = curricula.build(config.curriculum, 4, config.settings, config.seed, state)
     with patch.object(batches, "MOST_STEPS", most_steps):
         return Trainer(task, config, choose_devices(config), curriculum, resume)
 

@@ -57,19 +57,22 @@ def choose_model(family: Family, request: Request, runs: Path) -> Choice:
     if name == start.get("model") == "general" and size != start.get("size", size):
         raise UserError(f"--init {request.init}: has the size {start['size']}; leave out --size")
     if solver.families and family.name not in solver.families:
-        commands = " or ".join(FAMILIES[served].command for served in solver.families)
-        raise UserError(f"{name} {solver.because}; choose another --model, or use {commands}")
+        served = [FAMILIES[other] for other in solver.families]
+        raise UserError(
+            f"{name} reads {' and '.join(map(str, served))} panels alone; "
+            f"choose another --model, or use {' or '.join(x.command for x in served)}"
+        )
 
     # A trained `general` of any size takes a short run on a CPU.
-    recipe = solver.recipes["compact" if request.init and solver.colour else size]
+    recipe = solver.recipes["compact" if request.init and solver.any_matrix else size]
     from_answers = replace(recipe, supervision="answers")
     if begun:
         if begun["init"] and begun["supervision"] == "answers":
             recipe = from_answers
         data = begun["data"]
         return Choice(solver, size, recipe, bool(data.get("colour")), data.get("side"))
-    if not (start and solver.colour):
-        return Choice(solver, size, recipe, colour=None if solver.colour else False)
+    if not (start and solver.any_matrix):
+        return Choice(solver, size, recipe, colour=None if solver.any_matrix else False)
     intake, heads = Intake.of(start), start.get("heads")
     side = None if intake.side == solver.side else intake.side
     return Choice(solver, size, recipe if heads else from_answers, intake.colour, side, heads)

@@ -74,10 +74,11 @@ def plan_request(family_name: str, asked: Request, root: Path | None = None) -> 
         raise UserError(f"{solver.name} is no longer trained; use --model general, without --init")
 
     settings = run_settings(family, request, choice, source.size("train"))
+    unread = unread_keys(request, settings, solver)
     corrupted(source, settings.random_labels)
     check_feeding(source, settings.train_size, settings.drawing)
     if not request.stored:
-        curricula.check(curriculum, source.categories, request.settings)
+        curricula.check(curriculum, source.categories, settings)
     assert request.out
     folder = RunFolder(request.out)
     learned = _learned_before(request, folder)
@@ -86,7 +87,6 @@ def plan_request(family_name: str, asked: Request, root: Path | None = None) -> 
     slots = [family.name] if family.has_slots else []
     task = deferred(solver.task, source, solver.name, choice.size, supervision, settings, *slots)
     epoch = settings.train_size or source.size("train")
-    unread = unread_keys(request, settings, solver)
     job = new_job(request, task, choice.recipe, settings, data, epoch, family.command, **unread)
     job = replace(job, training_digests=lambda: np.append(training_digests(source), learned))
     curricula.warn_of_skipped_stages(settings, job.config.steps)

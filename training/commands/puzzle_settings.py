@@ -1,12 +1,16 @@
 """The settings of a run on puzzles: their defaults, and which of them it reads."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from importlib.util import find_spec
 from typing import Any
 
-from training import curricula
+from serving.common.cli import note
+from serving.common.errors import UserError
 from training.commands.model_choice import Choice
 from training.commands.request import Request
-from training.common.overrides import keys_of, refuse_for_others
+from training.common.overrides import keys_of
+from training.curricula.table import KINDS, Kind
 from training.data.families.family import Family
 from training.data.opening import GENERATED, generator_arguments
 from training.settings import SHARED_TEACHER, Settings
@@ -15,6 +19,8 @@ from training.solvers.table import SOLVERS
 
 #: With these a user asks for another model, so a warning that they do nothing would be too little.
 SHAPING = ("latents", "pretrain_steps", "projections", "combiner", "bins", "projection_dim")
+#: With these, for another curriculum.
+_TEACHING = ("order", "loss_percentile", "teacher")
 _SHORTEST_LESSON = 20
 
 
@@ -40,20 +46,23 @@ def run_settings(family: Family, request: Request, choice: Choice, train_size: i
             defaults["variety"] = 0.75  # or a few dozen puzzles are learned by heart
     if request.settings.get("teacher", "paper") != "paper":
         defaults |= SHARED_TEACHER
+    has_chosen = request.stored or "teacher" in request.settings or request.curriculum != "ddpg"
+    if defaults.get("teacher") == "paper" and not has_chosen and not find_spec("tf_agents"):
+        note("warning: the paper's teacher needs tf-agents, so this run has the default teacher")
+        del defaults["teacher"]
     # A registered family's keys go to its generator alone, whose description records them.
     foreign = () if issubclass(Settings, family.settings) else keys_of(family.settings)
     given = {key: value for key, value in request.settings.items() if key not in foreign}
-    settings = Settings(**{**request.stored.get("settings", defaults), **given})
-    readers = {name: solver.reads for name, solver in SOLVERS.items()}
-    refuse_for_others(choice.solver.name, settings, readers, SHAPING)
-    return settings
+    return Settings(**{**request.stored.get("settings", defaults), **given})
 
 
 def unread_keys(request: Request, settings: Settings, solver: Solver) -> dict[str, str]:
     """Returns the keys that the model, curriculum or data leave without effect, each with why."""
-    unread = curricula.unread(str(request.curriculum), settings)
-    for key in {key for other in SOLVERS.values() for key in other.reads} - set(solver.reads):
-        unread[key] = f"the model is {solver.name}"
+    unread = _for_others("model", SOLVERS, request, settings)
+    unread |= _for_others("curriculum", KINDS, request, settings)
+    if request.curriculum == "ddpg" and settings.teacher == "practised":
+        reason = "the practised teacher does not learn during a run; --set teacher=paper does"
+        unread |= {key: reason for key in KINDS["ddpg"].reads if key != "teacher"}
     labels = request.supervision
     unused = {
         "attribute_weight": labels != "attributes",
@@ -67,4 +76,19 @@ def unread_keys(request: Request, settings: Settings, solver: Solver) -> dict[st
         unread |= dict.fromkeys(pretraining, "the weights come from --init")
     if request.data != GENERATED:
         unread |= dict.fromkeys(("train_size", "drawing"), "the puzzles are not generated")
+    return unread
+
+
+def _for_others(
+    flag: str, table: Mapping[str, Solver | Kind], request: Request, settings: Settings
+) -> dict[str, str]:
+    """Finds the given keys that only other models, or curricula, read. Some of those it refuses."""
+    name, unread = getattr(request, flag), {}
+    for key in request.settings:
+        readers = [other for other, entry in table.items() if key in entry.reads]
+        if readers and name not in readers:
+            is_changed = getattr(settings, key) != getattr(Settings(), key)
+            if key in (*SHAPING, *_TEACHING) and is_changed and not request.stored:
+                raise UserError(f"--set {key}: {name} has none; it is for {', '.join(readers)}")
+            unread[key] = f"the {flag} is {name}"
     return unread

@@ -15,6 +15,12 @@ from serving.common.quiet import load_tensorflow
 
 BACKENDS = ("tensorflow", "jax")
 
+#: Works on Python 3.12 too, where the pygame that tf-agents pins, and never uses, cannot install.
+_INSTALL_TF_AGENTS = (
+    "pip install tf-keras gin-config gym==0.23.0 cloudpickle dm-tree decorator setuptools && "
+    "pip install --no-deps tf-agents==0.18.0 tensorflow-probability==0.22.1"
+)
+
 
 def start(backend: str = "tensorflow") -> None:
     """Loads Keras's backend, whichever one the user's other work has set."""
@@ -39,6 +45,11 @@ def start(backend: str = "tensorflow") -> None:
             tensorflow = load_tensorflow()
         if backend != "tensorflow":
             tensorflow.config.set_visible_devices([], "GPU")
+
+
+def require_tf_agents(what: str) -> None:
+    if find_spec("tf_agents") is None:
+        raise UserError(f"{what} needs tf-agents; install it with: {_INSTALL_TF_AGENTS}")
 
 
 def set_xla_flag(flag: str, value: str) -> None:

@@ -45,24 +45,6 @@ def checked(given: Mapping[str, Any], *kinds: type) -> dict[str, Any]:
     return overrides
 
 
-def refuse_for_others(
-    name: str, settings: object, readers: Mapping[str, Iterable[str]], keys: Iterable[str]
-) -> None:
-    """Refuses those of `keys` that are changed, although only other models or curricula read them.
-
-    Args:
-        name: The run's model or curriculum.
-        settings: The run's.
-        readers: The keys that each model, or each curriculum, reads.
-        keys: Those with which a user asks for something that the run would not be.
-    """
-    defaults = type(settings)()
-    for key in keys:
-        others = [reader for reader, read in readers.items() if key in read]
-        if name not in others and getattr(settings, key) != getattr(defaults, key):
-            raise UserError(f"--set {key}: {name} has none; it is for {', '.join(others)}")
-
-
 def accepted(kind: Any, key: str) -> str | None:
     """Says in words which values a key takes, if its field tells."""
     declared = kind.__pydantic_fields__[key]

@@ -1,11 +1,14 @@
 """Changes how a model computes: in float32 or mixed precision, and with or without cuDNN."""
 
 import json
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
 import keras
+
+from serving.common.errors import UserError
 
 _HALF_PRECISION = ("float16", "bfloat16")
 
@@ -22,6 +25,23 @@ def from_architecture(architecture: dict[str, Any], policy: str) -> keras.Model:
         return keras.saving.deserialize_keras_object(layers)
     finally:
         keras.config.set_dtype_policy(previous)
+
+
+@contextmanager
+def rebuilding(name: str) -> Iterator[None]:
+    """Says in one line why a serialised model cannot be built."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        # Keras wraps the cause once for every model around the layer, with that model's config.
+        cause: BaseException = error
+        while cause.__context__ is not None:
+            cause = cause.__context__
+        reason = str(cause).strip().splitlines()[0].split(". ")[0]
+        raise UserError(
+            f"{name}: its model cannot be rebuilt ({reason}); register its layers with "
+            "keras.saving.register_keras_serializable, and keep them as they were in training"
+        ) from error
 
 
 def architecture_of(model: keras.Model) -> dict[str, Any]:

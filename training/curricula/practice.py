@@ -14,7 +14,6 @@ import numpy as np
 from tqdm import trange
 
 from serving.common import cli
-from training import curricula
 from training.common import backend
 
 # These load Keras, which `--help` does without.
@@ -66,7 +65,7 @@ def _decisions(agent: "Ddpg", students: "Students", rng: np.random.Generator) ->
         return to_mixture(actions[-1])
 
     # The first turn is uniform, and so no decision.
-    advantage = advantages(students, teach(students, shares, rng).mixtures)[1:]
+    advantage = advantages(students, teach(students, shares, rng))[1:]
     rows = np.concatenate([states, np.stack([actions, advantage], axis=-1)], axis=-1)
     return rng.choice(rows.reshape(-1, rows.shape[-1]).astype(np.float32), _DECISIONS_KEPT)
 
@@ -101,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     flag("--seed", type=cli.integer_from(0), default=0, metavar="N", help="default: 0")
     flag("--out", type=Path, default=Path("teacher.npz"), metavar="FILE", help="teacher.npz")
     flags = parser.parse_args(argv)
-    curricula.require_tf_agents("practice")
+    backend.require_tf_agents("practice")
     backend.start()
     from training.curricula.practised_teacher import ACTOR
     from training.curricula.saved_teachers import save_teacher

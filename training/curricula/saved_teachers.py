@@ -1,14 +1,14 @@
 """Makes the teacher that `--set teacher` names: the default, the paper's or a saved one."""
 
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from serving.common.errors import UserError
 from serving.common.versions import require_known_version
+from training.common.backend import require_tf_agents
 from training.common.writing import replacing
 from training.curricula.curriculum import Curriculum
 from training.curricula.practised_teacher import PractisedTeacher
@@ -16,31 +16,21 @@ from training.runs import checkpoint
 from training.runs.run_folder import RunFolder
 from training.settings.curricula import TeacherSettings
 
+if TYPE_CHECKING:
+    from training.curricula.teacher import Teacher
+
 #: Version 1 holds a `SharedTeacher`, 2 the actor of a `PractisedTeacher`, and 3 its dead zone too.
 FORMAT_VERSION = 3
 
 
 def build_teacher(
-    categories: int, settings: TeacherSettings, seed: int, resuming: bool
+    categories: int, settings: TeacherSettings, seed: int, resumed: Mapping[str, Any] | None
 ) -> Curriculum:
-    if settings.teacher == "paper":
-        from training.curricula.teacher import Teacher  # loads tf-agents
-
-        return Teacher(categories, settings, seed)
-    if resuming:
-        return cast(Curriculum, _Resuming(categories, settings, seed))
-    if settings.teacher == "practised":
-        return PractisedTeacher(categories)
-    path = Path(settings.teacher).expanduser()
-    state = _read(path)
-    try:
-        if _learns(state):
-            return _shared_teacher(state, categories, settings, seed)
-        teacher = PractisedTeacher(categories)
-        teacher.set_policy(state)
-    except KeyError as error:
-        raise UserError(f"{path}: holds no teacher to reuse; give another, or practised") from error
-    return teacher
+    """A resumed run's state tells its kind of teacher, whose name or file may be gone."""
+    if resumed is None and settings.teacher not in ("practised", "paper"):
+        return _load_teacher(categories, settings, seed)
+    learns = settings.teacher == "paper" if resumed is None else _learns(resumed)
+    return _learning_teacher(categories, settings, seed) if learns else PractisedTeacher(categories)
 
 
 def save_teacher(policy: Mapping[str, Any], path: Path) -> None:
@@ -48,41 +38,31 @@ def save_teacher(policy: Mapping[str, Any], path: Path) -> None:
         np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **policy)
 
 
-class _Resuming:
-    """Stands for a saved teacher, whose file may be gone. The checkpoint tells which kind it is."""
-
-    def __init__(self, categories: int, settings: TeacherSettings, seed: int) -> None:
-        self._arguments = (categories, settings, seed)
-        self._teacher: Curriculum = PractisedTeacher(categories)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._teacher, name)
-
-    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
-        if _learns(state):
-            if find_spec("tf_agents") is None:
-                raise UserError("this run's teacher learns as it goes, which needs tf-agents")
-            from training.curricula.teacher import SharedTeacher
-
-            self._teacher = SharedTeacher(*self._arguments)
-        self._teacher.set_state(state)
-
-
-def _learns(state: Mapping[str, np.ndarray]) -> bool:
+def _learns(state: Mapping[str, Any]) -> bool:
     return "replay/rewards" in state
 
 
-def _shared_teacher(
-    state: Mapping[str, np.ndarray], categories: int, settings: TeacherSettings, seed: int
-) -> Curriculum:
-    from training.curricula.teacher import SharedTeacher
+def _learning_teacher(categories: int, settings: TeacherSettings, seed: int) -> "Teacher":
+    require_tf_agents("a teacher that learns during the run")
+    from training.curricula.teacher import SharedTeacher, Teacher
 
-    if (history := len(state["losses"])) != settings.teacher_history:
-        raise UserError(
-            f"--set teacher={settings.teacher}: needs teacher_history={history}; set that too"
-        )
-    teacher = SharedTeacher(categories, settings, seed)
-    teacher.set_state(state)
+    return (Teacher if settings.teacher == "paper" else SharedTeacher)(categories, settings, seed)
+
+
+def _load_teacher(categories: int, settings: TeacherSettings, seed: int) -> Curriculum:
+    path = Path(settings.teacher).expanduser()
+    state = _read(path)
+    try:
+        if not _learns(state):
+            practised = PractisedTeacher(categories)
+            practised.set_policy(state)
+            return practised
+        if (history := len(state["losses"])) != settings.teacher_history:
+            raise UserError(f"--set teacher={path}: needs teacher_history={history}; set that too")
+        teacher = _learning_teacher(categories, settings, seed)
+        teacher.set_state(state)
+    except KeyError as error:
+        raise UserError(f"{path}: holds no teacher to reuse; give another, or practised") from error
     teacher.meet(categories, seed)
     return teacher
 

@@ -1,7 +1,7 @@
 """The one table of curricula. A new curriculum is a module in this folder and an entry here."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from training.common.overrides import keys_of
 from training.curricula import weighing
@@ -18,7 +18,7 @@ class Course(NamedTuple):
     size: int
     settings: CurriculumSettings
     seed: int
-    resuming: bool
+    state: Mapping[str, Any] | None
 
 
 class Kind(NamedTuple):
@@ -31,7 +31,7 @@ class Kind(NamedTuple):
 def _teacher(course: Course) -> Curriculum:
     from training.curricula.saved_teachers import build_teacher  # loads Keras
 
-    return build_teacher(course.size, course.settings, course.seed, course.resuming)
+    return build_teacher(course.size, course.settings, course.seed, course.state)
 
 
 def _by_loss(kind: Callable[[int, float], Curriculum]) -> Kind:
@@ -47,7 +47,7 @@ KINDS = {
     "easy-to-hard": Kind(lambda x: easy_to_hard(x.settings.order, x.names), reads=("order",)),
     "self-paced": _by_loss(weighing.SelfPaced),
     "hard-mining": _by_loss(weighing.HardMining),
-    "focal": _by_loss(weighing.Focal)._replace(reads=()),
+    "focal": Kind(lambda x: weighing.Focal(x.size)),
     "mentornet-pd": _by_loss(weighing.MentorNetPd),
     "learning-to-teach": Kind(lambda x: weighing.LearningToTeach(x.size, x.seed)),
 }

@@ -36,7 +36,7 @@ class HardMining(_ByLoss):
         return self._excess(examples) >= 0
 
 
-class Focal(_ByLoss):
+class Focal(Uniform):
     def weigh(self, examples: Examples) -> np.ndarray:
         return (1 - np.exp(-examples.loss)) ** 2
 

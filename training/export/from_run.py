@@ -3,12 +3,8 @@
 import hashlib
 import json
 import shutil
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-import keras
 
 from keras_relational.models.general import judge_of
 from keras_relational.models.slots import verdict_of
@@ -17,8 +13,8 @@ from serving.common.cli import note
 from serving.common.errors import UserError
 from serving.formats.puzzle import CONTEXT_PANELS
 from training.common import plugins
+from training.common.precision import rebuilding
 from training.export.folder import IncompleteExportError, clear_staging, export_model, next_version
-from training.runs.checkpoint import Checkpoint
 from training.runs.run_folder import RunFolder
 from training.runs.weights import restore_model
 
@@ -35,7 +31,9 @@ def export_run(folder: RunFolder) -> Path:
     clear_staging(folder.exports)
     if plugins.is_plugin(config["model"]):
         plugins.load(config["model"])
-    model, results = _restored(newest, folder), folder.results_at(newest.step)
+    with rebuilding(str(folder.path)):
+        model = restore_model(newest)
+    results = folder.results_at(newest.step)
     if results and (verdict := verdict_of(model)):
         verdict.temperature.assign(verdict.temperature * results["temperature"])
     if results and (judge := judge_of(model)):
@@ -81,31 +79,3 @@ def _trained_on(data: dict[str, Any]) -> dict[str, Any]:
         earlier = data.get("inherited", {}).get("context_panels", ())
         return {"context_panels": sorted({*data["context_panels"], *earlier}), "any_size": True}
     return {"context_panels": [CONTEXT_PANELS]}
-
-
-def _restored(newest: Checkpoint, folder: RunFolder) -> keras.Model:
-    try:
-        with keras.saving.custom_object_scope(dict(_own_classes(newest.architecture))):
-            return restore_model(newest)
-    except (TypeError, ValueError) as error:
-        # Keras wraps the cause once for every model around the layer, with that model's config.
-        cause: BaseException = error
-        while cause.__context__ is not None:
-            cause = cause.__context__
-        reason = str(cause).strip().splitlines()[0].split(". ")[0]
-        raise UserError(
-            f"{folder.path}: its model cannot be rebuilt ({reason}); define its layers at the "
-            "top level of their module, as they were in training"
-        ) from error
-
-
-def _own_classes(stored: Any) -> Iterator[tuple[str, Any]]:
-    """Finds the user's classes that a stored model names, in the modules that are loaded."""
-    if isinstance(stored, dict):
-        module, name = str(stored.get("module")), str(stored.get("class_name"))
-        if module.split(".")[0] != "keras" and hasattr(sys.modules.get(module), name):
-            yield name, getattr(sys.modules[module], name)
-        stored = list(stored.values())
-    if isinstance(stored, list | tuple):
-        for part in stored:
-            yield from _own_classes(part)

@@ -83,12 +83,12 @@ class Workers(Team):
     def _sum_all(self, array: tf.Tensor) -> tf.Tensor:
         own_replicas = self.strategy.num_replicas_in_sync // self.size
 
-        def contribute() -> tf.Tensor:
+        def on_replica() -> tf.Tensor:
             context = tf.distribute.get_replica_context()
             first = tf.equal(context.replica_id_in_sync_group % own_replicas, 0)
             return context.all_reduce("SUM", tf.where(first, array, tf.zeros_like(array)))
 
-        return self.strategy.experimental_local_results(self.strategy.run(contribute))[0]
+        return self.strategy.experimental_local_results(self.strategy.run(on_replica))[0]
 
 
 @cache

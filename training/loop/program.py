@@ -127,7 +127,7 @@ class Program:
 
         Returns:
             What the replicas are to add up: the gradient, the tally's sums, and the change in each
-            running statistic. And the model's other variables, with those statistics unchanged.
+            running statistic. And the non-trainable variables, with those statistics unchanged.
         """
         batch = self._training_batch(examples, step_inputs, turn, replica)
         factors = 1.0 if step_inputs.factors is None else step_inputs.factors[self._rows(replica)]

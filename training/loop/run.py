@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -38,13 +39,14 @@ def run(task: Task, config: RunConfig, folder: RunFolder, export: bool = True) -
     """Trains in `folder`, or resumes there. Returns what `results.json` holds."""
     devices = choose_devices(config)
     team = devices.team
-    resuming = folder.resumable or not team.chief
-    curriculum = curricula.build(
-        config.curriculum, task.categories, config.settings, config.seed, resuming
-    )
+    # Only the chief's teacher is asked, so no other worker needs its file.
+    name = "uniform" if config.curriculum == "ddpg" and not team.chief else config.curriculum
+    build = partial(curricula.build, name, task.categories, config.settings, config.seed)
+    new = None if folder.resumable else build()  # now, so that a mistake leaves no folder
     with ExitStack() as held:
         stored = team.from_chief(lambda: _open(folder, config, held))
         resume = checkpoint.Checkpoint(**stored) if stored else None
+        curriculum = build(resume.curriculum) if resume else new or build()
         trainer = Trainer(task, config, devices, curriculum, resume)
         trains = trainer.fraction_done < 1
         if trains:

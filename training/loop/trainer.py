@@ -36,7 +36,7 @@ class Trainer:
 
     Each of several workers prepares its own part of a batch, and all see the whole batch's
     measures. The chief's curriculum and clock decide for all. How the steps are grouped into
-    calls changes no result.
+    calls changes no result. To resume, build the curriculum from the checkpoint's state.
 
     Attributes:
         step: The updates made so far.
@@ -79,7 +79,6 @@ class Trainer:
         most_steps = 1 if one_by_one else batches.MOST_STEPS
         self._feeder = batches.Feeder(task, self._runner, config, devices, most_steps)
         if resume:
-            curriculum.set_state(resume.curriculum)
             self._rate, self._lesson.sums = float(resume.optimizer[1]), resume.lesson.copy()
         elif self._keeps_best:
             self._keep_if_best(self.evaluate("val"))

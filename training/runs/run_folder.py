@@ -62,6 +62,7 @@ class RunFolder:
 
     def check(self, config: RunConfig) -> None:
         """Refuses a folder that holds anything but this run. Writes nothing."""
+        written_first = {self.pretraining, self.trained_on}
         if self.config.exists():
             conflicts = config.conflicts(self.read_config())
             if not self.resumable and self.newest_export:
@@ -75,10 +76,7 @@ class RunFolder:
                     f"{self.path}: holds a run with other settings ({'; '.join(conflicts)}); "
                     "use the same ones or another --out"
                 )
-        elif self.path.is_file() or set(self.path.glob("[!.]*")) - {
-            self.pretraining,
-            self.trained_on,
-        }:
+        elif self.path.is_file() or set(self.path.glob("[!.]*")) - written_first:
             raise UserError(f"{self.path}: exists and is no run folder; choose another --out")
 
     def results_at(self, step: int | None) -> dict[str, Any] | None:

@@ -96,6 +96,6 @@ SOLVERS = (
     _baseline("resnet18", 32, 1e-4),
     _baseline("resnet50", 32, 3e-4),
     _baseline("wild-resnet", 16, 3e-4, eight_candidates=False),
-    _baseline("resnet-drt", 32, 1e-4, families=("raven",), because="follows RAVEN's layouts"),
+    _baseline("resnet-drt", 32, 1e-4, families=("raven",)),
     _baseline("context-blind", 32, 3e-4),
 )

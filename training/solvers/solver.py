@@ -31,14 +31,12 @@ class Solver:
         recipes: Its defaults in each size that it comes in.
         reads: The `--set` keys that it reads and that some other models do not.
         families: The only families that it serves, or None if it serves all.
-        because: What keeps it to those, as the rest of a sentence that starts with its name.
         slots: Whether it learns from `slot_labels`, and so only one family's places of shapes.
         task: The class that trains it, as `MODULE:NAME`.
         fine_tuning: The settings that `--init` brings.
         comparators_encoder: The sizes in which it has `comparator`'s encoder, and shares its β-VAE.
         side: The pixels along each side of the panels that it takes.
-        colour: Whether it can take panels in colour.
-        any_matrix: Whether it takes 2 x 2 and 2 x 3 matrices as well as 3 x 3.
+        any_matrix: Whether it takes 2 x 2 and 2 x 3 matrices as well as 3 x 3, and colours.
         eight_candidates: Whether it takes exactly 8 candidates.
     """
 
@@ -46,13 +44,11 @@ class Solver:
     recipes: Mapping[str, Recipe]
     reads: tuple[str, ...] = ()
     families: tuple[str, ...] | None = None
-    because: str = ""
     slots: bool = False
     task: str = "training.tasks.puzzles:PuzzleTask"
     fine_tuning: Mapping[str, Any] = field(default_factory=dict)
     comparators_encoder: tuple[str, ...] = ()
     side: int = PANEL_SIDE
-    colour: bool = False
     any_matrix: bool = False
     eight_candidates: bool = False
 

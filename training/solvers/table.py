@@ -29,7 +29,6 @@ _GENERAL = Solver(
     task="training.tasks.general:GeneralTask",
     fine_tuning={"learning_rate": 5e-4},
     side=80,
-    colour=True,
     any_matrix=True,
 )
 
@@ -40,7 +39,6 @@ _SLOTS = Solver(
     {"compact": compact(3200, **_EXPLAINING)},
     reads=("outliers", "disturbance", "aligner_steps"),
     families=("pgm", "raven"),
-    because="knows where the shapes of PGM and RAVEN stand",
     slots=True,
     task="training.tasks.slots:SlotTask",
     # Fine-tuning is gentle: files have no attribute labels to keep the attributes in place, and
@@ -53,7 +51,6 @@ _SCALE_FREE = replace(
     recipes={"compact": compact(2000, **_EXPLAINING)},
     reads=("outliers",),
     families=("pgm",),
-    because="reads PGM panels alone",
 )
 
 SOLVERS = {solver.name: solver for solver in (_SLOTS, _SCALE_FREE, _GENERAL, *papers.SOLVERS)}

@@ -6,7 +6,7 @@ puzzles that the student can solve, is an S-shaped curve of that. Time runs from
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -202,24 +202,16 @@ class Classroom:
         return (1 - overlap) * values + overlap * values.mean(axis=1, keepdims=True)
 
 
-class Outcome(NamedTuple):
-    """The mixtures of a run, `(turns, students, categories)`, and each student's final errors."""
-
-    mixtures: np.ndarray
-    errors: np.ndarray
-
-
 def teach(
     students: Students, shares: Callable[[TeacherState], np.ndarray], rng: np.random.Generator
-) -> Outcome:
-    """Runs the class under a teacher's `shares`."""
+) -> np.ndarray:
+    """Runs the class under a teacher. Returns its mixtures, `(turns, students, categories)`."""
     room, state = Classroom(students, rng), TeacherState.zeros(*students.shape)
-    mixtures = [np.full(students.shape, 1 / students.categories)]
-    for _ in range(students.lessons * students.turns - 1):
+    uniform, mixtures = np.full(students.shape, 1 / students.categories), []
+    for turn in range(students.lessons * students.turns):
+        mixtures.append(shares(state) if turn else uniform)
         state.update(**vars(room.turn(mixtures[-1])))
-        mixtures.append(shares(state))
-    room.turn(mixtures[-1])
-    return Outcome(np.array(mixtures), room.minds.errors[:, 0])
+    return np.array(mixtures)
 
 
 def errors_after(

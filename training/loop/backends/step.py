@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from serving.common.errors import UserError
-from training.common.precision import from_architecture, turn_off_cudnn
+from training.common.precision import from_architecture, rebuilding, turn_off_cudnn
 from training.loop.devices import Devices
 from training.loop.examples import Arrays, ResidentSet, Stack
 from training.loop.optimization import FIRST_LOSS_SCALE, unflatten
@@ -64,8 +64,8 @@ class Step(ABC):
         """Returns an array for each of the model's variables."""
         state = self.get_state()
         weights = iter(unflatten(state.weights, self.program.shapes))
-        others = iter(state.non_trainable)
-        return [next(weights if x.trainable else others) for x in self.model.variables]
+        non_trainable = iter(state.non_trainable)
+        return [next(weights if x.trainable else non_trainable) for x in self.model.variables]
 
     def optimizer_values(self, rate: float) -> list[np.ndarray]:
         """Returns the variables of a Keras optimizer for the model, as checkpoints hold them."""
@@ -161,7 +161,8 @@ def build_step(
     task: Task, architecture: dict[str, Any], devices: Devices, config: RunConfig
 ) -> Step:
     """Makes the step of Keras's backend. It has no state until `load` gives it one."""
-    model = from_architecture(architecture, devices.policy)
+    with rebuilding(config.model):
+        model = from_architecture(architecture, devices.policy)
     if devices.xla:
         turn_off_cudnn(model)
     kind = resolve_name(f"{__package__}.{_STEPS[keras.backend.backend()]}")
