@@ -155,12 +155,12 @@ class Supervisor:
         their_end.close()
 
     def _wait_for_models(self, news: Connection) -> list[str]:
-        while not news.poll(_POLL_SECONDS):
+        """A signal ends a worker that is still starting, and with it this wait."""
+        try:
+            outcome = [] if self._stopping else news.recv()
+        except EOFError:
             if self._stopping:
                 return []
-        try:
-            outcome = news.recv()
-        except EOFError:
             raise UserError("a worker ended while starting; try fewer --workers") from None
         if isinstance(outcome, UserError):
             raise outcome

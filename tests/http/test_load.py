@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from contextlib import closing
 
 import httpx
@@ -20,6 +21,12 @@ import sys
 if sys.orig_argv[1:3] == ["-m", "serving"]:
     import serving.http.score, tests.http.slow_work
     serving.http.score.parse_upload = tests.http.slow_work.parse_or_stall
+"""
+SLOW_TO_START = """
+import os, sys, time
+if "--multiprocessing-fork" in sys.orig_argv:
+    os.write(1, b".")
+    time.sleep(100)
 """
 
 
@@ -99,6 +106,17 @@ def test_a_second_ctrl_c_does_not_wait_for_the_drain(root, workers):
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(60) == 0
     assert "Traceback" not in "".join(server.log)
+
+
+def test_a_signal_while_the_workers_start_is_no_error(root, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SLOW_TO_START)
+    flags = ("--port=0", "--workers=2", "--models", root)
+    command = [sys.executable, "-m", "serving", "serve", *flags]
+    env, pipe = environment(PYTHONPATH=f"{ROOT}:{tmp_path}"), subprocess.PIPE
+    with subprocess.Popen(command, env=env, stdout=pipe, stderr=pipe) as process:
+        assert process.stdout.read(2) == b"..", "one from each worker"
+        process.terminate()
+        assert process.communicate(timeout=60) == (b"", b"") and process.returncode == 0
 
 
 def test_workers_share_a_port_sum_their_metrics_and_are_replaced(root):
