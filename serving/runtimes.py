@@ -16,6 +16,7 @@ Outputs = dict[str, np.ndarray]
 #: Takes the model's inputs by name, and returns its outputs by name.
 Runtime = Callable[[Mapping[str, np.ndarray]], Outputs]
 
+RUNTIMES = ("onnx", "tensorflow")
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 #: The most puzzles that run at once. More would gain nothing, and leave the processor's cache.
 BATCH = 4
@@ -23,6 +24,8 @@ BATCH = 4
 
 def in_batches(runtime: Runtime, inputs: Mapping[str, np.ndarray]) -> Outputs:
     """Runs any number of puzzles."""
+    if len(inputs["context"]) <= BATCH:
+        return runtime(inputs)
     starts = range(0, len(inputs["context"]), BATCH)
     pieces = [runtime({name: x[i : i + BATCH] for name, x in inputs.items()}) for i in starts]
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
@@ -38,8 +41,10 @@ def check_provider(provider: str) -> None:
         )
 
 
-def onnx_session(path: Path, threads: int | None, provider: str = "cpu") -> Any:
-    """Loads any ONNX file."""
+def onnx_session(
+    path: Path, threads: int | None, provider: str = "cpu", optimise: bool = True
+) -> Any:
+    """Loads any ONNX file. To `optimise` its graph takes longer than a few puzzles do."""
     import onnxruntime
 
     if not path.is_file():
@@ -47,6 +52,8 @@ def onnx_session(path: Path, threads: int | None, provider: str = "cpu") -> Any:
     options = onnxruntime.SessionOptions()
     # Left to itself, it counts the host's cores and pins threads to them, allowed or not.
     options.intra_op_num_threads = threads or cores()
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     if provider == "cuda":
         onnxruntime.preload_dlls()  # finds the CUDA that pip has installed
     try:
@@ -59,16 +66,21 @@ def onnx_session(path: Path, threads: int | None, provider: str = "cpu") -> Any:
     return session
 
 
-def load_onnx(
-    folder: Path, card: dict[str, Any], threads: int | None, provider: str = "cpu"
-) -> Runtime:
+def load_onnx(folder: Path, card: dict[str, Any], threads: int | None, **options: Any) -> Runtime:
     model_folder.verify(folder, card, [model_folder.ONNX_FILE])
-    session = onnx_session(folder / model_folder.ONNX_FILE, threads, provider)
+    session = onnx_session(folder / model_folder.ONNX_FILE, threads, **options)
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, dict(inputs)), strict=True))
 
 
-def _tensorflow(folder: Path, card: dict[str, Any], threads: int | None) -> Runtime:
+def load_runtime(
+    name: str, folder: Path, card: dict[str, Any], threads: int | None = None, optimise: bool = True
+) -> Runtime:
+    """Verifies the files that runtime `name` needs, and loads them."""
+    if name not in RUNTIMES:
+        raise UserError(f"unknown runtime {name!r}; choose from {', '.join(RUNTIMES)}")
+    if name == "onnx":
+        return load_onnx(folder, card, threads, optimise=optimise)
     if threads:
         raise UserError("TensorFlow's threads are the whole process's; set TF_NUM_INTRAOP_THREADS")
     model_folder.verify(folder, card, ["saved_model.pb", "variables/"])
@@ -85,15 +97,3 @@ def _tensorflow(folder: Path, card: dict[str, Any], threads: int | None) -> Runt
         return {name: value.numpy() for name, value in outputs.items()}
 
     return run
-
-
-RUNTIMES: dict[str, Callable[..., Runtime]] = {"onnx": load_onnx, "tensorflow": _tensorflow}
-
-
-def load_runtime(
-    name: str, folder: Path, card: dict[str, Any], threads: int | None = None
-) -> Runtime:
-    """Verifies the files that runtime `name` needs, and loads them."""
-    if name not in RUNTIMES:
-        raise UserError(f"unknown runtime {name!r}; choose from {', '.join(RUNTIMES)}")
-    return RUNTIMES[name](folder, card, threads)

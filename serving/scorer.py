@@ -78,12 +78,12 @@ class Scorer:
         version: Its version, if its folder is numbered.
     """
 
-    def __init__(self, folder: Path, runtime: str, threads: int | None) -> None:
+    def __init__(self, folder: Path, runtime: str, threads: int | None, optimise: bool) -> None:
         self.card = card = model_folder.read_card(folder)
         if card.get("kind") != "puzzle":
             raise UserError(f"{folder}: is not a puzzle model; run it with its runtime directly")
         self.name, self.version = model_folder.name_and_version(folder)
-        self._runtime = load_runtime(runtime, folder, card, threads)
+        self._runtime = load_runtime(runtime, folder, card, threads, optimise)
         self._intake, self._trained_on = Intake.of(card, self.name), trained_on.read(folder, card)
 
     @classmethod
@@ -101,7 +101,7 @@ class Scorer:
         Raises:
             UserError: The folder is missing, damaged, too new or no puzzle model.
         """
-        return cls(model_folder.find(model), runtime, threads)
+        return cls(model_folder.find(model), runtime, threads, optimise=True)
 
     def score(self, context: ArrayLike, candidates: ArrayLike) -> Result:
         """Scores one puzzle, or a batch along a leading axis.

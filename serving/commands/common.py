@@ -8,7 +8,7 @@ from serving.common.errors import UserError
 from serving.comparing import foreign
 from serving.formats.pictures.picture_folder import is_picture
 from serving.formats.pictures.stated_grid import EXAMPLE
-from serving.model_folder import SHIPPED_NAMES
+from serving.model_folder import SHIPPED_NAMES, find
 from serving.runtimes import RUNTIMES
 from serving.scorer import Scorer
 from serving.shipped import GENERAL
@@ -17,6 +17,8 @@ Model = Scorer | foreign.ForeignModel
 PATH_HELP = "an npz or Parquet file, a picture, a folder, a tar or zip archive, or ARCHIVE:MEMBER"
 #: So many puzzles take less work than a pool of ONNX Runtime's threads spends on spinning.
 _FEW = 16
+#: And so many gain less from an optimised graph than it takes to make one.
+_VERY_FEW = 4
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -49,4 +51,5 @@ def load_solver(model: str | None, flags: argparse.Namespace, paths: Sequence[Pa
     threads = 1 if few and flags.runtime == "onnx" else None
     if model and names_file(model, ".onnx"):
         return foreign.ForeignModel(Path(model), flags.input_layout or "", threads)
-    return Scorer.load(GENERAL if model is None else model, flags.runtime, threads=threads)
+    folder = find(GENERAL if model is None else model)
+    return Scorer(folder, flags.runtime, threads, optimise=not few or len(paths) > _VERY_FEW)
