@@ -133,6 +133,7 @@ def explain_heads(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -
     """
     chances = outputs["relation_probabilities"]  # (n, directions, attributes, relations)
     answer, is_plain = outputs["logits"].argmax(), tuple(names["attributes"]) == PLAIN_ATTRIBUTES
+    objections = _broken(names["attributes"], outputs) if "break_probabilities" in outputs else ()
     rules: list[FoundRule] = []
     unchanging: list[FoundRule] = []
     broken: list[dict[str, None]] = [{} for _ in chances]
@@ -142,22 +143,16 @@ def explain_heads(names: Mapping[str, Any], outputs: Mapping[str, np.ndarray]) -
         name, chance = names["attributes"][attribute], round(float(best[attribute, relation]), 4)
         way = ("rows", "columns")[direction]
         rule = FoundRule(name, names["relations"][relation], way, chance, is_plain)
+        # No label says whether an attribute that a puzzle lacks is constant, so ask who breaks it.
+        if objections and rule.relation == "constancy" and not any(name in x for x in objections):
+            continue
         both_ways = chances[answer, :, attribute, relation].min() >= _LEAST_RULE
         (unchanging if rule.relation == "constancy" and both_ways else rules).append(rule)
         if name != UNNAMED:
             for candidate in np.flatnonzero(chances[:, direction, attribute, relation] < 0.5):
                 broken[candidate][name] = None
     rules.sort(key=lambda rule: rule.relation == "constancy")  # what changes tells more
-    if "break_probabilities" in outputs:
-        # No label says whether an attribute that a puzzle lacks is constant, so ask who breaks it.
-        objections = _broken(names["attributes"], outputs)
-        at_issue = {name for own in objections for name in own}
-        rules, unchanging = (
-            [rule for rule in some if rule.relation != "constancy" or rule.attribute in at_issue]
-            for some in (rules, unchanging)
-        )
-        return Explanation(tuple(rules or unchanging), objections)
-    return Explanation(tuple(rules or unchanging), tuple(map(tuple, broken)))
+    return Explanation(tuple(rules or unchanging), objections or tuple(map(tuple, broken)))
 
 
 def explain_general(rule_names: Sequence[str], outputs: Mapping[str, np.ndarray]) -> Explanation:

@@ -3,7 +3,6 @@
 import asyncio
 import hmac
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -18,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from serving.common.errors import UserError
 from serving.http import open_inference, score, tf_serving
-from serving.http.bodies import Json
+from serving.http.bodies import refusal
 from serving.http.monitoring import recorded
 from serving.http.service import Service, service_of
 
@@ -41,11 +40,14 @@ _LINGER_SECONDS = 5
 
 def build_app(service: Service, token: str | None = None) -> ASGIApp:
     """With a token, only the health routes and the page's own files are open to all."""
-    page = [_file_route(file) for file in PAGE.iterdir() if file.suffix in _TYPES]
+    page = {  # It is read now, so that no request leads to the disk.
+        f"/{x.name}".removesuffix("index.html"): Response(x.read_bytes(), 200, _PAGE_HEADERS, kind)
+        for x in PAGE.iterdir()
+        if (kind := _TYPES.get(x.suffix))
+    }
     middleware = [Middleware(_delivering_refusals)]
     if token:
-        public = {*open_inference.HEALTH, *(route.path for route in page)}
-        middleware.append(Middleware(_guarded, token, public))
+        middleware.append(Middleware(_guarded, token, {*open_inference.HEALTH, *page}))
     app = Starlette(
         routes=[
             *open_inference.routes(),
@@ -54,24 +56,14 @@ def build_app(service: Service, token: str | None = None) -> ASGIApp:
             Route("/preview", score.preview, methods=["POST"]),
             Route("/models", score.solvers),
             Route("/metrics", _metrics),
-            *page,
+            *(Route(path, file, methods=["GET"]) for path, file in page.items()),
         ],
         middleware=middleware,
-        exception_handlers={UserError: _refusal, HTTPException: _refusal, 500: _failure},
+        exception_handlers=dict.fromkeys([UserError, HTTPException, 500], _on_error),
     )
     app.router.redirect_slashes = False
     app.state.service = service
     return recorded(app, service.metrics, service.log)
-
-
-def _file_route(file: Path) -> Route:
-    """Reads the file now, so that no request leads to the disk."""
-
-    async def send(content: bytes, request: Request) -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=_TYPES[file.suffix])
-
-    path = "/" if file.name == "index.html" else f"/{file.name}"
-    return Route(path, partial(send, file.read_bytes()))
 
 
 async def _metrics(request: Request) -> Response:
@@ -79,19 +71,17 @@ async def _metrics(request: Request) -> Response:
     return Response(content, media_type=CONTENT_TYPE_LATEST)
 
 
-async def _refusal(request: Request, error: Exception) -> Response:
+async def _on_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return Json({"error": error.detail}, error.status_code, error.headers)
-    return Json({"error": str(error)[:2000]}, 400)
-
-
-async def _failure(request: Request, error: Exception) -> Response:
-    return Json({"error": "the server failed; its standard error has the cause"}, 500)
+        return refusal(error.status_code, error.detail, error.headers)
+    if isinstance(error, UserError):
+        return refusal(400, str(error)[:2000])
+    return refusal(500, "the server failed; its standard error has the cause")
 
 
 def _guarded(app: ASGIApp, token: str, public: set[str]) -> ASGIApp:
     """Asks for the bearer token on all but the `public` paths."""
-    cause = {"error": "the token is missing or wrong; send Authorization: Bearer TOKEN"}
+    cause = "the token is missing or wrong; send Authorization: Bearer TOKEN"
 
     async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
         scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
@@ -99,7 +89,7 @@ def _guarded(app: ASGIApp, token: str, public: set[str]) -> ASGIApp:
         if scope["path"] in public or (scheme.lower() == "bearer" and known):
             await app(scope, receive, send)
         else:
-            await Json(cause, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+            await refusal(401, cause, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
     return middleware
 
@@ -134,6 +124,6 @@ def _delivering_refusals(app: ASGIApp) -> ASGIApp:
             await app(scope, read, write)
         except asyncio.CancelledError:
             if not started:
-                await Json({"error": "the server is stopping; try again"}, 503)(scope, read, send)
+                await refusal(503, "the server is stopping; try again")(scope, read, send)
 
     return middleware

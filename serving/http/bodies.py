@@ -4,7 +4,7 @@ import asyncio
 import io
 import json
 import zlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -23,11 +23,18 @@ HUNG_UP = 499
 _WINDOW_BITS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
 
 
-class Json(JSONResponse):
+def to_json(content: Any) -> bytes:
     """ASCII, so that any text can be sent back. NaN is bare, as TF Serving writes it."""
+    return json.dumps(content, separators=(",", ":")).encode()
 
-    def render(self, content: Any) -> bytes:
-        return json.dumps(content, separators=(",", ":")).encode()
+
+class Json(JSONResponse):
+    render = staticmethod(to_json)
+
+
+def refusal(status: int, cause: str, headers: Mapping[str, str] | None = None) -> Json:
+    """Like any response, it is an ASGI app, and so can be all that a route does."""
+    return Json({"error": cause}, status, headers)
 
 
 def check_headers(headers: Headers) -> str:

@@ -19,8 +19,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from serving.http.repository import Repository
-from serving.http.tensors import NAME_HEADER, VERSION_HEADER
+from serving.http.repository import NAME_HEADER, VERSION_HEADER, Repository
 
 #: Where this names a folder, prometheus_client keeps each worker's counts in files there.
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"

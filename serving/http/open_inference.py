@@ -2,8 +2,8 @@
 
 import math
 import re
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from starlette.requests import Request
@@ -12,23 +12,15 @@ from starlette.routing import Route
 
 from serving.common.cli import VERSION
 from serving.common.errors import UserError
-from serving.http.bodies import Json
+from serving.http.bodies import Json, to_json
 from serving.http.service import model_of, service_of
-from serving.http.tensors import FEW_NUMBERS, SHORT_BYTES, Signature, from_json, json_request
+from serving.http.tensors import Inference, Signature, from_json, json_request
 from serving.runtimes import Outputs
 
 LENGTH_HEADER = "Inference-Header-Content-Length"
 
 
-class Inference(NamedTuple):
-    """A request. `wanted` says of each output to return whether it goes as binary."""
-
-    inputs: dict[str, np.ndarray]
-    wanted: dict[str, bool]
-    id: str | None = None
-
-
-def parse_request(body: bytes, length: int, model: Signature) -> Inference:
+def parse_request(length: int, body: bytes, model: Signature) -> Inference:
     """Reads `length` bytes of JSON, and the raw tensors that follow them."""
     if not length:
         return _bare_request(body, model)
@@ -50,7 +42,9 @@ def parse_request(body: bytes, length: int, model: Signature) -> Inference:
         if unknown := {"classification", "shared_memory_region"} & set(_parameters(output)):
             raise UserError(f"the parameter {min(unknown)} is not supported")
         wanted[output["name"]] = _parameters(output).get("binary_data", binary) is True
-    return Inference(inputs, wanted or dict.fromkeys(model.outputs, binary), request.get("id"))
+    wanted = wanted or dict.fromkeys(model.outputs, binary)
+    as_json = [name for name in wanted if not wanted[name]]
+    return Inference(inputs, partial(_reply, model, wanted, request.get("id")), as_json)
 
 
 def _bare_request(body: bytes, model: Signature) -> Inference:
@@ -63,7 +57,8 @@ def _bare_request(body: bytes, model: Signature) -> Inference:
         tensor = np.frombuffer(body, spec["dtype"]).reshape(shape)
     except ValueError as error:
         raise UserError(f"the raw body does not fit input '{name}': {error}") from error
-    return Inference({name: tensor}, dict.fromkeys(model.outputs, True))
+    wanted = dict.fromkeys(model.outputs, True)
+    return Inference({name: tensor}, partial(_reply, model, wanted, None), as_json=())
 
 
 def _named_objects(value: Any, key: str) -> list[dict[str, Any]]:
@@ -115,6 +110,7 @@ def _datatype(dtype: str | np.dtype) -> str:
 def _reply(
     model: Signature, wanted: dict[str, bool], request_id: str | None, outputs: Outputs
 ) -> Response:
+    """`wanted` says of each output to return whether it goes as binary."""
     described, raw = [], []
     for name, binary in wanted.items():
         x = outputs[name]
@@ -127,11 +123,11 @@ def _reply(
     content = {"model_name": model.name, "model_version": str(model.version), "outputs": described}
     if request_id is not None:
         content["id"] = request_id
-    reply = Json(content, headers=model.headers)
     if not raw:
-        return reply
-    headers = {LENGTH_HEADER: str(len(reply.body)), **model.headers}
-    return Response(b"".join([reply.body, *raw]), 200, headers, "application/octet-stream")
+        return Json(content)
+    head = to_json(content)
+    headers = {LENGTH_HEADER: str(len(head))}
+    return Response(b"".join([head, *raw]), 200, headers, "application/octet-stream")
 
 
 async def infer(request: Request) -> Response:
@@ -140,22 +136,7 @@ async def infer(request: Request) -> Response:
         stated = request.headers.get(LENGTH_HEADER, str(len(body) or 1))
         if not re.fullmatch("[0-9]{1,10}", stated) or (length := int(stated)) > max(len(body), 1):
             raise UserError(f"{LENGTH_HEADER} must be a number up to the body's {len(body)} bytes")
-        signature, readers = model.signature, service.tensor_readers
-        if length <= SHORT_BYTES:
-            inference = parse_request(body, length, signature)
-        else:
-            inference = await readers.run(parse_request, length, signature, body=body)
-        outputs = await service.infer(model, inference.inputs)
-        parts = (signature, inference.wanted, inference.id, outputs)
-        as_json = [name for name, binary in inference.wanted.items() if not binary]
-        if sum(outputs[name].size for name in as_json) > FEW_NUMBERS:
-            return await readers.run(_reply, *parts)
-        return _reply(*parts)
-
-
-async def server_metadata(request: Request) -> Response:
-    extensions = ["binary_tensor_data"]
-    return Json({"name": "keras-relational", "version": VERSION, "extensions": extensions})
+        return await service.infer(model, partial(parse_request, length), body, length)
 
 
 async def model_metadata(request: Request) -> Response:
@@ -178,10 +159,6 @@ async def model_metadata(request: Request) -> Response:
     )
 
 
-async def live(request: Request) -> Response:
-    return Json({"live": True})
-
-
 async def ready(request: Request) -> Response:
     """Any model will do. One that is half copied must not take the others down."""
     service = service_of(request)
@@ -196,15 +173,16 @@ async def model_ready(request: Request) -> Response:
     return Json({"name": named["name"], "ready": is_ready}, 200 if is_ready else 503)
 
 
-HEALTH = {"/v2/health/live": live, "/v2/health/ready": ready}
+HEALTH: dict[str, Any] = {"/v2/health/live": Json({"live": True}), "/v2/health/ready": ready}
 
 
 def routes() -> list[Route]:
     models = ("/v2/models/{name}", "/v2/models/{name}/versions/{version}")
     # Routes are tried in order, so the busiest come first.
     found = [Route(f"{model}/infer", infer, methods=["POST"]) for model in models]
-    found += [Route(*item) for item in HEALTH.items()]
-    found += [Route("/v2", server_metadata), Route("/v2/", server_metadata)]
+    about = {"name": "keras-relational", "version": VERSION, "extensions": ["binary_tensor_data"]}
+    plain = {**HEALTH, "/v2": Json(about), "/v2/": Json(about)}
+    found += [Route(path, x, methods=["GET"]) for path, x in plain.items()]
     for model in models:
         found += [Route(model, model_metadata), Route(f"{model}/ready", model_ready)]
     return found

@@ -41,7 +41,7 @@ class Readers:
     async def run(self, work: Callable[..., T], *arguments: Any, body: bytes | None = None) -> T:
         """Returns `work(body, *arguments)`, or `work(*arguments)` if there is no body.
 
-        `work` must be a module's function. Cancelling drops the job, even once it has begun.
+        `work` must be picklable. Cancelling drops the job, even once it has begun.
         """
         async with self._places:
             self._idle = [reader for reader in self._idle if reader.process.is_alive()]

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 from starlette.exceptions import HTTPException
@@ -18,6 +20,7 @@ from serving.runtimes import Outputs, in_batches, load_onnx
 from serving.scorer import read_result
 
 MAX_PUZZLES = 128
+NAME_HEADER, VERSION_HEADER = "Model-Name", "Model-Version"
 #: Oblong panels are padded to squares before they are resized, to at most so many pixels in all.
 _MOST_PIXELS = 2**28
 
@@ -28,6 +31,7 @@ class Model:
     Attributes:
         intake: The puzzles that it takes; None if it is no solver.
         signature: Its tensors, as requests may send them.
+        headers: Those by which a reply says that this model gave it.
     """
 
     def __init__(self, name: str, version: int, folder: Path, provider: str) -> None:
@@ -40,6 +44,7 @@ class Model:
                 puzzles, panels, _, _, *colours = spec["shape"]
                 inputs[key] = {**spec, "shape": [puzzles, panels, None, None, *colours]}
         self.signature = Signature(name, version, inputs, card["outputs"])
+        self.headers = {NAME_HEADER: quote(name), VERSION_HEADER: str(version)}
         self._runtime = load_onnx(folder, card, threads=1, provider=provider)
         self._warm()
 
@@ -49,12 +54,8 @@ class Model:
     def check(self, inputs: dict[str, np.ndarray], advice: Callable[[Shape], str]) -> None:
         """Refuses tensors of the wrong shape, so that they never reach the graph."""
         for name, tensor in inputs.items():
-            wanted = [size or -1 for size in self.signature.inputs[name]["shape"]]
-            sizes = zip(wanted, tensor.shape, strict=False)
-            fits = tensor.ndim == len(wanted) and all(x in (-1, found) for x, found in sizes)
-            if self.intake:  # Its own check has better words for any batch of panels.
-                fits = tensor.ndim - is_coloured(tensor) == 4
-            if not fits or not tensor.size:
+            if not (tensor.size and self._fits(name, tensor)):
+                wanted = [size or -1 for size in self.signature.inputs[name]["shape"]]
                 raise UserError(
                     f"input '{name}' has shape {list(tensor.shape)}; expected {wanted}, "
                     "where -1 is any size from 1"
@@ -68,15 +69,23 @@ class Model:
         if puzzles * (shape.context + shape.candidates) * max(shape.panel) ** 2 > _MOST_PIXELS:
             raise UserError(f"panels of shape {list(shape.panel)} are too long and thin; crop them")
 
+    def _fits(self, name: str, tensor: np.ndarray) -> bool:
+        if self.intake:  # Its own check has better words for any batch of panels.
+            return tensor.ndim - is_coloured(tensor) == 4
+        sizes = zip_longest(self.signature.inputs[name]["shape"], tensor.shape, fillvalue=0)
+        return all(found and wanted in (None, found) for wanted, found in sizes)
+
     def _warm(self) -> None:
         """Runs the graph once, or for a solver, on each kind of matrix that it takes."""
         inputs = {
             name: np.ones([size or 2 for size in spec["shape"]], spec["dtype"])
             for name, spec in self.card["inputs"].items()
         }
-        for count in self.intake.context_panels if self.intake else [None]:
-            if count:
-                inputs["context"] = inputs["context"][:, :1].repeat(count, axis=1)
+        samples = [inputs]
+        if self.intake:
+            panel = inputs["context"][:, :1]
+            samples = [inputs | {"context": panel.repeat(n, 1)} for n in self.intake.context_panels]
+        for inputs in samples:
             outputs = self.run(inputs)
             if set(outputs) != set(self.signature.outputs):
                 raise UserError("its outputs are not those of its card; export it again")

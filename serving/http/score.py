@@ -33,7 +33,7 @@ async def score(request: Request) -> Response:
         outputs = await service.run(model, inputs)
     result = read_result(model.card, inputs, outputs, 0, puzzle.colours, puzzle.candidate_names)
     reply = result.of(puzzle, model.name, str(model.version)).to_dict(puzzle)
-    return Json(reply | details, headers=model.signature.headers)
+    return Json(reply | details, headers=model.headers)
 
 
 def _solver_for(repository: Repository, puzzle: Puzzle, options: dict[str, str]) -> Model:

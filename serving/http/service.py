@@ -4,21 +4,23 @@ import asyncio
 import threading
 import time
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import Response
 
 from serving.common.errors import UserError
 from serving.http import bodies
 from serving.http.monitoring import AccessLog, Metrics
 from serving.http.readers import Readers
 from serving.http.repository import Model, Repository
+from serving.http.tensors import FEW_NUMBERS, SHORT_BYTES, Inference, Signature
 from serving.runtimes import BATCH, Outputs
 
 _POLL_SECONDS = 1
@@ -39,10 +41,6 @@ class Service:
 
     A request that is still arriving holds no place, only the bytes that it has sent. Uploads
     can be slow to read, so they get only half of the places and bytes, and readers of their own.
-
-    Attributes:
-        tensor_readers: The processes that parse and write long JSON.
-        upload_readers: The processes that decode files and search pictures.
     """
 
     def __init__(
@@ -50,7 +48,7 @@ class Service:
     ) -> None:
         self.repository, self.draining = repository, False
         self.metrics, self.log = Metrics(repository), AccessLog(log)
-        self.tensor_readers = Readers(2)
+        self._json_readers = Readers(2)
         self.upload_readers = Readers(max(2, min(threads, 4)), niceness=5)
         # What is still free.
         self._everyone = _Quota(capacity, _ROOM)
@@ -99,12 +97,22 @@ class Service:
         """Runs work that lets go of the interpreter lock, as zlib and resizing do."""
         return asyncio.wrap_future(self._helpers.submit(work, *args, **kwargs))
 
-    async def infer(self, model: Model, inputs: dict[str, np.ndarray]) -> Outputs:
-        """Checks a request's tensors, resizes them if the model allows that, and runs them."""
+    async def infer(
+        self, model: Model, parse: Callable[[bytes, Signature], Inference], body: bytes, length: int
+    ) -> Response:
+        """Answers a body of tensors that begins with `length` bytes of JSON."""
+        if length <= SHORT_BYTES:
+            inputs, write, as_json = parse(body, model.signature)
+        else:
+            inputs, write, as_json = await self._json_readers.run(parse, model.signature, body=body)
         model.check(inputs, self.repository.advice)
         if model.intake and inputs["context"].shape[2:] != model.intake.panel_shape:
             inputs = await self.in_thread(model.intake.fit, **inputs)
-        return await self.run(model, inputs)
+        outputs = await self.run(model, inputs)
+        is_short = sum(outputs[name].size for name in as_json) <= FEW_NUMBERS
+        reply = write(outputs) if is_short else await self._json_readers.run(write, outputs)
+        reply.headers.update(model.headers)
+        return reply
 
     def run(self, model: Model, inputs: dict[str, np.ndarray]) -> asyncio.Future[Outputs]:
         """Queues tensors that are exactly what the model's graph takes."""
@@ -112,7 +120,7 @@ class Service:
 
     def close(self) -> None:
         self._closed.set()
-        self.tensor_readers.close()
+        self._json_readers.close()
         self.upload_readers.close()
         self._helpers.shutdown(cancel_futures=True)
         self._batcher.close()
@@ -136,22 +144,14 @@ def _busy() -> HTTPException:
     return HTTPException(503, "the queue is full; try again shortly", {"Retry-After": "1"})
 
 
-@dataclass(eq=False)
 class _Job:
-    model: Model
-    inputs: dict[str, np.ndarray]
-    done: Future[Outputs] = field(default_factory=Future)
-    since: float = field(default_factory=time.perf_counter)
-
-    @property
-    def rows(self) -> int:
-        return len(self.inputs["context"]) if self.model.intake else 1
-
-    def joins(self, other: "_Job") -> bool:
-        """Only solvers promise that a row's result does not depend on the other rows."""
-        if self.model is not other.model or not self.model.intake:
-            return False
-        return all(x.shape[1:] == other.inputs[name].shape[1:] for name, x in self.inputs.items())
+    def __init__(self, model: Model, inputs: dict[str, np.ndarray]) -> None:
+        self.model, self.inputs, self.since = model, inputs, time.perf_counter()
+        self.done: Future[Outputs] = Future()
+        self.rows = len(inputs["context"]) if model.intake else 1
+        # Only solvers promise that a row's result does not depend on the other rows.
+        shapes = {name: x.shape[1:] for name, x in inputs.items()}
+        self.batch_key = (model, shapes) if model.intake else object()
 
 
 class Batcher:
@@ -182,7 +182,8 @@ class Batcher:
         with self._lock:
             jobs = [self._waiting.popleft()] if self._waiting else []
             for job in list(self._waiting):
-                if job.joins(jobs[0]) and sum(x.rows for x in jobs) + job.rows <= BATCH:
+                fits = sum(x.rows for x in jobs) + job.rows <= BATCH
+                if fits and job.batch_key == jobs[0].batch_key:
                     self._waiting.remove(job)
                     jobs.append(job)
         if jobs := [job for job in jobs if job.done.set_running_or_notify_cancel()]:

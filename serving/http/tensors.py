@@ -2,17 +2,17 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import numpy as np
+from starlette.responses import Response
 
 from serving.common.errors import UserError
+from serving.runtimes import Outputs
 
-NAME_HEADER, VERSION_HEADER = "Model-Name", "Model-Version"
 #: Up to this much JSON is parsed at once, which costs less than handing it to a reader.
 SHORT_BYTES = 4096
 #: Likewise, the numbers in a reply of JSON.
@@ -36,14 +36,17 @@ class Signature(NamedTuple):
     inputs: dict[str, Any]
     outputs: dict[str, Any]
 
-    @property
-    def headers(self) -> dict[str, str]:
-        """The headers by which a reply says which model gave it."""
-        return {NAME_HEADER: quote(self.name), VERSION_HEADER: str(self.version)}
-
     def check_names(self, names: Collection[str]) -> None:
         if sorted(names) != sorted(self.inputs):
             raise UserError(f"expected the inputs {list(self.inputs)}, but got {list(names)[:8]}")
+
+
+class Inference(NamedTuple):
+    """A request of either protocol. Its `reply` writes the outputs in `as_json` as JSON."""
+
+    inputs: dict[str, np.ndarray]
+    reply: Callable[[Outputs], Response]
+    as_json: Collection[str]
 
 
 def from_json(value: Any, dtype: str, name: str) -> np.ndarray:

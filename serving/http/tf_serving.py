@@ -1,26 +1,25 @@
 """TensorFlow Serving's REST API: status, metadata and predict."""
 
 import re
+from functools import partial
 from typing import Any
 
-import numpy as np
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from serving.common.errors import UserError
-from serving.http.bodies import Json
+from serving.http.bodies import Json, refusal
 from serving.http.service import model_of, service_of
-from serving.http.tensors import FEW_NUMBERS, SHORT_BYTES, Signature, from_json, json_request
+from serving.http.tensors import Inference, Signature, from_json, json_request
 from serving.runtimes import Outputs
 
 _SIGNATURE = "serving_default"
 _TYPES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE"}
 
 
-def parse_request(body: bytes, model: Signature) -> tuple[dict[str, np.ndarray], bool]:
-    """Returns the inputs, and whether they came in row form."""
+def parse_request(body: bytes, model: Signature) -> Inference:
+    """Reads the row form or the columnar form. The reply has the same."""
     with json_request(body) as request:
         if request.get("signature_name") not in (None, "", _SIGNATURE):
             raise UserError(f"the only signature_name is '{_SIGNATURE}'")
@@ -34,7 +33,7 @@ def parse_request(body: bytes, model: Signature) -> tuple[dict[str, np.ndarray],
         else:
             raise UserError("'instances' must be a list, and not empty")
         inputs = {x: from_json(columns[x], spec["dtype"], x) for x, spec in model.inputs.items()}
-    return inputs, in_rows
+    return Inference(inputs, partial(_reply, in_rows), list(model.outputs))
 
 
 def _by_name(value: Any, model: Signature, in_rows: bool) -> dict[str, Any]:
@@ -47,7 +46,7 @@ def _by_name(value: Any, model: Signature, in_rows: bool) -> dict[str, Any]:
     return value
 
 
-def _reply(outputs: Outputs, in_rows: bool) -> Response:
+def _reply(in_rows: bool, outputs: Outputs) -> Response:
     columns = {name: tensor.tolist() for name, tensor in outputs.items()}
     if len(columns) == 1:
         return Json({"predictions" if in_rows else "outputs": columns.popitem()[1]})
@@ -62,18 +61,7 @@ def _reply(outputs: Outputs, in_rows: bool) -> Response:
 async def predict(request: Request) -> Response:
     service, model = service_of(request), model_of(request)
     async with service.admit(request) as body:
-        if len(body) <= SHORT_BYTES:
-            inputs, in_rows = parse_request(body, model.signature)
-        else:
-            readers = service.tensor_readers
-            inputs, in_rows = await readers.run(parse_request, model.signature, body=body)
-        outputs = await service.infer(model, inputs)
-        if sum(tensor.size for tensor in outputs.values()) <= FEW_NUMBERS:
-            reply = _reply(outputs, in_rows)
-        else:
-            reply = await service.tensor_readers.run(_reply, outputs, in_rows)
-    reply.headers.update(model.signature.headers)
-    return reply
+        return await service.infer(model, parse_request, body, len(body))
 
 
 async def status(request: Request) -> Response:
@@ -114,21 +102,14 @@ def _tensor_info(spec: dict[str, Any], name: str) -> dict[str, Any]:
     return {"dtype": f"DT_{dtype}", "name": name, "tensor_shape": shape}
 
 
-async def unsupported(request: Request) -> Response:
-    raise UserError("these models take tensors, not tf.Example; use :predict")
-
-
-async def labelled(request: Request) -> Response:
-    raise HTTPException(404, "versions have no labels here; name a version, or none")
-
-
 def routes() -> list[Route]:
-    found = [Route("/v1/models/{name}/labels/{rest:path}", labelled, methods=["GET", "POST"])]
+    no_labels = refusal(404, "versions have no labels here; name a version, or none")
+    no_examples = refusal(400, "these models take tensors, not tf.Example; use :predict")
+    found = [Route("/v1/models/{name}/labels/{rest:path}", no_labels, methods=["GET", "POST"])]
     for model in ("/v1/models/{name}/versions/{version}", "/v1/models/{name}"):
         found += [Route(f"{model}:predict", predict, methods=["POST"])]
-        found += [
-            Route(f"{model}:{x}", unsupported, methods=["POST"]) for x in ("classify", "regress")
-        ]
+        for verb in ("classify", "regress"):
+            found += [Route(f"{model}:{verb}", no_examples, methods=["POST"])]
         found += [Route(f"{model}/metadata", metadata), Route(model, status)]
     for route in found:
         route.path_regex = re.compile(route.path_regex.pattern, re.IGNORECASE)
