@@ -11,15 +11,16 @@ from benchmarks.timing import median_seconds
 from serving.common.cores import cores
 from training.common import backend
 from training.data import sprites
-from training.data.generated import GeneratedPuzzles, open_generated
+from training.data.opening import open_source
 from training.data.pgm import PgmGenerator
+from training.data.source import PuzzleSource
 
 BATCH = 64
 #: The batches that fill the sprite caches, as the first seconds of a run do.
 WARM_UP = 40
 
 
-def feeding(source: GeneratedPuzzles) -> Callable[[], object]:
+def feeding(source: PuzzleSource) -> Callable[[], object]:
     """Draws a batch with all its labels, as a training step does."""
     rng = np.random.default_rng(0)
 
@@ -41,7 +42,7 @@ def main() -> None:
         **{name: ("raven", {"variant": name}) for name in ("i-raven", "raven", "raven-fair")},
     }
     cases = {
-        f"{name}/{workers}": feeding(open_generated(family, workers=workers, **settings))
+        f"{name}/{workers}": feeding(open_source(family, workers=workers, **settings))
         for name, (family, settings) in kinds.items()
         for workers in (0, cores())
     }

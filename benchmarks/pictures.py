@@ -27,7 +27,7 @@ from serving.formats import Puzzle, read_puzzles
 from serving.formats.fitting import fit_panels
 from serving.formats.puzzle import PANEL_SIDE
 from training.data.drawn import DrawnGenerator
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 #: Sheets with neither frames nor dividers are counted apart, since they are much harder.
 KINDS = (*DISTORTIONS, "bare")
@@ -52,7 +52,7 @@ class Case(NamedTuple):
 
 
 def generated_cases(family: str, count: int, seed: int) -> Iterator[Case]:
-    batch = open_generated(family, seed=seed).take("test", range(count))
+    batch = open_source(family, seed=seed).take("test", range(count))
     puzzles = zip(
         batch.inputs["context"], batch.inputs["candidates"], batch.labels["answers"], strict=True
     )

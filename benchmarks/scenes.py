@@ -23,11 +23,12 @@ def rates(source: ScenePuzzles, rounds: int = 100) -> tuple[float, float]:
     """
     rng = np.random.default_rng(0)
     seconds: tuple[list[float], list[float]] = ([], [])
+    sources = source.for_training(None, as_scenes=True), source
     for _ in range(WARM_UP + rounds):
-        for times, make in zip(seconds, (source.scenes, source.pictures), strict=True):
+        for times, own in zip(seconds, sources, strict=True):
             categories = rng.integers(len(source.categories), size=BATCH).tolist()
             started = time.process_time()
-            make(source.fresh_requests(categories, rng))
+            own.draw(categories, rng)
             times.append(time.process_time() - started)
     scenes, pictures = (BATCH / statistics.median(times[WARM_UP:]) for times in seconds)
     return scenes, pictures

@@ -24,7 +24,7 @@ from benchmarks.targets import report
 from serving import model_folder
 from serving.common.cores import cores
 from serving.runtimes import Runtime, load_onnx
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 CLIENTS, BURST, PUZZLES, TURNS = 8, 200, 64, 7
 
@@ -147,7 +147,7 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=20_000)
     parser.add_argument("--rate-only", action="store_true", help="leave out the strain")
     flags = parser.parse_args()
-    inputs = open_generated("raven").take("val", range(PUZZLES)).inputs
+    inputs = open_source("raven").take("val", range(PUZZLES)).inputs
     with tempfile.TemporaryDirectory() as root:
         folder = shutil.copytree(model_folder.find(flags.model), Path(root, "model/1"))
         each = max(1, flags.threads // flags.workers)

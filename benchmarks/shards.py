@@ -15,7 +15,8 @@ from benchmarks.targets import report
 from benchmarks.timing import median_seconds
 from serving.common.cores import cores
 from serving.formats import read_npz
-from training.data.generated import open_generated
+from training.data.generated import GeneratedPuzzles
+from training.data.opening import open_source
 from training.data.shards import ShardedPuzzles
 
 BATCH, DISTINCT = 64, 500
@@ -40,7 +41,8 @@ def run(*arguments: object) -> tuple[float, float]:
 
 def pack(files: list[Path], family: str, count: int, archive: Path) -> None:
     """Fills an archive with copies of the files, under new names. No two splits share a file."""
-    source = open_generated(family)
+    source = open_source(family)
+    assert isinstance(source, GeneratedPuzzles)
     with tarfile.open(archive, "w:gz", compresslevel=1) as tar:
         for place, (split, size) in enumerate(source.share_out(count).items()):
             own = files[place::3]

@@ -15,7 +15,7 @@ from serving import Scorer
 from serving.evaluation import Evaluation
 from serving.formats import Puzzle, read_puzzles
 from serving.formats.rules import decode_raven_rules
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 SETS = {
     "raven": ("i-raven.tar.gz", "raven.tar.gz", "raven-fair.tar.gz", "sheets"),
@@ -94,9 +94,9 @@ def _labelled_rules(puzzle: Puzzle) -> tuple[set[Rule], set[Rule]]:
     return listed, visible
 
 
-def generated(family: str, count: int, **options: str) -> Iterator[Puzzle]:
+def generated(family: str, count: int, regime: str | None = None) -> Iterator[Puzzle]:
     """Yields test puzzles of a seed that no run has met."""
-    source = open_generated(family, seed=77, **options)
+    source = open_source(family, regime=regime, seed=77)
     for start in range(0, count, 100):
         batch = source.take("test", range(start, start + 100))
         parts = batch.inputs["context"], batch.inputs["candidates"], batch.labels["answers"]

@@ -15,7 +15,7 @@ from serving.formats.puzzle import MATRIX_SHAPES, PANEL_SIDE
 from serving.http.app import PAGE
 from serving.plot import save_plot
 from training.data.drawn.rich.generator import RichGenerator
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 #: The index of each example among the generator's test puzzles.
 EXAMPLES = {"mixed": 283, "raven": 3, "pgm": 6}
@@ -24,7 +24,7 @@ EXAMPLES = {"mixed": 283, "raven": 3, "pgm": 6}
 def example_panels(family: str) -> np.ndarray:
     if family == "mixed":
         return np.concatenate(RichGenerator().scene("test", EXAMPLES[family]).draw(PANEL_SIDE))
-    inputs = open_generated(family).take("test", [EXAMPLES[family]]).inputs
+    inputs = open_source(family).take("test", [EXAMPLES[family]]).inputs
     return np.concatenate([*inputs.values()], axis=1)[0]
 
 

@@ -16,7 +16,6 @@ from benchmarks.shipped import evaluate, rule_agreement, through_jpeg
 from serving import Scorer, model_folder
 from serving.formats import Puzzle, read_puzzles
 from tests.helpers import ROOT, npz_bytes, succeed, write_files
-from training.data.generated import open_generated
 from training.data.opening import open_source
 
 FAMILIES = ["raven", "pgm"]
@@ -28,7 +27,7 @@ def fresh(name, count):
     """Test puzzles of a seed that no shipped model has met."""
     family, *regime = name.split("-")
     settings = {"regime": regime[0]} if regime else {}
-    return open_generated(family, seed=77, by_slot=True, **settings).take("test", range(count))
+    return open_source(family, seed=77, by_slot=True, **settings).take("test", range(count))
 
 
 def whole(batch):

@@ -29,7 +29,7 @@ def parser() -> cli.Parser:
         help="mixed: generate the puzzles of all our families; or your own family NAME, which "
         "MODULE registers; default: drawn",
     )
-    parser.add_argument("--variant", choices=VARIANTS, help="of the drawn puzzles; default: simple")
+    parser.add_argument("--variant", choices=VARIANTS, help="of the drawn puzzles; default: wide")
     return parser
 
 
@@ -39,15 +39,22 @@ def plan(argv: Sequence[str], root: Path | None = None) -> Job:
     request = Request.from_flags(flags, argv)
     if not flags.family and _tunes_the_shipped_solver(request):
         request = replace(request, init=GENERAL)
-    return puzzle_command.plan_request(_family(flags.family, request.data), request, root)
+    family = _family(flags.family, request.data)
+    is_drawn = family == GENERATED_OF_ANY_KIND and request.data == GENERATED
+    if is_drawn and not (request.variant or _has_begun(request)):
+        request = replace(request, variant="wide")
+    return puzzle_command.plan_request(family, request, root)
+
+
+def _has_begun(request: Request) -> bool:
+    return bool(request.out and RunFolder(request.out).resumable)
 
 
 def _tunes_the_shipped_solver(request: Request) -> bool:
     """A run on files does, unless it has begun otherwise or asks for another model."""
-    has_begun = request.out and RunFolder(request.out).resumable
     shapes_a_model = request.model or request.size or set(request.settings) & set(SHAPING)
     is_plain = request.supervision in (None, "answers") and not (request.init or shapes_a_model)
-    return request.data != GENERATED and is_plain and not has_begun
+    return request.data != GENERATED and is_plain and not _has_begun(request)
 
 
 def _family(asked: str | None, data: str) -> str:

@@ -9,11 +9,12 @@ from PIL import Image
 
 from tests.data.augmenting import augmented
 from training.data.augmentation import LOSSLESS, Augmentation, copied, worn
-from training.data.generated import open_generated
+from training.data.opening import open_source
 from training.settings import Settings
+from training.tasks.general import GeneralTask
 from training.tasks.slots import SlotTask
 
-PANEL = open_generated("pgm").take("val", [1]).inputs["context"][0, 0]
+PANEL = open_source("pgm").take("val", [1]).inputs["context"][0, 0]
 
 
 def copy_of(scale=1.0, nearest=False, quality=LOSSLESS, shifts=(0.0, 0.0)):
@@ -75,7 +76,7 @@ def test_a_share_of_less_than_one_puzzle_is_met_on_average():
 
 def test_foreign_panels_are_worn_as_often_as_others(monkeypatch):
     monkeypatch.setattr("training.tasks.slots.worn", lambda panels, keys: (0 * panels, {}))
-    source, settings = open_generated("raven", by_slot=True), Settings(outliers=0.3, wear=0.5)
+    source, settings = open_source("raven", by_slot=True), Settings(outliers=0.3, wear=0.5)
     task = SlotTask(source, "slots", "compact", "attributes", settings, "raven")
     batches = [augmented(task, [0, 1, 2], step) for step in range(80)]
     is_worn = np.concatenate([~x.inputs["context"].any(axis=(1, 2, 3)) for x in batches])
@@ -83,8 +84,17 @@ def test_foreign_panels_are_worn_as_often_as_others(monkeypatch):
     assert [is_worn[foreign].mean(), is_worn[~foreign].mean()] == pytest.approx([0.5] * 2, abs=0.15)
 
 
+def test_disturbed_puzzles_are_worn_as_often_as_others(monkeypatch):
+    monkeypatch.setattr("training.tasks.general.worn", lambda panels, keys: (0 * panels + 1, {}))
+    monkeypatch.setattr("training.tasks.general.disturbed", lambda panels, keys: (panels // 2, {}))
+    settings = Settings(wear=0.5, disturbance=0.4)
+    task = GeneralTask(open_source("raven", side=80), "general", "compact", "answers", settings)
+    paper = augmented(task, [0] * 10).inputs["context"].max(axis=(1, 2, 3))
+    assert sorted(paper) == [0] * 2 + [1] * 3 + [127] * 2 + [255] * 3
+
+
 def prepared(count, **settings):
-    source = open_generated("raven", by_slot=True)
+    source = open_source("raven", by_slot=True)
     task = SlotTask(source, "slots", "compact", "attributes", Settings(**settings), "raven")
     task.choose_feeding(False, True, None, None)
     batch, keys = task.held_out("val", range(count)), np.arange(count, dtype=np.int32)

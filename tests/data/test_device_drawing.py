@@ -8,7 +8,7 @@ from tests.data.plain_labels import plain_labels
 from tests.helpers import succeed
 from tests.xla import UNOPTIMISED
 from training.data import pgm, raven
-from training.data.generated import open_generated
+from training.data.opening import open_source
 from training.data.pgm.regimes import REGIMES
 from training.data.raven import packing
 from training.data.raven.layouts import LAYOUTS
@@ -32,10 +32,10 @@ def scene_task(source):
 @pytest.mark.parametrize("by_slot", [False, True])
 @pytest.mark.parametrize("family", GENERATORS)
 def test_xla_makes_the_hosts_pixels_and_labels(family, by_slot):
-    task = scene_task(open_generated(family, by_slot=by_slot))
+    task = scene_task(open_source(family, by_slot=by_slot))
     prepare = tf.function(lambda *batch: task.prepare(*batch, None), jit_compile=True)
     for seed, settings in enumerate(GENERATORS[family]):
-        source = open_generated(family, by_slot=by_slot, seed=seed + 10 * by_slot, **settings)
+        source = open_source(family, by_slot=by_slot, seed=seed + 10 * by_slot, **settings)
         for split in ("val", "test"):
             expected = source.take(split, range(BATCH))
             scenes = scene_task(source).held_out(split, range(BATCH))
@@ -92,7 +92,7 @@ def test_every_pgm_sprite_is_within_a_grey_level_over_any_lines():
 
 @pytest.mark.parametrize("family", GENERATORS)
 def test_pgms_whole_training_set_would_fit_in_a_gigabyte(family):
-    batch = scene_task(open_generated(family)).held_out("val", [0])
+    batch = scene_task(open_source(family)).held_out("val", [0])
     arrays = [*batch.inputs.values(), *batch.labels.values(), batch.membership]
     assert 1_200_000 * sum(array.nbytes for array in arrays) < 0.55e9
 
@@ -101,12 +101,12 @@ ON_JAX = """
 import os
 os.environ["KERAS_BACKEND"] = "jax"
 import jax, numpy as np
-from training.data.generated import open_generated
+from training.data.opening import open_source
 from training.settings import Settings
 from training.tasks.slots import SlotTask
 
 for family, by_slot in [("pgm", True), ("pgm", False), ("raven", True), ("raven", False)]:
-    source = open_generated(family, by_slot=by_slot)
+    source = open_source(family, by_slot=by_slot)
     settings = Settings(wear=0.5, outliers=0.5, random_labels="all")
     task = SlotTask(source, "slots", "compact", "answers", settings, family)
     task.choose_feeding(gpu=False, xla=True, examples=None, earlier_size=None)

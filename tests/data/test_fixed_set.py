@@ -14,7 +14,7 @@ from serving import UserError
 from tests.helpers import environment
 from training.data import fixed_set
 from training.data.fixed_set import FixedSet
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "training-sets-v1"
 
@@ -32,14 +32,14 @@ def made_directly(source, size):
 
 @pytest.mark.parametrize("family", ["pgm", "raven"])
 def test_the_smallest_set_leaves_no_category_empty(family):
-    source = open_generated(family)
+    source = open_source(family)
     assert FixedSet(source, len(source.categories)).arrays()["membership"].any(axis=0).all()
 
 
 def test_workers_and_parts_change_nothing(monkeypatch, capsys):
     monkeypatch.setattr(fixed_set, "PART", 40)
     monkeypatch.setattr(fixed_set, "_CHUNK", 7)
-    source, before = open_generated("raven"), psutil.Process().children()
+    source, before = open_source("raven"), psutil.Process().children()
     for announced in (1, 0):
         np.testing.assert_equal(FixedSet(source, 90).arrays(), made_directly(source, 90))
         assert capsys.readouterr().err.count("Making 90 training puzzles") == announced
@@ -48,7 +48,7 @@ def test_workers_and_parts_change_nothing(monkeypatch, capsys):
 
 def test_the_cache_is_keyed_by_what_makes_the_puzzles(monkeypatch):
     def folder(family="pgm", **settings):
-        return FixedSet(open_generated(family, **settings), 30).folder
+        return FixedSet(open_source(family, **settings), 30).folder
 
     folders = [folder(), folder(seed=1), folder(regime="extrapolation"), folder(readings="all")]
     folders += [folder(distraction=0.1), folder("raven"), folder("raven", variant="raven")]
@@ -60,7 +60,7 @@ def test_the_cache_is_keyed_by_what_makes_the_puzzles(monkeypatch):
 @pytest.mark.parametrize("family", ["pgm", "raven"])
 def test_a_cache_of_format_1_is_read_and_holds_todays_puzzles(family, cache, capsys):
     shutil.copytree(FIXTURE, cache / "training-sets")
-    source = open_generated(family)
+    source = open_source(family)
     np.testing.assert_equal(FixedSet(source, 30).arrays(), made_directly(source, 30))
     assert capsys.readouterr().err == ""
 
@@ -76,7 +76,7 @@ def test_a_cache_of_format_1_is_read_and_holds_todays_puzzles(family, cache, cap
     ids=["empty", "cut", "one bit", "another family's"],
 )
 def test_a_damaged_part_is_made_again(damage, capsys):
-    source = open_generated("raven")
+    source = open_source("raven")
     expected = FixedSet(source, 30).arrays()
     (path,) = FixedSet(source, 30).folder.glob("*.npz")
     path.write_bytes(damage(path.read_bytes()))
@@ -88,27 +88,27 @@ def test_a_damaged_part_is_made_again(damage, capsys):
 def test_a_cache_that_cannot_be_written_costs_one_warning(cache, monkeypatch, capsys):
     monkeypatch.setattr(fixed_set, "PART", 10)
     cache.write_text("a file, where a folder should be")
-    source = open_generated("raven")
+    source = open_source("raven")
     np.testing.assert_equal(FixedSet(source, 30).arrays(), made_directly(source, 30))
     assert capsys.readouterr().err.count("warning") == 1
 
 
 def test_a_set_larger_than_the_memory_is_refused():
     with pytest.raises(UserError, match=r"train_size=10000000000000: needs .* GB"):
-        FixedSet(open_generated("pgm"), 10**13).arrays()
+        FixedSet(open_source("pgm"), 10**13).arrays()
 
 
 MAKE = """
 import sys
 from training.data import fixed_set
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 def write(self, path, part, write=fixed_set.FixedSet._write):
     write(self, path, part)
     print(path.name.split("-")[0], flush=True)
 
 fixed_set.PART, fixed_set.FixedSet._write = 100, write
-fixed_set.FixedSet(open_generated("raven"), int(sys.argv[1])).arrays()
+fixed_set.FixedSet(open_source("raven"), int(sys.argv[1])).arrays()
 """
 
 
@@ -122,7 +122,7 @@ def test_two_processes_make_each_part_once(monkeypatch, capsys):
     written = [int(line) for process in processes for line in process.communicate()[0].split()]
     assert sorted(written) == list(range(0, 600, 100))
     monkeypatch.setattr(fixed_set, "PART", 100)
-    source = open_generated("raven")
+    source = open_source("raven")
     np.testing.assert_equal(FixedSet(source, 600).arrays(), made_directly(source, 600))
     assert capsys.readouterr().err == ""
 
@@ -135,5 +135,5 @@ def test_sigterm_ends_the_making_and_keeps_the_whole_parts(monkeypatch, capsys):
     assert b"Traceback" not in process.communicate(timeout=120)[1]
     assert process.returncode == -signal.SIGTERM
     monkeypatch.setattr(fixed_set, "PART", 100)
-    FixedSet(open_generated("raven"), 100).arrays()
+    FixedSet(open_source("raven"), 100).arrays()
     assert capsys.readouterr().err == ""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import pgm_bytes, raven_bytes, write_files
-from training.data.generated import LAYOUT_NAMES, open_generated
+from training.data.generated import LAYOUT_NAMES
 from training.data.opening import open_source
 from training.data.shards import preparing
 
@@ -13,7 +13,7 @@ def names(batch):
 
 
 def test_generated_raven_names_each_puzzles_layout():
-    source = open_generated("raven")
+    source = open_source("raven")
     folders = [source.path("test", index).parent.name for index in range(7)]
     assert names(source.take("test", range(7))) == folders and len(set(folders)) == 7
 

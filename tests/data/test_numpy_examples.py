@@ -8,7 +8,7 @@ import pytest
 
 import training
 from tests.helpers import ROOT, raven_bytes, succeed, write_files
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 FILES = {
     f"RAVEN_{i}_{split}.npz": raven_bytes(i)
@@ -18,7 +18,7 @@ FILES = {
 
 def test_batches_hold_each_puzzle_once_in_order_or_shuffled():
     found = training.data.examples("raven", "test", regime="attributeless-size", count=7, seed=2)
-    expected = open_generated("raven", regime="attributeless-size", seed=2).take("test", range(7))
+    expected = open_source("raven", regime="attributeless-size", seed=2).take("test", range(7))
     inputs, answers = zip(*found.batches(3), strict=True)
     assert [len(x) for x in answers] == [3, 3, 1]
     np.testing.assert_array_equal(np.concatenate(answers), expected.labels["answers"])

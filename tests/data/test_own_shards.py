@@ -31,7 +31,8 @@ def test_mixed_puzzles_are_padded_to_one_shape(tmp_path, stored, colour):
         source = ShardedPuzzles(FIXTURES / stored, **options)
     else:
         source = prepared(tmp_path, own_files(), **options)
-    assert (source.description["context_panels"], source.description["colour"]) == ([3, 5, 8], True)
+    assert (source.description["context_panels"], source.manifest["colour"]) == ([3, 5, 8], True)
+    assert source.description.get("colour", False) == colour
     assert source.categories == ("grows | turns",)
     for split, arrays in [*OWN_PUZZLES.items()] * 2:  # the second time, from memory
         batch = source.take(split, [0])
@@ -50,7 +51,7 @@ def test_mixed_puzzles_are_padded_to_one_shape(tmp_path, stored, colour):
 def test_puzzles_of_one_kind_need_no_counts_and_get_splits_and_their_own_categories(tmp_path):
     names = ["b", "a", None]
     files = {f"{i}.npz": own_bytes(i, category=names[i % 3]) for i in range(30)}
-    source = prepared(tmp_path, files, side=24, colour=True)
+    source = prepared(tmp_path, files, side=24, colour=None)
     assert source.description["puzzles"] == {"train": 24, "val": 3, "test": 3}
     assert ["No file is named" in line for line in source.manifest["warnings"]] == [True, True]
     assert source.categories == ("a", "b", "unlabelled") and "colour" not in source.description

@@ -11,7 +11,7 @@ from serving import UserError
 from tests.data.raven_rules import fitting
 from tests.helpers import raven_bytes, write_files
 from training.data.fixed_set import FixedSet
-from training.data.generated import LAYOUT_NAMES, open_generated
+from training.data.generated import LAYOUT_NAMES
 from training.data.groups import groups_of
 from training.data.opening import open_source
 from training.data.raven import RavenGenerator
@@ -60,9 +60,9 @@ def test_each_split_has_the_published_rules(regime, split):
 
 
 def test_categories_are_the_rules_of_training_and_groups_have_the_others():
-    source = open_generated("raven", regime="attributeless-color", workers=1)
+    source = open_source("raven", regime="attributeless-color", workers=1)
     assert [x for x in source.categories if "color" in x] == ["color constant"]
-    batch = source.scenes(source.fresh_requests(range(15), np.random.default_rng(0)))
+    batch = source.for_training(None, as_scenes=True).draw(range(15), np.random.default_rng(0))
     assert batch.membership.diagonal().all() and not batch.inputs["ruled"][:, 0, 4].max() > 0
     with pytest.raises(UserError, match="rule cannot be 'color arithmetic'"):
         source.generator.scene("train", 0, "color arithmetic")
@@ -72,7 +72,7 @@ def test_categories_are_the_rules_of_training_and_groups_have_the_others():
 
 
 def test_the_neutral_regime_keeps_its_fingerprint_and_its_cache():
-    neutral, other = (open_generated("raven", regime=x) for x in list(REGIMES)[:2])
+    neutral, other = (open_source("raven", regime=x) for x in list(REGIMES)[:2])
     assert neutral.description["fingerprint"].startswith("50dee68edab02a66")
     assert FixedSet(neutral, 30).folder.name == "raven-4ba3f9b87279fc68"
     assert other.description["regime"] == "attributeless-color"

@@ -11,7 +11,7 @@ from serving.formats.rules import PGM_RULES
 from tests.data.augmenting import augmented
 from tests.helpers import panels
 from training.data.augmentation import worn
-from training.data.generated import open_generated
+from training.data.opening import open_source
 from training.data.outliers import with_outliers
 from training.data.pgm import PgmGenerator
 from training.data.pgm.scene import DIMENSIONS
@@ -25,7 +25,7 @@ seeds = st.integers(0, 2**31 - 1)
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_labelled_object_has_its_grey_in_the_middle_of_its_window(family):
-    batch = open_generated(family, by_slot=True).take("val", range(28))
+    batch = open_source(family, by_slot=True).take("val", range(28))
     middles = [(row, column, 1) for row, column, _ in FAMILIES[family].windows]
     pixels = np.float32(batch.inputs["context"]).reshape(-1, 160, 160)
     seen = WindowSampler(middles, 1)(pixels).numpy().reshape(28, 8, -1)
@@ -38,7 +38,7 @@ def test_a_labelled_object_has_its_grey_in_the_middle_of_its_window(family):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_wrong_candidate_and_no_answer_breaks_a_rule(family):
-    labels = open_generated(family, by_slot=True).take("val", range(140)).labels
+    labels = open_source(family, by_slot=True).take("val", range(140)).labels
     right = np.eye(8, dtype=bool)[labels["answers"]]
     breaks, ruled = labels["breaks"].astype(bool), labels["relations"].any(axis=(1, 3))
     assert not breaks[right].any() and not (breaks & ~ruled[:, None]).any()
@@ -47,7 +47,7 @@ def test_every_wrong_candidate_and_no_answer_breaks_a_rule(family):
 
 
 def test_pgms_relation_labels_carry_the_names_that_the_models_use():
-    source, names = open_generated("pgm", by_slot=True), FAMILIES["pgm"]
+    source, names = open_source("pgm", by_slot=True), FAMILIES["pgm"]
     for index, marks in enumerate(source.take("val", range(30)).labels["relations"]):
         named = {(names.attributes[0][a], names.relations[r], d) for d, a, r in np.argwhere(marks)}
         assert named == set(map(tuple, source.generator.scene("val", index).rules))
@@ -96,7 +96,7 @@ def test_other_readings_bring_other_steps(readings, steps):
 
 @pytest.mark.parametrize("readings", ["likeliest", "all"])
 def test_extrapolation_trains_on_no_label_of_the_upper_half(readings):
-    source = open_generated("pgm", by_slot=True, regime="extrapolation", readings=readings)
+    source = open_source("pgm", by_slot=True, regime="extrapolation", readings=readings)
     task = SlotTask(source, "scale-free", "compact", "attributes", Settings(outliers=0.1))
     drawn = task.draw(list(range(len(task.categories))) * 4, np.random.default_rng(0))
     for batch in (drawn, task.held_out("val", range(60))):
@@ -117,7 +117,7 @@ def test_wear_keeps_each_panel_in_its_place(seed):
 
 def test_wear_and_outliers_repeat_with_the_seed_and_spare_held_out_puzzles():
     def task(**settings):
-        source = open_generated("raven", by_slot=True)
+        source = open_source("raven", by_slot=True)
         return SlotTask(source, "slots", "compact", "attributes", Settings(**settings), "raven")
 
     def drawn(**settings):

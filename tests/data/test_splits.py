@@ -220,7 +220,7 @@ def test_a_split_that_version_2_overlooked_is_kept(tmp_path):
 
 
 def test_earlier_versions_list_the_same_training_puzzles():
-    old, new = (ShardedPuzzles(FIXTURES / f"prepared-v{x}").training_digests() for x in (2, 3))
+    old, new = (ShardedPuzzles(FIXTURES / f"prepared-v{x}").digests("train") for x in (2, 3))
     (puzzle,) = (x for x in read_puzzles(FIXTURES / "prepared-v3") if x.split == "train")
     assert old.tolist() == new.tolist() == [trained_on.digest(puzzle.panels, 3)]
 

@@ -5,12 +5,12 @@ import pytest
 from scipy.special import log_softmax
 
 from serving import UserError
+from serving.formats.fitting import to_rgb
 from tests.data.augmenting import augmented
 from tests.data.stripes import Stripes
 from tests.helpers import raven_bytes, write_files
-from training.data.generated import open_generated
+from training.data.fixed_set import FixedSet
 from training.data.opening import open_source
-from training.data.source import FittedPuzzles
 from training.data.workers import default_workers
 from training.settings import Settings
 from training.tasks.puzzles import PuzzleTask
@@ -18,7 +18,7 @@ from training.tasks.task import Feeding
 
 
 def task_of(source=None, model="len", **settings):
-    source = source or open_generated("raven")
+    source = source or open_source("raven")
     return PuzzleTask(source, model, "compact", "answers", Settings(**settings))
 
 
@@ -113,7 +113,7 @@ def test_files_get_every_core(monkeypatch):
 
 
 def test_resized_puzzles_can_be_a_fixed_set():
-    task = task_of(FittedPuzzles(open_generated("raven"), 64, False), train_size=20)
+    task = task_of(open_source("raven", side=64), train_size=20)
     assert task.choose_feeding(True, True, None, None) == Feeding(False, 20)
     drawn = task.draw([0, 5], np.random.default_rng(0))
     assert drawn.inputs["context"].shape == (2, 8, 64, 64)
@@ -152,7 +152,29 @@ def test_padding_is_never_the_answer_and_costs_nothing():
 
 @pytest.mark.parametrize("rgb", [False, True])
 def test_general_sees_colour_only_if_the_batches_have_it(rgb):
-    source = FittedPuzzles(open_generated("raven"), 80, rgb)
+    source = open_source("raven", side=80, colour=rgb)
     source.description["colour"] = True
     model = task_of(source, "general").build_model()
     assert model.input["context"].shape[2:] == ((80, 80, 3) if rgb else (80, 80))
+
+
+def test_models_of_every_side_share_a_cached_set():
+    sources = open_source("raven"), open_source("raven", side=80, colour=True)
+    assert len({FixedSet(source, 30).folder for source in sources}) == 1
+
+
+@pytest.mark.parametrize("side", [80, 160])
+def test_grey_files_reach_a_colour_model_as_rgb(side, tmp_path):
+    files = write_files(tmp_path, {f"RAVEN_{i}_train.npz": raven_bytes(i) for i in range(4)})
+    grey, rgb = (open_source("raven", files, side=side, colour=x) for x in (False, True))
+    assert rgb.description == {**grey.description, "colour": True}
+    for _ in range(2):  # resized puzzles are kept
+        expected = {name: to_rgb(x) for name, x in grey.take("train", [0, 1]).inputs.items()}
+        np.testing.assert_equal(rgb.take("train", [0, 1]).inputs, expected)
+
+
+def test_generated_colours_are_not_lost_silently(capsys):
+    open_source("drawn", variant="wide", colour=None)
+    assert not capsys.readouterr().err
+    assert open_source("drawn", variant="wide").take("val", [0]).inputs["context"].ndim == 4
+    assert "the colours are turned into greys" in capsys.readouterr().err

@@ -24,7 +24,7 @@ def test_workers_change_nothing(family, settings):
     for make in (
         lambda source: source.draw(range(11), np.random.default_rng(0)),
         lambda source: source.take("test", [5]),
-        lambda source: source.scenes(source.requests("val", range(5))),
+        lambda source: source.for_training(None, as_scenes=True).take("val", range(5)),
     ):
         np.testing.assert_equal(arrays(make(shared)), arrays(make(alone)))
 

@@ -14,12 +14,12 @@ from keras_relational.models.slots.families import RAVEN
 from keras_relational.models.slots.pose import LIMITS, PosedPanels
 from tests.library.cases import assert_close, randomize
 from training.data.augmentation import disturbed
-from training.data.generated import open_generated
+from training.data.opening import open_source
 from training.settings import Settings
 from training.tasks.aligning import train_aligner
 from training.tasks.slots import SlotTask
 
-SOURCE = open_generated("raven", by_slot=True)
+SOURCE = open_source("raven", by_slot=True)
 PUZZLES = SOURCE.take("val", range(3)).inputs
 
 

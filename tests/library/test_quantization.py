@@ -7,7 +7,7 @@ import pytest
 from keras_relational import layers
 from serving import model_folder
 from tests.library.cases import CASES, assert_close
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*quantiz")
 
@@ -36,7 +36,7 @@ def test_no_weight_of_any_of_our_layers_is_rounded():
 
 def test_a_shipped_solver_gives_the_same_logits():
     model = keras.saving.load_model(model_folder.find("pgm") / "model.keras", compile=False)
-    puzzles = open_generated("pgm").take("test", range(4)).inputs
+    puzzles = open_source("pgm").take("test", range(4)).inputs
     expected = model(puzzles)["logits"]
     model.quantize("int8")
     assert_close(model(puzzles)["logits"], expected, 0)

@@ -6,7 +6,7 @@ from keras_relational import models
 from keras_relational.models.slots.pooling import ValueSets
 from keras_relational.models.slots.verdict import Verdict
 from tests.library.cases import assert_close
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 ALL = [(name, "pgm") for name in models.SLOT_NAMES] + [("slots", "raven")]
 
@@ -19,7 +19,7 @@ def test_plain_fit_then_reload(name, family, tmp_path):
     model = models.build(name, family=family)
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(keras.optimizers.Adam(2e-3), loss, jit_compile=False)
-    batch = open_generated(family).take("train", range(2))
+    batch = open_source(family).take("train", range(2))
     losses = model.fit(batch.inputs, batch.labels["answers"], epochs=20, verbose=0).history["loss"]
     assert losses[-1] < 0.9 * losses[0]
     model.save(tmp_path / "model.keras")
@@ -31,7 +31,7 @@ def test_plain_fit_then_reload(name, family, tmp_path):
 def test_candidates_stay_apart(name, family):
     keras.utils.set_random_seed(0)
     model = models.build(name, family=family)
-    x = open_generated(family).take("train", range(2)).inputs
+    x = open_source(family).take("train", range(2)).inputs
     logits = model(x).numpy()
     fewer = model({**x, "candidates": x["candidates"][:, [5, 2, 2]]})
     assert np.abs(fewer - logits[:, [5, 2, 2]]).max() < np.ptp(logits, axis=1).max() / 100

@@ -168,3 +168,13 @@ def test_files_in_colour_are_taught_resumed_and_tuned_on_grey_ones(tmp_path, mon
     assert tuned.config.model == "general" and tuned.config.data["colour"]
     assert (tuned.config.settings.keep, tuned.run()["steps"]) == ("best", 1)
     assert Scorer.load(tuned.folder.path).card["context_panels"] == [3, 5]
+
+
+def test_a_new_run_draws_wide_puzzles_and_an_older_one_keeps_its_own(tmp_path):
+    flags = ["--curriculum=uniform", "--steps=1", *SHORT]
+    assert puzzles.plan(flags, tmp_path).config.data["variant"] == "wide"
+    older = puzzles.plan([*flags, "--variant=simple"], tmp_path)
+    older.run(export=False)
+    (folder,) = tmp_path.iterdir()
+    assert folder.name.startswith("drawn-general-") and "variant" not in older.config.data
+    assert puzzles.plan([f"--out={folder}"]).config.data == older.config.data

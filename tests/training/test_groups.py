@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from training.commands.puzzle_command import plan
-from training.data.generated import LAYOUT_NAMES, open_generated
+from training.data.generated import LAYOUT_NAMES
+from training.data.opening import open_source
 
 STUDENT = f"{__name__}:darkest_candidate"
 
@@ -32,7 +33,7 @@ def results_of(folder, *flags):
 
 def test_validation_stands_beside_test_by_layout(tmp_path):
     results = results_of(tmp_path, "--regime", "attributeless-position", "--set=train_size=20")
-    source = open_generated("raven", regime="attributeless-position")
+    source = open_source("raven", regime="attributeless-position")
     for split in ("val", "test"):
         batch = source.take(split, range(30))
         darkest = batch.inputs["candidates"].sum(axis=(2, 3)).argmin(axis=1)

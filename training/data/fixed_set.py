@@ -8,9 +8,7 @@ import fcntl
 import hashlib
 import json
 import os
-from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +17,7 @@ from serving.common.cli import note
 from serving.common.cores import cores, memory
 from serving.common.errors import UserError
 from training.data.generated import GeneratedPuzzles, ScenePuzzles
-from training.data.source import Arrays, FittedPuzzles, PuzzleSource, Request, unfitted
+from training.data.source import Arrays, PuzzleSource
 from training.data.workers import Workers
 
 #: Raise it when the files, the arrays in them or the choice of puzzles change. It is part of the
@@ -38,20 +36,9 @@ def cache_root() -> Path:
     return Path(os.environ.get(CACHE_VARIABLE) or Path(home, "keras-relational"))
 
 
-def generator_in(source: PuzzleSource) -> GeneratedPuzzles | None:
-    """Returns the generator that makes a source's puzzles, whether or not they are resized."""
-    inner = unfitted(source)
-    return inner if isinstance(inner, GeneratedPuzzles) else None
-
-
 def scenes_in(source: PuzzleSource) -> ScenePuzzles | None:
-    """Returns the generator if a device can draw its puzzles, and shrink them as `source` does."""
-    generator = generator_in(source)
-    if not isinstance(generator, ScenePuzzles):
-        return None
-    if isinstance(source, FittedPuzzles) and (source.colour or generator.side % source.side):
-        return None
-    return generator
+    """Returns the source, if the training step can draw its puzzles."""
+    return source if isinstance(source, ScenePuzzles) and source.can_render else None
 
 
 def check_feeding(source: PuzzleSource, train_size: int | None, drawing: str) -> None:
@@ -64,7 +51,7 @@ def check_feeding(source: PuzzleSource, train_size: int | None, drawing: str) ->
         )
     if not train_size:
         return
-    if generator_in(source) is None:
+    if not isinstance(source, GeneratedPuzzles):
         raise UserError(
             f"--set train_size={train_size}: only a generator can make a set of that size, "
             f"and the puzzles of {name} are given; leave the setting out"
@@ -79,8 +66,6 @@ def check_feeding(source: PuzzleSource, train_size: int | None, drawing: str) ->
 class FixedSet:
     """The first puzzles of a generator's training split. A smaller set starts a larger one.
 
-    The very first are drawn from each category in turn, so that no category is empty.
-
     Args:
         source: The generator.
         size: How many puzzles.
@@ -88,6 +73,7 @@ class FixedSet:
     """
 
     def __init__(self, source: GeneratedPuzzles, size: int, cached: bool = True) -> None:
+        source = source.original or source  # models of every side share one cache
         self._source, self.size = source, size
         self._cached = cached or bool(os.environ.get(CACHE_VARIABLE))
         self._settings = source.generator_settings()
@@ -95,21 +81,13 @@ class FixedSet:
         key = hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()[:16]
         self.folder = cache_root() / "training-sets" / f"{source.family}-{key}"
         self._writable, self._announced = self._cached, False
+        self._pools: list[np.ndarray] = []
 
-    def requests(self, rows: Sequence[int]) -> list[Request]:
-        """Names the puzzles in these rows."""
-        names = self._source.categories
-        return [Request("train", int(i), names[i] if i < len(names) else None) for i in rows]
-
-    def sample(self, categories: Sequence[int], rng: np.random.Generator) -> list[Request]:
-        """Names a random member of each of these categories."""
-        pools = [self.pools[category] for category in categories]
-        return self.requests([pool[rng.integers(len(pool))] for pool in pools])
-
-    @cached_property
     def pools(self) -> list[np.ndarray]:
-        """The rows in each category. The first use makes or reads the set."""
-        return [np.flatnonzero(column) for column in self.arrays()["membership"].T]
+        """Returns the rows in each category. The first call makes or reads the set."""
+        if not self._pools:
+            self._pools = [np.flatnonzero(column) for column in self.arrays()["membership"].T]
+        return self._pools
 
     def arrays(self) -> Arrays:
         """Returns the source's `summarise` of every puzzle, from the cache as far as it goes."""
@@ -125,7 +103,7 @@ class FixedSet:
         return arrays
 
     def _allocate(self) -> Arrays:
-        sample = self._source.summarise(self.requests([0]))
+        sample = self._source.summarise(self._source.fixed_requests([0]))
         needed = self.size * sum(array.nbytes for array in sample.values())
         if needed > memory():
             raise UserError(
@@ -144,8 +122,8 @@ class FixedSet:
         stride = _CHUNK * max(workers.count, 1)
         for offset in range(0, len(rows), stride):
             chunk = slice(offset, offset + stride)
-            made = workers.share(self._source.summarise, self.requests(rows[chunk]))
-            for name, array in made.items():
+            requests = self._source.fixed_requests(rows[chunk])
+            for name, array in workers.share(self._source.summarise, requests).items():
                 part[name][chunk] = array
 
     def _lock(self) -> ExitStack:

@@ -1,26 +1,41 @@
-"""Generated puzzles, as a source to train on. Each family's own is in `families`."""
+"""Generated puzzles, as a source to train on. Each family's own is in `families`.
 
+Every batch takes one path. `take` or `draw` names its puzzles, which are new or of a `FixedSet`.
+`Workers` make them, as pictures or as scenes. In the training step, `pixels` draws those scenes.
+"""
+
+import copy
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import PurePosixPath
-from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
 
 from serving.common.errors import UserError
-from serving.formats.puzzle import PANEL_SIDE, SPLITS
+from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, SPLITS
 from serving.formats.rules import RAVEN_LAYOUTS
 from training.data.lookups import Tensor, Tensors
-from training.data.source import INPUTS, UNBALANCED_VAL, Arrays, Batch, Request, label_type
+from training.data.source import (
+    INPUTS,
+    UNBALANCED_VAL,
+    Arrays,
+    Batch,
+    Request,
+    fit_batch,
+    in_colour,
+    label_type,
+)
 from training.data.workers import Workers
 
 #: What the label `layouts` of a RAVEN batch counts in, as do the logits of `resnet-drt`.
 LAYOUT_NAMES = tuple(RAVEN_LAYOUTS.values())
+#: Returns the rows of a fixed training set that are in each category.
+Pools = Callable[[], list[np.ndarray]]
 
 
 class GeneratedPuzzles(ABC):
@@ -44,6 +59,7 @@ class GeneratedPuzzles(ABC):
         facts: More entries for the description, which are no part of the fingerprint.
         sizes: The real dataset's, if there is one. They say what an epoch is; a generator has
             no end.
+        original: In what `fitted` returns, the source that makes the puzzles at their own size.
     """
 
     family: str
@@ -55,6 +71,11 @@ class GeneratedPuzzles(ABC):
     facts: Mapping[str, Any] = {}
     sizes: Mapping[str, int] = {"train": 100_000, "val": 10_000, "test": 10_000}
     label_bits: Mapping[str, int] = {}
+    original: "GeneratedPuzzles | None" = None
+
+    _fit: tuple[int, bool] | None = None
+    _pools: Pools | None = None
+    _as_scenes = False
 
     def __init__(
         self, generator: Any, balanced: bool = False, workers: int = 0, by_slot: bool = False
@@ -84,35 +105,40 @@ class GeneratedPuzzles(ABC):
             )
         return cls(cls.generator_type(**settings), balanced, workers, by_slot)
 
+    def fitted(self, side: int, colour: bool) -> Self:
+        """Returns a copy whose panels have this side, and are RGB or grey."""
+        source = copy.copy(self)
+        source.original, source._fit = self, (side, colour)
+        source.description = in_colour(self.description, colour)
+        return source
+
+    def for_training(self, pools: Pools | None, as_scenes: bool) -> Self:
+        """Returns a copy whose training puzzles are a fixed set's, or whose batches are scenes."""
+        source = copy.copy(self)
+        source._pools, source._as_scenes = pools, as_scenes
+        return source
+
     def size(self, split: str) -> int:
         return self.sizes[split]
 
     def take(self, split: str, indices: Sequence[int]) -> Batch:
-        return self.pictures(self.requests(split, indices))
-
-    def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        return self.pictures(self.fresh_requests(categories, rng))
-
-    def requests(self, split: str, indices: Sequence[int]) -> list[Request]:
-        """Names the puzzles that `take` returns."""
+        if self._pools and split == "train":
+            return self._batch(self.fixed_requests(indices))
         turns = self.categories if self._balanced and split == "val" else (None,)
         split = "val" if split == UNBALANCED_VAL else split
-        return [Request(split, int(i), turns[i % len(turns)]) for i in indices]
+        return self._batch([Request(split, int(i), turns[i % len(turns)]) for i in indices])
 
-    def fresh_requests(self, categories: Sequence[int], rng: np.random.Generator) -> list[Request]:
-        """Names the puzzles that `draw` returns."""
+    def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
+        if self._pools:
+            pools = self._pools()
+            return self.take("train", [pools[c][rng.integers(len(pools[c]))] for c in categories])
         pairs = zip(rng.integers(2**62, size=len(categories)).tolist(), categories, strict=True)
-        return [Request("train", i, self.categories[c]) for i, c in pairs]
+        return self._batch([Request("train", i, self.categories[c]) for i, c in pairs])
 
-    def pictures(self, requests: Sequence[Request]) -> Batch:
-        """Returns these puzzles, drawn on the host."""
-        made = self._workers.share(self.make, requests)
-        if "panels" in made:
-            made["context"], made["candidates"] = np.split(made.pop("panels"), [8], axis=1)
-        membership = np.asarray(made.pop("membership"), bool)
-        inputs = {name: made.pop(name) for name in INPUTS if name in made}
-        labels = {name: np.asarray(values, label_type(name)) for name, values in made.items()}
-        return Batch(inputs, labels, membership)
+    def fixed_requests(self, rows: Sequence[int]) -> list[Request]:
+        """Names rows of a fixed set. The first take the categories in turn, so none is empty."""
+        names = self.categories
+        return [Request("train", int(i), names[i] if i < len(names) else None) for i in rows]
 
     def summarise(self, requests: Sequence[Request]) -> Arrays:
         """Returns what a fixed training set keeps of these puzzles: at least the `membership`."""
@@ -145,6 +171,16 @@ class GeneratedPuzzles(ABC):
         """Returns where a puzzle's file goes."""
         return PurePosixPath(self.family, f"{self.family}_{split}_{index}.npz")
 
+    def _batch(self, requests: Sequence[Request]) -> Batch:
+        made = self._workers.share(self.make, requests)
+        if "panels" in made:
+            made["context"], made["candidates"] = np.split(made.pop("panels"), [CONTEXT_PANELS], 1)
+        membership = np.asarray(made.pop("membership"), bool)
+        inputs = {name: made.pop(name) for name in INPUTS if name in made}
+        labels = {name: np.asarray(values, label_type(name)) for name, values in made.items()}
+        batch = Batch(inputs, labels, membership)
+        return fit_batch(batch, *self._fit) if self._fit else batch
+
     def _generate(self, requests: Sequence[Request]) -> list[Any]:
         return [self.generator.scene(*request) for request in requests]
 
@@ -162,9 +198,30 @@ class ScenePuzzles(GeneratedPuzzles):
     side = PANEL_SIDE
     usual_set = 1_200_000
 
-    def scenes(self, requests: Sequence[Request]) -> Batch:
-        """Returns these puzzles as small integer arrays."""
-        return self.scene_batch(self._workers.share(self.summarise, requests))
+    @property
+    def can_render(self) -> bool:
+        """Whether the step can also resize the panels as the host does."""
+        side, colour = self._fit or (self.side, False)
+        return self.side % side == 0 and not colour
+
+    def pixels(self, inputs: Tensors, labels: Tensors) -> Tensors:
+        """Inside the step, turns scenes into the inputs and labels that a batch of pictures has."""
+        from keras import ops  # workers never load Keras
+
+        scenes = {name: ops.cast(values, "int32") for name, values in inputs.items()}
+        panels, answers = self.render(scenes), ops.cast(labels["answers"], "int32")
+        if self._fit:
+            # Averages blocks of pixels, as `fit_panels` does when one side divides the other.
+            side, factor = self._fit[0], self.side // self._fit[0]
+            blocks = ops.reshape(ops.cast(panels, "float32"), (-1, 16, side, factor, side, factor))
+            panels = ops.cast(ops.round(ops.mean(blocks, axis=(3, 5))), "uint8")
+        labels = labels | self.attribute_labels(ops, scenes, answers)
+        return {
+            "context": panels[:, :CONTEXT_PANELS],
+            "candidates": panels[:, CONTEXT_PANELS:],
+            **{name: inputs[name] for name in INPUTS if name in inputs},
+            **{name: ops.cast(values, label_type(name)) for name, values in labels.items()},
+        }
 
     def scene_batch(self, arrays: Arrays) -> Batch:
         """Sorts what `summarise` made into inputs and labels, and copies nothing."""
@@ -184,6 +241,11 @@ class ScenePuzzles(GeneratedPuzzles):
     def attribute_labels(self, xp: ModuleType, scenes: Tensors, answers: Tensor) -> Tensors:
         """Returns the labels that scenes tell, computed in `numpy` or in `keras.ops`."""
         return {}
+
+    def _batch(self, requests: Sequence[Request]) -> Batch:
+        if self._as_scenes:
+            return self.scene_batch(self._workers.share(self.summarise, requests))
+        return super()._batch(requests)
 
 
 class SlottedPuzzles(ScenePuzzles):
@@ -243,8 +305,3 @@ def marked(puzzles: Sequence[set[str]], names: Collection[str]) -> np.ndarray:
         for name in own & columns.keys():
             marks[row, columns[name]] = True
     return marks
-
-
-def open_generated(family: str, **arguments: Any) -> GeneratedPuzzles:
-    """Returns the generated puzzles of a family in `families`, at their own size."""
-    return resolve_name(f"training.data.families.{family}:FAMILY").generate(**arguments)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from training.data.source import PuzzleSource, unfitted
+from training.data.source import PuzzleSource
 
 #: For each way of grouping, such as `layout`, the indices of each group's examples by its name.
 Groups = dict[str, dict[str, list[int]]]
@@ -14,7 +14,7 @@ def groups_of(source: PuzzleSource, split: str, count: int) -> Groups:
     It asks the source's `group_names(split, count)`, if there is one. That yields each puzzle's
     groups in each way of grouping, without drawing or reading the puzzle.
     """
-    if not (group_names := getattr(unfitted(source), "group_names", None)):
+    if not (group_names := getattr(source, "group_names", None)):
         return {}
     groups: Groups = defaultdict(lambda: defaultdict(list))
     for index, puzzle in enumerate(group_names(split, count)):

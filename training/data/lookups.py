@@ -17,8 +17,10 @@ def marks(xp: ModuleType, values: Tensor, count: int) -> Tensor:
 
 def tally(xp: ModuleType, values: Tensor, count: int) -> Tensor:
     """Replaces the last axis by one that says how often it has each of `count` values."""
-    # NumPy reduces a leading axis many times as fast as a short inner one.
-    return xp.sum(marks(xp, xp.moveaxis(values, -1, 0), count), axis=0)
+    # NumPy is many times as fast when the long axis is the inner one.
+    columns = xp.reshape(xp.moveaxis(values, -1, 0), (values.shape[-1], 1, -1))
+    counts = xp.sum(columns == xp.arange(count, dtype="int32")[:, None], axis=0)
+    return xp.reshape(xp.transpose(counts), (-1, *values.shape[1:-1], count))
 
 
 def of_answer(xp: ModuleType, candidates: Tensor, answers: Tensor) -> Tensor:

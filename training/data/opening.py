@@ -21,10 +21,11 @@ from training.data import sprites
 from training.data.families import table as families
 from training.data.families.family import Family
 from training.data.fixed_set import CACHE_VARIABLE, cache_root
+from training.data.generated import GeneratedPuzzles
 from training.data.shards import Feed, ShardedPuzzles, path_feed, prepare
 from training.data.shards.index import FORMAT_VERSION, read_manifest
 from training.data.shards.preparing import SKIPPED, holds
-from training.data.source import FittedPuzzles, PuzzleSource, unfitted
+from training.data.source import FittedPuzzles, PuzzleSource
 from training.data.tfds import reading as tfds
 
 GENERATED = "generated"
@@ -64,43 +65,42 @@ def open_source(
     """
     known = families.named(family)
     versions = given_versions(known, regime, variant)
-    source: PuzzleSource
-    if data == GENERATED:
-        if known.generate is None:
-            raise UserError(
-                "puzzles of any kind have no generator; give your own as --data PATH, "
-                "or generate PGM or RAVEN with python -m training.pgm or training.raven"
-            )
-        source = known.generate(
-            seed=seed, balanced=balanced, workers=workers, by_slot=by_slot, **versions, **settings
-        )
-        has_side = known.side
-    else:
+    if data != GENERATED:
         if settings:
             raise UserError(
                 f"{min(settings)} is a setting of the generator; leave it out for {data}"
             )
-        reader = partial(ShardedPuzzles, workers=workers, side=side, colour=colour is not False)
-        source = _open_files(known, data, regime, variant, reader, new_split)
-        has_side = side
-        if colour is False and source.description.pop("colour", None):
+        reader = partial(ShardedPuzzles, workers=workers, side=side, colour=colour)
+        files = _open_files(known, data, regime, variant, reader, new_split)
+        if colour is False and files.manifest["colour"]:
             note(f"warning: {data} is in colour, and this model sees only greys")
+        return files
+    if known.generate is None:
+        raise UserError(
+            "puzzles of any kind have no generator; give your own as --data PATH, "
+            "or generate PGM or RAVEN with python -m training.pgm or training.raven"
+        )
+    source = known.generate(
+        seed=seed, balanced=balanced, workers=workers, by_slot=by_slot, **versions, **settings
+    )
     has_colour = bool(source.description.get("colour"))
     colour = has_colour if colour is None else colour
-    if (has_side, has_colour) != (side, colour):
-        return FittedPuzzles(source, side, colour)
-    return source
+    if has_colour and not colour:
+        note(f"warning: {source.description['name']}: the colours are turned into greys")
+    if (known.side, has_colour) == (side, colour):
+        return source
+    if isinstance(source, GeneratedPuzzles):
+        return source.fitted(side, colour)
+    return FittedPuzzles(source, side, colour)
 
 
 def training_digests(source: PuzzleSource) -> np.ndarray:
     """Lists the training puzzles for `serving.trained_on`, if they come from files."""
-    files = unfitted(source)
-    return files.training_digests() if isinstance(files, ShardedPuzzles) else np.empty(0, np.int64)
+    return source.digests("train") if isinstance(source, ShardedPuzzles) else np.empty(0, np.int64)
 
 
 def leave_out_learned(source: PuzzleSource, learned: np.ndarray) -> None:
     """Keeps the files that a starting model has learned from out of validation and the test."""
-    source = unfitted(source)
     if not (isinstance(source, ShardedPuzzles) and len(learned)):
         return
     name, count = source.description["name"], source.leave_out(learned)

@@ -69,35 +69,37 @@ class PuzzleSource(Protocol):
 
 
 class FittedPuzzles:
-    """A `PuzzleSource` that resizes another's panels as the scorer would."""
+    """Resizes the panels of a plug-in's source. Our own sources resize theirs themselves."""
 
     def __init__(self, source: PuzzleSource, side: int, colour: bool) -> None:
-        self.source, self.side, self.colour = source, side, colour
+        self._source, self._fit = source, (side, colour)
         self.categories, self.label_bits = source.categories, source.label_bits
-        self.description = {key: x for key, x in source.description.items() if key != "colour"}
-        if colour:
-            self.description["colour"] = True
+        self.description = in_colour(source.description, colour)
+        self.group_names = getattr(source, "group_names", None)
 
     def size(self, split: str) -> int:
-        return self.source.size(split)
+        return self._source.size(split)
 
     def take(self, split: str, indices: Sequence[int]) -> Batch:
-        return self.fitted(self.source.take(split, indices))
+        return fit_batch(self._source.take(split, indices), *self._fit)
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        return self.fitted(self.source.draw(categories, rng))
-
-    def fitted(self, batch: Batch) -> Batch:
-        count = batch.inputs["context"].shape[1]
-        puzzles = np.concatenate([batch.inputs["context"], batch.inputs["candidates"]], axis=1)
-        panels = np.stack([fit_panels(puzzle, self.side, self.colour) for puzzle in puzzles])
-        fitted = {"context": panels[:, :count], "candidates": panels[:, count:]}
-        return replace(batch, inputs={**batch.inputs, **fitted})
+        return fit_batch(self._source.draw(categories, rng), *self._fit)
 
 
-def unfitted(source: PuzzleSource) -> PuzzleSource:
-    """Returns the source that makes or reads the puzzles, whether or not they are resized."""
-    return source.source if isinstance(source, FittedPuzzles) else source
+def fit_batch(batch: Batch, side: int, colour: bool) -> Batch:
+    """Resizes the panels, and makes them RGB or grey, as the scorer would."""
+    count = batch.inputs["context"].shape[1]
+    puzzles = np.concatenate([batch.inputs["context"], batch.inputs["candidates"]], axis=1)
+    panels = np.stack([fit_panels(puzzle, side, colour) for puzzle in puzzles])
+    fitted = {"context": panels[:, :count], "candidates": panels[:, count:]}
+    return replace(batch, inputs={**batch.inputs, **fitted})
+
+
+def in_colour(description: dict[str, Any], colour: bool) -> dict[str, Any]:
+    """Returns a description that has the key `colour` only if the batches are RGB."""
+    others = {key: value for key, value in description.items() if key != "colour"}
+    return {**others, "colour": True} if colour else others
 
 
 def require_known(what: str, name: str | None, known: Collection[str]) -> None:

@@ -1,24 +1,16 @@
-"""Pictures without their labels, for pre-training."""
+"""Pictures without their labels, for pre-training.
+
+They are uint8 `(count, height, width)`, with 255 for the background. `draw` returns random ones,
+and `held_out` the same every time.
+"""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
 
 import numpy as np
 
 from training.data.source import PuzzleSource
 from training.data.sprites import Sprites
 from training.data.sprites.collection import INTENSITIES
-
-
-class Unlabelled(Protocol):
-    """Pictures as uint8 `(count, height, width)`, with 255 for the background."""
-
-    description: dict[str, Any]
-
-    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray: ...
-
-    def held_out(self, indices: Sequence[int]) -> np.ndarray:
-        """Returns the same pictures every time."""
 
 
 class Panels:
@@ -56,3 +48,6 @@ class TintedSprites:
 
     def held_out(self, indices: Sequence[int]) -> np.ndarray:
         return np.concatenate([self.draw(1, np.random.default_rng(i)) for i in indices])
+
+
+Unlabelled = Panels | TintedSprites

@@ -7,7 +7,7 @@ import numpy as np
 
 from training.data.drawn.generator import DrawnGenerator
 from training.data.drawn.wide.generator import WideGenerator
-from training.data.generated import open_generated
+from training.data.opening import open_source
 
 _SIDE = 96
 
@@ -18,7 +18,7 @@ def figures(seed: int, index: int) -> np.ndarray:
     if family == "scribbles":
         return _scribbles(np.random.default_rng([seed, index]))
     if family in ("raven", "pgm"):
-        inputs = open_generated(family, seed=seed).take("train", [index]).inputs
+        inputs = open_source(family, seed=seed).take("train", [index]).inputs
         return np.concatenate([inputs["context"][0], inputs["candidates"][0]])
     if family == "drawn":
         scene = DrawnGenerator(seed).scene("train", index)

@@ -88,10 +88,14 @@ class GeneralTask(PuzzleTask):
         return {"rule_labels": self._rules.kind} if self._rules else {}
 
     def _augmentations(self) -> list[Augmentation]:
-        """Variety and disturbance avoid each other. Wear is as likely with variety as without."""
+        """Variety and disturbance avoid each other.
+
+        Wear is as likely with variety as without, or if there is no variety, with disturbance.
+        """
         settings = self._settings
+        border = settings.variety or 1 - settings.disturbance
         return [
-            Augmentation(worn, settings.wear, start=settings.variety * (1 - settings.wear)),
+            Augmentation(worn, settings.wear, start=border * (1 - settings.wear)),
             Augmentation(varied, settings.variety),
             Augmentation(disturbed, settings.disturbance, start=1 - settings.disturbance),
         ]

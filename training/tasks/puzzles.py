@@ -12,11 +12,11 @@ from keras_relational.models.slots import verdict_of
 from serving.common.errors import UserError
 from training.common import hashing, plugins
 from training.data.augmentation import Augmentation, worn
-from training.data.fixed_set import check_feeding, generator_in, scenes_in
+from training.data.fixed_set import FixedSet, check_feeding, scenes_in
+from training.data.generated import GeneratedPuzzles, ScenePuzzles
 from training.data.groups import Groups, groups_of
 from training.data.source import INPUTS, UNBALANCED_VAL, Batch, PuzzleSource, corrupted, labels_for
 from training.settings import Settings
-from training.tasks.supply import Supply
 from training.tasks.task import Feeding, Measures, Task, Tensors, choice_measures, own_model
 
 #: The logit of a candidate that is only padding. Minus infinity would make the loss NaN.
@@ -50,7 +50,7 @@ class PuzzleTask(Task):
         # A size that the device chooses leaves the epoch alone, so that schedules are the same.
         self.epoch_size = settings.train_size or source.size("train")
         check_feeding(source, settings.train_size, settings.drawing)
-        self._supply = Supply(source, Feeding(train_size=settings.train_size or 0), cached=True)
+        self._feed(settings.train_size or 0, scenes=None)
         self._corrupted = corrupted(source, settings.random_labels)
 
     def build_model(self, start: keras.Model | None = None) -> keras.Model:
@@ -76,7 +76,7 @@ class PuzzleTask(Task):
     def choose_feeding(
         self, gpu: bool, xla: bool, examples: int | None, earlier_size: int | None
     ) -> Feeding | None:
-        if generator_in(self._source) is None:
+        if not isinstance(self._source, GeneratedPuzzles):
             return None
         # Without XLA, a CPU spends tens of times as long on the drawing as NumPy does, and a GPU
         # hands it back to the CPU: it has no kernels for much of the integer arithmetic.
@@ -89,19 +89,21 @@ class PuzzleTask(Task):
             # short run grows when the run is lengthened, or it would be learned by heart.
             usual = min(scenes.usual_set, examples or scenes.usual_set)
             size = max(size, usual, len(self.categories))
-        self._supply = Supply(self._source, Feeding(scenes is not None, size), cached=bool(asked))
-        if self._supply.fixed and not scenes:
-            _ = self._supply.fixed.pools  # here a signal can stop it, unlike in a thread that draws
-        return self._supply.feeding
+        self._feed(size, scenes)
+        if self._fixed and not scenes:
+            self._fixed.pools()  # here a signal can stop it, unlike in a thread that draws
+        return Feeding(scenes is not None, size)
 
     def resident_set(self) -> Batch | None:
-        return self._supply.resident_set()
+        if self._scenes and self._fixed:
+            return self._scenes.scene_batch(self._fixed.arrays())
+        return None
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
-        return self._supply.draw(categories, rng)
+        return self._batches.draw(categories, rng)
 
     def prepare(self, inputs: Tensors, labels: Tensors, keys: Any) -> tuple[Tensors, Tensors]:
-        batch = self._supply.pixels(inputs, labels)
+        batch = self._scenes.pixels(inputs, labels) if self._scenes else inputs | labels
         if keys is not None:
             batch = self._augmented(batch, keys)
         return {name: batch.pop(name) for name in INPUTS if name in batch}, batch
@@ -111,7 +113,7 @@ class PuzzleTask(Task):
 
     def held_out_size(self, split: str) -> int:
         if split == "train":
-            return min(self._supply.feeding.train_size, self._limits["test"], _MOST_MEASURED)
+            return min(self._fixed.size if self._fixed else 0, self._limits["test"], _MOST_MEASURED)
         if split == UNBALANCED_VAL:
             return min(self._source.size("val"), self._limits["test"])
         return min(self._source.size(split), self._limits[split])
@@ -121,7 +123,9 @@ class PuzzleTask(Task):
         return groups_of(self._source, own_split, self.held_out_size(split))
 
     def held_out(self, split: str, indices: Sequence[int]) -> Batch:
-        return self._supply.take(split, indices)
+        if split == UNBALANCED_VAL and not isinstance(self._source, GeneratedPuzzles):
+            split = "val"  # only a generator balances it
+        return self._batches.take(split, indices)
 
     def logits(self, outputs: Any, labels: Tensors) -> Any:
         logits = super().logits(outputs, labels)
@@ -138,6 +142,15 @@ class PuzzleTask(Task):
         if "layouts" in labels and isinstance(outputs, dict) and "layouts" in outputs:
             objective += choice_measures(outputs["layouts"], labels["layouts"]).loss
         return measures._replace(objective=objective)
+
+    def _feed(self, train_size: int, scenes: ScenePuzzles | None) -> None:
+        """From now on, batches come from a fixed set of this size, if any, and may be scenes."""
+        self._batches, self._scenes, self._fixed = self._source, scenes, None
+        if isinstance(self._source, GeneratedPuzzles):
+            if train_size:
+                self._fixed = FixedSet(self._source, train_size, bool(self._settings.train_size))
+            pools = self._fixed.pools if self._fixed else None
+            self._batches = self._source.for_training(pools, as_scenes=scenes is not None)
 
     def _design(self) -> dict[str, Any]:
         """Returns the arguments of `models.build` that only one model has."""

@@ -1,4 +1,4 @@
-"""Matrices of line drawings in no fixed style, which `training.puzzles` generates by default."""
+"""Matrices of line drawings in no fixed style. `training.puzzles` trains on the `wide` ones."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
@@ -108,6 +108,7 @@ FAMILY = Family(
     name="drawn",
     generate=lambda variant="simple", **arguments: VARIANTS[variant].open(**arguments),
     side=SIDE,
+    # `wide` needs colour, which `load` does not give. Runs on `simple` record no variant.
     variants=Versions(tuple(VARIANTS), "simple"),
     as_files=True,
 )

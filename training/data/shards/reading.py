@@ -1,6 +1,5 @@
 """A prepared folder, as a source to train on."""
 
-import math
 import sqlite3
 import tarfile
 import weakref
@@ -20,7 +19,7 @@ import numpy as np
 
 from serving import trained_on
 from serving.common.errors import UserError
-from serving.formats.fitting import fit_panels
+from serving.formats.fitting import fit_panels, is_coloured
 from serving.formats.prepared import SHARD
 from serving.formats.puzzle import CONTEXT_PANELS, PANEL_SIDE, SPLITS, file_of
 from serving.formats.splits import split_of
@@ -37,7 +36,7 @@ _LOOK_UP = (
 )
 _WHITE = 255
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError)
-#: Resizing costs more than reading, so resized puzzles are kept, up to this many bytes of them.
+#: Resizing costs more than reading, so resized puzzles are kept, up to about this many bytes.
 _KEPT_BYTES = 256 * 2**20
 
 
@@ -54,11 +53,11 @@ class ShardedPuzzles:
         folder: What `prepare` made. It is never written to.
         workers: How many threads decompress a batch; 0 is the caller's own.
         side: The pixels along each side of a panel in a batch.
-        colour: Whether to give RGB panels, if any puzzle is in colour.
+        colour: Whether to give RGB panels. With None they are if any puzzle is in colour.
     """
 
     def __init__(
-        self, folder: Path, workers: int = 0, side: int = PANEL_SIDE, colour: bool = False
+        self, folder: Path, workers: int = 0, side: int = PANEL_SIDE, colour: bool | None = False
     ) -> None:
         self.folder, self._lock = folder.resolve(), Lock()
         self._map = ThreadPoolExecutor(workers).map if workers else map
@@ -75,9 +74,9 @@ class ShardedPuzzles:
         # The description of data such as PGM's stays as the runs on it have recorded it.
         if shapes != ([CONTEXT_PANELS], [8], PANEL_SIDE) or manifest["colour"]:
             self.description["context_panels"] = manifest["context_panels"]
-        if manifest["colour"]:
+        self._side, self._colour = side, manifest["colour"] if colour is None else colour
+        if self._colour:
             self.description["colour"] = True
-        self._side, self._colour = side, colour and manifest["colour"]
         self._most_context = max(manifest["context_panels"])
         most_panels = self._most_context + max(manifest["candidate_counts"])
         self._shape = (most_panels, side, side, 3) if self._colour else (most_panels, side, side)
@@ -103,20 +102,17 @@ class ShardedPuzzles:
         index.copy_tables(self._db)
         self._pool(heed_names=False, unclear=None)
 
-    def training_digests(self) -> np.ndarray:
-        """Returns the `serving.trained_on.digest` of every training puzzle."""
-        return self._digests("train")
-
     def leave_out(self, learned: np.ndarray) -> int:
         """Drops the validation and test puzzles with these digests, and returns how many.
 
         The description stays, since it tells the files.
         """
         for split in SPLITS[1:]:
-            self._kept[split] = np.flatnonzero(~np.isin(self._digests(split), learned))
+            self._kept[split] = np.flatnonzero(~np.isin(self.digests(split), learned))
         return sum(self.manifest["puzzles"][split] - self.size(split) for split in self._kept)
 
-    def _digests(self, split: str) -> np.ndarray:
+    def digests(self, split: str) -> np.ndarray:
+        """Returns the `serving.trained_on.digest` of every puzzle in a split."""
         has_them = self.manifest["format_version"] >= 3
         rows = self._db.execute(
             f"SELECT {'pixels' if has_them else 'NULL'}, shard, offset, size "
@@ -246,8 +242,11 @@ class ShardedPuzzles:
 
     def _read(self, puzzle: sqlite3.Row) -> tuple[np.ndarray, int]:
         stored, context_count = self._decode(decode_panels, *puzzle[1:4])
-        panels = fit_panels(stored, self._side, self._colour)
-        if panels is not stored and len(self._resized) * math.prod(self._shape) < _KEPT_BYTES:
+        panels = fit_panels(stored, self._side, self._colour and is_coloured(stored))
+        is_resized = panels is not stored
+        if self._colour and not is_coloured(panels):
+            panels = panels[..., None]  # it broadcasts over red, green and blue
+        if is_resized and len(self._resized) * panels.nbytes < _KEPT_BYTES:
             self._resized[puzzle["id"]] = panels, context_count
         return panels, context_count
 

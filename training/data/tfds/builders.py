@@ -9,7 +9,9 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from training.data import pgm, raven, sprites
-from training.data.generated import GeneratedPuzzles, open_generated
+from training.data.families import pgm as pgm_family
+from training.data.families import raven as raven_family
+from training.data.generated import GeneratedPuzzles
 from training.data.pgm.regimes import REGIMES
 from training.data.sprites.latents import SIZES, rows_of, values_of
 from training.data.tfds.reading import SPLIT_NAMES, SPRITE_FEATURES
@@ -48,7 +50,7 @@ class _Generated(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # ty
 
 
 class _Puzzles(_Generated, skip_registration=True):  # type: ignore[call-arg]
-    FAMILY: ClassVar[str]
+    SOURCE: ClassVar[type[GeneratedPuzzles]]
     SETTING: ClassVar[str]
     LABELS: ClassVar[dict[str, tuple[int, ...]]]
 
@@ -70,7 +72,7 @@ class _Puzzles(_Generated, skip_registration=True):  # type: ignore[call-arg]
     def _split_generators(self, dl_manager: Any) -> dict[str, Examples]:
         setting = "regime" if self._kind in _A_I_RAVEN else self.SETTING
         settings: dict[str, Any] = {"seed": self._seed, setting: self._kind}
-        source = open_generated(self.FAMILY, **settings)
+        source = self.SOURCE.open(**settings)
         sizes = source.share_out(self._count) if self._count else source.sizes
         return {
             name: self._generate_examples(source, split, sizes[split])
@@ -95,7 +97,7 @@ class GeneratedPgm(_Puzzles):
 
     VERSION = tfds.core.Version(f"{pgm.generator.VERSION}.0.0")
     BUILDER_CONFIGS: ClassVar = [tfds.core.BuilderConfig(name=name) for name in REGIMES]
-    FAMILY, SETTING = "pgm", "regime"
+    SOURCE, SETTING = pgm_family.GeneratedPgm, "regime"
     LABELS: ClassVar = {"meta_target": (12,), "relation_structure_encoded": (4, 12)}
 
 
@@ -106,7 +108,7 @@ class GeneratedRaven(_Puzzles):
     BUILDER_CONFIGS: ClassVar = [
         tfds.core.BuilderConfig(name=name) for name in (*raven.generator.VARIANTS, *_A_I_RAVEN)
     ]
-    FAMILY, SETTING = "raven", "variant"
+    SOURCE, SETTING = raven_family.GeneratedRaven, "variant"
     LABELS: ClassVar = {"meta_target": (9,), "meta_matrix": (8, 9)}
 
 
