@@ -151,7 +151,7 @@ def landscape(
         model: As for `project`, and so is `layer`.
         *samples: Results of `project`, usually on training and on test data.
         unit: Which of the comparator's outputs to take; without a combiner, which of that
-            projection's overrides.
+            projection's outputs.
         projection: Which projection varies.
         steps: The points along each axis.
     """

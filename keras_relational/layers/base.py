@@ -41,8 +41,8 @@ class BaseLayer(keras.layers.Layer):
     """A layer whose config holds all its arguments, and that builds its sublayers as it makes them.
 
     A public layer checks its arguments in `__init__`, and keeps each as an attribute. A part of a
-    model only annotates them, as a dataclass does. Keras's automatic config leaves out those at
-    their defaults, so a changed default would change every saved model.
+    model only annotates them, as a dataclass does. Defaults are saved too, so that a changed one
+    changes no saved model.
     """
 
     #: Whether inputs are cast to the compute dtype on arrival.
@@ -50,11 +50,14 @@ class BaseLayer(keras.layers.Layer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         names = [name for cls in self._own_classes() for name in inspect.get_annotations(cls)]
-        fields = dict(zip(names[: len(args)], args, strict=True))
-        fields |= {name: kwargs.pop(name) for name in names if name in kwargs}
+        positional = dict(zip(names, args, strict=False))
+        defaults = {name: getattr(type(self), name) for name in names if hasattr(type(self), name)}
+        named = {name: kwargs.pop(name) for name in names if name in kwargs}
+        fields = defaults | positional | named
+        if len(fields) < len(names) or len(args) > len(names) or positional.keys() & named:
+            raise TypeError(f"{type(self).__name__} takes {names}. Received: {args} and {named}")
         super().__init__(**kwargs if self.casts_inputs else {**kwargs, "autocast": False})
-        for name in names:
-            value = fields[name] if name in fields else getattr(self, name)
+        for name, value in fields.items():
             setattr(self, name, tuple(value) if isinstance(value, list) else value)
 
     def get_config(self) -> dict[str, Any]:
@@ -73,18 +76,18 @@ class BaseLayer(keras.layers.Layer):
     def _sublayer_settings(self, name: str) -> dict[str, Any]:
         return {"name": name, "dtype": self.dtype_policy}
 
-    def _sublayer(self, kind: type, name: str, inputs: Any, *args: Any, **options: Any) -> Any:
+    def _add_layer(self, kind: type, name: str, inputs: Any, *args: Any, **options: Any) -> Any:
         """Makes `kind(*args, **options)`, and builds it for an input shape or a width."""
         return _built(kind(*args, **self._sublayer_settings(name) | options), inputs)
 
-    def _norm(self, name: str, inputs: Any, kind: str = "batch", **options: Any) -> Any:
+    def _add_norm(self, name: str, inputs: Any, kind: str = "batch", **options: Any) -> Any:
         options = {"name": name, "dtype": self.dtype_policy, **options}
         return _built(normalization_layer(kind, **options), inputs)
 
-    def _convolution(self, name: str, shape: Any, *args: Any, **options: Any) -> tuple[Any, Any]:
+    def _add_conv(self, name: str, shape: Any, *args: Any, **options: Any) -> tuple[Any, Any]:
         """Returns a built `Conv2D`, and the shape of its output."""
         options = {"padding": "same", "data_format": "channels_last", **options}
-        layer = self._sublayer(keras.layers.Conv2D, name, shape, *args, **options)
+        layer = self._add_layer(keras.layers.Conv2D, name, shape, *args, **options)
         return layer, layer.compute_output_shape(shape)
 
 

@@ -70,7 +70,7 @@ class ComparatorAttention(WeightedLayer):
 
     def build(self, input_shape: checks.Shape) -> None:
         pair_shape = [(None, checks.feature_count("inputs", input_shape, rank=3))] * 2
-        self.comparator = self._sublayer(
+        self.comparator = self._add_layer(
             LowDimComparator,
             "comparator",
             pair_shape,
@@ -81,7 +81,7 @@ class ComparatorAttention(WeightedLayer):
         )
         width = self.comparator.compute_output_shape(pair_shape)[-1]
         units = (*self.hidden_units, self.units or 1)
-        self.summariser = self._sublayer(MLP, "summariser", width, units, self.activation)
+        self.summariser = self._add_layer(MLP, "summariser", width, units, self.activation)
 
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         if mask is None:

@@ -77,7 +77,7 @@ class GridComparator(WeightedLayer):
         )
         self.comparator.build([(None, 3)] * 2)
         width = 3 * (7 if self.products else 3) + 2 * len(_FIRST_PROJECTIONS)
-        self.network = self._sublayer(MLP, "network", width, (self.units,), activate_final=True)
+        self.network = self._add_layer(MLP, "network", width, (self.units,), activate_final=True)
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         context, candidates = inputs

@@ -71,8 +71,8 @@ class LineComparator(WeightedLayer):
     def build(self, input_shape: Any) -> None:
         features = checks.puzzle_features(input_shape)
         count, exchanged = self.projections, self.exchanged
-        linear, relu = (partial(self._sublayer, MLP, activate_final=x) for x in (False, True))
-        self.projection = self._sublayer(LowDimProjection, "projection", 3, 1, count)
+        linear, relu = (partial(self._add_layer, MLP, activate_final=x) for x in (False, True))
+        self.projection = self._add_layer(LowDimProjection, "projection", 3, 1, count)
         if self.line_units:
             self.line_network = linear("line_network", 3, (self.line_units, count))
         # Each feature sends a `brief` to the summary, and gets `advice` for its judge in return.

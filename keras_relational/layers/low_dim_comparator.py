@@ -123,16 +123,16 @@ class LowDimComparator(WeightedLayer):
         _broadcast(a, b)
         self.projection_dim = dim = self.projection_dim or features
         count, initializer = self.num_projections, self.projection_initializer
-        self.projection = self._sublayer(
+        self.projection = self._add_layer(
             LowDimProjection, "projection", features, count, dim, kernel_initializer=initializer
         )
         if units := self.comparator_units:
             kind = MLP if self.share_comparator else ParallelMLP
             shape = (None, count, self._compared_width)
-            self.comparator = self._sublayer(kind, "comparator", shape, units, self.activation)
+            self.comparator = self._add_layer(kind, "comparator", shape, units, self.activation)
         if units := self.combiner_units:
             kind, width = ResidualMLP if self.residual_combiner else MLP, self._joined_width
-            self.combiner = self._sublayer(kind, "combiner", width, units, self.activation)
+            self.combiner = self._add_layer(kind, "combiner", width, units, self.activation)
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         a, b = inputs

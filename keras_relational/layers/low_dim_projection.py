@@ -50,7 +50,7 @@ class LowDimProjection(WeightedLayer):
     def build(self, input_shape: checks.Shape) -> None:
         features = checks.feature_count("inputs", input_shape)
         units = self.num_projections * self.projection_dim
-        self.dense = self._sublayer(Dense, "dense", features, units, use_bias=self.use_bias)
+        self.dense = self._add_layer(Dense, "dense", features, units, use_bias=self.use_bias)
         self.input_spec = keras.InputSpec(min_ndim=1, axes={-1: features})
 
     def call(self, inputs: Tensor) -> Tensor:

@@ -78,9 +78,9 @@ class MLP(WeightedLayer):
         self.dense_layers = []
         self.norm_layers = []
         for index, width in enumerate(self.units):
-            self.dense_layers.append(self._sublayer(Dense, f"dense_{index}", features, width))
+            self.dense_layers.append(self._add_layer(Dense, f"dense_{index}", features, width))
             if self.normalization != "none" and index < self._activated_layers:
-                self.norm_layers.append(self._norm(f"norm_{index}", width, self.normalization))
+                self.norm_layers.append(self._add_norm(f"norm_{index}", width, self.normalization))
             features = width
         if self.dropout:
             self.dropout_layer = keras.layers.Dropout(self.dropout, dtype=self.dtype_policy)

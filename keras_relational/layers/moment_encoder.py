@@ -79,7 +79,7 @@ class MomentEncoder(WeightedLayer):
         self.convolutions = []
         for index, channels in enumerate(self.filters):
             window = (4, 2) if index == 0 else (3, 1)  # the kernel's size and the stride
-            convolution, shape = self._convolution(
+            convolution, shape = self._add_conv(
                 f"convolution_{index}", shape, channels, *window, activation="relu", use_bias=False
             )
             self.convolutions.append(convolution)
@@ -88,8 +88,8 @@ class MomentEncoder(WeightedLayer):
             self.whitening_memory, self.whitening_floor, name="whiten", dtype=self.dtype_policy
         )
         self.whiten.build((None, of_picture))
-        self.standardise = self._norm("standardise", of_maps, center=False, scale=False)
-        self.head = self._sublayer(MLP, "head", of_picture + of_maps, self.units)
+        self.standardise = self._add_norm("standardise", of_maps, center=False, scale=False)
+        self.head = self._add_layer(MLP, "head", of_picture + of_maps, self.units)
         self.input_spec = keras.InputSpec(ndim=4, axes={2: input_shape[2], 3: input_shape[3]})
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:

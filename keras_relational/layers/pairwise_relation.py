@@ -62,7 +62,7 @@ class PairwiseRelation(WeightedLayer):
 
     def build(self, input_shape: checks.Shape) -> None:
         features = checks.feature_count("inputs", input_shape, rank=3)
-        self.relation = self._sublayer(
+        self.relation = self._add_layer(
             MLP, "relation", 2 * features, self.units, self.activation, activate_final=True
         )
         self.input_spec = keras.InputSpec(ndim=3, axes={-1: features})

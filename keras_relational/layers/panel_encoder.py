@@ -120,17 +120,17 @@ class PanelEncoder(WeightedLayer):
         shape = (None, height, width, input_shape[1] if self.stack_panels else self.magnitudes or 1)
         self.convolutions = []
         self.norm_layers = []
-        convolve = partial(self._convolution, padding=self.padding)
+        convolve = partial(self._add_conv, padding=self.padding)
         sizes = zip(self.filters, self.kernel_sizes, self.strides, strict=True)
         for index, own_sizes in enumerate(sizes):
             convolution, shape = convolve(f"convolution_{index}", shape, *own_sizes)
             self.convolutions.append(convolution)
             if self.normalization != "none":
-                self.norm_layers.append(self._norm(f"norm_{index}", shape, self.normalization))
+                self.norm_layers.append(self._add_norm(f"norm_{index}", shape, self.normalization))
         self._flat_width = shape[1] * shape[2] * (self.spatial_channels or self.filters[-1])
         pooled_width = 2 * self.filters[-1] if self.spatial_channels else 0  # maxima and means
         options = {"activate_final": self.activate_final, "normalization": self.normalization}
-        self.head = self._sublayer(
+        self.head = self._add_layer(
             MLP, "head", self._flat_width + pooled_width, self.units, self.activation, **options
         )
         self.input_spec = keras.InputSpec(ndim=4, axes={2: input_shape[2], 3: input_shape[3]})

@@ -87,7 +87,7 @@ class RowColumnComparator(WeightedLayer):
         self._line_width = self._groups * 3 * self.pair_units[-1]
 
     def build(self, input_shape: Any) -> None:
-        self.pair_comparator = self._sublayer(
+        self.pair_comparator = self._add_layer(
             LowDimComparator,
             "pair_comparator",
             [(None, checks.puzzle_features(input_shape))] * 2,
@@ -99,11 +99,11 @@ class RowColumnComparator(WeightedLayer):
             residual_combiner=True,
             projection_initializer=self.projection_initializer,
         )
-        self.line_projection = self._sublayer(
+        self.line_projection = self._add_layer(
             LowDimProjection, "line_projection", 3 * self.pair_units[-1], self.line_projections
         )
         width, units = self._groups * self.line_projections, (*self.line_units, 1)
-        self.combiner = self._sublayer(MLP, "combiner", width, units, self.activation)
+        self.combiner = self._add_layer(MLP, "combiner", width, units, self.activation)
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor | list[Tensor]:
         pairs, one_pair = self.pair_comparator, (self._groups, self.pair_units[-1])

@@ -107,9 +107,9 @@ class RuleComparator(WeightedLayer):
         step_features = 5 if self.absolute else 4
 
         def comparator(name: str, features: int, count: int, kind: str = "absolute") -> Any:
-            return self._sublayer(LowDimComparator, name, [(None, features)] * 2, count, 1, kind)
+            return self._add_layer(LowDimComparator, name, [(None, features)] * 2, count, 1, kind)
 
-        linear, relu = (partial(self._sublayer, MLP, activate_final=x) for x in (False, True))
+        linear, relu = (partial(self._add_layer, MLP, activate_final=x) for x in (False, True))
         self.value_network = relu("value_network", 3 * (2 * self.reach + 1), (narrow, narrow))
         self.steps = comparator("steps", 2, 2, "difference")
         self.step_network = relu("step_network", step_features, (narrow,))

@@ -71,7 +71,7 @@ class SetAttention(WeightedLayer):
     pool: bool = False
 
     def build(self, input_shape: Any) -> None:
-        dense = partial(self._sublayer, MLP, units=(self.units,))
+        dense = partial(self._add_layer, MLP, units=(self.units,))
         members, _ = checks.input_list(input_shape, "members", "present")
         features = checks.feature_count("members", members, rank=3)
         self.query, self.key = dense("query", features), dense("key", features)

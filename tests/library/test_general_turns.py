@@ -7,6 +7,7 @@ from keras_relational import models
 from keras_relational.models.general.heads import PairHead
 from keras_relational.models.general.turns import PartTurns, RingTurns
 from tests.library.cases import assert_close
+from training.common.precision import architecture_of, from_architecture
 
 
 def dot(radius, eighths):
@@ -62,6 +63,15 @@ def test_panels_differ_by_the_distances_of_any_head_of_that_name():
     ]
     assert float(found["differences"][0, 1, 0, 2]) == pytest.approx(np.logaddexp(*logits), 1e-4)
     assert_close(found["numbers"][0, 1], numbers[0, :, 1::2, 0])
+
+
+def test_the_pair_head_stays_in_float32_when_a_run_sets_mixed_precision():
+    model = models.build(
+        "general", attributes=["size"], relations=["same"], fit=True, attribute_bits=3
+    )
+    mixed = from_architecture(architecture_of(model), "mixed_bfloat16")
+    assert mixed.get_layer("reader").compute_dtype == "bfloat16"
+    assert mixed.get_layer("pair_head").compute_dtype == "float32"
 
 
 def test_only_a_model_that_names_orientation_measures_turns():

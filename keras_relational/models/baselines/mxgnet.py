@@ -36,11 +36,11 @@ class MultiplexEdges(WeightedLayer):
 
     def build(self, input_shape: checks.Shape) -> None:
         tagged = checks.feature_count("inputs", input_shape, rank=4) + (input_shape[2] or 0)
-        dense, pooled = partial(self._sublayer, Dense), self.sub_edges * 6 * self.width
+        dense, pooled = partial(self._add_layer, Dense), self.sub_edges * 6 * self.width
         self.source = dense("source", tagged, self.sub_edges * self.hidden, use_bias=False)
         self.target = dense("target", tagged, self.sub_edges * self.hidden)
         edges = (None, self.sub_edges, self.hidden)
-        self.edge = self._sublayer(ParallelMLP, "edge", edges, (self.width,), ops.relu)
+        self.edge = self._add_layer(ParallelMLP, "edge", edges, (self.width,), ops.relu)
         self.gate = dense("gate", pooled, self.sub_edges, activation="sigmoid")
         self.summary = dense("summary", pooled, self.units, activation="relu")
 

@@ -28,7 +28,7 @@ class WildRelation(WeightedLayer):
 
     def build(self, input_shape: Any) -> None:
         width = 2 * checks.puzzle_features(input_shape)
-        self.relation = self._sublayer(MLP, "relation", width, self.units, activate_final=True)
+        self.relation = self._add_layer(MLP, "relation", width, self.units, activate_final=True)
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         (first, second), (candidate_first, candidate_second) = (
@@ -104,7 +104,7 @@ class StackedRelations(WeightedLayer):
             name, shape = f"relation_{index}", (None, 9, features)
             options = {"pooling": self.pooling, "per_object": index < len(self.widths) - 1}
             self.relations.append(
-                self._sublayer(PairwiseRelation, name, shape, units, self.activation, **options)
+                self._add_layer(PairwiseRelation, name, shape, units, self.activation, **options)
             )
             features = units[-1]
 
@@ -166,8 +166,8 @@ class RowColumnRelation(WeightedLayer):
 
     def build(self, input_shape: Any) -> None:
         pair, lines = 2 * checks.puzzle_features(input_shape), 6 * self.pair_units[-1]
-        self.pair_relation = self._sublayer(ResidualMLP, "pairs", pair, self.pair_units)
-        self.line_relation = self._sublayer(MLP, "lines", lines, (*self.line_units, 1))
+        self.pair_relation = self._add_layer(ResidualMLP, "pairs", pair, self.pair_units)
+        self.line_relation = self._add_layer(MLP, "lines", lines, (*self.line_units, 1))
 
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         def relate(a: Tensor, b: Tensor) -> Tensor:

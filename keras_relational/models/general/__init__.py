@@ -105,7 +105,7 @@ def build(
             keras.layers.Flatten()(best)
         )
     if attribute_bits and fit:
-        outputs |= PairHead(names, name="pair_head", dtype="float32")(sets, numbers)
+        outputs |= PairHead(names, name="pair_head")(sets, numbers)
     if attribute_bits:
         head = keras.layers.Dense(attribute_bits, name="attribute_head")
         outputs["attributes"] = head(ops.mean(places, axis=2))

@@ -50,7 +50,9 @@ class SetHeads(BaseLayer):
     def build(self, input_shape: Any) -> None:
         *_, places, features = input_shape
         self._per_head = 1 + self.projection_dim + self.categories
-        self.projection = self._sublayer(Dense, "projection", features, self.heads * self._per_head)
+        self.projection = self._add_layer(
+            Dense, "projection", features, self.heads * self._per_head
+        )
         if self.bins:
             self.histogram = SoftHistogram(self.bins, name="histogram", dtype="float32")
             self.histogram.build([(None, places, self.projection_dim), (None, places)])
@@ -134,6 +136,10 @@ class PairHead(BaseLayer):
 
     attributes: int = 8
     floor: float = 0.01
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Distances are small differences of products, so they are float32 under every policy.
+        super().__init__(*args, **{**kwargs, "dtype": "float32"})
 
     def build(self, sets_shape: Any, numbers_shape: Any) -> None:
         shape = (len(sets_shape) + len(numbers_shape), sets_shape[0][2], 1, 1)

@@ -61,15 +61,15 @@ class RuleJudge(BaseLayer):
             comparator.build([(None, 8, heads, 1)] * 2)
         self.gates = self.add_weight((heads, kinds), "zeros", name="gates")
         norm, widths = keras.layers.LayerNormalization, (self.hidden,) * self.depth
-        self.norm = self._sublayer(norm, "norm", width, center=False, scale=False)
-        self.network = self._sublayer(ResidualMLP, "network", width, widths, activate_final=True)
+        self.norm = self._add_layer(norm, "norm", width, center=False, scale=False)
+        self.network = self._add_layer(ResidualMLP, "network", width, widths, activate_final=True)
         self.head_bias = self.add_weight((heads, self.hidden), "zeros", name="head_bias")
         # Scores are small differences of these logits, so they are made in float32.
-        self.verdict = self._sublayer(Dense, "verdict", self.hidden, relations, dtype="float32")
+        self.verdict = self._add_layer(Dense, "verdict", self.hidden, relations, dtype="float32")
         rare = keras.initializers.Constant(-2.0)
         self.prior = self.add_weight((2, heads, relations), rare, name="prior", autocast=False)
         if self.fit:
-            self.objection = self._sublayer(
+            self.objection = self._add_layer(
                 Dense, "objection", self.hidden, 1, bias_initializer=rare, dtype="float32"
             )
 

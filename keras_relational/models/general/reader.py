@@ -52,20 +52,20 @@ class PlaceReader(BaseLayer):
         plain = {"activation": "relu", "kernel_initializer": "he_normal"}
         self.stem, self.convolutions, self.norms = [], [], []
         for size in (2, 3):
-            convolution, shape = self._convolution(f"stem_{size}", shape, narrow, size, **plain)
+            convolution, shape = self._add_conv(f"stem_{size}", shape, narrow, size, **plain)
             self.stem.append(convolution)
         for index, strides in enumerate([2, *[1] * self.blocks]):
             name = f"convolution_{index}"
-            convolution, shape = self._convolution(name, shape, wide, 3, strides, use_bias=False)
+            convolution, shape = self._add_conv(name, shape, wide, 3, strides, use_bias=False)
             self.convolutions.append(convolution)
-            self.norms.append(self._norm(f"norm_{index}", shape))
+            self.norms.append(self._add_norm(f"norm_{index}", shape))
         self.attentions = [
-            self._sublayer(ContextAttention, f"attention_{index}", (None, *shape))
+            self._add_layer(ContextAttention, f"attention_{index}", (None, *shape))
             for index in range(self.attention)
         ]
         self._side, self._places = shape[1], shape[1] ** 2
         self.position = self.add_weight((self._places * wide,), "zeros", name="position")
-        self.network = self._sublayer(
+        self.network = self._add_layer(
             MLP, "network", 2 * wide, (self.units,), activate_final=True, normalization="batch"
         )
 
@@ -148,7 +148,7 @@ class ContextAttention(BaseLayer):
 
     def build(self, input_shape: Any) -> None:
         *_, side, features = input_shape
-        dense = partial(self._sublayer, Dense, inputs=features, units=features, use_bias=False)
+        dense = partial(self._add_layer, Dense, inputs=features, units=features, use_bias=False)
         self.query, self.key, self.value = map(dense, ("query", "key", "value"))
         self.of_alike = dense("of_alike", kernel_initializer="zeros")
         self.of_mean = dense("of_mean", kernel_initializer="zeros")

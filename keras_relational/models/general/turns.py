@@ -104,7 +104,7 @@ class PartTurns(BaseLayer):
     shortest: float = 0.1
 
     def build(self, input_shape: Any) -> None:
-        self.projection = self._sublayer(Dense, "projection", input_shape[-1], 4 * self.heads)
+        self.projection = self._add_layer(Dense, "projection", input_shape[-1], 4 * self.heads)
 
     def call(self, inputs: Tensor) -> list[Tensor]:
         panels, (places, features) = ops.shape(inputs)[1], inputs.shape[2:]

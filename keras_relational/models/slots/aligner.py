@@ -55,7 +55,7 @@ class Aligner(BaseLayer):
     casts_inputs = False
 
     def build(self, input_shape: Any) -> None:
-        network, width = partial(self._sublayer, MLP, dtype="float32"), self.units[-1]
+        network, width = partial(self._add_layer, MLP, dtype="float32"), self.units[-1]
         hidden = partial(network, activate_final=True, kernel_initializer="he_normal")
         self.profile_network = hidden("profile_network", 3 * (self.samples - 1) + 1, self.units)
         self.puzzle_network = hidden("puzzle_network", 2 * width, (width,))

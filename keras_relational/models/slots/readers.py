@@ -43,7 +43,7 @@ class Reader(FamilyLayer):
 
     def _sampler(self, name: str, windows: Sequence[Window], samples: int) -> WindowSampler:
         side = self.family.panel_side
-        return self._sublayer(WindowSampler, name, (None, side, side), windows, samples)
+        return self._add_layer(WindowSampler, name, (None, side, side), windows, samples)
 
     def _by_puzzle(self, inputs: Tensor, objects: Tensor, familiar: Tensor) -> list[Tensor]:
         """Gives the two outputs the leading axes of `inputs`."""
@@ -93,7 +93,7 @@ class SlotReader(Reader):
         def network(name: str, features: int, *units: int, head: bool = False) -> MLP:
             start = keras.initializers.VarianceScaling(0.1 if head else 2.0)
             options = {"activate_final": not head, "kernel_initializer": start}
-            return self._sublayer(MLP, name, features, units, **options)
+            return self._add_layer(MLP, name, features, units, **options)
 
         family, width = self.family, self.units[0]
         # An object is read as its presence, each property's level, and each one's free logits.

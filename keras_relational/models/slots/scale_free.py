@@ -59,7 +59,7 @@ class ScaleFreeReader(Reader):
             return [(y, x, width) for width in widths for y, x, _ in self.family.windows]
 
         def network(name: str, features: int, *units: int) -> MLP:
-            return self._sublayer(MLP, name, features, units, kernel_initializer="he_uniform")
+            return self._add_layer(MLP, name, features, units, kernel_initializer="he_uniform")
 
         def weight(name: str, shape: tuple[int, ...], start: Any = "zeros") -> Any:
             return self.add_weight(shape, start, autocast=False, name=name)

@@ -65,7 +65,7 @@ class DeepReasoner(grid.Judging):
 
     def build(self, features_shape: Any, places_shape: Any) -> None:
         features, width = features_shape[0][-1], self.width
-        wide, places, head = width * 3 // 2, self.place_side**2, partial(self._sublayer, MLP)
+        wide, places, head = width * 3 // 2, self.place_side**2, partial(self._add_layer, MLP)
 
         def line_judge(name: str, things: int, size: int, known: int, **settings: Any) -> Any:
             judge = grid.LineJudge(name=name, dtype=self.dtype_policy, **settings)
@@ -74,7 +74,7 @@ class DeepReasoner(grid.Judging):
 
         def pair_judge(name: str, kinds: int) -> Any:
             shape, units = (None, 9, 9, kinds, 2), (2 * width, width)
-            return self._sublayer(grid.PairJudge, name, shape, units, tag_units=12)
+            return self._add_layer(grid.PairJudge, name, shape, units, tag_units=12)
 
         # The tags' widths round each network's input up to a multiple of 8, which suits GPUs.
         if "features" in self.comparisons:
@@ -88,7 +88,7 @@ class DeepReasoner(grid.Judging):
                 "place_judge", places, size, 1, projections=32, units=(wide,), tag_units=5
             )
             shape = (None, self.place_side, self.place_side, wide)
-            self.place_mixer, _ = self._convolution("mixer", shape, width, 3, activation="relu")
+            self.place_mixer, _ = self._add_conv("mixer", shape, width, 3, activation="relu")
             self.fault_head = head("fault_head", width + 2 * width, (width // 2, 1))
         if "pixels" in self.comparisons:
             self.pixel_judge = self._network("pixel_judge", 9, (width // 2,) * 2)
@@ -100,7 +100,7 @@ class DeepReasoner(grid.Judging):
 
         # Each comparison finds a mean and a maximum. The pixels' are half as wide as the others'.
         findings = sum(width if name == "pixels" else 2 * width for name in self.comparisons)
-        self.norm = self._norm("norm", findings, "layer")
+        self.norm = self._add_norm("norm", findings, "layer")
         self.combiner = self._network("combiner", findings, (3 * width, 2 * width))
         self.scorer = head("scorer", 4 * width, (2 * width, 1))
         if self.rules:

@@ -113,10 +113,12 @@ class Judging(BaseLayer):
 
     def _network(self, name: str, inputs: int, units: Sequence[int]) -> MLP:
         options = {"activate_final": True, "kernel_initializer": "he_uniform"}
-        return self._sublayer(MLP, name, inputs, units, **options)
+        return self._add_layer(MLP, name, inputs, units, **options)
 
     def _comparator(self, name: str, inputs: int, count: int, size: int = 1) -> LowDimComparator:
-        return self._sublayer(LowDimComparator, name, [(None, inputs)] * 2, count, size, "absolute")
+        return self._add_layer(
+            LowDimComparator, name, [(None, inputs)] * 2, count, size, "absolute"
+        )
 
 
 class Judge(Judging):

@@ -119,19 +119,19 @@ class LatentReader(Reader):
         self._grids = tuple(span for spans in self.family.grids for span in spans)
         self._width = self._output_width()
         family, units, per_view = self.family, self.units, self._rings.count
-        hidden = partial(self._sublayer, MLP, kernel_initializer="he_uniform")
+        hidden = partial(self._add_layer, MLP, kernel_initializer="he_uniform")
         network = partial(hidden, normalization=family.latent_normalization)
         self.sampler = self._sampler("sampler", family.windows, self.side)
-        self.ring_norm = self._norm("ring_norm", 2 * per_view)
+        self.ring_norm = self._add_norm("ring_norm", 2 * per_view)
         seen = 2 * (per_view if family.shapes_turn else per_view + self.side**2)
         self.slot_network = network("slot_network", seen, (units, units), activate_final=True)
         self.slot_bias = self.add_weight((self._slots, units), "zeros", name="slot_bias")
-        self.slot_head = self._sublayer(Dense, "slot_head", units, 1 + family.latent_features)
+        self.slot_head = self._add_layer(Dense, "slot_head", units, 1 + family.latent_features)
         if family.lines:
             self.overview = self._sampler("overview", family.whole_panel, self.overview_side)
             seen = 2 * self.overview_side**2
             self.line_network = network("line_network", seen, (units, self.line_features))
-        self.standardise = self._norm("standardise", self._width, center=False, scale=False)
+        self.standardise = self._add_norm("standardise", self._width, center=False, scale=False)
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         # Below, `panels` counts the panels of all puzzles in the batch.

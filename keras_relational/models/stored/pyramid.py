@@ -57,15 +57,15 @@ class PyramidReader(BaseLayer):
     gate_floor: float = 0.1
 
     def build(self, input_shape: Any) -> None:
-        side, units, network = input_shape[-1], self.units, partial(self._sublayer, MLP)
+        side, units, network = input_shape[-1], self.units, partial(self._add_layer, MLP)
         self._rings = Rings(**(self.rings or {}))
         self._counts = wide, middle, _ = tuple((2 * x - 1) ** 2 for x in self.divisions)
         of_levels = 2 * (1 + self.window_features) + middle + self.place_features
         self._width = (wide + middle) * self.window_features + of_levels + self.pooled_features
 
         windows = [x for division in self.divisions for x in sliding_windows(side, division)]
-        shape, standardiser = (None, side, side), partial(self._norm, center=False, scale=False)
-        self.sampler = self._sublayer(WindowSampler, "sampler", shape, windows, self._rings.side)
+        shape, standardiser = (None, side, side), partial(self._add_norm, center=False, scale=False)
+        self.sampler = self._add_layer(WindowSampler, "sampler", shape, windows, self._rings.side)
         self.ring_scale = standardiser("ring_scale", 2 * self._rings.count)
         seen = 2 * self._rings.count + self._rings.side**2
         self.window_network = network("window_network", seen, (units, units), activate_final=True)
@@ -152,7 +152,7 @@ class RowJudge(BaseLayer):
             dtype="float32",
         )
         self.comparator.build([(None, 3)] * 2)
-        network, seen = partial(self._sublayer, MLP), 9 + 2 * self.projections
+        network, seen = partial(self._add_layer, MLP), 9 + 2 * self.projections
         widths = (self.units, self.units // 2, 1)
         self.judge = network("judge", seen, widths, bias_initializer=spread_biases())
         self.weigher = network("weigher", 2 * features, (self.units, features), dtype="float32")

@@ -91,11 +91,11 @@ class InkReader(PanelReader):
         self.convolutions, options = [], {"activation": "relu", "kernel_initializer": "he_uniform"}
         for index, filters in enumerate(self.filters):
             name = f"convolution_{index}"
-            convolution, shape = self._convolution(name, shape, filters, 3, 2, **options)
+            convolution, shape = self._add_conv(name, shape, filters, 3, 2, **options)
             self.convolutions.append(convolution)
         seen = math.prod(shape[1:]) + self.filters[-1]
         # Features are only ever compared with each other, so a bias would cancel.
-        self.dense = self._sublayer(Dense, "dense", seen, self.learned, use_bias=False)
+        self.dense = self._add_layer(Dense, "dense", seen, self.learned, use_bias=False)
 
     def _describe(self, ink: Tensor, amount: Tensor, training: bool | None) -> list[Tensor]:
         maps = ink
@@ -134,17 +134,17 @@ class DeepReader(PanelReader):
         self.convolutions, self.norms = [], []
         for index, filters in enumerate(np.repeat(self.filters, 2).tolist()):
             name, strides = f"convolution_{index}", 2 if index and index % 2 == 0 else 1
-            convolution, shape = self._convolution(name, shape, filters, 3, strides, use_bias=False)
+            convolution, shape = self._add_conv(name, shape, filters, 3, strides, use_bias=False)
             self.convolutions.append(convolution)
-            self.norms.append(self._norm(f"norm_{index}", shape))
+            self.norms.append(self._add_norm(f"norm_{index}", shape))
         self._places_width = shape[1] * shape[2] * self.place_features
         self._widths = (self.features, self._places_width, self._patches**2)
-        network = partial(self._sublayer, MLP, normalization="batch")
+        network = partial(self._add_layer, MLP, normalization="batch")
         self.place_network = network("place_network", self.filters[-1], (self.place_features,))
         seen, learned = self._places_width + 2 * shape[3], self.features - _measure_count(colours)
         self.panel_network = network("panel_network", seen, (self.hidden, learned))
         # Features are compared on one scale, in which their spread over all panels is 1.
-        self.feature_scale = self._norm(
+        self.feature_scale = self._add_norm(
             "scale", self.features, center=False, scale=False, autocast=False
         )
 
