@@ -46,7 +46,7 @@ class ContextNormalization(BaseLayer):
     ) -> None:
         super().__init__(**kwargs)
         if not epsilon > 0:
-            raise ValueError(f"`epsilon` must be above 0. Received: epsilon={epsilon!r}")
+            raise checks.invalid("`epsilon` must be above 0.", epsilon=epsilon)
         self.epsilon = float(epsilon)
         self.center = center
         self.scale = scale

@@ -60,14 +60,7 @@ class GridComparator(WeightedLayer):
         self.products = products
 
     def build(self, input_shape: Any) -> None:
-        context, candidates = checks.input_list(input_shape, "context", "candidates")
-        checks.feature_count("context", context, rank=4)
-        if context[1] != 8 or None in context[2:] or tuple(context[2:]) != tuple(candidates[2:]):
-            raise ValueError(
-                "Expected `context` (batch, 8, groups, things) and `candidates` "
-                f"(batch, n, groups, things). Received: context.shape={tuple(context)}, "
-                f"candidates.shape={tuple(candidates)}"
-            )
+        checks.panel_shape(input_shape, "groups", "things")
         self.comparator = LowDimComparator(
             len(_FIRST_PROJECTIONS),
             comparison="absolute",

@@ -96,10 +96,8 @@ class LowDimComparator(WeightedLayer):
         self.combiner_units = checks.positive_ints("combiner_units", combiner_units)
         self.activation = keras.activations.get(activation)
         if antisymmetric and comparison in ("absolute", "distance"):
-            raise ValueError(
-                "This comparison is symmetric, so with `antisymmetric` every result would "
-                f"be 0. Received: antisymmetric=True, comparison={comparison!r}"
-            )
+            rule = "This comparison is symmetric, so with `antisymmetric` every result would be 0."
+            raise checks.invalid(rule, antisymmetric=True, comparison=comparison)
         self.antisymmetric = antisymmetric
         self.residual_combiner = residual_combiner
         self.projection_initializer = keras.initializers.get(
@@ -116,10 +114,7 @@ class LowDimComparator(WeightedLayer):
         a, b = checks.input_list(input_shape, "a", "b")
         features = checks.feature_count("a", a)
         if checks.feature_count("b", b) != features:
-            raise ValueError(
-                "`a` and `b` must have the same number of features. "
-                f"Received: a.shape={tuple(a)}, b.shape={tuple(b)}"
-            )
+            raise checks.bad_shape("`a` and `b` must have the same number of features.", a=a, b=b)
         _broadcast(a, b)
         self.projection_dim = dim = self.projection_dim or features
         count, initializer = self.num_projections, self.projection_initializer
@@ -187,10 +182,7 @@ def _broadcast(a: checks.Shape, b: checks.Shape) -> checks.Shape:
     for pair in zip_longest(reversed(a[:-1]), reversed(b[:-1]), fillvalue=1):
         known = {size for size in pair if size not in (1, None)}
         if len(known) > 1:
-            raise ValueError(
-                "The leading axes of `a` and `b` must broadcast. "
-                f"Received: a.shape={tuple(a)}, b.shape={tuple(b)}"
-            )
+            raise checks.bad_shape("The leading axes of `a` and `b` must broadcast.", a=a, b=b)
         if known:
             leading.append(known.pop())
         else:

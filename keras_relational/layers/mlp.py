@@ -52,6 +52,8 @@ class MLP(WeightedLayer):
     (4, 3)
     """
 
+    _has_skips = False
+
     def __init__(
         self,
         units: Sequence[int],
@@ -64,7 +66,7 @@ class MLP(WeightedLayer):
     ) -> None:
         super().__init__(**kwargs)
         if not 0 <= dropout < 1:
-            raise ValueError(f"`dropout` must be in [0, 1). Received: dropout={dropout!r}")
+            raise checks.invalid("`dropout` must be in [0, 1).", dropout=dropout)
         self.units = checks.positive_ints("units", units, allow_empty=False)
         self.activation = keras.activations.get(activation)
         self.activate_final = activate_final
@@ -123,13 +125,12 @@ class MLP(WeightedLayer):
             if index < self._activated_layers:
                 if self.norm_layers:
                     x = self.norm_layers[index](x, **options)
-                x = self._join(skip, self.activation(x))
+                x = self.activation(x)
+                if self._has_skips and skip is not None and skip.shape[-1] == x.shape[-1]:
+                    x = skip + x
             if self.dropout and index == self._activated_layers - 1:
                 x = self.dropout_layer(x, training=training)
         return ops.reshape(x, (*leading, self.units[-1]))
-
-    def _join(self, layer_input: Tensor | None, layer_output: Tensor) -> Tensor:
-        return layer_output
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (*input_shape[:-1], self.units[-1])
@@ -148,10 +149,7 @@ class ResidualMLP(MLP):
     (4, 8)
     """
 
-    def _join(self, layer_input: Tensor | None, layer_output: Tensor) -> Tensor:
-        if layer_input is None or layer_input.shape[-1] != layer_output.shape[-1]:
-            return layer_output
-        return layer_input + layer_output
+    _has_skips = True
 
 
 class ParallelMLP(WeightedLayer):

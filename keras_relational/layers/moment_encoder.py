@@ -70,11 +70,7 @@ class MomentEncoder(WeightedLayer):
         self.whitening_floor = whitening_floor
 
     def build(self, input_shape: checks.Shape) -> None:
-        if len(input_shape) != 4 or None in input_shape[2:]:
-            raise ValueError(
-                "`inputs` must be (batch, pictures, height, width) with a known height and width. "
-                f"Received: inputs.shape={tuple(input_shape)}"
-            )
+        self.input_spec = checks.pictures(input_shape, "batch", "pictures")
         shape = (None, *input_shape[2:], 1)
         self.convolutions = []
         for index, channels in enumerate(self.filters):
@@ -90,7 +86,6 @@ class MomentEncoder(WeightedLayer):
         self.whiten.build((None, of_picture))
         self.standardise = self._add_norm("standardise", of_maps, center=False, scale=False)
         self.head = self._add_layer(MLP, "head", of_picture + of_maps, self.units)
-        self.input_spec = keras.InputSpec(ndim=4, axes={2: input_shape[2], 3: input_shape[3]})
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         x = ops.reshape(ops.cast(inputs, self.compute_dtype), (-1, *inputs.shape[2:], 1))
@@ -188,6 +183,3 @@ class Whitening(BaseLayer):
         self.covariance.assign(self.covariance + share * (products - self.covariance))
         lower = ops.cholesky(self.covariance * (1 + self.floor * identity) + self.floor * identity)
         self.matrix.assign(ops.transpose(ops.solve_triangular(lower, identity, lower=True)))
-
-    def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
-        return input_shape

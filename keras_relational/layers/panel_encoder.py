@@ -83,17 +83,13 @@ class PanelEncoder(WeightedLayer):
         if magnitudes is not None and (
             checks.positive_int("magnitudes", magnitudes) < 2 or stack_panels
         ):
-            raise ValueError(
-                "`magnitudes` must be 2 or more, and the panels not stacked. "
-                f"Received: magnitudes={magnitudes!r}, stack_panels={stack_panels!r}"
-            )
+            rule = "`magnitudes` must be 2 or more, and the panels not stacked."
+            raise checks.invalid(rule, magnitudes=magnitudes, stack_panels=stack_panels)
         self.magnitudes = magnitudes
         self.magnitude_deviation = magnitude_deviation
         if spatial_channels is not None and not 1 <= spatial_channels <= self.filters[-1]:
-            raise ValueError(
-                f"`spatial_channels` must be from 1 to filters[-1]={self.filters[-1]}. "
-                f"Received: spatial_channels={spatial_channels!r}"
-            )
+            rule = f"`spatial_channels` must be from 1 to filters[-1]={self.filters[-1]}."
+            raise checks.invalid(rule, spatial_channels=spatial_channels)
         self.spatial_channels = spatial_channels
         self.stack_panels = stack_panels
         self.activation = keras.activations.get(activation)
@@ -104,18 +100,14 @@ class PanelEncoder(WeightedLayer):
         count = len(self.filters)
         values = checks.positive_ints(name, [value] * count if isinstance(value, int) else value)
         if len(values) != count:
-            raise ValueError(
-                f"`{name}` must be one integer, or one for each of the {count} convolutions. "
-                f"Received: {name}={value!r}"
-            )
+            rule = f"`{name}` must be one integer, or one for each of the {count} convolutions."
+            raise checks.invalid(rule, **{name: value})
         return values
 
     def build(self, input_shape: checks.Shape) -> None:
-        if len(input_shape) != 4 or None in input_shape[1 if self.stack_panels else 2 :]:
-            raise ValueError(
-                "`inputs` must be (batch, panels, height, width) with a known height and width, "
-                f"and known panels if they are stacked. Received: inputs.shape={tuple(input_shape)}"
-            )
+        self.input_spec = checks.pictures(input_shape, "batch", "panels")
+        if self.stack_panels and input_shape[1] is None:
+            raise checks.bad_shape("Stacked panels must have a known number.", inputs=input_shape)
         height, width = (int(side or 0) // self.downsample for side in input_shape[2:])
         shape = (None, height, width, input_shape[1] if self.stack_panels else self.magnitudes or 1)
         self.convolutions = []
@@ -133,7 +125,6 @@ class PanelEncoder(WeightedLayer):
         self.head = self._add_layer(
             MLP, "head", self._flat_width + pooled_width, self.units, self.activation, **options
         )
-        self.input_spec = keras.InputSpec(ndim=4, axes={2: input_shape[2], 3: input_shape[3]})
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         x = ops.cast(inputs, self.compute_dtype)

@@ -90,16 +90,11 @@ class RuleComparator(WeightedLayer):
         self._directions = 2 if columns else 1
 
     def build(self, input_shape: Any) -> None:
-        context, candidates = checks.input_list(input_shape, "context", "candidates")
-        width = checks.feature_count("context", context, rank=4)
-        alike = tuple(context[2:]) == tuple(candidates[2:])
-        if context[1] != 8 or context[2] is None or width <= 2 * self.reach or not alike:
-            raise ValueError(
-                "Expected `context` (batch, 8, attributes, values) and `candidates` "
-                f"(batch, n, attributes, values), with over {2 * self.reach} values. Received: "
-                f"context.shape={tuple(context)}, candidates.shape={tuple(candidates)}"
-            )
-        self._attributes, self._values = context[2], width - 2 * self.reach
+        self._attributes, width = checks.panel_shape(input_shape, "attributes", "values")
+        self._values = width - 2 * self.reach
+        if self._values < 1:
+            rule = f"An attribute must have over {2 * self.reach} values."
+            raise checks.bad_shape(rule, context=input_shape[0])
         narrow, units = self.value_units, self.units
         line_projections = units // 2 + 1
         distance_width = line_projections + self.value_projections

@@ -51,16 +51,12 @@ class SoftHistogram(BaseLayer):
     ) -> None:
         super().__init__(**kwargs)
         if checks.positive_int("bins", bins) < 2:
-            raise ValueError(f"`bins` must be at least 2. Received: bins={bins}")
+            raise checks.invalid("`bins` must be at least 2.", bins=bins)
         if len(value_range) != 2 or not value_range[0] < value_range[1]:
-            raise ValueError(
-                f"`value_range` must be (low, high). Received: value_range={value_range!r}"
-            )
+            raise checks.invalid("`value_range` must be (low, high).", value_range=value_range)
         if bandwidth <= 0 or (gain is not None and gain <= 0):
-            raise ValueError(
-                "`bandwidth` and `gain` must be positive. "
-                f"Received: bandwidth={bandwidth!r}, gain={gain!r}"
-            )
+            rule = "`bandwidth` and `gain` must be positive."
+            raise checks.invalid(rule, bandwidth=bandwidth, gain=gain)
         self.bins, self.value_range = int(bins), tuple(value_range)
         self.bandwidth, self.gain = bandwidth, gain
 
@@ -68,10 +64,8 @@ class SoftHistogram(BaseLayer):
         values, weights = checks.input_list(input_shape, "values", "weights")
         checks.feature_count("values", values)
         if len(values) < 3 or tuple(values[1:-1]) != tuple(weights[1:]):
-            raise ValueError(
-                "Expected `values` (batch, ..., items, d) and `weights` (batch, ..., items). "
-                f"Received: values.shape={tuple(values)}, weights.shape={tuple(weights)}"
-            )
+            rule = "Expected `values` (batch, ..., items, d) and `weights` (batch, ..., items)."
+            raise checks.bad_shape(rule, values=values, weights=weights)
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         values, weights = inputs

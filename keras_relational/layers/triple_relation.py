@@ -93,10 +93,8 @@ class TripleRelation(WeightedLayer):
         features = checks.puzzle_features([context, candidates])
         z_features = checks.feature_count("z", z, rank=3 if self.per_feature else 2)
         if self.per_feature and z[1] != features:
-            raise ValueError(
-                f"With `per_feature`, `z` must be (batch, {features}, z_features). "
-                f"Received: z.shape={tuple(z)}"
-            )
+            rule = f"With `per_feature`, `z` must be (batch, {features}, z_features)."
+            raise checks.bad_shape(rule, z=z)
         width = 3 * (1 if self.per_feature else features) + z_features
         self.line_relation.build((None, width))
         self.other_relation.build((None, width))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
@@ -89,19 +88,12 @@ class WindowSampler(BaseLayer):
         super().__init__(**kwargs)
         self.windows = tuple(tuple(map(float, window)) for window in windows)
         if not self.windows or not all(len(w) == 3 and w[2] > 0 for w in self.windows):
-            raise ValueError(
-                "`windows` must hold (row, column, width) triples with positive widths. "
-                f"Received: windows={windows!r}"
-            )
+            rule = "`windows` must hold (row, column, width) triples with positive widths."
+            raise checks.invalid(rule, windows=windows)
         self.side = checks.positive_int("side", side)
 
     def build(self, input_shape: checks.Shape) -> None:
-        if len(input_shape) != 3 or None in input_shape[1:]:
-            raise ValueError(
-                "`inputs` must be (batch, height, width) with a known height and width. "
-                f"Received: inputs.shape={tuple(input_shape)}"
-            )
-        self.input_spec = keras.InputSpec(ndim=3, axes={1: input_shape[1], 2: input_shape[2]})
+        self.input_spec = checks.pictures(input_shape, "batch")
 
     def call(self, inputs: Tensor) -> Tensor:
         side, (height, width) = self.side, inputs.shape[1:]

@@ -1,5 +1,6 @@
 """Solvers for Raven's Progressive Matrices, and the comparators paper's other models."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -45,11 +46,9 @@ class ModelSpec:
     """One solver. The lists of names, and every check of `build`, derive from these.
 
     Attributes:
-        builder: Is given `rule_bits` and `attribute_bits` by name, and those of `takes`.
+        builder: Is given `rule_bits` and `attribute_bits`, and what else it `takes`, by name.
         group: `"papers"` for the models of `NAMES` and `"slots"` for those of `SLOT_NAMES`.
             A model of any other group is in neither list.
-        takes: The other arguments of `build` that `builder` has. It gets `size` and `family`
-            always, and the rest only when the user has set them.
         sizes: Those of `SIZES` in which it comes.
         families: The only families that it serves, or None if it serves all.
         eight_candidates: Whether it takes exactly 8 candidates, and sees them together.
@@ -57,23 +56,28 @@ class ModelSpec:
 
     builder: Callable[..., keras.Model]
     group: str = "papers"
-    takes: tuple[str, ...] = ("size",)
     sizes: tuple[str, ...] = SIZES
     families: tuple[str, ...] | None = None
     eight_candidates: bool = False
 
+    @property
+    def takes(self) -> set[str]:
+        """The builder's arguments, less those that a `partial` has set."""
+        return {*inspect.signature(self.builder).parameters} - {
+            *getattr(self.builder, "keywords", ())
+        }
 
-_WITH_LATENTS = ("size", "latents")
+
 _slot_model = partial(ModelSpec, group="slots", sizes=("compact",))
 
 #: Every solver by its name. A new one is a module and a line here.
 SPECS = {
-    "comparator": ModelSpec(comparator.build, takes=(*_WITH_LATENTS, "projections", "dense")),
+    "comparator": ModelSpec(comparator.build),
     "len": ModelSpec(logic_embedding.build),
-    "wren": ModelSpec(relation_networks.wren, takes=_WITH_LATENTS),
-    "vae-wren": ModelSpec(partial(relation_networks.wren, vae=True), takes=_WITH_LATENTS),
-    "mlrn": ModelSpec(relation_networks.mlrn, takes=_WITH_LATENTS),
-    "mlrn-p": ModelSpec(relation_networks.mlrn_p, takes=_WITH_LATENTS),
+    "wren": ModelSpec(relation_networks.wren),
+    "vae-wren": ModelSpec(partial(relation_networks.wren, vae=True)),
+    "mlrn": ModelSpec(relation_networks.mlrn),
+    "mlrn-p": ModelSpec(relation_networks.mlrn_p),
     "mxgnet": ModelSpec(mxgnet.build, eight_candidates=True),
     "t-len": ModelSpec(partial(logic_embedding.build, two_streams=True)),
     "cnn-mlp": ModelSpec(stacking.cnn_mlp, eight_candidates=True),
@@ -85,16 +89,9 @@ SPECS = {
         partial(stacking.resnet, "resnet_drt"), families=("raven",), eight_candidates=True
     ),
     "context-blind": ModelSpec(stacking.context_blind, eight_candidates=True),
-    "slots": _slot_model(partial(slots.build, "slots"), takes=("family", "explain", "align")),
-    "scale-free": _slot_model(
-        partial(slots.build, "scale-free"), takes=("family", "explain"), families=("pgm",)
-    ),
-    "general": ModelSpec(
-        general.build,
-        group="general",
-        takes=("size", "colour", "attributes", "relations", "bins", "projection_dim", "fit"),
-        sizes=tuple(general.SIZES),
-    ),
+    "slots": _slot_model(partial(slots.build, "slots")),
+    "scale-free": _slot_model(partial(slots.build, "scale-free", align=False), families=("pgm",)),
+    "general": ModelSpec(general.build, group="general", sizes=tuple(general.SIZES)),
 }
 #: The papers' models and baselines, in both `SIZES`. All but `resnet-drt` serve both families.
 NAMES = tuple(name for name, spec in SPECS.items() if spec.group == "papers")
@@ -178,7 +175,7 @@ def build(
     checks.one_of("family", family, tuple(FAMILIES))
     if spec.families and family not in spec.families:
         needed = " or ".join(f"family={served!r}" for served in spec.families)
-        raise ValueError(f"{name!r} needs {needed}. Received: family={family!r}")
+        raise checks.invalid(f"{name!r} needs {needed}.", family=family)
     heads = {"rule_bits": rule_bits, "attribute_bits": attribute_bits}
     for key, bits in heads.items():
         if bits != 0:
@@ -197,8 +194,7 @@ def build(
     for key, value in options.items():
         if key not in spec.takes:
             others = ", ".join(repr(other) for other in SPECS if key in SPECS[other].takes)
-            raise ValueError(
-                f"{name!r} has no `{key}` to set; it is for {others}. Received: {key}={value!r}"
-            )
+            rule = f"{name!r} has no `{key}` to set; it is for {others}."
+            raise checks.invalid(rule, **{key: value})
     context = {key: x for key, x in {"size": size, "family": family}.items() if key in spec.takes}
     return spec.builder(**heads, **context, **options)

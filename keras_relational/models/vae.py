@@ -51,7 +51,7 @@ def build_vae(model: keras.Model, side: int | None = None) -> keras.Model:
     height, width = original.input_spec.axes[2], original.input_spec.axes[3]
     side = side or height
     if side % 8:
-        raise ValueError(f"`side` must be a multiple of 8. Received: side={side!r}")
+        raise checks.invalid("`side` must be a multiple of 8.", side=side)
     pictures = keras.Input((height, width), dtype="uint8", name="pictures")
     posterior = encoder(ops.expand_dims(pictures, 1))[:, 0]
     mean, log_variance = posterior[:, :latents], ops.clip(posterior[:, latents:], -12, 6)

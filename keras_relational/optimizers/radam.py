@@ -7,6 +7,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, register
 
 
@@ -46,10 +47,8 @@ class RAdam(keras.optimizers.Optimizer):
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         if not (0 <= beta_1 < 1 and 0 < beta_2 < 1):
-            raise ValueError(
-                "`beta_1` must be in [0, 1) and `beta_2` in (0, 1). "
-                f"Received: beta_1={beta_1!r}, beta_2={beta_2!r}"
-            )
+            rule = "`beta_1` must be in [0, 1) and `beta_2` in (0, 1)."
+            raise checks.invalid(rule, beta_1=beta_1, beta_2=beta_2)
         self.beta_1 = beta_1
         self.beta_2 = beta_2
         self.epsilon = epsilon

@@ -8,10 +8,11 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_relational.teacher.examples import GroupedExamples
 from keras_relational.teacher.given_up import given_up
 from keras_relational.teacher.measuring import measure
 from keras_relational.teacher.policy import next_mixture
-from keras_relational.teacher.sampler import GroupedExamples, GroupSampler
+from keras_relational.teacher.sampler import GroupSampler
 from keras_relational.teacher.state import TeacherState
 
 #: `fit` does not tell each example's loss, so a sample of each split is measured after the epoch.

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import losses
 
-from keras_relational.teacher.sampler import GroupedExamples
+from keras_relational.teacher.examples import GroupedExamples
 
 _BINARY = (losses.binary_crossentropy, losses.binary_focal_crossentropy)
 _ONE_HOT = (losses.categorical_crossentropy, losses.categorical_focal_crossentropy)

@@ -10,8 +10,8 @@ from keras import losses
 
 from benchmarks.fit_teacher import through_tf_data
 from keras_relational.teacher import GroupSampler, TeacherCallback
+from keras_relational.teacher.examples import GroupedExamples
 from keras_relational.teacher.measuring import measure
-from keras_relational.teacher.sampler import GroupedExamples
 from tests.helpers import FIXTURES, succeed
 from tests.library import teaching
 from tests.library.teaching import GROUPS, X, Y, fit

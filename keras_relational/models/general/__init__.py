@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
+from keras_relational.layers import checks
 from keras_relational.models.general.grid import FullGrid, GeneralSolver
 from keras_relational.models.general.heads import PairHead, SetHeads
 from keras_relational.models.general.judge import RuleJudge
@@ -65,15 +66,11 @@ def build(
 ) -> keras.Model:
     """See `keras_relational.models.build`. `docs/general.md` describes the design."""
     if bool(attributes) != bool(relations):
-        raise ValueError(
-            "Heads are named by both `attributes` and `relations`. "
-            f"Received: attributes={attributes!r}, relations={relations!r}"
-        )
+        rule = "Heads are named by both `attributes` and `relations`."
+        raise checks.invalid(rule, attributes=attributes, relations=relations)
     if bins**projection_dim > _MOST_BINS:
-        raise ValueError(
-            f"`bins` to the power of `projection_dim` must be at most {_MOST_BINS}. "
-            f"Received: bins={bins}, projection_dim={projection_dim}"
-        )
+        rule = f"`bins` to the power of `projection_dim` must be at most {_MOST_BINS}."
+        raise checks.invalid(rule, bins=bins, projection_dim=projection_dim)
     shape, own = (None, SIDE, SIDE, *([3] if colour else [])), SIZES[size]
     inputs = {
         "context": keras.Input(shape, dtype="uint8", name="context"),
@@ -88,10 +85,8 @@ def build(
     )
     places, ink = reader(panels)
     sets, numbers = SetHeads(heads, projection_dim, bins, name="heads")(places)
-    weighing = {"hidden": own.hidden, "depth": own.judge_depth, "fit": fit}
-    judge = RuleJudge(
-        list(attributes), list(relations) or 5, own.evidence, name="judge", **weighing
-    )
+    weighing = {"units": own.evidence, "hidden": own.hidden, "depth": own.judge_depth, "fit": fit}
+    judge = RuleJudge(list(attributes), list(relations) or 5, name="judge", **weighing)
     views = TurnedViews(silhouette=own.silhouette, name="views")(ink)
     if "orientation" in attributes:
         numbers += PartTurns(heads, name="part_turns")(places)

@@ -15,6 +15,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, register
 
 #: The panel in each of the context's cells, by the number of context panels.
@@ -68,10 +69,8 @@ def _with_count(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
         return inputs
     context = inputs["context"]
     if context.shape[1] not in (None, *PANEL_IN_CELL):
-        raise ValueError(
-            "A context has 3, 5 or 8 panels, unless `context_count` says how many are real. "
-            f"Received: context.shape={tuple(context.shape)}"
-        )
+        rule = "A context has 3, 5 or 8 panels, unless `context_count` says how many are real."
+        raise checks.bad_shape(rule, context=context.shape)
     one_pixel = (0,) * (len(context.shape) - 2)
     one_for_each_panel = ops.ones_like(context[:, :, *one_pixel], dtype="int32")
     # Keras refuses a mix of arrays and tensors.

@@ -180,9 +180,6 @@ class ContextAttention(BaseLayer):
         mean = ops.reshape(mean, (-1, 1, side, side, features))
         return inputs + mean + ops.reshape(alike, (-1, panels, side, side, features))
 
-    def compute_output_shape(self, input_shape: Any) -> checks.Shape:
-        return tuple(input_shape)
-
 
 def _unit(vectors: Tensor) -> Tensor:
     squares = ops.sum(ops.square(ops.cast(vectors, "float32")), axis=-1, keepdims=True)

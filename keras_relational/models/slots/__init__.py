@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_relational.layers import RuleComparator
+from keras_relational.layers import RuleComparator, checks
 from keras_relational.models.perception import puzzle_inputs, spread_biases
 from keras_relational.models.slots.aligner import Aligner
 from keras_relational.models.slots.families import Family, FamilyLike
@@ -17,7 +17,7 @@ from keras_relational.models.slots.verdict import Verdict
 
 def _reader(name: str, family: Family) -> keras.layers.Layer:
     if name == "scale-free":
-        return ScaleFreeReader(side=14, units=(96, 64), family=family, name="reader")
+        return ScaleFreeReader(family, side=14, units=(96, 64), name="reader")
     return SlotReader(family, side=family.window_samples, units=(192, 128), name="reader")
 
 
@@ -32,10 +32,8 @@ def build(
     """See `keras_relational.models.build`."""
     family = Family.of(family)
     if rule_bits not in (0, len(family.rule_bits)):
-        raise ValueError(
-            f"{family.name!r} has {len(family.rule_bits)} rule bits. "
-            f"Received: rule_bits={rule_bits}"
-        )
+        rule = f"{family.name!r} has {len(family.rule_bits)} rule bits."
+        raise checks.invalid(rule, rule_bits=rule_bits)
     inputs, panels = puzzle_inputs()
     if align:
         # `--init` lets a layer whose name ends in `_head` start afresh.

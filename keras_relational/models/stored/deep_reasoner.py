@@ -11,7 +11,7 @@ from keras import ops
 
 from keras_relational.layers import MLP
 from keras_relational.layers.base import Tensor, constant, register
-from keras_relational.models.stored import grid
+from keras_relational.models.stored import grid, judges
 from keras_relational.models.stored.grid import Pair
 
 COMPARISONS = ("features", "places", "pixels", "distances", "views")
@@ -20,7 +20,7 @@ VIEWS = 12
 
 
 @register
-class DeepReasoner(grid.Judging):
+class DeepReasoner(judges.Judging):
     """Scores each candidate, and says which rules it sees and where the candidate goes wrong.
 
     No result depends on another candidate.
@@ -68,13 +68,13 @@ class DeepReasoner(grid.Judging):
         wide, places, head = width * 3 // 2, self.place_side**2, partial(self._add_layer, MLP)
 
         def line_judge(name: str, things: int, size: int, known: int, **settings: Any) -> Any:
-            judge = grid.LineJudge(name=name, dtype=self.dtype_policy, **settings)
+            judge = judges.LineJudge(name=name, dtype=self.dtype_policy, **settings)
             judge.build((None, 9, things, size), (None, things, known))
             return judge
 
         def pair_judge(name: str, kinds: int) -> Any:
             shape, units = (None, 9, 9, kinds, 2), (2 * width, width)
-            return self._add_layer(grid.PairJudge, name, shape, units, tag_units=12)
+            return self._add_layer(judges.PairJudge, name, shape, units, tag_units=12)
 
         # The tags' widths round each network's input up to a multiple of 8, which suits GPUs.
         if "features" in self.comparisons:
@@ -114,23 +114,22 @@ class DeepReasoner(grid.Judging):
         values = grids.completed(*features)
         findings, by_place = [], None
         if "features" in self.comparisons:
-            findings.append(grid.pooled(self._by_feature(values, filled)))
+            findings.append(judges.pooled(self._by_feature(values, filled)))
         if "places" in self.comparisons:
             by_place = self._by_place(grids.completed(*places), filled)
-            findings.append(grid.pooled(by_place))
+            findings.append(judges.pooled(by_place))
         if "pixels" in self.comparisons:
             findings.append(self._by_pixel(pixels, filled))
         if "distances" in self.comparisons:
-            findings.append(
-                grid.pooled(self.distance_judge(self._distances(values, filled), filled))
-            )
+            distances = self._distances(values, filled)
+            findings.append(judges.pooled(self.distance_judge(distances, filled)))
         if "views" in self.comparisons:
             distances = _view_distances(grids.in_cells(thumbnails[0]), thumbnails[1], self.faint)
-            findings.append(grid.pooled(self.view_judge(distances, filled)))
+            findings.append(judges.pooled(self.view_judge(distances, filled)))
 
         readings = self.combiner(self.norm(ops.concatenate(findings, axis=-1)))
         readings = ops.reshape(readings, (-1, 2, 2 * self.width))  # (grids, 2, width)
-        outputs = {"logits": self.scorer(grid.pooled(readings))}
+        outputs = {"logits": self.scorer(judges.pooled(readings))}
         if self.rules:
             outputs["candidate_rules"] = self.rule_head(readings)
         if by_place is not None:
@@ -157,9 +156,8 @@ class DeepReasoner(grid.Judging):
         return ops.reshape(mixed, (-1, side**2, self.width))
 
     def _by_pixel(self, pixels: Tensor, filled: Tensor) -> Tensor:
-        cells = ops.cast(
-            grid.pixel_cells(pixels, filled, self.faint, self.limit), self.compute_dtype
-        )
+        cells = judges.pixel_cells(pixels, filled, self.faint, self.limit)
+        cells = ops.cast(cells, self.compute_dtype)
         judged = self.pixel_judge(ops.transpose(cells, (0, 2, 1)))
         # In the mean, a pixel counts by the most ink that any panel has there.
         ink = ops.max(cells, axis=1)[:, :, None]

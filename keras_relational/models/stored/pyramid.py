@@ -144,14 +144,11 @@ class RowJudge(BaseLayer):
 
     def build(self, input_shape: Any) -> None:
         features = checks.puzzle_features(input_shape)
-        self.comparator = LowDimComparator(
-            self.projections,
-            comparison="absolute",
-            projection_initializer=keras.initializers.RandomNormal(stddev=0.6),
-            name="comparator",
-            dtype="float32",
+        spread, rows = keras.initializers.RandomNormal(stddev=0.6), [(None, 3)] * 2
+        options = {"comparison": "absolute", "projection_initializer": spread, "dtype": "float32"}
+        self.comparator = self._add_layer(
+            LowDimComparator, "comparator", rows, self.projections, **options
         )
-        self.comparator.build([(None, 3)] * 2)
         network, seen = partial(self._add_layer, MLP), 9 + 2 * self.projections
         widths = (self.units, self.units // 2, 1)
         self.judge = network("judge", seen, widths, bias_initializer=spread_biases())

@@ -11,7 +11,7 @@ from keras import ops
 
 from keras_relational.layers import checks
 from keras_relational.layers.base import Tensor, register
-from keras_relational.models.stored import grid
+from keras_relational.models.stored import grid, judges
 from keras_relational.models.stored.grid import Pair
 
 _PAIRS = list(combinations(range(9), 2))
@@ -29,7 +29,7 @@ _VIEWS = 3
 
 
 @register
-class GridReasoner(grid.Judging):
+class GridReasoner(judges.Judging):
     """Describes how well each candidate completes a matrix of 2 x 2, 2 x 3 or 3 x 3 panels.
 
     Each completed grid is read by rows and by columns, with the same weights, in three ways:
@@ -109,14 +109,13 @@ class GridReasoner(grid.Judging):
 
     def _by_feature(self, values: Tensor, filled: Tensor) -> Tensor:
         cells = ops.transpose(grid.both_ways(values), (0, 2, 1))  # (grids * 2, features, 9)
-        gaps = [
-            ops.cast(gap, "float32") for gap in grid.row_gaps(self.row_comparator, cells, filled)
-        ]
-        known = grid.shape_and_tags(cells, filled, self.tags)
-        return grid.pooled(self.feature_judge(ops.concatenate([cells, *gaps, *known], axis=-1)))
+        gaps = judges.row_gaps(self.row_comparator, cells, filled)
+        gaps = [ops.cast(gap, "float32") for gap in gaps]
+        known = judges.shape_and_tags(cells, filled, self.tags)
+        return judges.pooled(self.feature_judge(ops.concatenate([cells, *gaps, *known], axis=-1)))
 
     def _by_pixel(self, pixels: Tensor, filled: Tensor) -> Tensor:
-        cells = grid.pixel_cells(pixels, filled, self.floor, self.limit)
+        cells = judges.pixel_cells(pixels, filled, self.floor, self.limit)
         judged = self.pixel_judge(ops.transpose(cells, (0, 2, 1)))
         # A pixel counts by the most ink that any panel has there.
         ink = ops.max(cells, axis=1, keepdims=True)
