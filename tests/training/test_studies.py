@@ -11,10 +11,11 @@ from tests.helpers import panels
 from tests.training.processes import start
 from training import sets, study
 from training.commands.request import Request
-from training.studies import STUDIES, frar, ours
+from training.studies import STUDIES, curricula, frar
 from training.studies.cells import Cell
-from training.studies.comparators import manifolds, pgm, sprites
-from training.studies.findings import Findings, dot_chart
+from training.studies.charts import dot_chart
+from training.studies.comparators import complexity, pgm, sprites
+from training.studies.findings import Findings
 from training.studies.lab import Lab, Run, Trial
 
 TINY = ["--steps=2", "--batch-size=4", "--set=validation_size=4", "--set=test_size=8"]
@@ -89,7 +90,9 @@ def test_a_verdict_follows_the_interval_of_the_gain(gains, expected):
     assert frar.verdict(Cell("", "", gains, [])) == expected
 
 
-@pytest.mark.parametrize("name, study_of", [("frar", frar.claims), ("curricula", ours.curricula)])
+@pytest.mark.parametrize(
+    "name, study_of", [("frar", frar.claims), ("curricula", curricula.compare)]
+)
 def test_no_row_of_the_teachers_studies_has_attribute_labels(name, study_of, monkeypatch, tmp_path):
     def planned(own, trials):
         jobs = {key: own._plan(trial, 0) for key, trial in trials.items()}
@@ -192,11 +195,11 @@ def out(tmp_path_factory):
 )
 def test_every_study_writes_its_table_and_plot(name, out, monkeypatch):
     monkeypatch.setattr(sprites, "DIMENSIONS", (1, 2))
-    monkeypatch.setattr(manifolds, "_SIZES", (30, 100))
-    monkeypatch.setattr(manifolds, "_RATIOS", (0.6,))
+    monkeypatch.setattr(complexity, "_SIZES", (30, 100))
+    monkeypatch.setattr(complexity, "_RATIOS", (0.6,))
     monkeypatch.setattr(pgm, "_MODELS", pgm._MODELS[:1])
     monkeypatch.setattr("training.studies.comparators.frozen._MOST", 500)
-    monkeypatch.setattr(ours, "_CURRICULA", ("aioli",))
+    monkeypatch.setattr(curricula, "_CURRICULA", ("aioli",))
     rows = [f"--row={row}" for row in ROWS.get(name, ())]
     assert study.main([name, *PICTURES, *rows, "--out", str(out)]) == 0
     record = json.loads((out / f"{name}.json").read_text())

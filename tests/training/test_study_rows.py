@@ -12,7 +12,7 @@ from tests.training.test_groups import STUDENT
 from training import study
 from training.data.generated import LAYOUT_NAMES
 from training.studies import lab
-from training.studies.comparators import manifolds, sprites
+from training.studies.comparators import complexity, sprites
 
 TINY = ["--steps=1", "--batch-size=4", "--set=validation_size=4", "--set=test_size=7"]
 
@@ -73,7 +73,7 @@ def test_an_own_student_is_reported_by_regime_layout_and_rule(tmp_path):
 def test_a_study_that_examines_its_models_outlives_their_divergence(name, tmp_path, monkeypatch):
     monkeypatch.setattr(lab, "_attempt", lambda job: {"diverged": "NaN"})
     monkeypatch.setattr(sprites, "DIMENSIONS", (1, 2))
-    monkeypatch.setattr(manifolds, "_RATIOS", (0.6,))
+    monkeypatch.setattr(complexity, "_RATIOS", (0.6,))
     assert study.main([name, "--seeds=1", "--out", str(tmp_path)]) == 0
     cells = json.loads((tmp_path / f"{name}.json").read_text())["cells"]
     assert all(cell["values"] == [None] for cell in cells)

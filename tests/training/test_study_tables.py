@@ -15,7 +15,8 @@ from training import study
 from training.runs.run_folder import RunFolder
 from training.studies import lab, markup
 from training.studies.cells import Cell
-from training.studies.findings import Findings, dot_chart
+from training.studies.charts import dot_chart
+from training.studies.findings import Findings
 from training.studies.lab import Run
 
 NAME = "=a_b|*c* <i> & 5% {x} \\y ~^#$"
@@ -90,9 +91,9 @@ def test_every_format_has_the_layouts_the_rules_and_the_run_that_diverged(tmp_pa
 
 
 def test_a_line_break_in_a_name_ends_no_row():
-    table = markup.Table("t", ["a", "b"], [markup.Line(["x\ny"], ["1"])])
-    assert markup.markdown(table).splitlines()[-1] == r"| x\\ny | 1 |"
-    assert r"x\textbackslash{}ny & 1 \\" in markup.latex(table)
+    table = markup.Table("t", ["a", "b", "c"], [["x\ny", "z", "1"]])
+    assert markup.markdown(table).splitlines()[-1] == r"| x\\ny | z | 1 |"
+    assert r"x\textbackslash{}ny & z & 1 \\" in markup.latex(table)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,9 @@
 
 import math
 import statistics
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from scipy.special import stdtrit
 
@@ -23,6 +22,7 @@ class Cell:
         paper: The paper's figure, in the same unit.
         examples: For an accuracy in percent, on how many examples each seed was measured.
         key: The entry of the runs' results that the values are, if they are one.
+        group: The layout or the rule, if that entry has a figure for each.
     """
 
     row: str
@@ -31,7 +31,8 @@ class Cell:
     runs: Sequence[Run]
     paper: float | None = None
     examples: int | None = None
-    key: str | None = None
+    key: str = ""
+    group: str | None = None
 
     @classmethod
     def of(
@@ -43,10 +44,7 @@ class Cell:
         paper: float | None = None,
         group: str | None = None,
     ) -> "Cell":
-        """Takes an entry of each run's results. Accuracies become percentages.
-
-        An entry such as `test_accuracy_by_layout` holds several figures, and `group` names one.
-        """
+        """Takes an entry of each run's results. Accuracies become percentages."""
 
         def entries(name: str) -> list[Any]:
             if group is None:
@@ -57,13 +55,24 @@ class Cell:
             return cls(row, column, entries(key), runs, paper, key=key)
         values = [None if share is None else 100 * share for share in entries(key)]
         counts = filter(None, entries(key.replace("accuracy", "count")))
-        return cls(row, column, values, runs, paper, min(counts, default=None), key)
+        return cls(row, column, values, runs, paper, min(counts, default=None), key, group)
 
     @classmethod
     def measured(cls, row: str, column: str, values: Iterable[Any], runs: Sequence[Run]) -> "Cell":
         """Takes a value for each of `sound(runs)`, and leaves a gap for those that diverged."""
         remaining = iter(values)
         return cls(row, column, [None if x.diverged else next(remaining) for x in runs], runs)
+
+    def parts(self, grouping: str) -> list[list["Cell"]]:
+        """Returns a test accuracy by `layout` or by `rule`, each after its validation accuracy."""
+        if self.key != "test_accuracy":
+            return []
+        keys = (f"val_accuracy_by_{grouping}", f"test_accuracy_by_{grouping}")
+        groups = {name for run in self.runs for key in keys for name in run.results.get(key, ())}
+        return [
+            [Cell.of(self.row, self.column, self.runs, key, group=group) for key in keys]
+            for group in sorted(groups)
+        ]
 
     @property
     def known(self) -> list[float]:
@@ -119,37 +128,3 @@ class Cell:
             "values": [value if value in self.known else None for value in self.values],
             "runs": [run.job.folder.path.name for run in self.runs],
         }
-
-
-class Part(NamedTuple):
-    """One group's share of a cell. Both of its cells have that cell's row and column.
-
-    Attributes:
-        setting: What tells that cell from the table's other test accuracies.
-        group: The name of the layout or the rule.
-    """
-
-    setting: str
-    group: str
-    validation: Cell
-    test: Cell
-
-
-def breakdowns(cells: Sequence[Cell]) -> dict[str, list[Part]]:
-    """Returns the parts of each test accuracy, by `layout` and by `rule` if its runs have those."""
-    tested = [cell for cell in cells if cell.key == "test_accuracy"]
-    in_row = Counter(cell.row for cell in tested)
-    found: dict[str, list[Part]] = {}
-    for grouping in ("layout", "rule"):
-        keys = (f"val_accuracy_by_{grouping}", f"test_accuracy_by_{grouping}")
-        for cell in tested:
-            setting = cell.row if in_row[cell.row] == 1 else f"{cell.row}, {cell.column}"
-            groups = {
-                name for run in cell.runs for key in keys for name in run.results.get(key, ())
-            }
-            for group in sorted(groups):
-                validation, test = (
-                    Cell.of(cell.row, cell.column, cell.runs, key, group=group) for key in keys
-                )
-                found.setdefault(grouping, []).append(Part(setting, group, validation, test))
-    return found

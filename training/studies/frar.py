@@ -9,8 +9,9 @@ import numpy as np
 
 from training.curricula import Uniform
 from training.studies.cells import Cell
+from training.studies.charts import dot_chart
 from training.studies.comparators import pgm
-from training.studies.findings import Findings, dot_chart
+from training.studies.findings import Findings
 from training.studies.lab import Lab, Run, Trial, sound
 
 _LESSONS, _LESSON_STEPS = 300, 3

@@ -26,19 +26,15 @@ _LATEX_SIGNS = str.maketrans(
 )
 
 
-class Line(NamedTuple):
-    """A table's line: first its names, which may be anybody's text, and then our own figures."""
-
-    names: Sequence[str]
-    figures: Sequence[str] = ()
-
-
 class Table(NamedTuple):
-    """A title, the columns' headings, and the lines below them."""
+    """A title, the columns' headings, and the rows below them.
+
+    A row has two names, which may be anybody's text, and then our own figures.
+    """
 
     title: str
     headings: Sequence[str]
-    lines: Sequence[Line]
+    rows: Sequence[Sequence[str]]
 
 
 def markdown(table: Table) -> str:
@@ -48,7 +44,7 @@ def markdown(table: Table) -> str:
     rows = [
         map(text, table.headings),
         ["---"] * len(table.headings),
-        *([*map(text, line.names), *line.figures] for line in table.lines),
+        *([*map(text, row[:2]), *row[2:]] for row in table.rows),
     ]
     return "\n".join([text(table.title), "", *(f"| {' | '.join(row)} |" for row in rows), ""])
 
@@ -62,11 +58,10 @@ def latex(table: Table, long: bool = False) -> str:
     def row(cells: Sequence[str]) -> str:
         return " & ".join(map(text, cells)) + r" \\"
 
-    names, figures = table.lines[0]
-    columns = "l" * len(names) + "r" * len(figures)
+    columns = "ll" + "r" * len(table.headings[2:])
     caption = rf"\caption{{{text(table.title)}}}"
     head = [r"\toprule", row(table.headings), r"\midrule"]
-    body = [*(row([*line.names, *line.figures]) for line in table.lines), r"\bottomrule"]
+    body = [*map(row, table.rows), r"\bottomrule"]
     if long:
         start = [rf"\begin{{longtable}}{{{columns}}}", rf"{caption} \\", *head, r"\endfirsthead"]
         return "\n".join([*start, *head, r"\endhead", *body, r"\end{longtable}", ""])

@@ -3,7 +3,8 @@
 from training import sets
 from training.solvers.recipes import SET_MODELS
 from training.studies.cells import Cell
-from training.studies.findings import Findings, dot_chart
+from training.studies.charts import dot_chart
+from training.studies.findings import Findings
 from training.studies.lab import Lab, Trial
 
 _PAPER = {

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from matplotlib.figure import Figure
-
 from training import sprites
 from training.common import plugins
-from training.data.sprites.pairs import ATTRIBUTES
+from training.data.sprites.pairs import ATTRIBUTES, Pairs
 from training.solvers.recipes import SPRITE_MODELS
 from training.studies.cells import Cell
+from training.studies.charts import dimension_chart, dot_chart
 from training.studies.comparators import frozen
-from training.studies.findings import Findings, dot_chart
+from training.studies.findings import Findings
 from training.studies.lab import Lab, Run, Trial
 
 DIMENSIONS = (1, 2, 4, 8, 32)
+_PROBED_PAIRS = 2000
 _DATA_FLAGS = ("data", "test_data", "pretrain_data")
 _TABLE_2 = {
     "comparator": {"size": 94.05, "x": 79.11, "colour": 97.71},
@@ -55,6 +55,15 @@ def by_dimension(
         for size in dimensions
     }
     return lab.run(trials)
+
+
+def probe_pairs(run: Run, part: str, stream: int = 0) -> Pairs:
+    """Draws pairs of test sprites: `within` or `beyond` the training range, or `overall`."""
+    from training.tasks.sprites import SpriteTask
+
+    task = run.job.make_task()
+    assert isinstance(task, SpriteTask)
+    return task.probe(part, min(_PROBED_PAIRS, task.held_out_size("test")), stream)
 
 
 def _unless(default: object, **setting: object) -> dict[str, Any]:
@@ -109,19 +118,3 @@ def projection_dim(lab: Lab) -> Findings:
     panels = {encoder: f", {encoder}" for encoder in encoders(lab)}
     figure = dimension_chart(cells, panels, "accuracy beyond the range, %")
     return Findings("Accuracy beyond the training range by projection dimension, %", cells, figure)
-
-
-def dimension_chart(cells: list[Cell], panels: dict[str, str], label: str) -> Figure:
-    """Draws a curve for each attribute. `panels` has each title, and what ends its rows' names."""
-    from keras_relational import analysis
-
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
-    row_of_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    for axes, (title, suffix) in zip(row_of_axes, panels.items(), strict=True):
-        curves = {
-            name: {int(x.column): x.known for x in cells if x.row == name + suffix and x.known}
-            for name in ATTRIBUTES
-        }
-        analysis.plot_hausdorff(curves, axes)
-        axes.set(title=title, ylabel=label)
-    return figure
