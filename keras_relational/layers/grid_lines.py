@@ -35,23 +35,20 @@ def stack_lines(cells: Tensor, candidates: Tensor, directions: int) -> Tensor:
 
 
 def embed_lines(
-    relate: Callable[[Tensor, Tensor], Tensor],
-    context: Tensor,
-    candidates: Tensor,
-    one_pair: Sequence[int],
+    relate: Callable[[Tensor, Tensor], Tensor], panels: Iterable[Tensor], one_pair: Sequence[int]
 ) -> tuple[Tensor, Tensor]:
     """Makes `e_ij || e_ik || e_jk` for the 4 complete lines and the 2 that each candidate ends.
 
     Args:
         relate: Gives `e` from two panels, whose leading axes broadcast.
-        context: `(batch, 8, ...)`.
-        candidates: `(batch, n, ...)`.
+        panels: The context `(batch, 8, ...)` and the candidates `(batch, n, ...)`.
         one_pair: The shape of one `e`.
 
     Returns:
         `(batch, 4, *one_line)` and `(batch, n, 2, *one_line)`, where a line's last axis is
         three times a pair's.
     """
+    context, candidates = panels
 
     def cells(indices: Iterable[int]) -> Tensor:
         return ops.take(context, list(indices), axis=1)

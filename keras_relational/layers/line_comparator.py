@@ -99,9 +99,7 @@ class LineComparator(WeightedLayer):
 
         # The judge reads `distance || rule || advice`. The last two serve all candidates.
         shared = ops.concatenate([rule, advice], axis=-1)
-        shared_terms = self.judge.partial_product(shared, self.projections)
-        candidate_terms = self.judge.partial_product(ops.abs(completed - mean[:, None]), 0)
-        judged = self.judge.from_product(candidate_terms + shared_terms[:, None])
+        judged = self.judge.on_parts(ops.abs(completed - mean[:, None]), shared[:, None])
         scores = ops.sum(ops.reshape(judged, (-1, directions, count, features)), axis=(1, 3))
         summaries = ops.reshape(summary, (-1, directions, self.summary_units))
         return [scores / directions, ops.max(summaries, axis=1)]

@@ -93,6 +93,11 @@ class MLP(WeightedLayer):
         rows = self.dense_layers[0](ops.reshape(inputs, (-1, inputs.shape[-1])))
         return self._rest(rows, ops.shape(inputs)[:-1], training, mask)
 
+    def on_parts(self, first: Tensor, second: Tensor, training: bool | None = None) -> Tensor:
+        """Calls it on `first || second`. Their leading axes broadcast after the first product."""
+        product = self.partial_product(first, 0) + self.partial_product(second, first.shape[-1])
+        return self.from_product(product, training)
+
     def partial_product(self, inputs: Tensor, offset: int) -> Tensor:
         """Multiplies one part of a concatenated input by its rows of the first kernel.
 

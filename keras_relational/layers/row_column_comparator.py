@@ -107,8 +107,7 @@ class RowColumnComparator(WeightedLayer):
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor | list[Tensor]:
         pairs, one_pair = self.pair_comparator, (self._groups, self.pair_units[-1])
-        context, candidates = map(pairs.project, inputs)
-        complete, completed = embed_lines(pairs.compare, context, candidates, one_pair)
+        complete, completed = embed_lines(pairs.compare, map(pairs.project, inputs), one_pair)
         count, width = ops.shape(inputs[1])[1], self._groups * self.line_projections
         # (batch, candidate, direction, other line, width)
         of_candidate = ops.reshape(self.line_projection(completed), (-1, count, 2, 1, width))

@@ -141,9 +141,7 @@ class RuleComparator(WeightedLayer):
 
         # The judge reads `rule || line || distances`. The rule's term serves all candidates.
         completed = ops.concatenate([lines, distances], axis=-1)[:, 3:]
-        candidate_terms = self.judge.partial_product(completed, self.units)
-        rule_terms = self.judge.partial_product(rules, 0)[:, None]
-        breaks = self.judge.from_product(candidate_terms + rule_terms)
+        breaks = self.judge.on_parts(rules[:, None], completed)
         breaks = ops.reshape(breaks, (-1, self._directions, count, attributes))
         # The odds of breaking a row's rule and a column's add up.
         most = ops.max(breaks, axis=1)
@@ -206,9 +204,8 @@ class RuleComparator(WeightedLayer):
     def _in_context(self, rules: Tensor) -> Tensor:
         """Lets each attribute see the others, which tells a rule from a coincidence."""
         together = ops.reshape(rules, (-1, self._directions * self._attributes, self.units))
-        puzzle_term = self.puzzle_network.partial_product(ops.max(together, 1, keepdims=True), 0)
-        rule_terms = self.puzzle_network.partial_product(together, self.units)
-        mixed = together + self.puzzle_network.from_product(rule_terms + puzzle_term)
+        puzzle = ops.max(together, 1, keepdims=True)
+        mixed = together + self.puzzle_network.on_parts(puzzle, together)
         return ops.reshape(mixed, (-1, self._attributes, self.units))
 
     def compute_output_shape(self, input_shape: Any) -> Any:

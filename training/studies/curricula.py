@@ -13,9 +13,9 @@ _CORRUPTED = (
     *("shape color consistent_union", "line color progression"),
 )
 #: Four of six categories have random answers in training. Validation and test are clean.
-RANDOM_LABELS: dict[str, Any] = {**SHRUNK, "random_labels": ",".join(_CORRUPTED)}
+_RANDOM_LABELS: dict[str, Any] = {**SHRUNK, "random_labels": ",".join(_CORRUPTED)}
 #: The `order` that leaves those four out.
-CLEAN_ALONE = "shape color progression + line color consistent_union"
+_CLEAN_ALONE = "shape color progression + line color consistent_union"
 _SIZES = {"lesson_steps": 100, "test_size": 1500}
 
 
@@ -30,9 +30,9 @@ _CASES = {
     "PGM-like": _Case("pgm", 3, {"validation_size": 290}),
     "I-RAVEN": _Case("raven", 1.5, {"validation_size": 180}),
     "drawn": _Case("drawn", 1.5, {"validation_size": 180}, "wide"),
-    "random labels": _Case("pgm", 0.75, {"validation_size": 96, **RANDOM_LABELS}),
+    "random labels": _Case("pgm", 0.75, {"validation_size": 96, **_RANDOM_LABELS}),
     "half-random labels": _Case(
-        "pgm", 0.75, {"validation_size": 96, **RANDOM_LABELS, "random_label_share": 0.5}
+        "pgm", 0.75, {"validation_size": 96, **_RANDOM_LABELS, "random_label_share": 0.5}
     ),
 }
 
@@ -51,7 +51,7 @@ def compare(lab: Lab) -> Findings:
         case = _CASES[name]
         trials |= {(x, name): _trial(lab, case, x) for x in _CURRICULA}
         if "random_labels" in case.settings:
-            trials["dropped by hand", name] = _trial(lab, case, "fixed", order=CLEAN_ALONE)
+            trials["dropped by hand", name] = _trial(lab, case, "fixed", order=_CLEAN_ALONE)
     cells = [Cell.of(*place, runs) for place, runs in lab.run(trials).items()]
     length = f"after {lab.steps:,} steps" if lab.steps else "at equal seconds"
     return Findings.of_accuracy(f"Test accuracy by curriculum, {length}, %", cells)

@@ -1,7 +1,6 @@
 """MXGNet (Wang, Jamnik and Lio, 2020), with grid cells as the nodes of its graphs."""
 
 from functools import partial
-from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -63,41 +62,33 @@ class MultiplexEdges(WeightedLayer):
         return (input_shape[0], input_shape[2], self.units)
 
 
-class _Widths(NamedTuple):
-    edges: tuple[int, int, int, int]
-    line: tuple[int, ...]
-    reasoning: tuple[int, ...]
-    dropout: float
-
-
+#: The edges' arguments, the filters of a line's stages and of the reasoning's, and the dropout.
 _WIDTHS = {
-    "paper": _Widths((6, 32, 8, 64), (48, 64), (128, 256), 0.5),
-    "compact": _Widths((3, 12, 4, 32), (24,), (128,), 0.0),
+    "paper": ((6, 32, 8, 64), (48, 64), (128, 256), 0.5),
+    "compact": ((3, 12, 4, 32), (24,), (128,), 0.0),
 }
 
 
 def build(size: str, rule_bits: int, attribute_bits: int) -> keras.Model:
     """See `keras_relational.models.build`. It takes exactly 8 candidates and sees all at once."""
-    widths = _WIDTHS[size]
+    edges, line_filters, reasoning_filters, dropout = _WIDTHS[size]
     inputs, panels = puzzle_inputs(candidates=8)
     maps = _node_maps(ink(panels), size)
     side, features = maps.shape[2:]
     nodes = ops.reshape(maps, (-1, 16, side * side, features))
     lines = keras.layers.Concatenate(axis=1)([nodes[:, i : i + 1] for x in _LINES for i in x])
     lines = ops.reshape(lines, (-1, 3, side * side, features))
-    x = keras.layers.Concatenate()(
-        [MultiplexEdges(*widths.edges, name="edges")(lines), lines[:, 2]]
-    )
+    x = keras.layers.Concatenate()([MultiplexEdges(*edges, name="edges")(lines), lines[:, 2]])
     x = ops.reshape(x, (-1, side, side, x.shape[-1]))
-    for index, filters in enumerate(widths.line):
+    for index, filters in enumerate(line_filters):
         x = residual_stage(x, f"line_{index}", filters)
     # A direction's ten lines become the channels of one map.
     x = ops.transpose(ops.reshape(x, (-1, 10, side * side, x.shape[-1])), (0, 2, 1, 3))
     x = ops.reshape(x, (-1, side, side, 10 * x.shape[-1]))
-    for index, filters in enumerate(widths.reasoning):
+    for index, filters in enumerate(reasoning_filters):
         x = residual_stage(x, f"reasoning_{index}", filters, stride=2)
     x = ops.sum(ops.reshape(ops.mean(x, axis=(1, 2)), (-1, 2, x.shape[-1])), axis=1)
-    x = keras.layers.Dropout(widths.dropout)(x)
+    x = keras.layers.Dropout(dropout)(x)
     rules = linear_head(x, rule_bits, "rule_head")
     by_panel = ops.reshape(nodes, (-1, 16, side * side * features))
     attributes = linear_head(by_panel, attribute_bits, "attribute_head")

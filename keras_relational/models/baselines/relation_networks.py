@@ -170,18 +170,10 @@ class RowColumnRelation(WeightedLayer):
         self.line_relation = self._add_layer(MLP, "lines", lines, (*self.line_units, 1))
 
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        def relate(a: Tensor, b: Tensor) -> Tensor:
-            pairs = self.pair_relation
-            return pairs.from_product(
-                pairs.partial_product(a, 0) + pairs.partial_product(b, a.shape[-1])
-            )
-
-        complete, completed = embed_lines(relate, inputs[0], inputs[1], self.pair_units[-1:])
-        lines, count, width = self.line_relation, ops.shape(inputs[1])[1], self.line_units[0]
+        complete, completed = embed_lines(self.pair_relation.on_parts, inputs, self.pair_units[-1:])
         # (batch, candidate, direction, other line, width)
-        of_candidate = ops.reshape(lines.partial_product(completed, 0), (-1, count, 2, 1, width))
-        of_context = lines.partial_product(complete, complete.shape[-1])
-        scores = lines.from_product(of_candidate + ops.reshape(of_context, (-1, 1, 2, 2, width)))
+        of_context = ops.reshape(complete, (-1, 1, 2, 2, complete.shape[-1]))
+        scores = self.line_relation.on_parts(ops.expand_dims(completed, 3), of_context)
         return [ops.sum(scores, axis=(2, 3, 4)), ops.sum(complete, axis=1)]
 
     def compute_output_shape(self, input_shape: Any) -> list[checks.Shape]:

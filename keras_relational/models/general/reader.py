@@ -85,10 +85,7 @@ class PlaceReader(BaseLayer):
             maps = found + (maps if index else position)
         places = ops.reshape(maps, (-1, self._places, maps.shape[-1]))
         # Each place also learns of the whole panel, such as how it is divided.
-        product = self.network.partial_product(places, 0)
-        whole = ops.mean(places, axis=1, keepdims=True)
-        product += self.network.partial_product(whole, maps.shape[-1])
-        features = self.network.from_product(product, training=training)
+        features = self.network.on_parts(places, ops.mean(places, axis=1, keepdims=True), training)
         return [
             ops.reshape(x, (-1, ops.shape(inputs)[1], *x.shape[1:])) for x in (features, pixels)
         ]

@@ -168,10 +168,8 @@ class RowJudge(BaseLayer):
         tried = ops.concatenate([offered, (compare(bottom, top) + compare(bottom, middle)) / 2], -1)
 
         # What the context shows serves all candidates, and so is multiplied once.
-        shared = self.judge.partial_product(ops.cast(known, self.compute_dtype), 0)
-        own = self.judge.partial_product(ops.cast(tried, self.compute_dtype), known.shape[-1])
-        judged = ops.cast(self.judge.from_product(shared + own), "float32")
-        judged = ops.reshape(judged, (-1, features, count))
+        judged = self.judge.on_parts(*(ops.cast(x, self.compute_dtype) for x in (known, tried)))
+        judged = ops.reshape(ops.cast(judged, "float32"), (-1, features, count))
         weighted = self._feature_weights(context)[:, :, None] * judged
         return self.score_scale * ops.sum(weighted, axis=1)
 
