@@ -71,8 +71,8 @@ class LineComparator(WeightedLayer):
     def build(self, input_shape: Any) -> None:
         features = checks.puzzle_features(input_shape)
         count, exchanged = self.projections, self.exchanged
-        linear, relu = (partial(self._sublayer, MLP, activate_final=x) for x in (False, True))
-        self.projection = self._sublayer(LowDimProjection, "projection", 3, 1, count)
+        linear, relu = (partial(self._add_layer, MLP, activate_final=x) for x in (False, True))
+        self.projection = self._add_layer(LowDimProjection, "projection", 3, 1, count)
         if self.line_units:
             self.line_network = linear("line_network", 3, (self.line_units, count))
         # Each feature sends a `brief` to the summary, and gets `advice` for its judge in return.
@@ -99,9 +99,7 @@ class LineComparator(WeightedLayer):
 
         # The judge reads `distance || rule || advice`. The last two serve all candidates.
         shared = ops.concatenate([rule, advice], axis=-1)
-        shared_terms = self.judge.partial_product(shared, self.projections)
-        candidate_terms = self.judge.partial_product(ops.abs(completed - mean[:, None]), 0)
-        judged = self.judge.from_product(candidate_terms + shared_terms[:, None])
+        judged = self.judge.on_parts(ops.abs(completed - mean[:, None]), shared[:, None])
         scores = ops.sum(ops.reshape(judged, (-1, directions, count, features)), axis=(1, 3))
         summaries = ops.reshape(summary, (-1, directions, self.summary_units))
         return [scores / directions, ops.max(summaries, axis=1)]

@@ -52,6 +52,8 @@ class MLP(WeightedLayer):
     (4, 3)
     """
 
+    _has_skips = False
+
     def __init__(
         self,
         units: Sequence[int],
@@ -64,7 +66,7 @@ class MLP(WeightedLayer):
     ) -> None:
         super().__init__(**kwargs)
         if not 0 <= dropout < 1:
-            raise ValueError(f"`dropout` must be in [0, 1). Received: dropout={dropout!r}")
+            raise checks.invalid("`dropout` must be in [0, 1).", dropout=dropout)
         self.units = checks.positive_ints("units", units, allow_empty=False)
         self.activation = keras.activations.get(activation)
         self.activate_final = activate_final
@@ -78,9 +80,9 @@ class MLP(WeightedLayer):
         self.dense_layers = []
         self.norm_layers = []
         for index, width in enumerate(self.units):
-            self.dense_layers.append(self._sublayer(Dense, f"dense_{index}", features, width))
+            self.dense_layers.append(self._add_layer(Dense, f"dense_{index}", features, width))
             if self.normalization != "none" and index < self._activated_layers:
-                self.norm_layers.append(self._norm(f"norm_{index}", width, self.normalization))
+                self.norm_layers.append(self._add_norm(f"norm_{index}", width, self.normalization))
             features = width
         if self.dropout:
             self.dropout_layer = keras.layers.Dropout(self.dropout, dtype=self.dtype_policy)
@@ -90,6 +92,11 @@ class MLP(WeightedLayer):
     ) -> Tensor:
         rows = self.dense_layers[0](ops.reshape(inputs, (-1, inputs.shape[-1])))
         return self._rest(rows, ops.shape(inputs)[:-1], training, mask)
+
+    def on_parts(self, first: Tensor, second: Tensor, training: bool | None = None) -> Tensor:
+        """Calls it on `first || second`. Their leading axes broadcast after the first product."""
+        product = self.partial_product(first, 0) + self.partial_product(second, first.shape[-1])
+        return self.from_product(product, training)
 
     def partial_product(self, inputs: Tensor, offset: int) -> Tensor:
         """Multiplies one part of a concatenated input by its rows of the first kernel.
@@ -123,13 +130,12 @@ class MLP(WeightedLayer):
             if index < self._activated_layers:
                 if self.norm_layers:
                     x = self.norm_layers[index](x, **options)
-                x = self._join(skip, self.activation(x))
+                x = self.activation(x)
+                if self._has_skips and skip is not None and skip.shape[-1] == x.shape[-1]:
+                    x = skip + x
             if self.dropout and index == self._activated_layers - 1:
                 x = self.dropout_layer(x, training=training)
         return ops.reshape(x, (*leading, self.units[-1]))
-
-    def _join(self, layer_input: Tensor | None, layer_output: Tensor) -> Tensor:
-        return layer_output
 
     def compute_output_shape(self, input_shape: checks.Shape) -> checks.Shape:
         return (*input_shape[:-1], self.units[-1])
@@ -148,10 +154,7 @@ class ResidualMLP(MLP):
     (4, 8)
     """
 
-    def _join(self, layer_input: Tensor | None, layer_output: Tensor) -> Tensor:
-        if layer_input is None or layer_input.shape[-1] != layer_output.shape[-1]:
-            return layer_output
-        return layer_input + layer_output
+    _has_skips = True
 
 
 class ParallelMLP(WeightedLayer):

@@ -87,7 +87,7 @@ class RowColumnComparator(WeightedLayer):
         self._line_width = self._groups * 3 * self.pair_units[-1]
 
     def build(self, input_shape: Any) -> None:
-        self.pair_comparator = self._sublayer(
+        self.pair_comparator = self._add_layer(
             LowDimComparator,
             "pair_comparator",
             [(None, checks.puzzle_features(input_shape))] * 2,
@@ -99,16 +99,15 @@ class RowColumnComparator(WeightedLayer):
             residual_combiner=True,
             projection_initializer=self.projection_initializer,
         )
-        self.line_projection = self._sublayer(
+        self.line_projection = self._add_layer(
             LowDimProjection, "line_projection", 3 * self.pair_units[-1], self.line_projections
         )
         width, units = self._groups * self.line_projections, (*self.line_units, 1)
-        self.combiner = self._sublayer(MLP, "combiner", width, units, self.activation)
+        self.combiner = self._add_layer(MLP, "combiner", width, units, self.activation)
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor | list[Tensor]:
         pairs, one_pair = self.pair_comparator, (self._groups, self.pair_units[-1])
-        context, candidates = map(pairs.project, inputs)
-        complete, completed = embed_lines(pairs.compare, context, candidates, one_pair)
+        complete, completed = embed_lines(pairs.compare, map(pairs.project, inputs), one_pair)
         count, width = ops.shape(inputs[1])[1], self._groups * self.line_projections
         # (batch, candidate, direction, other line, width)
         of_candidate = ops.reshape(self.line_projection(completed), (-1, count, 2, 1, width))

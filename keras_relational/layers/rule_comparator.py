@@ -90,16 +90,11 @@ class RuleComparator(WeightedLayer):
         self._directions = 2 if columns else 1
 
     def build(self, input_shape: Any) -> None:
-        context, candidates = checks.input_list(input_shape, "context", "candidates")
-        width = checks.feature_count("context", context, rank=4)
-        alike = tuple(context[2:]) == tuple(candidates[2:])
-        if context[1] != 8 or context[2] is None or width <= 2 * self.reach or not alike:
-            raise ValueError(
-                "Expected `context` (batch, 8, attributes, values) and `candidates` "
-                f"(batch, n, attributes, values), with over {2 * self.reach} values. Received: "
-                f"context.shape={tuple(context)}, candidates.shape={tuple(candidates)}"
-            )
-        self._attributes, self._values = context[2], width - 2 * self.reach
+        self._attributes, width = checks.panel_shape(input_shape, "attributes", "values")
+        self._values = width - 2 * self.reach
+        if self._values < 1:
+            rule = f"An attribute must have over {2 * self.reach} values."
+            raise checks.bad_shape(rule, context=input_shape[0])
         narrow, units = self.value_units, self.units
         line_projections = units // 2 + 1
         distance_width = line_projections + self.value_projections
@@ -107,9 +102,9 @@ class RuleComparator(WeightedLayer):
         step_features = 5 if self.absolute else 4
 
         def comparator(name: str, features: int, count: int, kind: str = "absolute") -> Any:
-            return self._sublayer(LowDimComparator, name, [(None, features)] * 2, count, 1, kind)
+            return self._add_layer(LowDimComparator, name, [(None, features)] * 2, count, 1, kind)
 
-        linear, relu = (partial(self._sublayer, MLP, activate_final=x) for x in (False, True))
+        linear, relu = (partial(self._add_layer, MLP, activate_final=x) for x in (False, True))
         self.value_network = relu("value_network", 3 * (2 * self.reach + 1), (narrow, narrow))
         self.steps = comparator("steps", 2, 2, "difference")
         self.step_network = relu("step_network", step_features, (narrow,))
@@ -146,9 +141,7 @@ class RuleComparator(WeightedLayer):
 
         # The judge reads `rule || line || distances`. The rule's term serves all candidates.
         completed = ops.concatenate([lines, distances], axis=-1)[:, 3:]
-        candidate_terms = self.judge.partial_product(completed, self.units)
-        rule_terms = self.judge.partial_product(rules, 0)[:, None]
-        breaks = self.judge.from_product(candidate_terms + rule_terms)
+        breaks = self.judge.on_parts(rules[:, None], completed)
         breaks = ops.reshape(breaks, (-1, self._directions, count, attributes))
         # The odds of breaking a row's rule and a column's add up.
         most = ops.max(breaks, axis=1)
@@ -211,9 +204,8 @@ class RuleComparator(WeightedLayer):
     def _in_context(self, rules: Tensor) -> Tensor:
         """Lets each attribute see the others, which tells a rule from a coincidence."""
         together = ops.reshape(rules, (-1, self._directions * self._attributes, self.units))
-        puzzle_term = self.puzzle_network.partial_product(ops.max(together, 1, keepdims=True), 0)
-        rule_terms = self.puzzle_network.partial_product(together, self.units)
-        mixed = together + self.puzzle_network.from_product(rule_terms + puzzle_term)
+        puzzle = ops.max(together, 1, keepdims=True)
+        mixed = together + self.puzzle_network.on_parts(puzzle, together)
         return ops.reshape(mixed, (-1, self._attributes, self.units))
 
     def compute_output_shape(self, input_shape: Any) -> Any:

@@ -52,20 +52,20 @@ class PlaceReader(BaseLayer):
         plain = {"activation": "relu", "kernel_initializer": "he_normal"}
         self.stem, self.convolutions, self.norms = [], [], []
         for size in (2, 3):
-            convolution, shape = self._convolution(f"stem_{size}", shape, narrow, size, **plain)
+            convolution, shape = self._add_conv(f"stem_{size}", shape, narrow, size, **plain)
             self.stem.append(convolution)
         for index, strides in enumerate([2, *[1] * self.blocks]):
             name = f"convolution_{index}"
-            convolution, shape = self._convolution(name, shape, wide, 3, strides, use_bias=False)
+            convolution, shape = self._add_conv(name, shape, wide, 3, strides, use_bias=False)
             self.convolutions.append(convolution)
-            self.norms.append(self._norm(f"norm_{index}", shape))
+            self.norms.append(self._add_norm(f"norm_{index}", shape))
         self.attentions = [
-            self._sublayer(ContextAttention, f"attention_{index}", (None, *shape))
+            self._add_layer(ContextAttention, f"attention_{index}", (None, *shape))
             for index in range(self.attention)
         ]
         self._side, self._places = shape[1], shape[1] ** 2
         self.position = self.add_weight((self._places * wide,), "zeros", name="position")
-        self.network = self._sublayer(
+        self.network = self._add_layer(
             MLP, "network", 2 * wide, (self.units,), activate_final=True, normalization="batch"
         )
 
@@ -85,10 +85,7 @@ class PlaceReader(BaseLayer):
             maps = found + (maps if index else position)
         places = ops.reshape(maps, (-1, self._places, maps.shape[-1]))
         # Each place also learns of the whole panel, such as how it is divided.
-        product = self.network.partial_product(places, 0)
-        whole = ops.mean(places, axis=1, keepdims=True)
-        product += self.network.partial_product(whole, maps.shape[-1])
-        features = self.network.from_product(product, training=training)
+        features = self.network.on_parts(places, ops.mean(places, axis=1, keepdims=True), training)
         return [
             ops.reshape(x, (-1, ops.shape(inputs)[1], *x.shape[1:])) for x in (features, pixels)
         ]
@@ -148,7 +145,7 @@ class ContextAttention(BaseLayer):
 
     def build(self, input_shape: Any) -> None:
         *_, side, features = input_shape
-        dense = partial(self._sublayer, Dense, inputs=features, units=features, use_bias=False)
+        dense = partial(self._add_layer, Dense, inputs=features, units=features, use_bias=False)
         self.query, self.key, self.value = map(dense, ("query", "key", "value"))
         self.of_alike = dense("of_alike", kernel_initializer="zeros")
         self.of_mean = dense("of_mean", kernel_initializer="zeros")
@@ -179,9 +176,6 @@ class ContextAttention(BaseLayer):
         mean = self.of_mean(ops.reshape(ops.mean(places[:, :8], axis=1), (-1, features)))
         mean = ops.reshape(mean, (-1, 1, side, side, features))
         return inputs + mean + ops.reshape(alike, (-1, panels, side, side, features))
-
-    def compute_output_shape(self, input_shape: Any) -> checks.Shape:
-        return tuple(input_shape)
 
 
 def _unit(vectors: Tensor) -> Tensor:

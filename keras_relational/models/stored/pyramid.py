@@ -57,15 +57,15 @@ class PyramidReader(BaseLayer):
     gate_floor: float = 0.1
 
     def build(self, input_shape: Any) -> None:
-        side, units, network = input_shape[-1], self.units, partial(self._sublayer, MLP)
+        side, units, network = input_shape[-1], self.units, partial(self._add_layer, MLP)
         self._rings = Rings(**(self.rings or {}))
         self._counts = wide, middle, _ = tuple((2 * x - 1) ** 2 for x in self.divisions)
         of_levels = 2 * (1 + self.window_features) + middle + self.place_features
         self._width = (wide + middle) * self.window_features + of_levels + self.pooled_features
 
         windows = [x for division in self.divisions for x in sliding_windows(side, division)]
-        shape, standardiser = (None, side, side), partial(self._norm, center=False, scale=False)
-        self.sampler = self._sublayer(WindowSampler, "sampler", shape, windows, self._rings.side)
+        shape, standardiser = (None, side, side), partial(self._add_norm, center=False, scale=False)
+        self.sampler = self._add_layer(WindowSampler, "sampler", shape, windows, self._rings.side)
         self.ring_scale = standardiser("ring_scale", 2 * self._rings.count)
         seen = 2 * self._rings.count + self._rings.side**2
         self.window_network = network("window_network", seen, (units, units), activate_final=True)
@@ -144,15 +144,12 @@ class RowJudge(BaseLayer):
 
     def build(self, input_shape: Any) -> None:
         features = checks.puzzle_features(input_shape)
-        self.comparator = LowDimComparator(
-            self.projections,
-            comparison="absolute",
-            projection_initializer=keras.initializers.RandomNormal(stddev=0.6),
-            name="comparator",
-            dtype="float32",
+        spread, rows = keras.initializers.RandomNormal(stddev=0.6), [(None, 3)] * 2
+        options = {"comparison": "absolute", "projection_initializer": spread, "dtype": "float32"}
+        self.comparator = self._add_layer(
+            LowDimComparator, "comparator", rows, self.projections, **options
         )
-        self.comparator.build([(None, 3)] * 2)
-        network, seen = partial(self._sublayer, MLP), 9 + 2 * self.projections
+        network, seen = partial(self._add_layer, MLP), 9 + 2 * self.projections
         widths = (self.units, self.units // 2, 1)
         self.judge = network("judge", seen, widths, bias_initializer=spread_biases())
         self.weigher = network("weigher", 2 * features, (self.units, features), dtype="float32")
@@ -171,10 +168,8 @@ class RowJudge(BaseLayer):
         tried = ops.concatenate([offered, (compare(bottom, top) + compare(bottom, middle)) / 2], -1)
 
         # What the context shows serves all candidates, and so is multiplied once.
-        shared = self.judge.partial_product(ops.cast(known, self.compute_dtype), 0)
-        own = self.judge.partial_product(ops.cast(tried, self.compute_dtype), known.shape[-1])
-        judged = ops.cast(self.judge.from_product(shared + own), "float32")
-        judged = ops.reshape(judged, (-1, features, count))
+        judged = self.judge.on_parts(*(ops.cast(x, self.compute_dtype) for x in (known, tried)))
+        judged = ops.reshape(ops.cast(judged, "float32"), (-1, features, count))
         weighted = self._feature_weights(context)[:, :, None] * judged
         return self.score_scale * ops.sum(weighted, axis=1)
 
