@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from serving.common.errors import UserError
 from serving.formats.pictures import picture, sheet
 from serving.formats.pictures.cleaning import cleaned_puzzle
 from serving.formats.pictures.cutout import Cutout, Outline, Reading
 from serving.formats.pictures.empty_cell import find_gap
+from serving.formats.pictures.geometry import moved
 from serving.formats.pictures.loose_panels import loose_cutouts
 from serving.formats.pictures.picture import Picture
 from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle
@@ -114,22 +114,12 @@ def _cutouts(marks: list[_Mark], margin: float) -> list[Cutout]:
 
 def _crop(whole: Picture, corners: np.ndarray, size: np.ndarray, margin: np.ndarray) -> Picture:
     """Straightens a cell to this width and height, with a margin round it."""
-    import cv2  # Reading an npz file must not wait for it.
+    # Reading an npz file must not wait for OpenCV.
+    import cv2
 
-    ends = (margin + _CORNERS * size).astype(np.float32)
-    to_given = cv2.getPerspectiveTransform(ends, corners.astype(np.float32))
-    to_whole = np.linalg.inv(whole.to_given) @ to_given
-    # A transform skips pixels where it shrinks, so whole steps of that are taken first.
-    step = max(1, int(np.hypot(*(corners[1] - corners[0])) / whole.to_given[0, 0] / size[0]))
-    # OpenCV counts from the middle of the first pixel, and we from its corner.
-    half = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
-    to_small = np.linalg.inv(half) @ np.diag([1 / step, 1 / step, 1]) @ to_whole @ half
-    width, height = map(int, size + 2 * margin)
+    from serving.formats.pictures.finding.straightening import warped
 
-    def cropped(pixels: np.ndarray) -> np.ndarray:
-        small = pixels if step == 1 else np.asarray(Image.fromarray(pixels).reduce(step))
-        how, white = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, (255, 255, 255)
-        return cv2.warpPerspective(small, to_small, (width, height), flags=how, borderValue=white)
-
-    colour = None if whole.colour is None else cropped(whole.colour)
-    return Picture(cropped(whole.grey), colour, (width, height), to_given, whole.index)
+    corners = moved(corners, np.linalg.inv(whole.to_given)).astype(np.float32)
+    back = cv2.getPerspectiveTransform((margin + _CORNERS * size).astype(np.float32), corners)
+    scale = np.hypot(*(corners[1] - corners[0])) / size[0]
+    return warped(whole, back, size + 2 * margin, scale, is_fine=True)

@@ -80,6 +80,13 @@ def test_roughly_marked_cells_snap_to_their_frames(client, scale, degrees):
     assert abs(found).max() < 2 * scale
 
 
+def test_cells_marked_at_the_edge_of_grey_paper_snap_to_their_frames(client):
+    sheet = boxed(panels(1)).crop((28, 0, 780, 1020)).point(lambda grey: 0.8 * grey)
+    request = marked(3.5 * (CORNERS - (28, 0)), sheet=encoded(sheet, scale=3.5))
+    result = client.post("/score?panels=1", **request).json()
+    assert abs(panels_of(result) - panels(1).astype(int)).mean() < 4
+
+
 def test_the_empty_one_among_marked_cells_is_the_gap(client):
     def reply(*matrix):
         return client.post("/score", **marked(CORNERS[[*matrix, *range(9, 17)]])).json()

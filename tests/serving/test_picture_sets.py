@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from serving import Scorer, UserError
 from serving.formats import Grid, read_pictures, read_puzzles
 from serving.formats.pictures import picture
-from serving.formats.pictures.picture_order import in_order
+from serving.formats.pictures.picture_order import in_order, mark_of
 from serving.formats.pictures.picture_sets import parse_pictures
 from serving.formats.puzzle import letter_of
 from tests.helpers import assert_one_line, write_files
@@ -248,3 +248,14 @@ def test_a_keys_letter_that_could_mean_two_files_is_refused(tmp_path):
     write_files(tmp_path, {f"p/{x}.png": tile for x in names} | {"answers.tsv": b"p\tD"})
     with pytest.raises(UserError, match=r"could mean candidate-D\.png or candidate number 4"):
         list(read_puzzles(tmp_path))
+
+
+@pytest.mark.parametrize("name, mark", [("1option.png", "1"), ("c_3.png", "3"), ("opB.png", "B")])
+def test_a_file_is_marked_by_its_number_or_its_letter(name, mark):
+    assert mark_of(name) == mark
+
+
+def test_uneven_crops_of_the_candidates_take_the_scale_of_the_context():
+    crops = [x[2:-2, 2 : -2 - i % 2 * 4] for i, x in enumerate(panels(1)[8:])]
+    found = parsed(*(encoded(Image.fromarray(x)) for x in (*panels(1)[:8], *crops)))
+    np.testing.assert_array_equal(found[8, 4:-4, 4:-4], panels(1)[8, 4:-4, 4:-4])

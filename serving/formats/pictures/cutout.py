@@ -64,7 +64,7 @@ class Cutout(Picture):
             pixels = np.dstack([pixels] * 3) if self.colour is None else self.colour
         (columns, left, right), (rows, top, bottom) = map(_samples, self.middle, self.size)
         height, width = self.grey.shape
-        part = pixels[rows.clip(0, height - 1)][:, columns.clip(0, width - 1)]
+        part = pixels.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
         beyond = max(-rows[0], -columns[0], rows[-1] + 1 - height, columns[-1] + 1 - width)
         if beyond > 1 + 0.025 * self.size.max():
             paper = quantile(rim_of(pixels), 0.5)

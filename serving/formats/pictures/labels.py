@@ -38,8 +38,9 @@ def has_blank_margin(cutout: Cutout, depth: float, labelled: bool) -> bool:
     ends = np.rint([cutout.middle - reach, cutout.middle + reach])
     (left, top), (right, bottom) = ends.clip(0).astype(int)
     ink = cutout.grey < 140
-    ink[0 if labelled else top : bottom, left:right] = False
-    return not ink[top * labelled :].any()  # A label that touches a shape was left where it is.
+    ink[top:bottom, left:right] = False
+    # A label that touches a shape was left where it is.
+    return not (ink[top:] if labelled else ink).any()
 
 
 def _label(cutout: Cutout, at_bottom: bool) -> tuple[Area, float] | None:

@@ -117,8 +117,6 @@ def _framed_size(
     spans = [[x for both in ends if (x := _between(both[axis]))] for axis in (0, 1)]
     if not any(spans) or not all(alike(min(x), max(x)) for x in spans if x):
         return None
-    if all(spans) and not alike(*usual / usual.max() * 30):
-        return np.array([np.median(x) for x in spans])
     return np.array([np.median(x or spans[0] + spans[1]) for x in spans])
 
 

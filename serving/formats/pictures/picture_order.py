@@ -73,7 +73,8 @@ def _parsed(files: Sequence[str]) -> list[_Name]:
     # A capital is set apart from its word, as in `optionA`.
     stems = [re.sub("(?<=[a-z])(?=[A-Z]$)", " ", Path(file).stem).lower() for file in files]
     parts = [re.split("(?<=[0-9])(?=[a-z])", stem, maxsplit=1) for stem in stems]
-    if len({(x[0], len(x)) for x in parts}) == 1:  # All start with an item's number.
+    # An item's number that starts every name is passed over. A name alone cannot show that.
+    if len(parts) > 1 and len({(x[0], len(x)) for x in parts}) == 1:
         stems = [x[-1] for x in parts]
     # `image` comes before `image (1)`, or on Windows before `image (2)`.
     stems = [f"{x} ({int(f'{x} (1)' not in stems)})" if f"{x} (2)" in stems else x for x in stems]

@@ -24,7 +24,6 @@ from serving.formats.puzzle import MATRIX_SHAPES, MAX_CANDIDATES, Puzzle
 Named = tuple[str, bytes]
 
 MOST_PICTURES = max(CONTEXT_COUNTS) + MAX_CANDIDATES
-_NAME_THEM = "name them context# and candidate#"
 _ORDINALS = {4: "fourth", 6: "sixth", 9: "ninth"}
 
 
@@ -125,7 +124,10 @@ def _reading(
             # A square that only one half has in every panel belongs to the puzzle.
             matrix = replace(matrix, matrix=loose(first, inset_frames=False)[0])
             offered, unsure = loose(rest, inset_frames=False)
-        offered = _at_one_scale(matrix.matrix, offered)
+        size = matrix.matrix[0].size
+        if unsure and abs(offered[0].size / size - 1).max() < 0.06:
+            # Uneven crops of nearly the context's size come from the same picture.
+            offered = [replace(cutout, size=size) for cutout in offered]
     return matrix.with_candidates(Reading(candidates=offered, unsure=unsure))
 
 
@@ -143,15 +145,6 @@ def _tiled(matrix: Picture, candidates: list[Picture]) -> Reading | None:
     cutouts = [Cutout.of(matrix, rectangle(x, y, side)) for y in ys for x in xs]
     offered = [Cutout.of(x, rectangle(side / 2, side / 2, side)) for x in candidates]
     return None if (gap := find_gap(cutouts)) is None else Reading(cutouts, offered, gap)
-
-
-def _at_one_scale(context: list[Cutout], candidates: list[Cutout]) -> list[Cutout]:
-    """Crops of nearly one size come from one picture, so the candidates take the context's size."""
-    size = context[0].size
-    ragged = len({cutout.grey.shape for cutout in candidates}) > 1
-    if ragged and all(abs(cutout.size / size - 1).max() < 0.06 for cutout in candidates):
-        return [replace(cutout, size=size) for cutout in candidates]
-    return candidates
 
 
 def _dwarfs(one: Picture, others: list[Picture]) -> bool:
@@ -173,6 +166,6 @@ def _context_by_order(pictures: list[Picture], names: list[str], source: str) ->
     if len(gaps) != 1:
         raise UserError(
             f"{source}: {count} pictures make no puzzle by their order alone, which does not say "
-            f"how many are the matrix; {_NAME_THEM}"
+            "how many are the matrix; name them context# and candidate#"
         )
     return gaps[0] + 1

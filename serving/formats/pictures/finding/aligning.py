@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from serving.formats.pictures.finding.detector import GAP, Seen, joined
+from serving.formats.pictures.finding.marks import Marks
 from serving.formats.pictures.geometry import bands
 
 #: Figures are compared where a cell has this side, in a patch of that side, so far to either side.
@@ -24,15 +25,13 @@ _MOVES = np.arange(-4 * _REACH, 4 * _REACH + 1) / (4 * _SIDE)
 
 
 def aligned(
-    ink: np.ndarray, hulls: np.ndarray, halves: list[Seen], are_bare: list[bool], side: float
+    marks: Marks, owners: np.ndarray, halves: list[Seen], are_bare: list[bool], side: float
 ) -> tuple[np.ndarray, bool]:
-    """Returns all the middles, and whether some may be misplaced.
-
-    `ink` is what `patches` cuts round the middles as they were seen. `hulls` is
-    `(cells, start or stop, axis)`: where each cell's ink lies from there, in sides, or NaN.
-    """
+    """Takes each mark's cell, or -1. Returns all the middles, and whether some may be misplaced."""
     seen = joined(halves)
-    given, likeness = seen.middles.T / side, _LIKENESS / len(ink) * _likeness(ink)
+    given, hulls = seen.middles.T / side, marks.hulls(owners, seen.middles) / side
+    ink = list(marks.patches(owners, seen.middles, round(side * _PATCH / _SIDE / 2)))
+    likeness = _LIKENESS / len(ink) * _likeness(ink)
     # Figures that are not alike often share their middle.
     centres = hulls.mean(axis=1).T[..., None]
     misfits = (centres[:, :, None] - centres[:, None] - _MOVES) / 0.012
@@ -96,22 +95,12 @@ def _groups(half: Seen, axis: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield cells, numbers[cells] - numbers[cells].min()
 
 
-def patches(ink: np.ndarray, owners: np.ndarray, middles: np.ndarray, side: float) -> np.ndarray:
-    """Cuts each cell's own ink. `owners` tells for each pixel whose it is."""
-    half, cut = round(side * _PATCH / _SIDE / 2), []
-    ink, owners = np.pad(ink, 2 * half), np.pad(owners, 2 * half, constant_values=-1)
-    for index, (x, y) in enumerate(np.rint(middles).astype(int) + half):
-        part = np.s_[y : y + 2 * half, x : x + 2 * half]
-        own = ink[part] * (owners[part] == index)
-        cut.append(cv2.resize(own, (_PATCH, _PATCH), interpolation=cv2.INTER_AREA))
-    return np.array(cut)
-
-
-def _likeness(ink: np.ndarray) -> np.ndarray:
+def _likeness(ink: list[np.ndarray]) -> np.ndarray:
     """Returns how well two cells' edges match, as `(axis, cell, other, quarter pixels apart)`."""
     edges = []
     for patch in ink:
-        smooth = cv2.GaussianBlur(patch.astype(np.float32), (0, 0), 0.7)
+        small = cv2.resize(patch, (_PATCH, _PATCH), interpolation=cv2.INTER_AREA)
+        smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 0.7)
         slope = cv2.Sobel(smooth, -1, 1, 0) + 1j * cv2.Sobel(smooth, -1, 0, 1)
         # Squared, a step up is the same as a step down, so an outline matches a filled shape.
         edge = slope**2 / (abs(slope) ** 1.5 + 30)

@@ -1,6 +1,7 @@
 """Makes a matrix and rows of candidates out of the cells that the detector saw."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,15 +26,15 @@ class Arrangement(NamedTuple):
     has_several: bool = False
 
 
-def arranged(seen: Seen, grey: np.ndarray, asks: np.ndarray, wanted: Wanted) -> Arrangement:
+def arranged(seen: Seen, grey: np.ndarray, wanted: Wanted) -> Arrangement:
     """Takes the likeliest matrix, and the cells near it as its candidates.
 
-    `grey` is what the detector looked at, and `asks` tells which cells show a question mark.
+    `grey` is what the detector looked at.
     """
     none, doubt = seen.take([]), None
     matrix, rest = none, seen
     if wanted != "candidates":
-        ranked = sorted(_matrices(seen, asks, wanted), key=lambda x: -x[0])
+        ranked = sorted(_matrices(seen, wanted), key=lambda x: -x[0])
         if not ranked or ranked[0][0] < _HOPELESS:
             return Arrangement(none, none)
         score, chosen, places = ranked[0]
@@ -64,13 +65,11 @@ def arranged(seen: Seen, grey: np.ndarray, asks: np.ndarray, wanted: Wanted) -> 
     return Arrangement(matrix, offered, doubt)
 
 
-def _matrices(
-    seen: Seen, asks: np.ndarray, wanted: Wanted
-) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
+def _matrices(seen: Seen, wanted: Wanted) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
     """Yields log odds, cells and their places. A gap that was not seen is the cell -1."""
     offered = seen.roles[:, CANDIDATE].clip(0.002, 0.998)
     odds = np.log((1 - offered) / offered * seen.beliefs) + 3 * (wanted == "matrix")
-    gaps = np.log(seen.roles[:, GAP] + 1e-3) + 6 * asks
+    gaps = np.log(seen.roles[:, GAP] + 1e-3)
     likely = np.argsort(-odds)[:20]
     middles, size = seen.middles[likely], np.median(seen.sizes[likely[:4]], axis=0)
     # Every two cells may be opposite corners.
@@ -80,24 +79,29 @@ def _matrices(
         steps = span / (columns - 1, rows - 1)
         fits = ((steps > 0.75 * size) & (steps < 2 * size)).all(axis=1)
         lattice = np.indices((rows, columns))[::-1].reshape(2, -1).T
-        for places in low[fits, None] + lattice * steps[fits, None]:
-            distances = (abs(places[:, None] - seen.middles) / size).max(axis=2)
-            chosen = np.where(distances.min(axis=1) < 0.3, distances.argmin(axis=1), -1)
-            if np.sum(chosen < 0) > 1:
-                continue
-            score = odds[chosen[chosen >= 0]].sum()
-            score += gaps[chosen].max() if chosen.min() >= 0 else -7
-            score -= 3 * (wanted == "puzzle" and len(odds) - len(chosen) < 4)  # Few candidates.
-            # A small matrix does not go on into more cells at just its own step.
-            further = places + (places[columns + 1] - places[0]) * _AROUND[:, None]
-            is_cell = (abs(further[:, :, None] - seen.middles) < 0.12 * size).all(3).any(2)
-            yield score - 14 * (len(chosen) < 9 and is_cell.all(axis=1).any()), chosen, places
+        places = low[fits, None] + lattice * steps[fits, None]  # (matrix, cell, x or y)
+        distances = _distances(places, seen.middles, size)
+        chosen = np.where(distances.min(axis=2) < 0.3, distances.argmin(axis=2), -1)
+        unseen = np.sum(chosen < 0, axis=1)
+        scores = odds[chosen].sum(axis=1, where=chosen >= 0)
+        scores += np.where(unseen, -7, gaps[chosen].max(axis=1))
+        scores -= 3 * (wanted == "puzzle" and len(odds) - len(lattice) < 4)  # Few candidates.
+        if len(lattice) < 9:  # A small matrix does not go on into more cells at just its own step.
+            further = places + steps[fits, None] * _AROUND[:, None, None]
+            is_cell = _distances(further, seen.middles, size).min(axis=3) < 0.12
+            scores -= 14 * is_cell.all(axis=2).any(axis=0)
+        yield from compress(zip(scores, chosen, places, strict=True), unseen <= 1)
     for middle in middles:  # "A is to B as C is to ?"
         row = likely[abs(middles[:, 1] - middle[1]) < 0.3 * size[1]][:4]
         row = row[np.argsort(seen.middles[row, 0])]
         steps = np.diff(seen.middles[row, 0]) / size[0]
         if len(row) == 4 and abs(steps[0] - steps[2]) < 0.3 and seen.roles[row[3], GAP] > 0.5:
             yield odds[row].sum() + gaps[row[3]], row, seen.middles[row]
+
+
+def _distances(places: np.ndarray, middles: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Returns how many cells lie between each place and each middle, along the further axis."""
+    return np.maximum(*(abs(places[..., i, None] - middles[:, i]) / size[i] for i in (0, 1)))
 
 
 def _retiled(seen: Seen, grey: np.ndarray) -> Seen:

@@ -1,9 +1,10 @@
 """The ink round cells that have no square frames: figures, labels and outlines."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
-from serving.formats.pictures.finding.aligning import patches
 from serving.formats.pictures.geometry import quantile
 from serving.formats.pictures.picture import Picture
 
@@ -38,16 +39,20 @@ class Marks:
         return owners, (offsets.min(axis=1) < 0.49 * side) & (reaches < 0.7 * side), reaches
 
     def hulls(self, owners: np.ndarray, middles: np.ndarray) -> np.ndarray:
-        """Returns the box round each cell's marks as seen from its middle, or else NaN."""
+        """Returns the box round each cell's marks, from its middle and as in `boxes`, or NaN."""
         hulls = np.full((len(middles), 2, 2), np.nan)
         for cell in np.unique(owners[owners >= 0]):
             own = self.boxes[owners == cell] - middles[cell]
             hulls[cell] = own[:, 0].min(axis=0), own[:, 1].max(axis=0)
         return hulls
 
-    def patches(self, owners: np.ndarray, middles: np.ndarray, side: float) -> np.ndarray:
+    def patches(self, owners: np.ndarray, middles: np.ndarray, reach: int) -> Iterator[np.ndarray]:
+        """Yields each cell's own ink, up to `reach` pixels from its middle."""
         by_pixel = np.append(-1, owners).astype(np.int8)[self._numbers]
-        return patches(self._ink, by_pixel, middles - self._corner, side)
+        ink, by_pixel = np.pad(self._ink, 2 * reach), np.pad(by_pixel, 2 * reach)
+        for index, (x, y) in enumerate(np.rint(middles - self._corner).astype(int) + reach):
+            part = np.s_[y : y + 2 * reach, x : x + 2 * reach]
+            yield ink[part] * (by_pixel[part] == index)
 
     def erased(self, chosen: np.ndarray, outlines: np.ndarray) -> Picture:
         """Paints out marks, and the rims of outlines, since a figure may touch its outline."""

@@ -6,7 +6,7 @@ from serving.formats.pictures.finding.aligning import aligned
 from serving.formats.pictures.finding.detector import BARE, GAP, Seen, joined
 from serving.formats.pictures.finding.lines import by_lines
 from serving.formats.pictures.finding.marks import Marks
-from serving.formats.pictures.geometry import Cell, alike, middles_of, nearest, rectangle
+from serving.formats.pictures.geometry import Cell, middles_of, nearest, rectangle
 from serving.formats.pictures.paper import evenly_lit
 from serving.formats.pictures.picture import Picture
 
@@ -20,11 +20,6 @@ def placed(picture: Picture, halves: list[Seen], is_slanted: bool) -> Placed:
     around = [rectangle(x, y, 1.2 * half.side) for half in halves for x, y in half.middles]
     picture = evenly_lit(picture, around)
     lined = [None if x.kind == BARE else by_lines(picture.grey, x, is_slanted) for x in halves]
-    for index, half in enumerate(halves):
-        # The detector may miss faint frames. They are there if they are as large as the others.
-        if half.kind == BARE and (others := lined[index - 1]):
-            cells = by_lines(picture.grey, half, is_slanted)
-            lined[index] = cells if cells and alike(cells[0].side, others[0].side) else None
     if is_slanted:  # Its lines are not quite straight.
         lined = [x and [_within(cell, cell, rim=1) for cell in x] for x in lined]
     sizes = np.array([(cells[0].x.size, cells[0].y.size) for cells in lined if cells])
@@ -56,8 +51,7 @@ def _by_figures(
     if any(are_bare):
         owners, is_figure, _ = marks.figures(middles, side)
         owners[~is_figure | is_outline | is_gap[owners]] = -1
-        ink, hulls = marks.patches(owners, middles, side), marks.hulls(owners, middles) / side
-        middles, is_unsure = aligned(ink, hulls, halves, are_bare, side)
+        middles, is_unsure = aligned(marks, owners, halves, are_bare, side)
         if len(halves) == 1 and (tiles := tiles_of(middles, picture.grey)) is not None:
             middles = tiles
         elif is_unsure or len(halves) == 1:  # A half alone could have any margin.

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from serving.formats.pictures.cutout import Cutout, Reading, Wanted
-from serving.formats.pictures.empty_cell import Sign, sign_of, turns_of
+from serving.formats.pictures.empty_cell import turns_of
 from serving.formats.pictures.finding.arranging import arranged
 from serving.formats.pictures.finding.detector import GAP, Seen, detect
 from serving.formats.pictures.finding.placing import UNCLEAR
@@ -32,16 +32,13 @@ def find(picture: Picture, wanted: Wanted, may_turn: bool = True) -> Reading:
         seen, close, back = look
         if wanted == "puzzle" and np.median(seen.errors) > _VAGUE:
             continue
-        asks, gaps = np.zeros(len(seen.middles), bool), np.argsort(-seen.roles[:, GAP])[:2]
-        given = carried(seen.take(gaps), back)
-        cells = [rectangle(x, y, 0.9 * given.side) for x, y in given.middles]
-        panels = [Cutout.of(grey, cell).panel() for cell in cells]
-        asks[gaps] = [sign_of(x) == Sign.QUESTION_MARK for x in panels]
-        if may_turn and not asks.any() and (turns := turns_of(panels[0])):
+        gap = carried(seen.take([seen.roles[:, GAP].argmax()]), back)
+        cell = rectangle(gap.middles[0, 0], gap.middles[0, 1], 0.9 * gap.side)
+        if may_turn and (turns := turns_of(Cutout.of(grey, cell).panel())):
             may_turn, upright = False, find(_turned(picture, turns[0]), wanted, may_turn=False)
             if upright.matrix:
                 return upright
-        found = arranged(seen, close, asks, wanted)
+        found = arranged(seen, close, wanted)
         reading = cut(picture, found, back)
         if reading.flaw and not best.matrix:
             return reading

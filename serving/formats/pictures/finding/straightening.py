@@ -11,7 +11,9 @@ from serving.formats.pictures.finding.detector import BARE, CANDIDATE, Seen
 from serving.formats.pictures.geometry import moved, scaling
 from serving.formats.pictures.picture import Picture
 
-_SEEMS_LEVEL, _CLEAR_TURN = 0.012, 0.03
+#: A slant under the first is too slight to matter. Under the second, bare figures may feign it.
+#: Over the third, a turn is clear from the cells alone.
+_NEGLIGIBLE, _SEEMS_LEVEL, _CLEAR_TURN = 0.005, 0.012, 0.03
 #: A picture is straightened if its edges then line up this much better: with lines, and without.
 _CLEAR_GAINS = (1.04, 1.25)
 #: Edges are looked at where a cell has this side, at so many points.
@@ -38,11 +40,18 @@ def region(
     stop = np.minimum(cells.middles.max(axis=0) + reach, corners.max(axis=0))
     scale = cells.side / side
     back, size = level @ scaling(scale, start), np.ceil((stop - start) / scale).clip(1, 3000)
+    return warped(picture, back, size, scale, is_fine=side > _SIDE), back
+
+
+def warped(
+    picture: Picture, back: np.ndarray, size: np.ndarray, scale: float, is_fine: bool
+) -> Picture:
+    """Returns a view of this size. `back` takes each of its pixels to `scale` of the picture's."""
     # A transform skips pixels where it shrinks, so halves are taken first.
-    halvings = int(np.log2(scale * 1.4).clip(0, np.log2(min(height, width))))
+    halvings = int(np.log2(scale * 1.4).clip(0, np.log2(min(picture.grey.shape))))
     # OpenCV counts from the middle of the first pixel, and we from its corner.
     matrix = scaling(0.5**halvings, (-0.5, -0.5)) @ back @ scaling(1, (0.5, 0.5))
-    how = (cv2.INTER_CUBIC if side > _SIDE else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
+    how = (cv2.INTER_CUBIC if is_fine else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
 
     def warp(pixels: np.ndarray) -> np.ndarray:
         for _ in range(halvings):
@@ -52,7 +61,7 @@ def region(
         shape = size.astype(int).tolist()
         return cv2.warpPerspective(pixels, matrix, shape, flags=how, borderValue=paper)
 
-    return picture.mapped(warp, back), back
+    return picture.mapped(warp, back)
 
 
 def levelling(seen: Seen, picture: Picture | None = None) -> np.ndarray:
@@ -63,6 +72,8 @@ def levelling(seen: Seen, picture: Picture | None = None) -> np.ndarray:
     low, high = seen.middles.min(axis=0), seen.middles.max(axis=0)
     centred = scaling((np.max(high - low) + seen.side) / 2, (low + high) / 2)
     slant = _slant_of(carried(seen, np.linalg.inv(centred)))
+    if abs(slant).max() < _NEGLIGIBLE:
+        return np.eye(3)
     is_bare = seen.kinds[:, BARE].mean() > 0.8
     # The edges of figures that grow along a row line up at a slant too.
     if picture is None or (is_bare and abs(slant[:, 0]).max() < _SEEMS_LEVEL):
@@ -115,13 +126,14 @@ def _sharpest(
     points = np.stack(np.divmod(found, grey.shape[1])[::-1], axis=1) + 0.5
     along, across = np.roll(moved(points, to_centred).T, axis, axis=0).astype(np.float32)
     # Lines of the matrix and of the candidates need not continue each other, so they count apart.
-    distances = abs((points @ (1, 1j))[:, None] - cells.middles @ (1, 1j))
-    places = np.where(cells.roles[distances.argmin(axis=1), CANDIDATE] > 0.5, 4.8, 1.6)
-    weights = np.tile(np.cbrt(steps[0].ravel()[found]), len(_TRIED) + 1)
+    right, down = (points[:, i, None] - cells.middles[:, i] for i in (0, 1))
+    owners = (right**2 + down**2).argmin(axis=1)
+    places = np.where(cells.roles[owners, CANDIDATE] > 0.5, 4.8, 1.6).astype(np.float32)
+    weights = np.tile(np.cbrt(steps[0].ravel()[found], dtype=float), len(_TRIED) + 1)
     for step in (0.012, 0.006, 0.0025, 0.001):
         tried = np.vstack([(0, 0), slant + step * _TRIED * (1, 1.5)]).astype(np.float32)
         lines = (across - tried[:, :1] * along) / (1 + tried[:, 1:] * along)
-        bins = ((lines.clip(-1.6, 1.6) + places) * 4 / to_centred[0, 0]).astype(int)
+        bins = ((lines.clip(-1.6, 1.6) + places) * np.float32(4 / to_centred[0, 0])).astype(int)
         length = bins.max() + 1
         bins += length * np.arange(len(tried))[:, None]
         sums = np.bincount(bins.ravel(), weights, length * len(tried)).reshape(-1, length)
