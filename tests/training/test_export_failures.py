@@ -2,6 +2,7 @@
 
 import re
 import resource
+from contextlib import nullcontext
 
 import keras
 import numpy as np
@@ -13,9 +14,10 @@ import training
 from serving import UserError
 from serving.__main__ import main
 from serving.http.repository import Model
+from serving.runtimes import load_runtime
 from tests.training.exporting import card_of, ranker, single
 from tests.training.toy import ToyTask, toy_config
-from training.export import writers
+from training.export import parity, writers
 from training.loop.run import run
 from training.runs.run_folder import RunFolder
 
@@ -32,6 +34,26 @@ def test_an_export_is_never_replaced(tmp_path, capsys):
     assert files_of(first) == before
     with pytest.raises(UserError, match="would overwrite assets"):
         training.export.export_model(ranker(), first.rename(tmp_path / "mine"))
+
+
+@pytest.mark.parametrize(
+    "errors, is_kept",
+    [
+        ([1e-3, 0, 0, 0, 0], True),
+        ([1e-3] * 5, False),
+        ([0, 0, 0, 0, 0.1], False),
+        ([0, float("nan"), 0, 0, 0], False),
+    ],
+)
+def test_rounding_on_a_rare_input_costs_no_format(tmp_path, monkeypatch, errors, is_kept):
+    def load(runtime, *place):
+        run, added = load_runtime(runtime, *place), iter(errors if runtime == "onnx" else [0] * 5)
+        return lambda inputs: {"output": run(inputs)["output"] + next(added)}
+
+    monkeypatch.setattr(parity, "load_runtime", load)
+    with nullcontext() if is_kept else pytest.raises(UserError, match="'output' differs"):
+        training.export.export_model(ranker(), tmp_path / "1")
+    assert (tmp_path / "1/model.onnx").exists() == is_kept
 
 
 def test_a_file_that_differs_from_the_model_is_left_out(tmp_path, monkeypatch):

@@ -22,6 +22,9 @@ Arrays = dict[str, np.ndarray]
 #: Absolute for outputs up to 1, and relative to the largest output beyond, since float32's
 #: rounding is.
 TOLERANCE = 1e-4
+#: On a few inputs it may be this many times more: a model that standardises nearly equal numbers
+#: magnifies their rounding. A wrong conversion is far off, or off on most inputs.
+_RARELY = 50
 #: A probability inherits the rounding of its logit, and so counts as an output of this size.
 _USUAL_LOGIT = 10
 #: The batch size, and the size of every other free axis, such as the candidates'.
@@ -56,22 +59,19 @@ class Parity:
                 self.fault = UserError(f"it gives NaN or infinite outputs on {_shapes(inputs)}")
 
     def largest_difference(self, runtime: str, folder: Path) -> float:
-        """Loads a file as its users will. Raises if it differs by more than `TOLERANCE`."""
-        worst = 0.0
+        """Loads a file as its users will. Raises if it differs by more than rounding."""
         with tf.device("/CPU:0"):
             run = self._load(runtime, folder)
-            for inputs, expected in self.cases:
-                outputs = run(inputs)
-                for name in expected:
-                    found, value = (np.asarray(x[name], np.float64) for x in (outputs, expected))
-                    gap = np.abs(found - value).max() if found.shape == value.shape else np.inf
-                    least = _USUAL_LOGIT if name.endswith("probabilities") else 1
-                    if not gap <= TOLERANCE * max(least, np.abs(value).max()):
-                        raise UserError(
-                            f"'{name}' differs from the model's by {gap:.2g} on {_shapes(inputs)}"
-                        )
-                    worst = max(worst, float(gap))
-        return worst
+            gaps = [_gaps(run(inputs), expected) for inputs, expected in self.cases]
+        for name in gaps[0] if gaps else ():
+            sizes, in_tolerances = np.transpose([x[name] for x in gaps])
+            if not (np.median(in_tolerances) <= 1 and in_tolerances.max() <= _RARELY):
+                worst = in_tolerances.argmax()
+                shapes = _shapes(self.cases[worst][0])
+                raise UserError(
+                    f"'{name}' differs from the model's by {sizes[worst]:.2g} on {shapes}"
+                )
+        return max((size for x in gaps for size, _ in x.values()), default=0.0)
 
     def _load(self, runtime: str, folder: Path) -> Runtime:
         if runtime != "keras":
@@ -83,6 +83,17 @@ class Parity:
         with tf.device("/CPU:0"), turn_off_cudnn(model):
             outputs = self.signature.call(model, inputs)
         return {name: np.asarray(x) for name, x in outputs.items()}
+
+
+def _gaps(outputs: Arrays, expected: Arrays) -> dict[str, tuple[float, float]]:
+    """Returns each output's largest difference: as it is, and as a multiple of the tolerance."""
+    gaps = {}
+    for name in expected:
+        found, value = (np.asarray(x[name], np.float64) for x in (outputs, expected))
+        gap = float(np.abs(found - value).max() if found.shape == value.shape else np.inf)
+        least = _USUAL_LOGIT if name.endswith("probabilities") else 1
+        gaps[name] = gap, gap / (TOLERANCE * max(least, np.abs(value).max()))
+    return gaps
 
 
 def _shapes(inputs: Arrays) -> dict[str, tuple[int, ...]]:
