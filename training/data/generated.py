@@ -25,7 +25,7 @@ from training.data.source import (
     UNBALANCED_VAL,
     Arrays,
     Batch,
-    Request,
+    PuzzleRequest,
     fit_batch,
     in_colour,
     label_type,
@@ -126,21 +126,21 @@ class GeneratedPuzzles(ABC):
             return self._batch(self.fixed_requests(indices))
         turns = self.categories if self._balanced and split == "val" else (None,)
         split = "val" if split == UNBALANCED_VAL else split
-        return self._batch([Request(split, int(i), turns[i % len(turns)]) for i in indices])
+        return self._batch([PuzzleRequest(split, int(i), turns[i % len(turns)]) for i in indices])
 
     def draw(self, categories: Sequence[int], rng: np.random.Generator) -> Batch:
         if self._pools:
             pools = self._pools()
             return self.take("train", [pools[c][rng.integers(len(pools[c]))] for c in categories])
         pairs = zip(rng.integers(2**62, size=len(categories)).tolist(), categories, strict=True)
-        return self._batch([Request("train", i, self.categories[c]) for i, c in pairs])
+        return self._batch([PuzzleRequest("train", i, self.categories[c]) for i, c in pairs])
 
-    def fixed_requests(self, rows: Sequence[int]) -> list[Request]:
+    def fixed_requests(self, rows: Sequence[int]) -> list[PuzzleRequest]:
         """Names rows of a fixed set. The first take the categories in turn, so none is empty."""
         names = self.categories
-        return [Request("train", int(i), names[i] if i < len(names) else None) for i in rows]
+        return [PuzzleRequest("train", int(i), names[i] if i < len(names) else None) for i in rows]
 
-    def summarise(self, requests: Sequence[Request]) -> Arrays:
+    def summarise(self, requests: Sequence[PuzzleRequest]) -> Arrays:
         """Returns what a fixed training set keeps of these puzzles: at least the `membership`."""
         return {"membership": np.asarray(self.make(requests)["membership"], bool)}
 
@@ -155,7 +155,7 @@ class GeneratedPuzzles(ABC):
         return {"train": count - sum(held.values()), **{s: int(n) for s, n in held.items()}}
 
     @abstractmethod
-    def make(self, requests: Sequence[Request]) -> Arrays:
+    def make(self, requests: Sequence[PuzzleRequest]) -> Arrays:
         """Makes puzzles in this process, as arrays whose rows always have the same shapes.
 
         Returns:
@@ -171,7 +171,7 @@ class GeneratedPuzzles(ABC):
         """Returns where a puzzle's file goes."""
         return PurePosixPath(self.family, f"{self.family}_{split}_{index}.npz")
 
-    def _batch(self, requests: Sequence[Request]) -> Batch:
+    def _batch(self, requests: Sequence[PuzzleRequest]) -> Batch:
         made = self._workers.share(self.make, requests)
         if "panels" in made:
             made["context"], made["candidates"] = np.split(made.pop("panels"), [CONTEXT_PANELS], 1)
@@ -181,7 +181,7 @@ class GeneratedPuzzles(ABC):
         batch = Batch(inputs, labels, membership)
         return fit_batch(batch, *self._fit) if self._fit else batch
 
-    def _generate(self, requests: Sequence[Request]) -> list[Any]:
+    def _generate(self, requests: Sequence[PuzzleRequest]) -> list[Any]:
         return [self.generator.scene(*request) for request in requests]
 
 
@@ -231,7 +231,7 @@ class ScenePuzzles(GeneratedPuzzles):
         return Batch(inputs, labels, membership)
 
     @abstractmethod
-    def summarise(self, requests: Sequence[Request]) -> Arrays:
+    def summarise(self, requests: Sequence[PuzzleRequest]) -> Arrays:
         """Returns the scenes, the `membership`, and the labels that scenes do not tell."""
 
     @abstractmethod
@@ -242,7 +242,7 @@ class ScenePuzzles(GeneratedPuzzles):
         """Returns the labels that scenes tell, computed in `numpy` or in `keras.ops`."""
         return {}
 
-    def _batch(self, requests: Sequence[Request]) -> Batch:
+    def _batch(self, requests: Sequence[PuzzleRequest]) -> Batch:
         if self._as_scenes:
             return self.scene_batch(self._workers.share(self.summarise, requests))
         return super()._batch(requests)
@@ -267,14 +267,14 @@ class SlottedPuzzles(ScenePuzzles):
         super().__init__(generator, *args, **kwargs)
         self.categories = generator.rules_in("train")
 
-    def make(self, requests: Sequence[Request]) -> Arrays:
+    def make(self, requests: Sequence[PuzzleRequest]) -> Arrays:
         scenes = self._generate(requests)
         arrays = self._packed(scenes)
         packed = {name: arrays.pop(name) for name in self.scene_inputs}
         labels = self.attribute_labels(np, packed, arrays["answers"])
         return {"panels": self._draw(scenes), **arrays, **labels}
 
-    def summarise(self, requests: Sequence[Request]) -> Arrays:
+    def summarise(self, requests: Sequence[PuzzleRequest]) -> Arrays:
         return self._packed(self._generate(requests))
 
     def attribute_labels(self, xp: ModuleType, scenes: Tensors, answers: Tensor) -> Tensors:

@@ -37,7 +37,7 @@ class Batch:
     membership: np.ndarray
 
 
-class Request(NamedTuple):
+class PuzzleRequest(NamedTuple):
     """Names a generated puzzle. These are the arguments of a generator's `scene`."""
 
     split: str

@@ -23,7 +23,7 @@ import numpy as np
 
 from serving.common.cores import cores
 from serving.common.errors import UserError
-from training.data.source import Arrays, Request
+from training.data.source import Arrays, PuzzleRequest
 
 Make = Callable[[Sequence[Any]], Arrays]
 
@@ -144,7 +144,7 @@ def serve() -> None:
     with suppress(BrokenPipeError), pipe:
         for line in sys.stdin:
             method, requests = json.loads(line)
-            arrays = getattr(source, method)([Request(*request) for request in requests])
+            arrays = getattr(source, method)([PuzzleRequest(*request) for request in requests])
             for array in arrays.values():
                 pipe.write(np.ascontiguousarray(array).data)
             pipe.flush()

@@ -77,5 +77,5 @@ class ResidentSet(NamedTuple):
 
 
 #: What a call of several steps samples from, and what one step does.
-Examples = Stack | ResidentSet
+CallExamples = Stack | ResidentSet
 StepExamples = Arrays | ResidentSet

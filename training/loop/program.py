@@ -9,7 +9,7 @@ from keras import ops
 from numpy.typing import ArrayLike
 
 from training.common import hashing
-from training.loop.examples import Arrays, Examples, StepExamples
+from training.loop.examples import Arrays, CallExamples, StepExamples
 from training.loop.optimization import FlatOptimizer, flatten, next_loss_scale, unflatten
 from training.loop.tally import batch_sums
 from training.runs.config import RunConfig
@@ -105,7 +105,7 @@ class Program:
         self.record_size = self._sums_shape[0] * self._sums_shape[1] + 2
 
     def step(
-        self, state: State, examples: Examples, step_inputs: StepInputs, turn: Tensor
+        self, state: State, examples: CallExamples, step_inputs: StepInputs, turn: Tensor
     ) -> tuple[State, Tensor]:
         """Makes the call's step number `turn`, where there is only one replica."""
         parts, non_trainable = self.compute_gradients(
@@ -183,7 +183,7 @@ class Program:
     ) -> dict[str, Tensor]:
         """Measures held-out `Arrays` in inference, with the logits if the model is calibrated.
 
-        With `step_inputs` it measures the first batch of a call's `Examples`, for a curriculum.
+        With `step_inputs` it measures the first batch of a call's `CallExamples`, for a curriculum.
         """
         if step_inputs is None:
             inputs, labels = self._task.prepare(dict(examples.inputs), dict(examples.labels), None)

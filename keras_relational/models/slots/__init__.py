@@ -8,14 +8,14 @@ from keras import ops
 from keras_relational.layers import RuleComparator, checks
 from keras_relational.models.perception import puzzle_inputs, spread_biases
 from keras_relational.models.slots.aligner import Aligner
-from keras_relational.models.slots.families import Family, FamilyLike
+from keras_relational.models.slots.families import FamilyLike, SlotFamily
 from keras_relational.models.slots.pooling import ValueSets
 from keras_relational.models.slots.readers import SlotReader
 from keras_relational.models.slots.scale_free import ScaleFreeReader
 from keras_relational.models.slots.verdict import Verdict
 
 
-def _reader(name: str, family: Family) -> keras.layers.Layer:
+def _reader(name: str, family: SlotFamily) -> keras.layers.Layer:
     if name == "scale-free":
         return ScaleFreeReader(family, side=14, units=(96, 64), name="reader")
     return SlotReader(family, side=family.window_samples, units=(192, 128), name="reader")
@@ -30,7 +30,7 @@ def build(
     align: bool = False,
 ) -> keras.Model:
     """See `keras_relational.models.build`."""
-    family = Family.of(family)
+    family = SlotFamily.of(family)
     if rule_bits not in (0, len(family.rule_bits)):
         rule = f"{family.name!r} has {len(family.rule_bits)} rule bits."
         raise checks.invalid(rule, rule_bits=rule_bits)

@@ -17,7 +17,7 @@ Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Family:
+class SlotFamily:
     """All that a slot model knows of a family before training. Its layers save a copy of it.
 
     Attributes:
@@ -65,13 +65,13 @@ class Family:
         checks.one_of("pooling", self.pooling, ("any", "shares"))
 
     @staticmethod
-    def of(family: "FamilyLike") -> "Family":
+    def of(family: "FamilyLike") -> "SlotFamily":
         """Takes a family, its config, or its name, which is all that the first release saved."""
-        if isinstance(family, Family):
+        if isinstance(family, SlotFamily):
             return family
         if isinstance(family, str):
             return FAMILIES[checks.one_of("family", family, tuple(FAMILIES))]
-        return Family(**{key: _nested(tuple, value) for key, value in family.items()})
+        return SlotFamily(**{key: _nested(tuple, value) for key, value in family.items()})
 
     def get_config(self) -> dict[str, Any]:
         return {key: _nested(list, value) for key, value in asdict(self).items()}
@@ -88,16 +88,16 @@ class Family:
         return np.array([[bit in rule for bit in self.rule_bits] for rule in words])
 
 
-FamilyLike = Family | Mapping[str, Any] | str
+FamilyLike = SlotFamily | Mapping[str, Any] | str
 
 
 class FamilyLayer(BaseLayer):
-    """A layer whose first argument is a `Family`, its config, or `"pgm"` or `"raven"`."""
+    """A layer whose first argument is a `SlotFamily`, its config, or `"pgm"` or `"raven"`."""
 
-    family: Family
+    family: SlotFamily
 
     def __init__(self, family: FamilyLike = "pgm", *args: Any, **kwargs: Any) -> None:
-        super().__init__(Family.of(family), *args, **kwargs)
+        super().__init__(SlotFamily.of(family), *args, **kwargs)
 
 
 def _nested(kind: type, value: Any) -> Any:
@@ -117,7 +117,7 @@ def _attributes_of(*components: str) -> tuple[str, ...]:
     return tuple(f"{name} {attribute}".strip() for name in components for attribute in attributes)
 
 
-PGM = Family(
+PGM = SlotFamily(
     name="pgm",
     panel_side=160,
     windows=grid((40, 80, 120), 44),
@@ -146,7 +146,7 @@ PGM = Family(
     latent_line_units=16,
 )
 
-RAVEN = Family(
+RAVEN = SlotFamily(
     name="raven",
     panel_side=160,
     windows=(

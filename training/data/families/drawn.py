@@ -16,7 +16,7 @@ from training.data.drawn.wide import generator as wide
 from training.data.drawn.wide.labels import break_label, rule_label, value_label
 from training.data.families.family import Family, Versions
 from training.data.generated import GeneratedPuzzles, marked
-from training.data.source import Arrays, Request
+from training.data.source import Arrays, PuzzleRequest
 
 #: In the variant `rich`, the label `rules` has a bit for each of these.
 DIRECTED_RULES = tuple((rule, by_columns) for by_columns in (False, True) for rule in RICH_RULES)
@@ -29,7 +29,7 @@ class GeneratedDrawn(GeneratedPuzzles):
     facts: Mapping[str, Any] = {"context_panels": sorted(MATRIX_SHAPES)}
     sizes: Mapping[str, int] = {"train": 160_000, "val": 20_000, "test": 20_000}
 
-    def make(self, requests: Sequence[Request]) -> Arrays:
+    def make(self, requests: Sequence[PuzzleRequest]) -> Arrays:
         """Fills contexts and candidates up with white, and counts the real ones."""
         scenes = self._generate(requests)
         drawn, labels = [scene.draw() for scene in scenes], list(map(self._labels, scenes))
@@ -47,7 +47,7 @@ class GeneratedDrawn(GeneratedPuzzles):
             **{name: np.stack([own[name] for own in labels]) for name in labels[0]},
         }
 
-    def summarise(self, requests: Sequence[Request]) -> Arrays:
+    def summarise(self, requests: Sequence[PuzzleRequest]) -> Arrays:
         puzzles = [scene.categories for scene in self._generate(requests)]
         return {"membership": marked(puzzles, self.categories)}
 

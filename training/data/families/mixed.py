@@ -8,7 +8,7 @@ from training.data.families.drawn import GeneratedRich, GeneratedWide
 from training.data.families.family import Family, Versions
 from training.data.generated import GeneratedPuzzles, ScenePuzzles
 from training.data.lookups import Tensor, Tensors
-from training.data.source import Arrays, Request
+from training.data.source import Arrays, PuzzleRequest
 
 
 class _Mix(GeneratedPuzzles):
@@ -33,7 +33,7 @@ class GeneratedMixed(_Mix, GeneratedRich, ScenePuzzles):
     scene_inputs, side = ("panels", "context_count"), mixed.SIDE
     usual_set = 100_000  # 10 GB
 
-    def summarise(self, requests: Sequence[Request]) -> Arrays:
+    def summarise(self, requests: Sequence[PuzzleRequest]) -> Arrays:
         return self.make(requests)
 
     def render(self, scenes: Tensors) -> Tensor:

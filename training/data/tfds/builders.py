@@ -18,7 +18,7 @@ from training.data.tfds.reading import SPLIT_NAMES, SPRITE_FEATURES
 
 __all__ = ["GeneratedDsprites", "GeneratedPgm", "GeneratedRaven"]
 
-Examples = Iterator[tuple[int, dict[str, Any]]]
+KeyedRecords = Iterator[tuple[int, dict[str, Any]]]
 _A_I_RAVEN = [name for name, held_out in raven.regimes.REGIMES.items() if held_out]
 
 
@@ -69,7 +69,7 @@ class _Puzzles(_Generated, skip_registration=True):  # type: ignore[call-arg]
             builder=self, description=self.__doc__, features=tfds.features.FeaturesDict(features)
         )
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Examples]:
+    def _split_generators(self, dl_manager: Any) -> dict[str, KeyedRecords]:
         setting = "regime" if self._kind in _A_I_RAVEN else self.SETTING
         settings: dict[str, Any] = {"seed": self._seed, setting: self._kind}
         source = self.SOURCE.open(**settings)
@@ -79,7 +79,7 @@ class _Puzzles(_Generated, skip_registration=True):  # type: ignore[call-arg]
             for name, split in SPLIT_NAMES.items()
         }
 
-    def _generate_examples(self, source: GeneratedPuzzles, split: str, count: int) -> Examples:
+    def _generate_examples(self, source: GeneratedPuzzles, split: str, count: int) -> KeyedRecords:
         for index in range(count):
             arrays = source.arrays(source.generator.scene(split, index))
             panels = arrays["image"].astype(np.uint8).reshape(16, 160, 160, 1)
@@ -130,10 +130,10 @@ class GeneratedDsprites(_Generated):
             builder=self, description=self.__doc__, features=tfds.features.FeaturesDict(features)
         )
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Examples]:
+    def _split_generators(self, dl_manager: Any) -> dict[str, KeyedRecords]:
         return {"train": self._generate_examples()}
 
-    def _generate_examples(self) -> Examples:
+    def _generate_examples(self) -> KeyedRecords:
         classes = sprites.generated_sprites(self._count, self._seed).classes
         columns = (
             rows_of(classes),

@@ -9,7 +9,7 @@ import numpy as np
 from jax import numpy as jnp
 
 from training.loop.backends.step import Placed, Step
-from training.loop.examples import Examples
+from training.loop.examples import CallExamples
 from training.loop.program import State, StepInputs
 
 
@@ -34,7 +34,7 @@ class JaxStep(Step):
         return jax.block_until_ready(jax.device_put(arrays))
 
     def _steps(
-        self, state: State, examples: Examples, step_inputs: StepInputs
+        self, state: State, examples: CallExamples, step_inputs: StepInputs
     ) -> tuple[State, jax.Array]:
         def advance(turn: Any, carried: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
             state, records = carried

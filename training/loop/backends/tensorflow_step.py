@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from training.loop.backends.step import Placed, Step
-from training.loop.examples import Examples, StepExamples
+from training.loop.examples import CallExamples, StepExamples
 from training.loop.optimization import flatten, unflatten
 from training.loop.program import Program, State, StepInputs
 
@@ -41,7 +41,7 @@ class Replica:
     def read(self) -> State:
         return tf.nest.map_structure(tf.convert_to_tensor, self._variables)
 
-    def _steps(self, examples: Examples, step_inputs: StepInputs) -> tf.Tensor:
+    def _steps(self, examples: CallExamples, step_inputs: StepInputs) -> tf.Tensor:
         def step(state: State, turn: Any) -> tuple[State, tf.Tensor]:
             return self._program.step(state, examples, step_inputs, turn)
 
