@@ -40,7 +40,7 @@ def main() -> None:
         )
         job = plan_request(family, request)
         rig = Rig(job.make_task(), job.config, most_steps=1)
-        _, batch = next(rig.feeder.held_out("test"))
+        batch = next(rig.feeder.held_out("test"))
         cases: dict[str, partial] = {"scoring": partial(rig.step.evaluate, batch)}
         cases["training"] = partial(rig.train, rig.examples())
         rates = [flags.batch_size / x for x in median_seconds(cases, flags.rounds).values()]

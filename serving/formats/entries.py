@@ -4,10 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import NoReturn
 
 from serving.common.cli import note
-from serving.common.errors import UserError
+from serving.common.errors import UserError, raise_error
 from serving.formats.archives import archive_listing, tar_files
 from serving.formats.entry import Entry
 from serving.formats.folders import folder_files, stored_file
@@ -186,10 +185,6 @@ def _rows_or_refusal(file: StoredFile) -> Iterator[Entry]:
         if isinstance(error.__cause__, ImportError) or is_temporary(error.__cause__):
             raise
         yield Entry(file.source, file.name, partial(raise_error, error))
-
-
-def raise_error(error: UserError) -> NoReturn:
-    raise error
 
 
 def _member_entries(path: Path, grid: Grid | None) -> Iterator[Entry]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from serving.common.cli import note
-from serving.common.errors import UserError
-from serving.formats.entries import NoteHandler, find_entries, raise_error
+from serving.common.errors import UserError, raise_error
+from serving.formats.entries import NoteHandler, find_entries
 from serving.formats.entry import Entry
 from serving.formats.pictures.stated_grid import Grid
 from serving.formats.puzzle import Puzzle

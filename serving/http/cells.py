@@ -59,12 +59,13 @@ def cut(files: Sequence[tuple[str, bytes]], text: str, source: str) -> Puzzle:
     place: int | None = None
     warnings: tuple[str, ...] = ()
     if len(matrix) not in MATRIX_SHAPES:
-        place = find_gap([x.reframed(1 - 2 * _SLACK) for x in _cutouts(matrix, 0)])
+        as_marked = _cutouts(matrix, 0)
+        place = find_gap([x.reframed(1 - 2 * _SLACK) for x in as_marked])
         place, warnings = (len(matrix) - 1, (_NO_GAP,)) if place is None else (place, ())
     # The gap need have no frame, so it does not count when frames are looked for.
     context, unsure = _half([mark for index, mark in enumerate(matrix) if index != place])
     if place is not None:
-        context.insert(place, _cutouts(matrix, 0)[place])
+        context.insert(place, as_marked[place])
     candidates, also_unsure = _half(offered)
     return cleaned_puzzle(
         Reading(context, candidates, place, warnings, unsure or also_unsure), source

@@ -105,7 +105,7 @@ class Feeder:
         self._task, self._step, self._config = task, step, config
         self._worker, self._own_size = devices.team.index, config.batch_size // devices.team.size
         self._batch_bytes = _example_bytes(task) * self._own_size
-        self._validation: list[tuple[Batch, Placed]] = []
+        self._validation: list[Placed] = []
 
         whole = task.resident_set()
         self.resident = None if whole is None else step.place_set(ResidentSet.of(whole))
@@ -130,16 +130,15 @@ class Feeder:
         ]
         return self._step.place_stack(list(map(Arrays.of, batches)), self.capacity)
 
-    def held_out(self, split: str) -> Iterator[tuple[Batch, Placed]]:
+    def held_out(self, split: str) -> Iterator[Placed]:
         """Yields a split's batches. The last is padded, so that all have one shape."""
         count = self._task.held_out_size(split)
         starts = range(0, count, self._config.batch_size)
 
-        def take(start: int) -> tuple[Batch, Placed]:
+        def take(start: int) -> Placed:
             first = start + self._worker * self._own_size
             indices = [index % count for index in range(first, first + self._own_size)]
-            batch = self._task.held_out(split, indices)
-            return batch, self._step.place_batch(Arrays.of(batch))
+            return self._step.place_batch(Arrays.of(self._task.held_out(split, indices)))
 
         if split != "val" or len(starts) * self._batch_bytes > _KEPT_BYTES[self._device]:
             return map_ahead(take, starts, threads=1)

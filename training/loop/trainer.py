@@ -132,7 +132,7 @@ class Trainer:
     def evaluate(self, split: str) -> Tally:
         """Measures the model on the task's `val` or `test` examples, or its fixed `train` ones."""
         tally, left = Tally(len(self._task.categories)), self._task.held_out_size(split)
-        for _, placed in self._feeder.held_out(split):
+        for placed in self._feeder.held_out(split):
             found = {name: padded[:left] for name, padded in self._measure(placed).items()}
             self._require_finite(Measures(*found["measures"].T).objective, f"{split} loss")
             tally.add(found)

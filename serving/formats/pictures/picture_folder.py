@@ -7,13 +7,13 @@ collects the names and the keys, and a second one reads the pictures.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import PurePath, PurePosixPath
 
-from serving.common.errors import UserError
+from serving.common.errors import UserError, raise_error
 from serving.formats import answer_key
 from serving.formats.answer_key import Label
 from serving.formats.entry import Entry
@@ -196,12 +196,11 @@ def _under(prefix: str, paths: Iterable[str]) -> list[str]:
 
 def _in_memory(file: StoredFile) -> StoredFile:
     """Reads a file now, and keeps its bytes or its error until they are asked for."""
-    content: Future[bytes] = Future()
     try:
-        content.set_result(file.read())
+        data = file.read()
     except UserError as error:
-        content.set_exception(error)
-    return file._replace(read=content.result)
+        return file._replace(read=partial(raise_error, error))
+    return file._replace(read=lambda: data)
 
 
 def _course_order(names: list[str], source: str) -> Order:
